@@ -1,0 +1,1 @@
+"""Pure functions from samples and telemetry to statistics and findings."""

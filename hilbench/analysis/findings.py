@@ -1,0 +1,60 @@
+"""The closed list of findings: how much each weighs, and what to do about it."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from hilbench.results.records import Finding, Severity, Status
+
+CATALOGUE: dict[str, tuple[Severity, str]] = {
+    "workload-failed": ("failed", "The program's last output is in the case's output.txt."),
+    "no-samples": ("suspect", "Read the case's output.txt, and check `samples.pattern` and the warm-up."),
+    "requirement-unmet": ("failed", "Use another device, or change `requires`."),
+    "refused": ("note", "Mend the condition, or change its limit under `conditions`."),
+    "aborted": ("failed", "Let the battery cool; lower the clocks or shorten the case."),
+    "lock-not-held": (
+        "suspect",
+        "If the case is also throttled, cool the device or lock lower. Otherwise a service rewrites the "
+        "limits: try `qos: {stop_services: true}`.",
+    ),
+    "throttled": ("suspect", "Cool the device, lock lower clocks, or set `measure.retries`."),
+    "few-samples": ("note", "Raise `measure.iterations` or `measure.time_limit`."),
+    "outliers": ("note", "They are kept in every figure. Look for other work on the device."),
+    "unsteady": ("note", "Set `measure.warmup`, or lock the clocks."),
+    "unlocked": ("note", "Governors chose the clocks. Add `lock: {cpu: max}` on a rooted device."),
+    "unverified": ("note", "`hilbench inspect` shows what this device lets hilbench observe."),
+    "nearest-step": ("note", "`hilbench inspect` lists the steps."),
+    "qos-not-applied": ("note", "`hilbench inspect` shows which controls this device has."),
+    "busy-device": ("note", "Close other apps, or wait for background work to end."),
+    "charging": ("note", "Measure energy on battery, with adb over Wi-Fi."),
+    "fallback": ("suspect", "Check the delegate's library, the driver and the unsupported operators."),
+    "latency-step": ("note", "Set the time of the step against the telemetry and the runtime's log."),
+    "slower-than-cpu": ("note", "Look for many partitions or CPU operators in the per-layer profile."),
+    "implausibly-fast": ("suspect", "Check that the model loaded and that its outputs are right."),
+    "wrong-output": ("suspect", "Try a higher precision or another backend, or recalibrate the model."),
+    "over-split": ("note", "Set a minimum segment length, or run the model on one unit."),
+    "bandwidth-bound": ("note", "Move fewer bytes: a lower precision, fused operators, a faster DDR clock."),
+    "below-model": ("note", "Compare the layers with the prediction, and check placement and clocks."),
+}
+
+
+def finding(code: str, message: str, *, severity: Severity | None = None, **evidence: Any) -> Finding:
+    usual_severity, advice = CATALOGUE[code]
+    return Finding(
+        code=code, message=message, severity=severity or usual_severity, advice=advice, evidence=evidence
+    )
+
+
+def reweigh(findings: Iterable[Finding], allow: Collection[str], deny: Collection[str]) -> list[Finding]:
+    """`allow` makes a finding a note, and `deny` makes it count against the case. A failure stays one."""
+
+    def severity(item: Finding) -> Severity:
+        if item.severity == "failed":
+            return "failed"
+        return "note" if item.code in allow else "suspect" if item.code in deny else item.severity
+
+    return [item.model_copy(update={"severity": severity(item)}) for item in findings]
+
+
+def status_of(findings: Iterable[Finding]) -> Status:
+    severities = {item.severity for item in findings}
+    return "failed" if "failed" in severities else "suspect" if "suspect" in severities else "valid"

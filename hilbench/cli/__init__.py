@@ -1,0 +1,73 @@
+"""The `hilbench` command. Each subcommand is a module with an `app`, imported only when it is used."""
+
+import importlib
+import sys
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from hilbench import __version__
+from hilbench.errors import ExitCode, HilbenchError
+
+COMMANDS = {
+    "run": ("run", "Measure a scenario, or a command, on a device."),
+    "report": ("report", "Show or export a run folder."),
+    "import": ("import_log", "Make a run from a stock benchmark program's output."),
+    "devices": ("devices", "List attached and emulated devices."),
+    "inspect": ("inspect", "Show a device's clocks, sensors and software."),
+    "watch": ("watch", "Show clocks, load and temperatures live."),
+    "lock": ("lock", "Hold clocks until `restore`."),
+    "restore": ("restore", "Undo whatever hilbench left changed."),
+    "model": ("model", "Predict, fit and arbitrate with the reference scheduler model."),
+    "emulate": ("emulate", "Mount an emulated device's nodes with FUSE."),
+}
+
+
+class LazyGroup(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        """Enough to list the command in `--help`."""
+        return TyperCommand(cmd_name, help=COMMANDS[cmd_name][1]) if cmd_name in COMMANDS else None
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, listed, rest = super().resolve_command(ctx, args)
+        if listed is None:
+            return name, listed, rest
+        module = importlib.import_module(f"{__name__}.{COMMANDS[str(name)][0]}")
+        return name, typer.main.get_command(module.app), rest
+
+
+def new_app() -> typer.Typer:
+    """The `app` of a subcommand's module."""
+    return typer.Typer(add_completion=False, rich_markup_mode="markdown")
+
+
+app = typer.Typer(cls=LazyGroup, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"hilbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback(epilog="No device at hand? Try: hilbench run quickstart")
+def _hilbench(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Benchmark on-device AI with locked clocks, and get P50/P95/P99 with a verdict."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="hilbench")
+    except HilbenchError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(ExitCode.INTERRUPTED)

@@ -1,0 +1,1 @@
+"""Discover and control clocks, QoS and sensors, and undo it all. Knows nothing of workloads."""

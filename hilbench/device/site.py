@@ -1,0 +1,57 @@
+"""A device as a place to run programs: the part of a target that runtimes see."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from hilbench.transport.base import Completed
+
+
+@dataclass(frozen=True)
+class Inference:
+    """What an emulated SoC needs to cost a workload in place of running it."""
+
+    model: Path
+    backend: str = "cpu"
+    precision: str = "fp32"
+    threads: int | None = None
+    batch: int = 1
+    shape: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A program to start. Every word is quoted for the device's shell by the target."""
+
+    argv: tuple[str, ...]
+    env: Mapping[str, str] = field(default_factory=dict)
+    cwd: str | None = None
+    repeat: bool = False  # start it over and over, and time each start as a sample
+    streams: bool = False  # it prints `sample` records itself
+    inference: Inference | None = None
+
+
+class Site(Protocol):
+    @property
+    def android(self) -> bool: ...
+
+    @property
+    def python(self) -> str | None:
+        """The device's Python 3; on `local`, hilbench's own."""
+
+    @property
+    def scratch(self) -> str:
+        """A folder that workloads can write to. It is emptied before every case."""
+
+    def place(self, files: Sequence[Path]) -> str:
+        """A device folder that holds `files` (or folders) under their own names, executable.
+
+        Each is pushed only if the device's copy has another SHA-256.
+        """
+
+    def fetch(self, path: str) -> bytes | None:
+        """A file's content, or None if it is not there."""
+
+    def run(self, argv: Sequence[str], timeout_s: float = 30.0) -> Completed:
+        """Run a command to its end, as the user that workloads run as."""

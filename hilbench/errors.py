@@ -1,0 +1,61 @@
+"""Exit codes, and the errors that map to them."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+
+
+class ExitCode(IntEnum):
+    OK = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    DEVICE = 3
+    INCONCLUSIVE = 4
+    INTERRUPTED = 130
+
+
+_PRECEDENCE = (
+    ExitCode.INTERRUPTED,
+    ExitCode.BAD_INPUT,
+    ExitCode.FAILED,
+    ExitCode.DEVICE,
+    ExitCode.INCONCLUSIVE,
+)
+
+
+def worst(codes: Iterable[ExitCode]) -> ExitCode:
+    """The code to exit with when several apply."""
+    present = set(codes)
+    return next((code for code in _PRECEDENCE if code in present), ExitCode.OK)
+
+
+class HilbenchError(Exception):
+    """A problem whose message is written for the user."""
+
+    exit_code = ExitCode.FAILED
+
+
+class InputError(HilbenchError):
+    """A mistake in a file or an argument."""
+
+    exit_code = ExitCode.BAD_INPUT
+
+
+class MissingExtraError(InputError):
+    def __init__(self, purpose: str, extra: str) -> None:
+        super().__init__(
+            f"{purpose} needs the '{extra}' extra. In hilbench's source folder, run: pip install '.[{extra}]'"
+        )
+
+
+class DeviceError(HilbenchError):
+    """The device cannot do what was asked, and asking again will not help."""
+
+    exit_code = ExitCode.DEVICE
+
+
+class DeviceBusyError(DeviceError):
+    """Another hilbench process holds the device."""
+
+
+class LinkError(DeviceError):
+    """The connection failed, dropped or timed out; a later attempt may work."""

@@ -1,0 +1,1 @@
+"""Reading what people write: text files, YAML, quantities and names."""

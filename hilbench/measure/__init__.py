@@ -1,0 +1,1 @@
+"""Carry out a case: check, cool, lock, warm up, sample, release."""

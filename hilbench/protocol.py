@@ -1,0 +1,108 @@
+"""The line protocol that every runner and sampler speaks, and the events it becomes on the host.
+
+A line is `@hb KIND FIELDS`; anything else on the stream is the program's own output. Times are decimal
+seconds on the producer's clock, which `anchor` ties to the device's boot time.
+
+    @hb hello 1 PRODUCER RESOLUTION_S
+    @hb anchor OWN_TIME BOOT_TIME
+    @hb sample SCHEDULED START END      SCHEDULED is `-` unless arrivals are paced
+    @hb info KEY JSON
+    @hb tick TIME<tab>VALUE<tab>...     one value per sampled node
+"""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from hilbench.errors import DeviceError
+
+VERSION = 1
+PREFIX = "@hb "
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One timed call. Times are nanoseconds since the device booted."""
+
+    start_ns: int | None
+    duration_ns: int
+    scheduled_ns: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Info:
+    key: str
+    value: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Tick:
+    time_ns: int
+    values: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Exit:
+    status: int
+
+
+Event = Sample | Info | Tick | Output | Exit
+
+
+class Decoder:
+    """Turns one producer's lines into events on the device's timeline."""
+
+    def __init__(self) -> None:
+        self._offset_ns = 0
+
+    def decode(self, line: str) -> list[Event]:
+        # A program that ends without a newline leaves its last words in front of the next record.
+        output, prefix, record = line.partition(PREFIX)
+        if not prefix:
+            return [Output(line)]
+        try:
+            events = self._record(*record.split(" ", 1))
+        except (ValueError, TypeError, RecursionError):
+            return [Output(line)]
+        return [Output(output), *events] if output else events
+
+    def _record(self, kind: str, fields: str) -> list[Event]:
+        match kind:
+            case "sample":
+                scheduled, start, end = fields.split()
+                start_ns = self._boot_ns(start)
+                scheduled_ns = None if scheduled == "-" else self._boot_ns(scheduled)
+                return [Sample(start_ns, self._boot_ns(end) - start_ns, scheduled_ns)]
+            case "tick":
+                time, *values = fields.split("\t")
+                return [Tick(self._boot_ns(time), values)]
+            case "info":
+                key, value = fields.split(" ", 1)
+                return [Info(key, json.loads(value))]
+            case "anchor":
+                own, boot = fields.split()
+                self._offset_ns = to_ns(boot) - to_ns(own)
+                return []
+            case "hello":
+                version, producer, resolution = fields.split()
+                if int(version) != VERSION:
+                    raise DeviceError(f"{producer} speaks protocol {version}; this hilbench needs {VERSION}")
+                return [Info("timer", {"name": producer, "resolution_ns": to_ns(resolution)})]
+        raise ValueError(kind)
+
+    def _boot_ns(self, seconds: str) -> int:
+        return to_ns(seconds) + self._offset_ns
+
+
+def to_ns(seconds: str) -> int:
+    """Exact, where a float would lose the microseconds of a wall-clock time."""
+    # bash writes $EPOCHREALTIME with the locale's decimal mark.
+    whole, _, fraction = seconds.replace(",", ".").partition(".")
+    if len(whole) > 10:
+        raise ValueError(f"{seconds} is no time")
+    return int(whole + fraction[:9].ljust(9, "0"))

@@ -1,0 +1,175 @@
+"""What a run folder holds. These models are the stored format: add fields, never rename or remove one."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+FORMAT = 1
+
+Status = Literal["valid", "suspect", "failed", "skipped"]
+Severity = Literal["note", "suspect", "failed"]
+Check = Literal["verified", "violated", "unobserved"]
+Fallback = Literal["none", "partial", "full", "unknown"]
+
+
+class Record(BaseModel):
+    # Keys from a later release are kept, so that opening and saving a run loses nothing.
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+
+class Finding(Record):
+    code: str
+    message: str
+    severity: Severity = "note"
+    advice: str = ""
+    evidence: dict[str, Any] = {}
+
+
+class Latency(Record):
+    """Milliseconds per call. `source` says whose figures these are; an unbounded interval end is null."""
+
+    n: int | None = None
+    min: float | None = None
+    mean: float | None = None
+    max: float | None = None
+    p50: float | None = None
+    p95: float | None = None
+    p99: float | None = None
+    stdev: float | None = None
+    intervals: dict[str, tuple[float | None, float | None]] = {}
+    outliers: int | None = None
+    source: Literal["samples", "launches", "program"] | None = None
+
+
+class Startup(Record):
+    init: float | None = None
+    first: float | None = None
+
+
+class Placement(Record):
+    """Where the model ran. `operators` counts them by the delegate, provider or device that took them."""
+
+    fallback: Fallback = "unknown"
+    delegate: str | None = None
+    delegated_share: float | None = None
+    partitions: int | None = None
+    operators: dict[str, int] = {}
+    unsupported: list[str] = []
+    unused_delegates: list[str] = []
+    accelerators: list[str] = []
+    evidence: list[str] = []
+
+
+class Layer(Record):
+    name: str
+    op: str | None = None
+    unit: str | None = None
+    time_ms: float | None = None
+    transfer_ms: float | None = None
+    cycles: int | None = None
+
+
+class Accuracy(Record):
+    """Outputs against the fp32 CPU reference, and against labels where there are some."""
+
+    max_error: float | None = None
+    cosine: float | None = None
+    top_k_agreement: float | None = None
+    non_finite: int | None = None
+    label_accuracy: float | None = None
+    inputs: list[dict[str, Any]] = []
+
+
+class LockRecord(Record):
+    """`mode` is how firm the lock is: a floor can be exceeded, and a request cannot be read back."""
+
+    clock: str
+    requested: str
+    mode: Literal["pin", "range", "floor", "governor", "requested"] = "pin"
+    min_hz: int | None = None
+    max_hz: int | None = None
+    governor: str | None = None
+    applied: bool = True
+    note: str | None = None
+
+
+class Checks(Record):
+    clocks: Check = "unobserved"
+    heat: Check = "unobserved"
+    placement: Check = "unobserved"
+
+
+class Energy(Record):
+    source: str
+    mean_w: float
+    per_inference_mj: float | None = None
+    reliable: bool = True
+    rails_w: dict[str, float] = {}
+
+
+class ExpectationResult(Record):
+    metric: str
+    bound: str
+    value: float | str | None = None
+    verdict: Literal["met", "missed", "inconclusive"]
+    reason: str | None = None
+
+
+class DeviceRecord(Record):
+    address: str
+    emulated: bool = False
+    model: str | None = None
+    soc: str | None = None
+
+
+class Attempt(Record):
+    """An earlier try at a case, kept when it was repeated."""
+
+    attempt: int
+    status: Status
+    latency_ms: Latency
+    findings: list[Finding]
+
+
+class CaseResult(Record):
+    id: str
+    name: str
+    params: dict[str, Any] = {}
+    device: DeviceRecord
+    status: Status
+    findings: list[Finding] = []
+    checks: Checks = Checks()
+    latency_ms: Latency = Latency()
+    latency_per_item_ms: Latency | None = None
+    throughput_per_s: float | None = None
+    startup_ms: Startup = Startup()
+    cold_startup_ms: Startup | None = None
+    placement: Placement = Placement()
+    layers: list[Layer] = []
+    accuracy: Accuracy | None = None
+    prediction: dict[str, Any] | None = None
+    peak_memory_mb: float | None = None
+    energy: Energy | None = None
+    metrics: dict[str, float] = {}
+    expectations: list[ExpectationResult] = []
+    locks: list[LockRecord] = []
+    telemetry: dict[str, dict[str, float]] = {}
+    conditions: dict[str, Any] = {}
+    software: dict[str, Any] = {}
+    settings: dict[str, Any] = {}
+    warmup: int | None = None
+    attempt: int = 1
+    earlier_attempts: list[Attempt] = []
+
+
+class Manifest(Record):
+    """`run.json`. `cases` lists the ids of every planned case, finished or not, in order."""
+
+    format: int = FORMAT
+    hilbench: str
+    name: str
+    created: str
+    cases: list[str] = []
+    devices: list[dict[str, Any]] = []
+    host: dict[str, str] = {}
+    fingerprint: str | None = None

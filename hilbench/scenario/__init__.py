@@ -1,0 +1,1 @@
+"""YAML to typed, validated cases. Knows nothing of devices."""

@@ -1,0 +1,1 @@
+"""Run a command, stream, push and pull. Knows nothing of clocks or models."""

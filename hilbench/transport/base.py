@@ -1,0 +1,71 @@
+"""What every transport offers: a command's streams, and files both ways."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from hilbench.errors import LinkError
+
+MAX_OUTPUT_BYTES = 256 << 20
+
+Chunk = tuple[Literal["stdout", "stderr"], bytes] | tuple[Literal["exit"], int]
+
+
+@dataclass(frozen=True)
+class Completed:
+    status: int
+    stdout: str
+    stderr: str = ""
+
+
+class Channel(ABC):
+    """One running command. A dropped link raises LinkError; it never looks like the command's end."""
+
+    @abstractmethod
+    def send(self, data: bytes) -> None: ...
+
+    @abstractmethod
+    def receive(self, timeout_s: float) -> Chunk | None:
+        """The next piece of output, the exit status after the last one, or None if nothing came in time."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Hang up: the command sees the end of its input."""
+
+
+class Transport(ABC):
+    address: str
+    python: str | None = None  # where the transport knows better than the device's PATH
+
+    @abstractmethod
+    def open(self, command: str) -> Channel:
+        """Start a `sh -c` line, without a terminal."""
+
+    @abstractmethod
+    def push(self, local: Path, remote: str) -> None: ...
+
+    @abstractmethod
+    def pull(self, remote: str, local: Path) -> None: ...
+
+    def become_root(self, is_root: Callable[[], bool]) -> bool:
+        """Restart the device's daemon as root, where the transport has a way to."""
+        return False
+
+    def run(self, command: str, timeout_s: float = 30.0) -> Completed:
+        """Run a `sh -c` line to its end. `timeout_s` is a deadline for all of it, not for each read."""
+        deadline = time.monotonic() + timeout_s
+        streams = {"stdout": bytearray(), "stderr": bytearray()}
+        channel = self.open(f"exec </dev/null; {command}")
+        try:
+            while (left_s := deadline - time.monotonic()) > 0 and (chunk := channel.receive(left_s)):
+                if chunk[0] == "exit":
+                    return Completed(chunk[1], *(data.decode(errors="replace") for data in streams.values()))
+                streams[chunk[0]] += chunk[1]
+                if len(streams[chunk[0]]) > MAX_OUTPUT_BYTES:
+                    raise LinkError(f"{self.address}: too much output from: {command[:200]}")
+        finally:
+            channel.close()
+        raise LinkError(f"{self.address}: no answer within {timeout_s:g} s to: {command[:200]}")
