@@ -1,50 +1,126 @@
 """The `workload:` section: one vocabulary for every runtime."""
 
 import re
-from typing import Annotated, Literal
+import shlex
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from hilbench.inputs.schema import Count, HostPath, Listed, Lower, Schema, Shape, Word
 from hilbench.inputs.units import SECONDS
 
 
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from error
+    return pattern
+
+
+def _digest(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{64}", text):
+        raise ValueError(f"'{text}' is not a SHA-256: that is 64 hexadecimal digits")
+    return text
+
+
+def _spelt_out(value: object) -> object:
+    """YAML reads `true` as a flag, but it is also a program, and a value that programs take."""
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+def _words(value: object) -> object:
+    return (
+        shlex.split(value)
+        if isinstance(value, str)
+        else value
+        if isinstance(value, list | tuple)
+        else [value]
+    )
+
+
+Pattern = Annotated[str, AfterValidator(_compiles)]
+Text = Annotated[str, BeforeValidator(_spelt_out)]
+Positive = Annotated[Count, Field(ge=1)]
+HostPaths = Annotated[tuple[HostPath, ...], Listed]
+
+
 class SamplePattern(Schema):
     """Every match in the program's output is a sample: its first group, or else the whole match."""
 
-    pattern: str
+    pattern: Pattern
     unit: Annotated[Literal["ns", "us", "ms", "s"], Lower] = "ms"
-
-    @field_validator("pattern")
-    @classmethod
-    def _compiles(cls, pattern: str) -> str:
-        try:
-            re.compile(pattern)
-        except re.error as error:
-            raise ValueError(f"not a regular expression: {error}") from error
-        return pattern
 
     @property
     def ms_per_unit(self) -> float:
         return SECONDS[self.unit] * 1e3
 
 
+class OutputCheck(Schema):
+    """Compare the outputs with those of `reference` (by default the model itself) at fp32 on the CPU."""
+
+    reference: HostPath | None = None
+    labels: HostPath | None = None
+    boundary: bool = True
+    top_k: Positive = 1
+    min_cosine: Annotated[float, Field(ge=-1, le=1)] = 0.99
+    max_error: Annotated[float, Field(ge=0)] | None = None
+    channels_last: bool = False  # the reference takes NCHW, and the converted model NHWC
+
+
+class App(Schema):
+    """An Android app. With neither `activity` nor `instrumentation` to start it by, it is only watched."""
+
+    package: Annotated[str, Field(pattern=r"^[A-Za-z]\w*(\.[A-Za-z]\w*)+$")]
+    apk: HostPaths = ()
+    activity: str | None = None
+    instrumentation: str | None = None
+    extras: dict[str, bool | int | float | str] = Field(default_factory=dict)
+    end: str | None = None
+    results: str | None = None
+
+    @model_validator(mode="after")
+    def _starts_one_way(self) -> Self:
+        if self.activity and self.instrumentation:
+            raise ValueError("give `activity` or `instrumentation`, not both")
+        return self
+
+
 class Workload(Schema):
     runtime: Word
+
     model: HostPath | None = None
-    backend: Word | None = None
-    precision: Word | None = None
-    threads: Annotated[Count, Field(ge=1)] | None = None
-    batch: Annotated[Count, Field(ge=1)] | None = None
+    sha256: Annotated[Word, AfterValidator(_digest)] | None = None
+    inputs: HostPaths = ()
+    batch: Positive | None = None
     shape: Shape | None = None
+    prompt_tokens: Positive | None = None
+    generated_tokens: Positive | None = None
+
+    backend: Word | None = None
+    accelerator: str | None = None
+    delegate: HostPath | None = None
+    precision: Word | None = None
+    threads: Positive | None = None
     performance_profile: Word | None = None
     priority: Word | None = None
-    run: str | None = None
-    samples: SamplePattern | None = None
-    files: Annotated[tuple[HostPath, ...], Listed] = ()
-    env: dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], str] = Field(default_factory=dict)
+    options: dict[str, Text] = Field(default_factory=dict)
 
-    @field_validator("run", mode="before")
+    cache: bool = False
+    layers: bool = False
+    launches: bool = False
+    check: OutputCheck | None = None
+
+    program: HostPath | None = None
+    viewer: HostPath | None = None
+    app: App | None = None
+    run: Text | None = None
+    args: Annotated[tuple[Text, ...], BeforeValidator(_words)] = ()
+    samples: SamplePattern | None = None
+    files: HostPaths = ()
+    env: dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], Text] = Field(default_factory=dict)
+
+    @field_validator("check", mode="before")
     @classmethod
-    def _true_is_a_program(cls, run: object) -> object:
-        return str(run).lower() if isinstance(run, bool) else run
+    def _true_is_the_default_check(cls, check: object) -> object:
+        return ({} if check else None) if isinstance(check, bool) else check

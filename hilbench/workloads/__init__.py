@@ -10,6 +10,7 @@ ENTRY_POINT_GROUP = "hilbench.runtimes"
 
 _BUILT_IN = {
     "command": "hilbench.workloads.command:Command",
+    "onnxruntime": "hilbench.workloads.python.onnxruntime:OnnxRuntime",
 }
 
 

@@ -1,13 +1,21 @@
 """What a runtime is given, and what it hands back."""
 
+import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from hilbench.device.site import Launch, Site
+from hilbench.errors import HilbenchError
+from hilbench.inputs.names import unknown
 from hilbench.results.records import Finding, Latency, Layer, Placement, Startup
 from hilbench.scenario.workload import Workload
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Tensors = Sequence["NDArray[Any]"]  # all inputs, or all outputs, of one inference
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,14 @@ class Outcome:
     findings: tuple[Finding, ...] = ()
     failure: str | None = None
     unmeasured: str | None = None  # why a launch that did not fail has no timings
+    source: Literal["samples", "launches"] = "samples"  # of `samples_ms`
+
+
+Execute = Callable[[Launch], Transcript]
+
+
+class PassError(HilbenchError):
+    """A launch other than the timed one failed."""
 
 
 class Runtime(ABC):
@@ -62,17 +78,26 @@ class Runtime(ABC):
     name: ClassVar[str]
     keys: ClassVar[frozenset[str]]  # the workload keys that it honours; any other is refused
     required: ClassVar[tuple[str, ...]] = ()
+    choices: ClassVar[Mapping[str, Sequence[str]]] = {}  # the values that it has for some of its keys
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         """(key, cause) for everything in `workload` that this runtime cannot do."""
         for key in self.required:
             if getattr(workload, key) is None:
                 yield key, f"the {self.name} runtime needs this key"
-        for key in sorted(workload.model_fields_set - self.keys - {"runtime"}):
+        for key in sorted(asked_keys(workload) - self.keys):
             yield (
                 key,
                 f"the {self.name} runtime has no such setting. It takes: {', '.join(sorted(self.keys))}",
             )
+        for key, values in self.choices.items():
+            if (value := getattr(workload, key)) is not None and value not in values:
+                yield key, unknown(f"{self.name} {key.replace('_', ' ')}", value, values)
+        if workload.sha256 and workload.model and workload.model.is_file():
+            with workload.model.open("rb") as model:
+                digest = hashlib.file_digest(model, "sha256").hexdigest()
+            if digest != workload.sha256:
+                yield "sha256", f"{workload.model} is another file: its SHA-256 is {digest}"
 
     def missing(self, workload: Workload, site: Site) -> list[str]:
         """Everything that the host or the device lacks for `workload`. Changes nothing on the device."""
@@ -85,3 +110,23 @@ class Runtime(ABC):
     @abstractmethod
     def read(self, workload: Workload, pace: Pace, transcript: Transcript, site: Site) -> Outcome:
         """Interpret a finished launch. Called whatever its exit status, also after a time-out."""
+
+    def prepare(self, workload: Workload, site: Site) -> None:  # noqa: B027
+        """Get the device ready for the timed launch, as by clearing its log."""
+
+    def profile(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Outcome:
+        """For the key `layers`: a launch of its own that gives the layers, and perhaps their placement."""
+        raise NotImplementedError
+
+    def infer(
+        self, workload: Workload, inputs: Sequence[Tensors], site: Site, execute: Execute
+    ) -> list[Tensors]:
+        """For the key `check`: the model's outputs for each of `inputs`, as real values."""
+        raise NotImplementedError
+
+
+def asked_keys(workload: Workload) -> set[str]:
+    """The keys that ask for something. `cache: false` does not, so a sweep can hold it for any runtime."""
+    return {
+        key for key in workload.model_fields_set - {"runtime"} if getattr(workload, key) not in (None, False)
+    }

@@ -1,0 +1,122 @@
+"""Timings that hint at a fallback or a failure which the runtime did not report."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hilbench.analysis.findings import finding
+from hilbench.inputs.units import format_ms
+from hilbench.results.records import CaseResult, Finding, Latency
+
+# Calling into a runtime and back, with nothing to compute, takes about this long.
+FASTEST_INFERENCE_MS = 0.01
+
+MIN_STEP_RATIO = 1.3
+MIN_STEP_SIDE = 20
+MAX_STEP_WINDOW = 200
+MIN_SLOWDOWN = 1.05
+
+CPU_BACKENDS = (None, "cpu", "xnnpack")
+# Settings that choose or tune the unit. Cases that differ in any other did not do the same work.
+UNIT_KEYS = frozenset(
+    {"backend", "accelerator", "delegate", "performance_profile", "priority", "options", "precision"}
+    | {"threads", "cache", "layers", "check", "scheduler", "sha256", "files"}
+)
+
+
+def latency_findings(
+    times_ms: NDArray[Any], starts_ns: NDArray[Any] | None, latency: Latency, has_model: bool
+) -> list[Finding]:
+    found = _step(np.asarray(times_ms, float), starts_ns)
+    typical_ms = _typical_ms(latency)
+    if has_model and typical_ms is not None and typical_ms < FASTEST_INFERENCE_MS:
+        message = f"{format_ms(typical_ms)} ms is no more than an empty call into a runtime takes."
+        found.append(finding("implausibly-fast", message, typical_ms=typical_ms))
+    return found
+
+
+def _step(times_ms: NDArray[Any], starts_ns: NDArray[Any] | None) -> list[Finding]:
+    """A change of level that is large, sudden and lasting.
+
+    No significance test is used: autocorrelated noise passes those, and so does any drift in a long run.
+    Instead the two sides must hardly overlap, both next to the change and over the whole run.
+    """
+    count = len(times_ms)
+    if count < 2 * MIN_STEP_SIDE or times_ms.min() <= 0:
+        return []
+    # Clipping keeps a few outliers from drawing the split to themselves.
+    ordered = np.sort(times_ms)
+    logs = np.log(np.clip(times_ms, ordered[MIN_STEP_SIDE // 2], ordered[-MIN_STEP_SIDE // 2]))
+    splits = np.arange(MIN_STEP_SIDE, count - MIN_STEP_SIDE + 1)
+    contrast = np.abs(np.cumsum(logs - logs.mean())[splits - 1]) / np.sqrt(splits * (count - splits))
+    at = int(splits[contrast.argmax()])
+    window = int(np.clip(count // 20, MIN_STEP_SIDE, MAX_STEP_WINDOW))
+    before, after = times_ms[:at], times_ms[at:]
+    if not (_apart(before, after) and _apart(before[-window:], after[:window])):
+        return []
+    before_ms, after_ms = float(np.median(before)), float(np.median(after))
+    evidence: dict[str, Any] = {"sample": at, "before_ms": before_ms, "after_ms": after_ms}
+    when = f"at sample {at}"
+    if starts_ns is not None:
+        evidence["after_s"] = float(starts_ns[at] - starts_ns[0]) / 1e9
+        when += f", {evidence['after_s']:.1f} s in"
+    message = f"Latency stepped from {format_ms(before_ms)} to {format_ms(after_ms)} ms {when}."
+    return [finding("latency-step", message, **evidence)]
+
+
+def _apart(one: NDArray[Any], other: NDArray[Any]) -> bool:
+    low, high = sorted((one, other), key=lambda side: float(np.median(side)))
+    large = np.median(high) >= MIN_STEP_RATIO * np.median(low)
+    return bool(large and np.quantile(low, 0.85) < np.quantile(high, 0.15))
+
+
+def slower_than_cpu(cases: Sequence[CaseResult]) -> dict[str, Finding]:
+    """Accelerated cases that lose to a valid CPU case of the same work, device, locks and QoS."""
+    fastest_cpu: dict[str, tuple[float, CaseResult]] = {}
+    timed = [(time_ms, case) for case in cases if (time_ms := _typical_ms(case.latency_ms))]
+    for time_ms, case in sorted(timed, key=lambda pair: pair[0]):
+        if _on_cpu(case) and case.status == "valid":
+            fastest_cpu.setdefault(_conditions(case), (time_ms, case))
+    found = {}
+    for time_ms, case in timed:
+        if _on_cpu(case) or case.status == "failed" or _conditions(case) not in fastest_cpu:
+            continue
+        cpu_ms, cpu = fastest_cpu[_conditions(case)]
+        if time_ms > MIN_SLOWDOWN * cpu_ms and not _intervals_overlap(case.latency_ms, cpu.latency_ms):
+            found[case.id] = finding(
+                "slower-than-cpu",
+                f"{format_ms(time_ms)} ms is {time_ms / cpu_ms:.2f} times the {format_ms(cpu_ms)} ms "
+                f"of the CPU case '{cpu.name}'.",
+                cpu_case=cpu.id,
+                cpu_ms=cpu_ms,
+                ratio=time_ms / cpu_ms,
+            )
+    return found
+
+
+def _typical_ms(latency: Latency) -> float | None:
+    return latency.mean if latency.p50 is None else latency.p50
+
+
+def _on_cpu(case: CaseResult) -> bool:
+    workload = case.settings.get("workload", {})
+    return workload.get("backend") in CPU_BACKENDS and not (
+        workload.get("accelerator") or workload.get("delegate")
+    )
+
+
+def _conditions(case: CaseResult) -> str:
+    workload = case.settings.get("workload", {})
+    work = {key: value for key, value in workload.items() if key not in UNIT_KEYS and value}
+    return json.dumps(
+        [case.device.address, work, case.settings.get("lock"), case.settings.get("qos")], sort_keys=True
+    )
+
+
+def _intervals_overlap(slower: Latency, faster: Latency) -> bool:
+    low, _ = slower.intervals.get("p50", (None, None))
+    _, high = faster.intervals.get("p50", (None, None))
+    return low is not None and high is not None and low <= high

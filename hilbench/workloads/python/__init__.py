@@ -1,0 +1,1 @@
+"""Runtimes that are Python packages, driven on the device by the program in `runner/`."""

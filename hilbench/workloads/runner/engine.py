@@ -1,0 +1,73 @@
+"""What the runner is asked to do, and what it needs of each runtime."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+class JobError(Exception):
+    """The job cannot be done, for a reason that the user can act on."""
+
+
+@dataclass(frozen=True)
+class Job:
+    engine: str
+    task: str  # time, layers or outputs
+    model: str
+    scratch: str
+    backend: str = "cpu"
+    accelerator: str | None = None
+    delegate: str | None = None
+    precision: str | None = None
+    threads: int | None = None
+    batch: int | None = None
+    shape: list[int] | None = None
+    options: dict[str, str] = field(default_factory=dict)
+    cache: str | None = None
+    inputs: list[str] = field(default_factory=list)
+    boundary: bool = False
+    calls: int | None = None
+    stop_file: str = ""
+
+
+@dataclass(frozen=True)
+class Port:
+    """One input of a model. A dimension that the model leaves open is None."""
+
+    name: str
+    shape: tuple[int | None, ...]
+    dtype: str
+    scale: float = 0.0  # of a quantised input
+    zero_point: int = 0
+
+
+class Engine(ABC):
+    """A loaded model. Constructing it is what counts as load time; importing its module does not."""
+
+    version: str
+    ports: list[Port]
+
+    @abstractmethod
+    def __init__(self, job: Job) -> None: ...
+
+    @abstractmethod
+    def bind(self, inputs: Sequence[NDArray[Any]]) -> Callable[[], object]:
+        """The call that runs one inference on `inputs`, with all else done beforehand."""
+
+    @abstractmethod
+    def infer(self, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        """The outputs as real values, dequantised where the model says how."""
+
+    @abstractmethod
+    def profile(self, inputs: Sequence[NDArray[Any]], calls: int) -> list[dict[str, Any]]:
+        """The name, op, unit and time_ms of each layer, in the order in which they run."""
+
+    def placement(self) -> dict[str, Any]:
+        """What the runtime tells of where the model runs, besides what it logs."""
+        return {}

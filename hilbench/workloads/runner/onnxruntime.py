@@ -1,0 +1,131 @@
+"""ONNX Runtime."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import statistics
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import onnxruntime as ort
+
+from .engine import Engine, Job, JobError, Port
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+SUFFIX = "ExecutionProvider"
+PROVIDERS = {
+    "cpu": ("CPU",),
+    "xnnpack": ("Xnnpack",),
+    "nnapi": ("Nnapi",),
+    "gpu": ("CUDA", "MIGraphX", "ROCM", "WebGpu", "Dml"),
+    "npu": ("QNN", "VSINPU", "Rknpu", "CANN", "VitisAI"),
+}
+DTYPES = {"float": "float32", "double": "float64"}
+
+
+class Session(Engine):
+    version = ort.__version__
+
+    def __init__(self, job: Job) -> None:
+        self._provider = _provider(job)
+        settings = ort.SessionOptions()
+        settings.intra_op_num_threads = job.threads or 0
+        settings.enable_profiling = job.task == "layers"
+        settings.profile_file_prefix = os.path.join(job.scratch, "profile")
+        settings.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+        options = {key: value for key, value in job.options.items() if "." not in key}
+        for key in job.options.keys() - options.keys():
+            settings.add_session_config_entry(key, job.options[key])
+        if self._provider == "QNN" and "backend_type" not in options:
+            options.setdefault("backend_path", "libQnnHtp.so")
+        model = self._cached(job.model, job.cache, settings) if job.cache else job.model
+        self._session = ort.InferenceSession(model, settings, providers=[(self._provider + SUFFIX, options)])
+        # Otherwise a provider's error in mid-run moves the session to the CPU, and the run goes on.
+        self._session.disable_fallback()
+        self.ports = [_port(item) for item in self._session.get_inputs()]
+
+    def _cached(self, model: str, cache: str, settings: Any) -> str:
+        """The model as it was compiled last time, or else `model`, with settings that will save it so."""
+        compiled = os.path.join(cache, "compiled.onnx")
+        if os.path.exists(compiled):
+            settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+            return compiled
+        os.makedirs(cache, exist_ok=True)
+        if self._provider in ("QNN", "VitisAI", "OpenVINO"):
+            settings.add_session_config_entry("ep.context_enable", "1")
+            settings.add_session_config_entry("ep.context_file_path", compiled)
+        else:
+            settings.optimized_model_filepath = compiled
+        return model
+
+    def bind(self, inputs: Sequence[NDArray[Any]]) -> Callable[[], Any]:
+        feed = {port.name: inputs[index] for index, port in enumerate(self.ports)}
+        return functools.partial(self._session.run, [item.name for item in self._session.get_outputs()], feed)
+
+    def infer(self, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        return [output for output in self.bind(inputs)() if isinstance(output, np.ndarray)]
+
+    def profile(self, inputs: Sequence[NDArray[Any]], calls: int) -> list[dict[str, Any]]:
+        call = self.bind(inputs)
+        for _ in range(calls + 1):
+            call()
+        with open(self._session.end_profiling()) as trace:
+            return layers_in_trace(json.load(trace))
+
+    def placement(self) -> dict[str, Any]:
+        active = [_short(name) for name in self._session.get_providers()]
+        found: dict[str, Any] = {"requested": self._provider, "active": active}
+        if hasattr(self._session, "get_provider_graph_assignment_info"):
+            found["subgraphs"] = [
+                [_short(subgraph.ep_name), [node.op_type for node in subgraph.get_nodes()]]
+                for subgraph in self._session.get_provider_graph_assignment_info()
+            ]
+        return found
+
+
+load = Session
+
+
+def layers_in_trace(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    runs: dict[str, list[dict[str, Any]]] = {}
+    for event in events:
+        if event.get("cat") == "Node" and event["name"].endswith("_kernel_time"):
+            runs.setdefault(event["name"][: -len("_kernel_time")], []).append(event)
+    return [
+        {
+            "name": name,
+            "op": calls[0]["args"].get("op_name"),
+            "unit": _short(calls[0]["args"].get("provider", "")) or None,
+            "time_ms": statistics.mean(event["dur"] for event in calls[1:] or calls) / 1e3,
+        }
+        for name, calls in runs.items()
+    ]
+
+
+def _provider(job: Job) -> str:
+    available = {_short(name).lower(): _short(name) for name in ort.get_available_providers()}
+    wanted = (_short(job.accelerator),) if job.accelerator else PROVIDERS[job.backend]
+    for name in wanted:
+        if name.lower() in available:
+            return available[name.lower()]
+    raise JobError(
+        f"this build of ONNX Runtime has no provider for {job.accelerator or job.backend} "
+        f"({', '.join(wanted)}). It has: {', '.join(available.values())}"
+    )
+
+
+def _short(provider: str) -> str:
+    return provider.replace(SUFFIX, "")
+
+
+def _port(item: Any) -> Port:
+    if not item.type.startswith("tensor(") or item.type == "tensor(string)":
+        raise JobError(f"input '{item.name}' is a {item.type}; only tensors of numbers can be fed")
+    dtype = item.type[len("tensor(") : -1]
+    shape = tuple(size if isinstance(size, int) and size > 0 else None for size in item.shape)
+    return Port(item.name, shape, DTYPES.get(dtype, dtype))

@@ -1,0 +1,59 @@
+"""The timed loop, and the records that it prints."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+
+FLUSH_EVERY_NS = 50_000_000
+
+# Boot time is the timeline of the telemetry. Where there is no such clock there is no telemetry either.
+if hasattr(time, "CLOCK_BOOTTIME"):
+    now_ns: Callable[[], int] = functools.partial(time.clock_gettime_ns, time.CLOCK_BOOTTIME)
+    RESOLUTION_S = time.clock_getres(time.CLOCK_BOOTTIME)
+else:
+    now_ns = time.perf_counter_ns
+    RESOLUTION_S = time.get_clock_info("perf_counter").resolution
+
+
+def hello() -> None:
+    _write(f"@hb hello 1 python-runner {RESOLUTION_S:.9f}\n@hb anchor 0 0\n")
+
+
+def info(key: str, value: object) -> None:
+    _write(f"@hb info {key} {json.dumps(value)}\n")
+
+
+def elapsed_ms(since_ns: int) -> float:
+    return (now_ns() - since_ns) / 1e6
+
+
+def stream_samples(call: Callable[[], object], calls: int | None, stop_file: str) -> None:
+    """Time `calls` calls, or go on until `stop_file` appears. Nothing but the call is between the stamps."""
+    clock = now_ns
+    left = sys.maxsize if calls is None else calls
+    while left and not os.path.exists(stop_file):
+        stamps = []
+        end = clock()
+        flush_at = end + FLUSH_EVERY_NS
+        while left and end < flush_at:
+            start = clock()
+            call()
+            end = clock()
+            stamps.append((start, end))
+            left -= 1
+        _write("".join([f"@hb sample - {_seconds(start)} {_seconds(end)}\n" for start, end in stamps]))
+
+
+def _seconds(time_ns: int) -> str:
+    digits = str(time_ns).zfill(10)
+    return f"{digits[:-9]}.{digits[-9:]}"
+
+
+def _write(text: str) -> None:
+    sys.stdout.write(text)
+    sys.stdout.flush()
