@@ -1,0 +1,105 @@
+"""The `compute:` part of a device profile: what each unit and the memory can do at their top clocks."""
+
+from pathlib import Path
+from typing import Annotated, Literal, get_args
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from hilbench.inputs import shipped
+from hilbench.inputs.document import Document, load_document
+from hilbench.inputs.schema import Count, Listed, Lower, Schema, check_format, lower_keys, validate
+from hilbench.model.graphs.kinds import Kind
+
+FORMAT = 1
+
+UnitName = Literal["cpu", "gpu", "npu"]
+Precision = Literal["fp32", "fp16", "int8"]
+UNITS: tuple[UnitName, ...] = get_args(UnitName)
+PRECISIONS: tuple[Precision, ...] = get_args(Precision)
+
+Positive = Annotated[float, Field(ge=1e-9, le=1e9)]
+NonNegative = Annotated[float, Field(ge=0, le=1e9)]
+Size = Annotated[Count, Field(ge=1, le=1_000_000)]
+Kinds = Annotated[tuple[Annotated[Kind, Lower], ...], Listed]
+AnyCase = BeforeValidator(lower_keys)
+
+
+class Calibration(Schema):
+    """How a unit's figures were fitted. The error is the median, with each network left out in turn."""
+
+    networks: Size
+    error_percent: NonNegative | None = None
+
+
+class Unit(Schema):
+    """Efficiencies that are not given are the usual ones for this type of unit."""
+
+    gflops: Annotated[dict[Precision, Positive], AnyCase, Field(min_length=1)]
+    gbps: Positive
+    dispatch_us: NonNegative = 0.0
+    wake_us: NonNegative = 0.0
+    efficiency: Annotated[dict[str, Positive], AnyCase] = Field(default_factory=dict)
+    cores: Size = 1
+    lanes: Size = 1
+    warp: Size | None = None
+    workgroup: Size = 64
+    layout: str = "nhwc"
+    unsupported: Kinds = ()
+    nnapi_unsupported: Kinds = ()
+    dynamic_slowdown: Annotated[float, Field(ge=1, le=1e6)] = 1.0
+    compile_ms_per_kernel: NonNegative = 0.0
+    cached_ms_per_kernel: NonNegative = 0.0
+    watts: NonNegative = 0.0
+    calibration: Calibration | None = None
+
+
+class Memory(Schema):
+    """`llc_mb` is the last-level cache that the units share."""
+
+    gbps: Positive
+    usable: Annotated[float, Field(ge=0.01, le=1)] = 0.7
+    llc_mb: NonNegative = 0.0
+    llc_speedup: Annotated[float, Field(ge=1, le=1e6)] = 10.0
+    watts: NonNegative = 0.0
+
+
+class Compute(Schema):
+    memory: Memory
+    units: Annotated[dict[UnitName, Unit], AnyCase]
+    nnapi_call_us: NonNegative = 250.0
+
+    @field_validator("units")
+    @classmethod
+    def _has_a_cpu(cls, units: dict[UnitName, Unit]) -> dict[UnitName, Unit]:
+        if "cpu" not in units:
+            raise ValueError("needs a cpu, which runs whatever the other units cannot")
+        return {name: units[name] for name in UNITS if name in units}
+
+
+def load_compute(name_or_path: str | Path) -> Compute:
+    document = load_document(shipped.find("devices", name_or_path))
+    compute = compute_in(document)
+    if compute is None:
+        raise document.error((), "the profile has no `compute:`. Make one with `hilbench model fit`")
+    return compute
+
+
+def compute_in(document: Document) -> Compute | None:
+    """A profile's `compute:`, which is written in place or names another file."""
+    section = _section(document)
+    if isinstance(section, str):
+        path = document.folder / section.replace("\\", "/")
+        if not path.is_file():
+            raise document.error(("compute",), f"there is no file {path}")
+        document = load_document(path)
+        section = _section(document) or {}
+    if section is None:
+        return None
+    return validate(Compute, section, document, lambda path: ("compute", *path))
+
+
+def _section(document: Document) -> object:
+    if not isinstance(document.data, dict):
+        raise document.error((), "a profile is made of keys and values")
+    check_format(document, FORMAT)
+    return next((value for key, value in document.data.items() if key.lower() == "compute"), None)

@@ -1,0 +1,78 @@
+"""The classes of operator that costs are stated for, and which operator of which format is in each."""
+
+from typing import Literal, get_args
+
+Kind = Literal[
+    "input",
+    "view",
+    "conv",
+    "pointwise",
+    "depthwise",
+    "gemm",
+    "attention",
+    "recurrent",
+    "pool",
+    "reduce",
+    "activation",
+    "transcendental",
+    "elementwise",
+    "norm",
+    "softmax",
+    "copy",
+    "transpose",
+    "resize",
+    "gather",
+    "custom",
+]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+# These multiply and accumulate, and are what GPUs and NPUs are built for.
+HEAVY: tuple[Kind, ...] = ("conv", "pointwise", "depthwise", "gemm", "attention")
+
+# Names from ONNX, TFLite and ncnn, in lower case and without underscores.
+_OPERATORS: dict[Kind, str] = {
+    "view": "reshape flatten squeeze unsqueeze expanddims identity dropout noop",
+    "conv": """conv conv1d conv2d conv3d convolution convolution1d convolution3d convinteger qlinearconv
+        fusedconv convtranspose transposeconv conv3dtranspose deconv deconvolution deconvolution1d
+        deconvolution3d convolution2dtransposebias""",
+    "pointwise": "pointwise",
+    "depthwise": """depthwise depthwiseconv2d convolutiondepthwise convolutiondepthwise1d
+        convolutiondepthwise3d deconvolutiondepthwise deconvolutiondepthwise1d deconvolutiondepthwise3d""",
+    "gemm": """gemm dense linear matmul batchmatmul fullyconnected innerproduct matmulinteger qlinearmatmul
+        fusedgemm fusedmatmul""",
+    "attention": "attention multiheadattention",
+    "recurrent": """recurrent lstm gru rnn unidirectionalsequencelstm bidirectionalsequencelstm
+        unidirectionalsequencernn bidirectionalsequencernn""",
+    "pool": "pool pooling pooling1d maxpool averagepool avgpool lppool maxpool2d averagepool2d l2pool2d",
+    "reduce": """reduce globalpool globalaveragepool globalmaxpool reduction mean sum reducemean reducesum
+        reducemax reducemin reduceprod reducel1 reducel2 reducesumsquare reduceany reduceall argmax argmin""",
+    "activation": """activation relu relu6 relun1to1 relu0to1 leakyrelu prelu clip hardswish hardsigmoid
+        threshold batchnorm batchnormalization scale bias abs absval neg floor ceil round sign square not
+        logicalnot cast quantize dequantize requantize quantizelinear dequantizelinear""",
+    "transcendental": """transcendental sigmoid logistic tanh swish silu gelu mish elu selu celu softplus erf
+        exp log sqrt rsqrt reciprocal sin cos pow power unaryop""",
+    "elementwise": """elementwise add addn sub mul div mod floordiv floormod max min maximum minimum binaryop
+        eltwise squareddifference where select selectv2 equal notequal less lessequal lessorequal greater
+        greaterequal greaterorequal and or xor logicaland logicalor qlinearadd qlinearmul""",
+    "norm": """norm layernorm layernormalization instancenorm instancenormalization groupnorm
+        groupnormalization rmsnorm rmsnormalization lrn localresponsenormalization normalize l2normalization
+        lpnormalization dynamicquantizelinear""",
+    "softmax": "softmax logsoftmax",
+    "copy": """copy concat concatenation split splitv slice stridedslice crop pad padv2 padding mirrorpad tile
+        expand broadcastto pack unpack shufflechannel""",
+    "transpose": """transpose permute depthtospace spacetodepth pixelshuffle reorg spacetobatchnd
+        batchtospacend""",
+    "resize": "resize upsample interp resizebilinear resizenearestneighbor",
+    "gather": """gather gathernd gatherelements scatternd scatterelements embed embedding embeddinglookup
+        gridsample onehot topk topkv2 cumsum""",
+}
+_KIND_OF = {name: kind for kind, names in _OPERATORS.items() for name in names.split()}
+OPERATORS = tuple(_KIND_OF)
+
+
+def plain_name(op: str) -> str:
+    return op.lower().replace("_", "").replace("-", "")
+
+
+def kind_of(op: str) -> Kind:
+    return _KIND_OF.get(plain_name(op), "custom")

@@ -1,0 +1,31 @@
+"""The scheduler's settings: a scenario's `workload.scheduler`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from hilbench.inputs.schema import Celsius, Lower, Percent, Schema, Seconds
+from hilbench.model.compute import AnyCase, Kinds, Size, UnitName
+
+
+def _workgroup(value: Any) -> Any:
+    text = str(value).strip().lower()
+    if text == "tuned":
+        return text
+    if not (text.isdecimal() and 1 <= int(text) <= 4096):
+        raise ValueError(f"'{value}' is neither 'tuned' nor a size from 1 to 4096")
+    return int(text)
+
+
+class Options(Schema):
+    # For every policy.
+    fuse_operators: bool = True
+    workgroup: Annotated[int | Literal["tuned"], BeforeValidator(_workgroup)] | None = None
+    pinned: dict[str, Annotated[UnitName, Lower]] = Field(default_factory=dict)
+    queue: Annotated[dict[UnitName, Seconds], AnyCase] = Field(default_factory=dict)
+    # For `fusion` and `npu-priority`.
+    hot_skin: Celsius = 42.0
+    # For `fusion`.
+    min_segment: Size = 1
+    fusable: Kinds | None = None
+    gpu_cap: Annotated[Percent, Field(ge=0, le=100)] = 100.0
