@@ -10,6 +10,7 @@ compute:
       gflops: {fp32: 470, fp16: 940, int8: 1880}
       gbps: 30
       cores: 5
+      cache_mb: 1
       dispatch_us: 5
       wake_us: 50
       compile_ms_per_kernel: 0.2
@@ -20,9 +21,9 @@ compute:
       gbps: 45
       dispatch_us: 25
       wake_us: 150
-      lanes: 4
       warp: 64
       workgroup: 64
+      cache_mb: 0.25
       layout: nhwc4
       unsupported: [recurrent]
       nnapi_unsupported: [attention, gather, norm, transpose]
@@ -36,6 +37,7 @@ compute:
       dispatch_us: 10
       wake_us: 200
       lanes: 64
+      cache_mb: 2
       layout: tiled
       nnapi_unsupported: [attention, gather, norm, recurrent, transpose]
       dynamic_slowdown: 10

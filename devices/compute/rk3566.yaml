@@ -10,6 +10,7 @@ compute:
       gflops: {fp32: 57.6, fp16: 115, int8: 230}
       gbps: 4.5
       cores: 4
+      cache_mb: 0.5
       dispatch_us: 15
       wake_us: 50
       compile_ms_per_kernel: 1
@@ -20,9 +21,9 @@ compute:
       gbps: 4.0
       dispatch_us: 120
       wake_us: 720
-      lanes: 4
       warp: 8
       workgroup: 256
+      cache_mb: 0.25
       layout: nhwc4
       unsupported: [recurrent]
       nnapi_unsupported: [attention, gather, norm, transpose]
@@ -36,6 +37,7 @@ compute:
       dispatch_us: 30
       wake_us: 200
       lanes: 16
+      cache_mb: 0.25
       layout: tiled
       nnapi_unsupported: [attention, gather, norm, recurrent, transpose]
       dynamic_slowdown: 10

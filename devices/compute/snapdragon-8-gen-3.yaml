@@ -10,6 +10,7 @@ compute:
       gflops: {fp32: 600, fp16: 1200, int8: 2400}
       gbps: 35
       cores: 6
+      cache_mb: 1
       dispatch_us: 5
       wake_us: 50
       compile_ms_per_kernel: 0.2
@@ -20,9 +21,9 @@ compute:
       gbps: 47
       dispatch_us: 20
       wake_us: 120
-      lanes: 4
       warp: 64
       workgroup: 64
+      cache_mb: 0.25
       layout: nhwc4
       unsupported: [recurrent]
       nnapi_unsupported: [attention, gather, norm, transpose]
@@ -36,6 +37,7 @@ compute:
       dispatch_us: 10
       wake_us: 200
       lanes: 64
+      cache_mb: 2
       layout: tiled
       nnapi_unsupported: [attention, gather, norm, recurrent, transpose]
       dynamic_slowdown: 10

@@ -1,1 +1,1 @@
-"""The reference scheduler model."""
+"""The reference scheduler model: graphs, costs, placement policies, fitting and NPU arbitration."""

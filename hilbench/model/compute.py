@@ -1,16 +1,20 @@
 """The `compute:` part of a device profile: what each unit and the memory can do at their top clocks."""
 
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
+import yaml
 from pydantic import BeforeValidator, Field, field_validator
 
 from hilbench.inputs import shipped
 from hilbench.inputs.document import Document, load_document
 from hilbench.inputs.schema import Count, Listed, Lower, Schema, check_format, lower_keys, validate
 from hilbench.model.graphs.kinds import Kind
+from hilbench.model.terms import Term
 
 FORMAT = 1
+PRIOR_PATH = Path(__file__).with_name("prior.yaml")
 
 UnitName = Literal["cpu", "gpu", "npu"]
 Precision = Literal["fp32", "fp16", "int8"]
@@ -32,15 +36,16 @@ class Calibration(Schema):
 
 
 class Unit(Schema):
-    """Efficiencies that are not given are the usual ones for this type of unit."""
+    """Efficiencies that are not given are those of the prior."""
 
     gflops: Annotated[dict[Precision, Positive], AnyCase, Field(min_length=1)]
     gbps: Positive
     dispatch_us: NonNegative = 0.0
     wake_us: NonNegative = 0.0
-    efficiency: Annotated[dict[str, Positive], AnyCase] = Field(default_factory=dict)
+    efficiency: Annotated[dict[Term, Positive], AnyCase] = Field(default_factory=dict)
     cores: Size = 1
-    lanes: Size = 1
+    lanes: Size = 4
+    cache_mb: NonNegative = 0.0
     warp: Size | None = None
     workgroup: Size = 64
     layout: str = "nhwc"
@@ -62,6 +67,10 @@ class Memory(Schema):
     llc_speedup: Annotated[float, Field(ge=1, le=1e6)] = 10.0
     watts: NonNegative = 0.0
 
+    @property
+    def usable_gbps(self) -> float:
+        return self.gbps * self.usable
+
 
 class Compute(Schema):
     memory: Memory
@@ -76,12 +85,25 @@ class Compute(Schema):
         return {name: units[name] for name in UNITS if name in units}
 
 
+@cache
+def prior() -> Compute:
+    """A typical SoC: where a fit starts from, and the efficiencies of a profile that states none."""
+    return load_compute(PRIOR_PATH)
+
+
 def load_compute(name_or_path: str | Path) -> Compute:
     document = load_document(shipped.find("devices", name_or_path))
     compute = compute_in(document)
     if compute is None:
         raise document.error((), "the profile has no `compute:`. Make one with `hilbench model fit`")
     return compute
+
+
+def dump_compute(compute: Compute, name: str) -> str:
+    """The text of a file that `load_compute` reads."""
+    section = compute.model_dump(mode="json", exclude_defaults=True)
+    profile = {"format": FORMAT, "name": name, "compute": section}
+    return yaml.safe_dump(profile, sort_keys=False, default_flow_style=None, width=100)
 
 
 def compute_in(document: Document) -> Compute | None:

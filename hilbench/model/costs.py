@@ -2,28 +2,65 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hilbench.model.compute import PRECISIONS, Compute, Precision, Unit, UnitName
+from hilbench.model import terms
+from hilbench.model.compute import PRECISIONS, Compute, Precision, Unit, UnitName, prior
 from hilbench.model.graphs import Layer
 from hilbench.model.graphs.kinds import HEAVY
 
 Array = NDArray[np.float64]
+Clocks = Mapping[str, float]
+
 ELEMENT_BYTES: dict[Precision, int] = {"fp32": 4, "fp16": 2, "int8": 1}
+TUNED_WORKGROUPS = (8, 16, 32, 64, 128, 256, 512)
+
+# A demand has a row for each layer and these columns: the dispatch, then each term.
+DISPATCH = 0
+ARITHMETIC = slice(1, 1 + len(terms.ARITHMETIC))
+MEMORY = slice(ARITHMETIC.stop, ARITHMETIC.stop + len(terms.MEMORY))
+_COLUMNS: dict[str, int] = {term: column for column, term in enumerate(terms.TERMS, 1)}
+
+# Twice the threads are about 1.8 times as fast.
+_THREAD_EXPONENT = 0.85
+# A workgroup of one warp waits for memory for a fifth of its time; more warps fill the gaps.
+_IDLE_WARPS = 0.25
+
+
+@dataclass(frozen=True)
+class Settings:
+    precision: Precision = "fp32"
+    threads: int | None = None
+    workgroup: int | Literal["tuned"] | None = None
 
 
 @dataclass(frozen=True)
 class Costs:
-    dispatch_ms: Array
-    compute_ms: Array
-    memory_ms: Array
-    ddr_bytes: Array
+    """`demand_ms` and `ddr_ms`, the time for which each layer would fill the bus, hold at the top clocks."""
 
-    @property
-    def time_ms(self) -> Array:
-        return self.dispatch_ms + np.maximum(self.compute_ms, self.memory_ms)
+    unit: UnitName
+    precision: Precision
+    gflops: float
+    demand_ms: Array
+    ddr_ms: Array
+
+    def demand_at(self, clocks: Clocks) -> Array:
+        shares = np.full(MEMORY.stop, clocks[self.unit])
+        shares[MEMORY] = clocks["ddr"]
+        return np.asarray(self.demand_ms / shares)
+
+
+def sides(demand_ms: Array) -> tuple[Array, Array, Array]:
+    """Each layer's time for dispatch, for arithmetic and for memory."""
+    return demand_ms[:, DISPATCH], demand_ms[:, ARITHMETIC].sum(axis=1), demand_ms[:, MEMORY].sum(axis=1)
+
+
+def roofline(dispatch_ms: Array, compute_ms: Array, memory_ms: Array) -> Array:
+    """The knee is rounded: arithmetic and memory traffic overlap, but never perfectly."""
+    return dispatch_ms + np.hypot(compute_ms, memory_ms)
 
 
 def native_precision(unit: Unit, asked: Precision) -> Precision:
@@ -32,31 +69,50 @@ def native_precision(unit: Unit, asked: Precision) -> Precision:
     return next(precision for precision in (*wider, *PRECISIONS) if precision in unit.gflops)
 
 
-def layer_costs(
-    layers: Sequence[Layer],
-    compute: Compute,
-    name: UnitName,
-    precision: Precision,
-    clocks: Mapping[str, float],
-    threads: int | None,
-) -> Costs:
+def efficiencies(compute: Compute, name: UnitName) -> dict[terms.Term, float]:
+    return prior().units[name].efficiency | compute.units[name].efficiency
+
+
+def link_gbps(compute: Compute, name: UnitName) -> float:
+    return min(compute.units[name].gbps, compute.memory.usable_gbps)
+
+
+def layer_costs(layers: Sequence[Layer], compute: Compute, name: UnitName, settings: Settings) -> Costs:
     unit = compute.units[name]
-    native = native_precision(unit, precision)
-    share = min(threads / unit.cores, 1) ** 0.85 if threads and name == "cpu" else 1.0
-    peak = unit.gflops[native] * 1e6 * clocks[name] * share
-    flops = np.array(
-        [
-            layer.flops / (0.15 if layer.kind == "depthwise" else 0.5 if layer.kind in HEAVY else 0.05)
-            for layer in layers
-        ]
+    precision = native_precision(unit, settings.precision)
+    gflops = unit.gflops[precision]
+    if name == "cpu" and settings.threads:
+        gflops *= min(settings.threads / unit.cores, 1) ** _THREAD_EXPONENT
+    demand = np.zeros((len(layers), MEMORY.stop))
+    for row, layer in zip(demand, layers, strict=True):
+        row[DISPATCH] = layer.steps * unit.dispatch_us / 1e3 * (layer.kind != "input")
+        moved = terms.traffic(layer, ELEMENT_BYTES[precision], unit.cache_mb * 2**20)
+        for term, amount in (terms.arithmetic(layer, unit.lanes) | moved).items():
+            row[_COLUMNS[term]] = amount
+    ddr_ms = demand[:, MEMORY].sum(axis=1) / (compute.memory.usable_gbps * 1e6)
+    efficiency = efficiencies(compute, name)
+    demand[:, 1:] /= [efficiency[term] * 1e6 for term in terms.TERMS]
+    demand[:, ARITHMETIC] /= gflops * _occupancy(layers, unit, settings.workgroup)[:, None]
+    demand[:, MEMORY] /= link_gbps(compute, name)
+    demand[[layer.dynamic for layer in layers], : ARITHMETIC.stop] *= unit.dynamic_slowdown
+    return Costs(name, precision, gflops, demand, np.minimum(ddr_ms, demand[:, MEMORY].sum(axis=1)))
+
+
+def _occupancy(layers: Sequence[Layer], unit: Unit, workgroup: int | Literal["tuned"] | None) -> Array:
+    """The share of a GPU's threads that do useful work: pixels fill workgroups, and workgroups fill warps."""
+    if unit.warp is None:
+        return np.ones(len(layers))
+    sizes = np.array(
+        (unit.workgroup, *TUNED_WORKGROUPS) if workgroup == "tuned" else [workgroup or unit.workgroup]
     )
-    real = np.array([layer.kind != "input" for layer in layers])
-    moved = (
-        real
-        * np.array(
-            [float(layer.input_elements + layer.output_elements + layer.weight_elements) for layer in layers]
-        )
-        * ELEMENT_BYTES[native]
+    pixels = np.array(
+        [layer.output_elements / layer.channels if layer.kind in HEAVY else 0 for layer in layers]
     )
-    gbps = min(unit.gbps * clocks[name], compute.memory.gbps * compute.memory.usable * clocks["ddr"])
-    return Costs(real * unit.dispatch_us / 1e3, flops / peak, moved / gbps / 1e6, moved)
+    pixels = pixels[:, None]
+    # With one pixel an item, or no sum to form, the threads spread over channels instead and fill any size.
+    filled = np.where(
+        pixels > layers[0].batch, pixels / (np.ceil(np.maximum(pixels, 1) / sizes) * sizes), 1.0
+    )
+    warps = np.ceil(sizes / unit.warp)
+    best: Array = (filled * sizes / (warps + _IDLE_WARPS) / unit.warp).max(axis=1)
+    return best

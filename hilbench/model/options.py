@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from hilbench.inputs.schema import Celsius, Lower, Percent, Schema, Seconds
-from hilbench.model.compute import AnyCase, Kinds, Size, UnitName
+from hilbench.inputs.schema import Celsius, Count, Lower, Percent, Schema, Seconds
+from hilbench.model.compute import AnyCase, Kinds, UnitName
 
 
 def _workgroup(value: Any) -> Any:
@@ -19,13 +19,13 @@ def _workgroup(value: Any) -> Any:
 
 class Options(Schema):
     # For every policy.
-    fuse_operators: bool = True
+    fuse_operators: bool | None = None
     workgroup: Annotated[int | Literal["tuned"], BeforeValidator(_workgroup)] | None = None
-    pinned: dict[str, Annotated[UnitName, Lower]] = Field(default_factory=dict)
     queue: Annotated[dict[UnitName, Seconds], AnyCase] = Field(default_factory=dict)
     # For `fusion` and `npu-priority`.
     hot_skin: Celsius = 42.0
     # For `fusion`.
-    min_segment: Size = 1
+    min_segment: Annotated[Count, Field(ge=1, le=256)] = 1
+    pinned: dict[str, Annotated[UnitName, Lower]] = Field(default_factory=dict)
     fusable: Kinds | None = None
     gpu_cap: Annotated[Percent, Field(ge=0, le=100)] = 100.0

@@ -1,41 +1,24 @@
 """A network's latency on an SoC under one placement policy."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import cast
+from collections.abc import Mapping
 
 from hilbench.errors import InputError
 from hilbench.inputs.names import unknown
-from hilbench.model.compute import PRECISIONS, UNITS, Compute, Precision, UnitName
-from hilbench.model.costs import layer_costs
+from hilbench.model.compute import PRECISIONS, Compute
+from hilbench.model.costs import Settings, layer_costs
 from hilbench.model.graphs import Graph
 from hilbench.model.graphs.fusing import fuse_operators
 from hilbench.model.options import Options
+from hilbench.model.plan import Plan, Step, describe
+from hilbench.model.policies import HEURISTICS, optimal
+from hilbench.model.problem import TOP_CLOCKS, Problem
+from hilbench.model.timeline import simulate
 
-__all__ = ["POLICIES", "PRECISIONS", "Plan", "Step", "predict"]
+__all__ = ["POLICIES", "PRECISIONS", "Plan", "Step", "policies_for", "pose", "predict"]
 
-POLICIES = ("cpu", "gpu", "npu", "nnapi", "npu-priority", "fusion", "optimal")
+POLICIES = (*HEURISTICS, "optimal")
 
-
-@dataclass(frozen=True)
-class Step:
-    name: str
-    op: str
-    unit: str
-    time_ms: float
-    handoff_ms: float
-
-
-@dataclass(frozen=True)
-class Plan:
-    latency_ms: float
-    compile_ms: float
-    cached_compile_ms: float
-    busy: Mapping[str, float]
-    operators: Mapping[str, int]
-    unsupported: Sequence[str]
-    layers: Sequence[Step]
+_NEEDS = {"gpu": "gpu", "npu": "npu", "npu-priority": "npu"}
 
 
 def predict(
@@ -49,37 +32,57 @@ def predict(
     skin_c: float = 25.0,
     options: Options | None = None,
 ) -> Plan:
+    """`clock_share` gives the clocks of cpu, gpu, npu and ddr as shares of their top steps."""
+    problem = pose(
+        graph,
+        compute,
+        policy=policy,
+        precision=precision,
+        clock_share=clock_share,
+        threads=threads,
+        skin_c=skin_c,
+        options=options,
+    )
+    if policy != "optimal":
+        return describe(simulate(problem, HEURISTICS[policy](problem)), policy, precision, None)
+    timeline = simulate(problem, optimal.place(problem))
+    bound_ms = timeline.latency_ms() if optimal.is_exact(problem) else optimal.lower_bound_ms(problem)
+    return describe(timeline, policy, precision, bound_ms)
+
+
+def policies_for(compute: Compute) -> list[str]:
+    return [policy for policy in POLICIES if _NEEDS.get(policy, "cpu") in compute.units]
+
+
+def pose(
+    graph: Graph,
+    compute: Compute,
+    *,
+    policy: str,
+    precision: str = "fp32",
+    clock_share: Mapping[str, float] | None = None,
+    threads: int | None = None,
+    skin_c: float = 25.0,
+    options: Options | None = None,
+) -> Problem:
+    """The problem that `predict` solves, for callers that place layers themselves."""
     if policy not in POLICIES:
         raise InputError(unknown("policy", policy, POLICIES))
+    if policy not in policies_for(compute):
+        raise InputError(
+            f"policy '{policy}' needs a {_NEEDS[policy]}, and the profile has only {', '.join(compute.units)}"
+        )
     if precision not in PRECISIONS:
         raise InputError(unknown("precision", precision, PRECISIONS))
-    if policy in UNITS and policy not in compute.units:
-        raise InputError(f"the profile has no {policy}")
-    clocks = dict.fromkeys((*UNITS, "ddr"), 1.0) | dict(clock_share or {})
-    graph = fuse_operators(graph) if (options or Options()).fuse_operators else graph
-    wanted = cast(UnitName, policy if policy in UNITS else list(compute.units)[-1])
-    costs = {
-        name: layer_costs(graph.layers, compute, name, cast(Precision, precision), clocks, threads)
-        for name in compute.units
-    }
-    times = {name: cost.time_ms.tolist() for name, cost in costs.items()}
-    steps, moved = [], 0.0
-    for index, layer in enumerate(graph.layers):
-        unit: UnitName = "cpu" if layer.kind in ("custom", *compute.units[wanted].unsupported) else wanted
-        if layer.kind != "input":
-            steps.append(Step(layer.name, layer.op, unit, times[unit][index], 0.0))
-            moved += float(costs[unit].ddr_bytes[index])
-    latency_ms = sum(step.time_ms for step in steps)
-    busy: dict[str, float] = {
-        name: sum(step.time_ms for step in steps if step.unit == name) / latency_ms for name in UNITS
-    }
-    busy["ddr"] = moved / (compute.memory.gbps * compute.memory.usable * clocks["ddr"] * 1e6) / latency_ms
-    return Plan(
-        latency_ms,
-        compute.units[wanted].compile_ms_per_kernel * len(steps),
-        compute.units[wanted].cached_ms_per_kernel * len(steps),
-        busy,
-        Counter(step.unit for step in steps),
-        sorted({step.op for step in steps if step.unit != wanted}),
-        steps,
-    )
+    for clock, share in (clock_share or {}).items():
+        if clock not in TOP_CLOCKS:
+            raise InputError(unknown("clock", clock, TOP_CLOCKS))
+        if not 1e-3 <= share <= 10:
+            raise InputError(f"the {clock} clock must be from 0.1% to 1000% of its top step, not {share:.1%}")
+    options = options or Options()
+    if graph.runtime_fuses if options.fuse_operators is None else options.fuse_operators:
+        graph = fuse_operators(graph)
+    settings = Settings(precision, threads, options.workgroup)
+    costs = {unit: layer_costs(graph.layers, compute, unit, settings) for unit in compute.units}
+    clocks = {**TOP_CLOCKS, **(clock_share or {})}
+    return Problem(graph, compute, costs, options, clocks, skin_c, through_nnapi=policy == "nnapi")

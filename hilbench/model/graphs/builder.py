@@ -133,6 +133,7 @@ def batched(graph: Graph, batch: int) -> Graph:
     layers = tuple(
         replace(
             layer,
+            batch=batch,
             flops=layer.flops * batch,
             input_elements=layer.input_elements * batch,
             output_elements=layer.output_elements * batch,

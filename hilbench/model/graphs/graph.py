@@ -27,6 +27,7 @@ class Layer:
     kernel: int = 1
     stride: int = 1
     steps: int = 1
+    batch: int = 1
     dynamic: bool = False
     fused: tuple[str, ...] = ()
 
@@ -35,13 +36,15 @@ class Layer:
 class Graph:
     """Layers in an order in which they can run. The network's inputs are layers of the kind `input`.
 
-    `precision` is set where the file itself settles it, as a quantised one does.
+    `precision` is set where the file itself settles it, as a quantised one does. `runtime_fuses` is
+    whether the format's runtime fuses operators when it loads a file.
     """
 
     name: str
     layers: tuple[Layer, ...]
     outputs: tuple[int, ...]
     precision: str | None = None
+    runtime_fuses: bool = True
 
     @property
     def flops(self) -> float:

@@ -32,18 +32,18 @@ HEAVY: tuple[Kind, ...] = ("conv", "pointwise", "depthwise", "gemm", "attention"
 # Names from ONNX, TFLite and ncnn, in lower case and without underscores.
 _OPERATORS: dict[Kind, str] = {
     "view": "reshape flatten squeeze unsqueeze expanddims identity dropout noop",
-    "conv": """conv conv1d conv2d conv3d convolution convolution1d convolution3d convinteger qlinearconv
-        fusedconv convtranspose transposeconv conv3dtranspose deconv deconvolution deconvolution1d
-        deconvolution3d convolution2dtransposebias""",
+    "conv": """conv conv1d conv2d conv3d convolution convolution1d convinteger qlinearconv
+        fusedconv convtranspose transposeconv conv3dtranspose deconv deconvolution
+        convolution2dtransposebias""",
     "pointwise": "pointwise",
     "depthwise": """depthwise depthwiseconv2d convolutiondepthwise convolutiondepthwise1d
-        convolutiondepthwise3d deconvolutiondepthwise deconvolutiondepthwise1d deconvolutiondepthwise3d""",
+        deconvolutiondepthwise""",
     "gemm": """gemm dense linear matmul batchmatmul fullyconnected innerproduct matmulinteger qlinearmatmul
         fusedgemm fusedmatmul""",
     "attention": "attention multiheadattention",
     "recurrent": """recurrent lstm gru rnn unidirectionalsequencelstm bidirectionalsequencelstm
         unidirectionalsequencernn bidirectionalsequencernn""",
-    "pool": "pool pooling pooling1d maxpool averagepool avgpool lppool maxpool2d averagepool2d l2pool2d",
+    "pool": "pool pooling maxpool averagepool avgpool lppool maxpool2d averagepool2d l2pool2d",
     "reduce": """reduce globalpool globalaveragepool globalmaxpool reduction mean sum reducemean reducesum
         reducemax reducemin reduceprod reducel1 reducel2 reducesumsquare reduceany reduceall argmax argmin""",
     "activation": """activation relu relu6 relun1to1 relu0to1 leakyrelu prelu clip hardswish hardsigmoid

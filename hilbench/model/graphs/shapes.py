@@ -23,7 +23,7 @@ def input_shape(
         expected = declared[1 if channels_first else 3]
         if expected not in (None, channels):
             raise GraphError(
-                f"input '{name}' has {expected} channels, not {channels}; a shape is width x height x channels"
+                f"input '{name}' has {expected} channels, not {channels} (width x height x channels)"
             )
         return (1, channels, height, width) if channels_first else (1, height, width, channels)
     if len(asked) == len(declared) - 1:

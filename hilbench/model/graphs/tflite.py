@@ -1,0 +1,121 @@
+"""TFLite files, read through LiteRT's own schema. They store the shape of every tensor."""
+
+import math
+import struct
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hilbench.errors import MissingExtraError
+from hilbench.inputs.text import MIB, read_bytes
+from hilbench.model.graphs.builder import GraphBuilder, GraphError, Shape, Work, convolution, recurrence
+from hilbench.model.graphs.graph import Graph
+from hilbench.model.graphs.kinds import kind_of
+from hilbench.model.graphs.shapes import input_shape
+
+try:
+    from ai_edge_litert import schema_py_generated as schema
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+except ImportError as error:
+    raise MissingExtraError("Reading a TFLite model", "litert") from error
+
+MAX_BYTES = 2048 * MIB
+_BUILTINS = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
+_INTEGER_TYPES = (schema.TensorType.INT8, schema.TensorType.UINT8)
+
+
+def read(path: Path, shape: Shape | None) -> Graph:
+    data = read_bytes(path, MAX_BYTES)
+    if data[4:8] != b"TFL3":
+        raise GraphError("not a TFLite model")
+    try:
+        return _graph(path.stem, data, shape)
+    except GraphError:
+        raise
+    except (struct.error, LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
+        raise GraphError("the TFLite model is damaged or cut short") from error
+
+
+def _graph(name: str, data: bytes, asked: Shape | None) -> Graph:
+    model = schema.ModelT.InitFromPackedBuf(data, 0)
+    main = model.subgraphs[0]
+    shapes = {index: _integers(tensor.shape) for index, tensor in enumerate(main.tensors)}
+    first = int(main.inputs[0])
+    if asked:
+        wanted = input_shape(_text(main.tensors[first].name), shapes[first], asked, channels_first=False)
+        if wanted != shapes[first]:
+            shapes |= _resized(data, first, wanted)
+    builder = GraphBuilder()
+    for index, shape in shapes.items():
+        builder.add_constant(str(index), shape)
+    for index in _integers(main.inputs):
+        builder.add_input(str(index), shapes[index])
+    quantised = False
+    for operator in main.operators or ():
+        code = model.operatorCodes[operator.opcodeIndex]
+        # Codes below 127 are in the older field, and old files have only that.
+        number = max(code.builtinCode, code.deprecatedBuiltinCode)
+        op = _text(code.customCode) or _BUILTINS.get(number, f"BUILTIN_{number}")
+        inputs = [index for index in _integers(operator.inputs) if index >= 0]
+        outputs = _integers(operator.outputs)
+        if op == "SHAPE" or not outputs:
+            continue
+        result = main.tensors[outputs[0]]
+        work = _work(op, operator.builtinOptions, [shapes[index] for index in inputs], shapes[outputs[0]])
+        dynamic = asked is None and -1 in _integers(result.shapeSignature)[1:]
+        quantised |= bool(work.weights) and result.type in _INTEGER_TYPES
+        written = {str(index): shapes[index] for index in outputs}
+        builder.add(
+            _text(result.name) or op, op, list(map(str, inputs)), written, replace(work, dynamic=dynamic)
+        )
+    return builder.finish(name, list(map(str, _integers(main.outputs))), "int8" if quantised else None)
+
+
+def _integers(vector: Any) -> tuple[int, ...]:
+    return () if vector is None else tuple(map(int, vector))
+
+
+def _text(value: bytes | None) -> str:
+    return (value or b"").decode(errors="replace")
+
+
+def _resized(data: bytes, first: int, shape: Shape) -> dict[int, Shape]:
+    """The shapes that follow from another input, as the interpreter works them out."""
+    try:
+        plain = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        interpreter = Interpreter(model_content=data, experimental_op_resolver_type=plain)
+        interpreter.resize_tensor_input(first, shape)
+        interpreter.allocate_tensors()
+    except (RuntimeError, ValueError) as error:
+        raise GraphError(f"it cannot take that shape: {str(error).splitlines()[0]}") from error
+    return {tensor["index"]: _integers(tensor["shape"]) for tensor in interpreter.get_tensor_details()}
+
+
+def _work(op: str, options: Any, shapes: Sequence[Shape], output: Shape) -> Work:
+    stride = getattr(options, "strideW", 1)
+    match kind_of(op):
+        case "conv" if op.startswith("CONV_3D"):
+            return convolution(output[-1], shapes[1][-2], math.prod(shapes[1][:3]), stride)
+        case "conv":
+            channels, height, width, depth = shapes[1]
+            if op == "CONV_2D":
+                return convolution(channels, depth, height * width, stride)
+            source = shapes[2 if op == "TRANSPOSE_CONV" else 0]
+            flops = 2.0 * math.prod(source) * channels * height * width
+            return convolution(channels, depth, height * width, 2, flops)
+        case "depthwise":
+            return convolution(output[-1], 1, math.prod(shapes[1][1:3]), stride)
+        case "gemm" if op == "FULLY_CONNECTED":
+            return Work(depth=shapes[1][-1], weights=math.prod(shapes[1]))
+        case "gemm":
+            return Work(depth=shapes[0][-2 if getattr(options, "adjX", False) else -1])
+        case "recurrent":
+            *outer, features = shapes[0]
+            steps = 1 if len(outer) < 2 else outer[0 if getattr(options, "timeMajor", False) else 1]
+            gates = (4 if "LSTM" in op else 1) * (2 if op.startswith("BIDIRECTIONAL") else 1)
+            return recurrence(steps, math.prod(outer) // steps, features, shapes[1][0], gates)
+        case "pool":
+            return Work(kernel=options.filterWidth * options.filterHeight, stride=stride)
+        case _:
+            return Work()

@@ -1,0 +1,92 @@
+"""The terms of a layer's cost. Each is an amount of work that a unit does at some share of its peak."""
+
+import math
+from typing import Literal, get_args
+
+from hilbench.model.graphs import Layer
+
+ArithmeticTerm = Literal[
+    # The operator's FLOPs, by class.
+    "conv",
+    "conv3x3",
+    "pointwise",
+    "depthwise",
+    "wide_depthwise",
+    "gemm",
+    "attention",
+    "recurrent",
+    "pool",
+    "reduce",
+    "elementwise",
+    "transcendental",
+    "norm",
+    "softmax",
+    "copy",
+    "transpose",
+    "resize",
+    "gather",
+    "custom",
+    # What a convolution's shape adds to them.
+    "unaligned",
+    "outputs",
+    "patches",
+    "tiles",
+]
+MemoryTerm = Literal["activations", "weights"]
+Term = Literal[ArithmeticTerm, MemoryTerm]
+
+ARITHMETIC: tuple[Term, ...] = get_args(ArithmeticTerm)
+MEMORY: tuple[Term, ...] = get_args(MemoryTerm)
+TERMS = (*ARITHMETIC, *MEMORY)
+
+_TILE = 4
+_MIN_TILED_DEPTH = 16
+
+
+def padded(size: float, step: int) -> float:
+    return math.ceil(size / step) * step
+
+
+def arithmetic(layer: Layer, lanes: int) -> dict[str, float]:
+    """Operations by term, on a unit that takes `lanes` channels at a time whether or not they are there."""
+    filled = layer.flops * padded(layer.channels, lanes) / layer.channels
+    match layer.kind:
+        case "input":
+            return {}
+        case "conv" | "pointwise":
+            return _convolution(layer, filled * padded(layer.depth, lanes) / layer.depth, lanes)
+        case "depthwise":
+            return {"depthwise" if layer.kernel <= 9 else "wide_depthwise": filled}
+        case "gemm" | "attention" | "recurrent":
+            return {layer.kind: filled}
+        case "activation":
+            return {"elementwise": layer.flops}
+        case _:
+            return {layer.kind: layer.flops}
+
+
+def _convolution(layer: Layer, flops: float, lanes: int) -> dict[str, float]:
+    # Storing each sum and gathering each patch weigh most where there are few channels to spread them over.
+    amounts = {"outputs": float(layer.output_elements), "patches": layer.flops / 2 / layer.channels}
+    if layer.kernel == 9 and layer.stride == 1 and layer.depth >= _MIN_TILED_DEPTH:
+        # Winograd's method: fewer multiplications, but whole tiles, each transformed on its way in and out.
+        side = math.sqrt(max(layer.output_elements / layer.channels / layer.batch, 1))
+        flops *= (padded(side, _TILE) / side) ** 2
+        amounts |= {"conv3x3": flops, "tiles": layer.input_elements + layer.output_elements}
+    else:
+        amounts[layer.kind] = flops
+    if layer.depth > lanes and (layer.depth % lanes or layer.channels % lanes):
+        amounts["unaligned"] = flops
+    return amounts
+
+
+def traffic(layer: Layer, element_bytes: int, cache_bytes: float) -> dict[str, float]:
+    """Bytes to and from DDR. Activations miss the unit's cache the more, the larger they are beside it."""
+    touched = (layer.input_elements + layer.output_elements) * element_bytes
+    if layer.kind == "input" or not touched:
+        return {}
+    weights = layer.weight_elements * element_bytes
+    return {
+        "activations": touched * touched / (touched + cache_bytes),
+        "weights": weights * (layer.steps if weights > cache_bytes else 1),
+    }
