@@ -19,7 +19,7 @@ MIN_STEP_SIDE = 20
 MAX_STEP_WINDOW = 200
 MIN_SLOWDOWN = 1.05
 
-CPU_BACKENDS = (None, "cpu", "xnnpack")
+CPU_BACKENDS = (None, "cpu", "xnnpack", "builtin")
 # Settings that choose or tune the unit. Cases that differ in any other did not do the same work.
 UNIT_KEYS = frozenset(
     {"backend", "accelerator", "delegate", "performance_profile", "priority", "options", "precision"}

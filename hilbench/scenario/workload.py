@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from hilbench.inputs.schema import Count, HostPath, Listed, Lower, Schema, Shape, Word
 from hilbench.inputs.units import SECONDS
+from hilbench.model.options import Options
 
 
 def _compiles(pattern: str) -> str:
@@ -105,6 +106,8 @@ class Workload(Schema):
     performance_profile: Word | None = None
     priority: Word | None = None
     options: dict[str, Text] = Field(default_factory=dict)
+
+    scheduler: Options | None = None
 
     cache: bool = False
     layers: bool = False

@@ -11,6 +11,17 @@ ENTRY_POINT_GROUP = "hilbench.runtimes"
 _BUILT_IN = {
     "command": "hilbench.workloads.command:Command",
     "onnxruntime": "hilbench.workloads.python.onnxruntime:OnnxRuntime",
+    "litert": "hilbench.workloads.python.litert:LiteRt",
+    "ncnn": "hilbench.workloads.python.ncnn:Ncnn",
+    "benchmark_model": "hilbench.workloads.stock.benchmark_model:BenchmarkModel",
+    "onnxruntime_perf_test": "hilbench.workloads.stock.onnxruntime_perf_test:PerfTest",
+    "benchncnn": "hilbench.workloads.stock.benchncnn:BenchNcnn",
+    "qnn-net-run": "hilbench.workloads.stock.qnn_net_run:QnnNetRun",
+    "llama-bench": "hilbench.workloads.stock.llama_bench:LlamaBench",
+    "mnn": "hilbench.workloads.stock.mnn:Mnn",
+    "mindspore": "hilbench.workloads.stock.mindspore:MindSpore",
+    "rknn_benchmark": "hilbench.workloads.stock.rknn_benchmark:RknnBenchmark",
+    "app": "hilbench.workloads.app.runtime:AndroidApp",
 }
 
 

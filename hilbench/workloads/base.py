@@ -1,8 +1,7 @@
 """What a runtime is given, and what it hands back."""
 
-import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -11,6 +10,7 @@ from hilbench.errors import HilbenchError
 from hilbench.inputs.names import unknown
 from hilbench.results.records import Finding, Latency, Layer, Placement, Startup
 from hilbench.scenario.workload import Workload
+from hilbench.workloads import model_files
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -63,6 +63,7 @@ class Outcome:
     failure: str | None = None
     unmeasured: str | None = None  # why a launch that did not fail has no timings
     source: Literal["samples", "launches"] = "samples"  # of `samples_ms`
+    warmup: int | None = None  # the calls that came before the timed ones, where the program tells
 
 
 Execute = Callable[[Launch], Transcript]
@@ -78,7 +79,8 @@ class Runtime(ABC):
     name: ClassVar[str]
     keys: ClassVar[frozenset[str]]  # the workload keys that it honours; any other is refused
     required: ClassVar[tuple[str, ...]] = ()
-    choices: ClassVar[Mapping[str, Sequence[str]]] = {}  # the values that it has for some of its keys
+    choices: ClassVar[Mapping[str, Collection[str]]] = {}  # the values that it has for some of its keys
+    formats: ClassVar[tuple[str, ...]] = ()  # the suffixes of the model files that it loads
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         """(key, cause) for everything in `workload` that this runtime cannot do."""
@@ -93,11 +95,8 @@ class Runtime(ABC):
         for key, values in self.choices.items():
             if (value := getattr(workload, key)) is not None and value not in values:
                 yield key, unknown(f"{self.name} {key.replace('_', ' ')}", value, values)
-        if workload.sha256 and workload.model and workload.model.is_file():
-            with workload.model.open("rb") as model:
-                digest = hashlib.file_digest(model, "sha256").hexdigest()
-            if digest != workload.sha256:
-                yield "sha256", f"{workload.model} is another file: its SHA-256 is {digest}"
+        if "model" in self.keys:
+            yield from model_files.problems(workload, self.name, self.formats)
 
     def missing(self, workload: Workload, site: Site) -> list[str]:
         """Everything that the host or the device lacks for `workload`. Changes nothing on the device."""
@@ -114,6 +113,10 @@ class Runtime(ABC):
     def prepare(self, workload: Workload, site: Site) -> None:  # noqa: B027
         """Get the device ready for the timed launch, as by clearing its log."""
 
+    def locate(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Placement | None:
+        """Where the model runs, if finding that out takes a launch of its own."""
+        return None
+
     def profile(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Outcome:
         """For the key `layers`: a launch of its own that gives the layers, and perhaps their placement."""
         raise NotImplementedError
@@ -123,6 +126,14 @@ class Runtime(ABC):
     ) -> list[Tensors]:
         """For the key `check`: the model's outputs for each of `inputs`, as real values."""
         raise NotImplementedError
+
+
+def check_pass(transcript: Transcript, outcome: Outcome) -> Outcome:
+    """`outcome`, unless its launch failed."""
+    if outcome.failure or transcript.status:
+        last_words = " ".join(transcript.output.strip().split("\n")[-3:])[-400:]
+        raise PassError(outcome.failure or f"exit status {transcript.status}. {last_words}")
+    return outcome
 
 
 def asked_keys(workload: Workload) -> set[str]:

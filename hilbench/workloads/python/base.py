@@ -1,16 +1,18 @@
 """What the Python runtimes share: starting the runner, and reading its records."""
 
 import dataclasses
-import json
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BaseModel, Field, ValidationError
 
 from hilbench.device.site import Launch, Site
 from hilbench.results.records import Layer, Placement, Startup
 from hilbench.scenario.workload import Workload
-from hilbench.workloads.base import Execute, Outcome, Pace, Runtime, Transcript
+from hilbench.workloads import libraries, model_files, reference
+from hilbench.workloads.base import Execute, Outcome, Pace, Runtime, Tensors, Transcript, check_pass
 from hilbench.workloads.runner.engine import Job
 
 RUNNER = Path(__file__).parent.with_name("runner")
@@ -22,6 +24,30 @@ COMMON_KEYS = frozenset(
 
 _ABSENT_MODULES = "import sys, importlib.util as u; print(*[m for m in sys.argv[1:] if not u.find_spec(m)])"
 
+Measure = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Whereabouts(BaseModel):
+    """What the runner's engines tell of placement. Each fills in its own part."""
+
+    requested: str | None = None
+    active: list[str] = []
+    operators: list[tuple[str, str]] = []  # unit and type
+    partitions: int | None = None
+    strict: bool = False
+    device: str | None = None
+    software: bool = False
+
+
+class _Records(BaseModel):
+    init_ms: Measure | None = None
+    first_ms: Measure | None = None
+    peak_memory_mb: Measure | None = None
+    software: dict[str, str] = {}
+    placement: Whereabouts | None = None
+    layers: list[Layer] = []
+    error: str | None = None
+
 
 class PythonRuntime(Runtime):
     required = ("model",)
@@ -29,57 +55,89 @@ class PythonRuntime(Runtime):
     package: ClassVar[str]
 
     @abstractmethod
-    def placement(self, workload: Workload, transcript: Transcript) -> Placement: ...
+    def placement(self, workload: Workload, found: Whereabouts, output: str) -> Placement: ...
 
-    def options(self, workload: Workload) -> dict[str, str]:
-        return workload.options
+    def job_settings(self, workload: Workload, folder: str) -> dict[str, Any]:
+        """Fields of the `Job` that are not the workload's own values. `folder` holds its `files`."""
+        return {}
 
-    def model_files(self, model: Path) -> list[Path]:
-        return [model]
+    def environment(self, workload: Workload, site: Site) -> dict[str, str]:
+        return {}
+
+    def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
+        yield from super().problems(workload)
+        yield from reference.problems(workload)
 
     def missing(self, workload: Workload, site: Site) -> list[str]:
         if site.python is None:
-            return [f"Python 3.8 or later on the device, for the {self.name} runtime"]
+            return [f"Python 3.8 or later on the device, for {self.name}", *reference.missing(workload)]
         absent = site.run([site.python, "-c", _ABSENT_MODULES, "numpy", *self.modules]).stdout.split()
         packages = ["numpy"] * ("numpy" in absent) + [self.package] * (set(self.modules) <= set(absent))
-        return [f"{package} on the device: {site.python} -m pip install {package}" for package in packages]
+        lacking = [f"{package} on the device: {site.python} -m pip install {package}" for package in packages]
+        return lacking + reference.missing(workload)
 
     def launch(self, workload: Workload, pace: Pace, site: Site) -> Launch:
         launch = self._start(workload, site, task="time", calls=pace.calls, stop_file=pace.stop_file)
         return dataclasses.replace(launch, streams=True)
 
     def read(self, workload: Workload, pace: Pace, transcript: Transcript, site: Site) -> Outcome:
-        info = transcript.info
-        return Outcome(
-            startup=Startup(init=info.get("init_ms"), first=info.get("first_ms")),
-            placement=self.placement(workload, transcript) if "placement" in info else Placement(),
-            layers=tuple(Layer(**layer) for layer in info.get("layers", ())),
-            peak_memory_mb=info.get("peak_memory_mb"),
-            software=info.get("software", {}),
-            failure=info.get("error"),
-        )
+        return self._outcome(workload, transcript)
 
     def profile(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Outcome:
         transcript = execute(self._start(workload, site, task="layers", calls=PROFILED_CALLS, cache=None))
-        return self.read(workload, pace, transcript, site)
+        return check_pass(transcript, self._outcome(workload, transcript))
+
+    def infer(
+        self, workload: Workload, inputs: Sequence[Tensors], site: Site, execute: Execute
+    ) -> list[Tensors]:
+        from hilbench.workloads import tensor_files
+
+        files = {f"{number:06}.npz": tensor_files.npz(arrays) for number, arrays in enumerate(inputs)}
+        transcript = execute(
+            self._start(workload, site, task="outputs", inputs=[tensor_files.place(site, files)])
+        )
+        check_pass(transcript, self._outcome(workload, transcript))
+        return tensor_files.by_example(tensor_files.fetch(site, f"{site.scratch}/outputs.npz"))
+
+    def _outcome(self, workload: Workload, transcript: Transcript) -> Outcome:
+        try:
+            records = _Records.model_validate(transcript.info)
+        except ValidationError as error:
+            return Outcome(failure=f"the runner's record '{error.errors()[0]['loc'][0]}' is damaged")
+        found = records.placement
+        return Outcome(
+            startup=Startup(init=records.init_ms, first=records.first_ms),
+            placement=self.placement(workload, found, transcript.output) if found else Placement(),
+            layers=tuple(records.layers),
+            peak_memory_mb=records.peak_memory_mb,
+            software=records.software,
+            failure=records.error,
+        )
 
     def _start(self, workload: Workload, site: Site, **task: Any) -> Launch:
         assert workload.model
-        models = site.place([*self.model_files(workload.model), *workload.files])
+        delegate = [workload.delegate] if workload.delegate else []
+        folder = site.place([*model_files.with_weights(workload.model), *delegate, *workload.files])
         settings: dict[str, Any] = {
+            **workload.model_dump(
+                include={"accelerator", "precision", "threads", "batch", "shape", "options"}
+            ),
             "engine": self.name,
-            "model": f"{models}/{workload.model.name}",
+            "model": f"{folder}/{workload.model.name}",
             "scratch": site.scratch,
             "backend": workload.backend or "cpu",
-            "options": self.options(workload),
             "cache": f"{site.scratch}/cache" if workload.cache else None,
-            "inputs": _placed(workload.inputs[:1], site),
-            **workload.model_dump(include={"accelerator", "precision", "threads", "batch", "shape"}),
+            "inputs": _first_input(workload, site),
         }
-        job = json.dumps(dataclasses.asdict(Job(**settings | task)))
-        return Launch((str(site.python), "-B", "-m", RUNNER.name, job), workload.env, site.place([RUNNER]))
+        job = Job(**settings | self.job_settings(workload, folder) | task)
+        env = self.environment(workload, site) | libraries.environment(workload, folder)
+        package = site.place([RUNNER])
+        return Launch((str(site.python), "-B", "-m", RUNNER.name, job.as_json()), env, package)
 
 
-def _placed(files: Sequence[Path], site: Site) -> list[str]:
-    folder = site.place(files) if files else ""
-    return [f"{folder}/{file.name}" for file in files]
+def _first_input(workload: Workload, site: Site) -> list[str]:
+    """Timing needs only one example, however many there are to check with."""
+    for path in workload.inputs[:1]:
+        file = min(path.glob("[!.]*"), default=path) if path.is_dir() else path
+        return [f"{site.place([file])}/{file.name}"]
+    return []

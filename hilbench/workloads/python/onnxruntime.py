@@ -1,41 +1,32 @@
 """ONNX Runtime's Python package."""
 
-from collections import Counter
-from pathlib import Path
+from collections.abc import Iterator
+from typing import Any
 
 from hilbench.results.records import Placement
 from hilbench.scenario.workload import Workload
-from hilbench.workloads.base import Transcript
-from hilbench.workloads.python.base import COMMON_KEYS, PythonRuntime
+from hilbench.workloads import onnx_providers, placing
+from hilbench.workloads.python.base import COMMON_KEYS, PythonRuntime, Whereabouts
 
 
 class OnnxRuntime(PythonRuntime):
     name = "onnxruntime"
     modules = ("onnxruntime",)
     package = "onnxruntime"
-    keys = COMMON_KEYS - {"check"} | {"batch", "accelerator"}
-    choices = {"backend": ("cpu", "xnnpack", "gpu", "npu", "nnapi"), "precision": ("fp32", "fp16", "int8")}  # noqa: RUF012
+    formats = (".onnx", ".ort")
+    keys = COMMON_KEYS | {"batch", "accelerator", "performance_profile", "priority"}
+    choices = onnx_providers.CHOICES | {"backend": ("cpu", "xnnpack", "gpu", "npu")}
 
-    def model_files(self, model: Path) -> list[Path]:
-        weights = (model.with_name(model.name + suffix) for suffix in (".data", "_data"))
-        return [model, *(path for path in weights if path.exists())]
+    def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
+        yield from super().problems(workload)
+        yield from onnx_providers.problems(workload)
 
-    def placement(self, workload: Workload, transcript: Transcript) -> Placement:
-        found = transcript.info["placement"]
-        requested = found["requested"]
-        operators: Counter[str] = Counter()
-        for provider, ops in found.get("subgraphs", ()):
-            operators[provider] += len(ops)
-        if requested in ("CPU", "Xnnpack"):
-            return Placement(fallback="none", delegate=requested, operators=operators)
-        if requested not in found["active"]:
-            return Placement(fallback="full", delegate=requested, delegated_share=0.0)
-        if not operators:
-            return Placement(delegate=requested)
-        share = operators[requested] / operators.total()
-        return Placement(
-            fallback="none" if share == 1 else "partial" if share else "full",
-            delegate=requested,
-            delegated_share=share,
-            operators=+operators,
-        )
+    def job_settings(self, workload: Workload, folder: str) -> dict[str, Any]:
+        return {"options": onnx_providers.options(workload)}
+
+    def placement(self, workload: Workload, found: Whereabouts, output: str) -> Placement:
+        if placing.is_cpu(found.requested) and workload.backend not in ("gpu", "npu"):
+            return placing.listed(None, found.operators)
+        if found.requested not in found.active:
+            return placing.fell_back(found.requested, f"the session has only {', '.join(found.active)}")
+        return placing.listed(found.requested, found.operators, partitions=found.partitions)

@@ -1,18 +1,19 @@
-"""Load the model, then time it, profile it or save its outputs."""
+"""Load the model, then do the job's task with it."""
 
 from __future__ import annotations
 
+import dataclasses
 import importlib
 import json
 import os
 import platform
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import tensors
-from .engine import Engine, Job, JobError
+from .engine import Engine, Job, JobError, Port
 from .timing import elapsed_ms, hello, info, now_ns, stream_samples
 
 if TYPE_CHECKING:
@@ -26,7 +27,13 @@ def main(job: Job) -> None:
     info("init_ms", elapsed_ms(started_ns))
     info("software", {job.engine: engine.version, "python": platform.python_version()})
     info("placement", engine.placement())
-    {"time": time_calls, "layers": profile_layers, "outputs": save_outputs}[job.task](engine, job)
+    tasks = {
+        "time": time_calls,
+        "layers": profile_layers,
+        "outputs": save_outputs,
+        "reference": save_reference,
+    }
+    tasks[job.task](engine, job)
 
 
 def time_calls(engine: Engine, job: Job) -> None:
@@ -43,24 +50,49 @@ def profile_layers(engine: Engine, job: Job) -> None:
 
 
 def save_outputs(engine: Engine, job: Job) -> None:
-    """`inputs-N.npz` and `outputs-N.npz` for each example, whose names go into an `info` record."""
-    examples = list(tensors.examples(engine.ports, job))
-    ordinary = len(examples)
-    if job.boundary:
-        examples += tensors.boundary_examples(engine.ports, examples[0][1])
-    for number, (_, inputs) in enumerate(examples):
-        np.savez(os.path.join(job.scratch, f"inputs-{number}.npz"), *inputs)
-        np.savez(os.path.join(job.scratch, f"outputs-{number}.npz"), *engine.infer(_stored(engine, inputs)))
-    info("examples", {"names": [name for name, _ in examples], "ordinary": ordinary})
+    ports = engine.ports()
+    examples = tensors.examples(ports, job.inputs, None, None)
+    _save(job, "outputs", [engine.infer(tensors.stored(ports, inputs)) for _, inputs in examples])
+
+
+def save_reference(engine: Engine, job: Job) -> None:
+    """Choose the inputs for another model to be checked on, and save them with this one's outputs."""
+    ports = engine.ports()
+    theirs = [_channels_last(port) for port in ports] if job.channels_last else ports
+    examples = list(tensors.examples(theirs, job.inputs, job.shape, job.batch))
+    boundary = list(tensors.boundary_examples(theirs, examples[0][1])) if job.boundary else []
+    outputs = []
+    for _, inputs in examples + boundary:
+        ours = [
+            np.moveaxis(array, 3, 1) if job.channels_last and array.ndim == 4 else array for array in inputs
+        ]
+        outputs.append(engine.infer(tensors.stored(ports, ours)))
+    _save(job, "inputs", [_real(theirs, inputs) for _, inputs in examples + boundary])
+    _save(job, "outputs", outputs)
+    info("examples", {"ordinary": [name for name, _ in examples], "boundary": [name for name, _ in boundary]})
+
+
+def _real(ports: list[Port], inputs: Tensors) -> Tensors:
+    return [tensors.real(ports[index], array) for index, array in enumerate(tensors.stored(ports, inputs))]
+
+
+def _channels_last(port: Port) -> Port:
+    shape = tuple(port.shape[axis] for axis in (0, 2, 3, 1)) if len(port.shape) == 4 else port.shape
+    return dataclasses.replace(port, shape=shape, channels_last=True)
+
+
+def _save(job: Job, name: str, examples: list[Tensors]) -> None:
+    """`NAME.npz`, whose keys are `EXAMPLE_TENSOR`."""
+    arrays: dict[str, Any] = {
+        f"{number}_{index}": array for number, each in enumerate(examples) for index, array in enumerate(each)
+    }
+    np.savez(os.path.join(job.scratch, f"{name}.npz"), **arrays)
 
 
 def _first_input(engine: Engine, job: Job) -> Tensors:
-    _, inputs = next(tensors.examples(engine.ports, job))
-    return _stored(engine, inputs)
-
-
-def _stored(engine: Engine, inputs: Tensors) -> Tensors:
-    return [tensors.stored(port, inputs[index]) for index, port in enumerate(engine.ports)]
+    ports = engine.ports()
+    _, inputs = next(tensors.examples(ports, job.inputs, job.shape, job.batch))
+    return tensors.stored(ports, inputs)
 
 
 def _peak_memory_mb() -> float | None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ class JobError(Exception):
 @dataclass(frozen=True)
 class Job:
     engine: str
-    task: str  # time, layers or outputs
+    task: str  # time, layers, outputs or reference
     model: str
     scratch: str
     backend: str = "cpu"
@@ -32,29 +33,41 @@ class Job:
     cache: str | None = None
     inputs: list[str] = field(default_factory=list)
     boundary: bool = False
+    channels_last: bool = False
     calls: int | None = None
     stop_file: str = ""
+
+    def as_json(self) -> str:
+        return json.dumps(asdict(self))
+
+
+def ncnn_shape(shape: Sequence[int]) -> list[int]:
+    """A `Job.shape` from ncnn's own order, which is innermost first and has no batch."""
+    return list(shape) if len(shape) == 4 and shape[0] == 1 else [1, *reversed(shape)]
 
 
 @dataclass(frozen=True)
 class Port:
-    """One input of a model. A dimension that the model leaves open is None."""
+    """An input or output of a model. A dimension that the model leaves open is None."""
 
     name: str
     shape: tuple[int | None, ...]
     dtype: str
-    scale: float = 0.0  # of a quantised input
+    scale: float = 0.0  # of a quantised tensor
     zero_point: int = 0
+    channels_last: bool = False
 
 
 class Engine(ABC):
     """A loaded model. Constructing it is what counts as load time; importing its module does not."""
 
     version: str
-    ports: list[Port]
 
     @abstractmethod
     def __init__(self, job: Job) -> None: ...
+
+    @abstractmethod
+    def ports(self) -> list[Port]: ...
 
     @abstractmethod
     def bind(self, inputs: Sequence[NDArray[Any]]) -> Callable[[], object]:

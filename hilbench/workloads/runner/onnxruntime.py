@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import json
 import os
-import statistics
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,18 +12,18 @@ import numpy as np
 import onnxruntime as ort
 
 from .engine import Engine, Job, JobError, Port
+from .ort_trace import layers_in_trace, short_name
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-SUFFIX = "ExecutionProvider"
 PROVIDERS = {
     "cpu": ("CPU",),
     "xnnpack": ("Xnnpack",),
-    "nnapi": ("Nnapi",),
     "gpu": ("CUDA", "MIGraphX", "ROCM", "WebGpu", "Dml"),
     "npu": ("QNN", "VSINPU", "Rknpu", "CANN", "VitisAI"),
 }
+QNN_OPTIONS = {"htp_performance_mode", "qnn_context_priority", "enable_htp_fp16_precision"}
 DTYPES = {"float": "float32", "double": "float64"}
 
 
@@ -41,13 +40,20 @@ class Session(Engine):
         options = {key: value for key, value in job.options.items() if "." not in key}
         for key in job.options.keys() - options.keys():
             settings.add_session_config_entry(key, job.options[key])
+        if self._provider != "QNN" and (foreign := QNN_OPTIONS & options.keys()):
+            raise JobError(
+                f"only the QNN provider has {', '.join(sorted(foreign))}; this is {self._provider}"
+            )
         if self._provider == "QNN" and "backend_type" not in options:
-            options.setdefault("backend_path", "libQnnHtp.so")
+            options.setdefault("backend_path", "libQnnGpu.so" if job.backend == "gpu" else "libQnnHtp.so")
+        if self._provider == "CPU" and options:
+            raise JobError(f"the CPU provider takes no options, and {', '.join(options)} is no session key")
         model = self._cached(job.model, job.cache, settings) if job.cache else job.model
-        self._session = ort.InferenceSession(model, settings, providers=[(self._provider + SUFFIX, options)])
+        self._session = ort.InferenceSession(
+            model, settings, providers=[(f"{self._provider}ExecutionProvider", options)]
+        )
         # Otherwise a provider's error in mid-run moves the session to the CPU, and the run goes on.
         self._session.disable_fallback()
-        self.ports = [_port(item) for item in self._session.get_inputs()]
 
     def _cached(self, model: str, cache: str, settings: Any) -> str:
         """The model as it was compiled last time, or else `model`, with settings that will save it so."""
@@ -63,8 +69,11 @@ class Session(Engine):
             settings.optimized_model_filepath = compiled
         return model
 
+    def ports(self) -> list[Port]:
+        return [_port(item) for item in self._session.get_inputs()]
+
     def bind(self, inputs: Sequence[NDArray[Any]]) -> Callable[[], Any]:
-        feed = {port.name: inputs[index] for index, port in enumerate(self.ports)}
+        feed = {port.name: inputs[index] for index, port in enumerate(self.ports())}
         return functools.partial(self._session.run, [item.name for item in self._session.get_outputs()], feed)
 
     def infer(self, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
@@ -78,38 +87,26 @@ class Session(Engine):
             return layers_in_trace(json.load(trace))
 
     def placement(self) -> dict[str, Any]:
-        active = [_short(name) for name in self._session.get_providers()]
+        active = [short_name(name) for name in self._session.get_providers()]
         found: dict[str, Any] = {"requested": self._provider, "active": active}
         if hasattr(self._session, "get_provider_graph_assignment_info"):
-            found["subgraphs"] = [
-                [_short(subgraph.ep_name), [node.op_type for node in subgraph.get_nodes()]]
-                for subgraph in self._session.get_provider_graph_assignment_info()
+            parts = [
+                (short_name(part.ep_name), part)
+                for part in self._session.get_provider_graph_assignment_info()
             ]
+            found["operators"] = [[unit, node.op_type] for unit, part in parts for node in part.get_nodes()]
+            # A provider that does not compile has each node as a part of its own.
+            sizes = [len(part.get_nodes()) for unit, part in parts if unit == self._provider]
+            found["partitions"] = len(sizes) if max(sizes, default=0) > 1 else None
         return found
 
 
 load = Session
 
 
-def layers_in_trace(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    runs: dict[str, list[dict[str, Any]]] = {}
-    for event in events:
-        if event.get("cat") == "Node" and event["name"].endswith("_kernel_time"):
-            runs.setdefault(event["name"][: -len("_kernel_time")], []).append(event)
-    return [
-        {
-            "name": name,
-            "op": calls[0]["args"].get("op_name"),
-            "unit": _short(calls[0]["args"].get("provider", "")) or None,
-            "time_ms": statistics.mean(event["dur"] for event in calls[1:] or calls) / 1e3,
-        }
-        for name, calls in runs.items()
-    ]
-
-
 def _provider(job: Job) -> str:
-    available = {_short(name).lower(): _short(name) for name in ort.get_available_providers()}
-    wanted = (_short(job.accelerator),) if job.accelerator else PROVIDERS[job.backend]
+    available = {short_name(name).lower(): short_name(name) for name in ort.get_available_providers()}
+    wanted = (short_name(job.accelerator),) if job.accelerator else PROVIDERS[job.backend]
     for name in wanted:
         if name.lower() in available:
             return available[name.lower()]
@@ -117,10 +114,6 @@ def _provider(job: Job) -> str:
         f"this build of ONNX Runtime has no provider for {job.accelerator or job.backend} "
         f"({', '.join(wanted)}). It has: {', '.join(available.values())}"
     )
-
-
-def _short(provider: str) -> str:
-    return provider.replace(SUFFIX, "")
 
 
 def _port(item: Any) -> Port:

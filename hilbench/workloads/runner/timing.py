@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import os
+import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -30,6 +31,16 @@ def info(key: str, value: object) -> None:
 
 def elapsed_ms(since_ns: int) -> float:
     return (now_ns() - since_ns) / 1e6
+
+
+def median_ms(call: Callable[[], object], calls: int) -> float:
+    """Of `calls` calls, after one that is not counted."""
+    times_ms = []
+    for _ in range(calls + 1):
+        started_ns = now_ns()
+        call()
+        times_ms.append(elapsed_ms(started_ns))
+    return statistics.median(times_ms[1:])
 
 
 def stream_samples(call: Callable[[], object], calls: int | None, stop_file: str) -> None:

@@ -1,0 +1,1 @@
+"""Android apps as workloads."""

@@ -1,0 +1,130 @@
+"""llama.cpp's `llama-bench`: JSON, JSON lines, CSV and Markdown. A sample is one whole test, not a token."""
+
+import csv
+import json
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from hilbench.results.records import Placement
+from hilbench.workloads import placing
+from hilbench.workloads.base import Outcome
+from hilbench.workloads.logs.lines import COUNT, NUMBER, base_name, first, lines_with
+from hilbench.workloads.logs.reading import Reading, failure_in, own_figures, stated
+
+_FAILURES = r"error: failed to (load model|create context|run (prompt|gen))"
+_OFFLOADED = re.compile(rf"offloaded ({COUNT})/({COUNT}) layers to GPU")
+_NO_DEVICE = r"ggml_\w+: (No devices found|.*failed to initialize|.*could not find any)"
+
+Measure = Annotated[float, Field(ge=0, lt=1e18)]
+
+
+class _Test(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, protected_namespaces=())
+
+    model_filename: str | None = None
+    n_prompt: int = 0
+    n_gen: int = 0
+    n_depth: int = 0
+    n_threads: int | None = None
+    n_gpu_layers: int | None = None
+    backends: str | None = None
+    gpu_info: str | None = None
+    build_commit: str | None = None
+    avg_ts: Measure
+    stddev_ts: Measure | None = None
+    avg_ns: Measure | None = None
+    stddev_ns: Measure | None = None
+    samples_ns: list[Measure] = []
+
+
+def read(text: str) -> list[Reading]:
+    readings = []
+    for fields in (*_json_objects(text), *_csv_rows(text), *_markdown_rows(text)):
+        try:
+            readings.append(_reading(_Test.model_validate(fields), text))
+        except ValidationError:
+            continue
+    if first(_FAILURES, text):
+        readings.append(Reading(None, Outcome(failure=failure_in(text, _FAILURES))))
+    return readings
+
+
+def _reading(test: _Test, text: str) -> Reading:
+    parts = [f"pp{test.n_prompt}"] * bool(test.n_prompt) + [f"tg{test.n_gen}"] * bool(test.n_gen)
+    name = "+".join(parts) + f" @ d{test.n_depth}" * bool(test.n_depth)
+    timed = test.avg_ns is not None and not test.samples_ns
+    outcome = Outcome(
+        samples_ms=tuple(sample_ns / 1e6 for sample_ns in test.samples_ns),
+        reported=own_figures(
+            None, mean=(test.avg_ns or 0) / 1e6, stdev=test.stddev_ns and test.stddev_ns / 1e6
+        )
+        if timed
+        else None,
+        placement=_placement(test, text),
+        metrics=stated(tokens_per_s=test.avg_ts, tokens_per_s_stdev=test.stddev_ts),
+        software=stated(llama_cpp=test.build_commit),
+    )
+    settings = stated(test=name, threads=test.n_threads, backend=test.backends, gpu_layers=test.n_gpu_layers)
+    return Reading(base_name(test.model_filename), outcome, settings)
+
+
+def _placement(test: _Test, text: str) -> Placement:
+    """`backends` names what was built in and `n_gpu_layers` is the request: neither proves an offload."""
+    built_in = [name for name in (test.backends or "").split(",") if name and not placing.is_cpu(name)]
+    if test.n_gpu_layers == 0 or (test.backends and not built_in):
+        return Placement(fallback="none")
+    delegate = next(iter(built_in), None)
+    if test.gpu_info == "" or first(_NO_DEVICE, text):
+        return placing.fell_back(delegate, *lines_with(_NO_DEVICE, text) or ["llama-bench lists no GPU"])
+    offloads = set(_OFFLOADED.findall(text))
+    accelerators = [test.gpu_info] if test.gpu_info else []
+    if len(offloads) != 1:
+        return Placement(delegate=delegate, accelerators=accelerators)
+    on_gpu, total = map(int, offloads.pop())
+    layers = {delegate or "GPU": on_gpu, "CPU": total - on_gpu}
+    evidence = lines_with(_OFFLOADED.pattern, text)
+    return placing.counted(delegate or "GPU", layers, accelerators=accelerators, evidence=evidence)
+
+
+def _json_objects(text: str) -> Iterator[Any]:
+    """Object by object, since banners precede them and a cut-off array has no end."""
+    for match in re.finditer(r"\{[^{}]*\}", text) if '"avg_ts"' in text else ():
+        try:
+            yield json.loads(match[0])
+        except (ValueError, RecursionError):
+            continue
+
+
+def _csv_rows(text: str) -> Iterator[dict[str, str]]:
+    header = first(r'^"?build_commit"?[,;\t].*avg_ts.*', text)
+    if header:
+        separator = first(r"[,;\t]", header) or ","
+        lines = text[text.index(header) :].split("\n")
+        columns, *rows = (next(csv.reader([line[:8192]], delimiter=separator), []) for line in lines)
+        yield from (dict(zip(columns, row, strict=True)) for row in rows if len(row) == len(columns))
+
+
+def _markdown_rows(text: str) -> Iterator[dict[str, Any]]:
+    columns: list[str] = []
+    for line in text.split("\n"):
+        cells = [cell.strip() for cell in line.strip().strip("|").split("|")]
+        if "t/s" in cells and "test" in cells:
+            columns = cells
+        row = dict(zip(columns, cells, strict=False))
+        # Consoles mangle the plus-minus sign.
+        speed = re.fullmatch(rf"({NUMBER})\s*[^\d.]+\s*(\d+\.\d\d)", row.get("t/s", ""))
+        if speed and len(cells) == len(columns):
+            yield stated(
+                model_filename=row.get("model"),
+                n_prompt=first(r"pp ?(\d+)", row["test"]),
+                n_gen=first(r"tg ?(\d+)", row["test"]),
+                n_depth=first(r"@ d(\d+)", row["test"]),
+                n_threads=row.get("threads"),
+                n_gpu_layers=row.get("ngl"),
+                backends=row.get("backend"),
+                avg_ts=speed[1],
+                stddev_ts=speed[2],
+            )

@@ -1,0 +1,121 @@
+"""What `qnn-profile-viewer` makes of `qnn-net-run`'s log: CSV with every execution, or text with totals."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from hilbench.results.records import Layer, Placement, Startup
+from hilbench.workloads.base import Outcome
+from hilbench.workloads.logs.lines import NUMBER, first, number
+from hilbench.workloads.logs.reading import Reading, averaged, own_figures, stated
+
+# A spreadsheet may have changed the separator and added quotes.
+_NEXT = r'"? ?[,;\t] ?"?'
+_ROW = re.compile(
+    rf'^\s*"?[\d.,E+]+{_NEXT}([A-Z -]+){_NEXT}({NUMBER}){_NEXT}([A-Z/]+){_NEXT}(NETRUN|BACKEND){_NEXT}'
+    rf'(ROOT|SUB-EVENT){_NEXT}(.*?)"?[,;\t]*$',
+    re.MULTILINE,
+)
+_PARTS = {
+    "Accelerator (execute) time": "accelerator_ms",
+    "RPC (execute) time": "rpc_ms",
+    "QNN (execute) time": "qnn_execute_ms",
+}
+_STARTUP = ("INIT", "COMPOSE GRAPHS", "FINALIZE")
+
+
+@dataclass(frozen=True)
+class _Event:
+    message: str
+    value: float
+    unit: str
+    source: str
+    level: str
+    name: str
+
+
+def read(text: str) -> list[Reading]:
+    events = [_Event(row[0], float(row[1]), *row[2:]) for row in _ROW.findall(text)]
+    if not events:
+        return _from_totals(text)
+    graphs: dict[str | None, list[_Event]] = {}
+    graph = None
+    for event in events:
+        if event.message == "EXECUTE":
+            if _is_sample(event):
+                # By number, since the name is what a cut-off log loses first.
+                graph = next((name for name in graphs if name and _same_graph(name, event.name)), event.name)
+            graphs.setdefault(graph, []).append(event)
+    started_us = [event.value for event in events if event.message in _STARTUP and event.source == "NETRUN"]
+    startup = Startup(init=sum(started_us) / 1e3 if started_us else None)
+    software = stated(qnn=first(r"^Backend version[,;:] ?(\S+)", text))
+    return [
+        Reading(name and re.sub(r"^Graph \d+: ", "", name), _outcome(own, startup, software))
+        for name, own in (graphs or {None: []}).items()
+    ]
+
+
+def _same_graph(name: str, other: str) -> bool:
+    return name.startswith(other) or name.partition(":")[0] == other.partition(":")[0]
+
+
+def _is_sample(event: _Event) -> bool:
+    return (event.unit, event.source, event.level) == ("US", "NETRUN", "ROOT")
+
+
+def _outcome(events: Sequence[_Event], startup: Startup, software: dict[str, str]) -> Outcome:
+    samples_ms = tuple(event.value / 1e3 for event in events if _is_sample(event))
+    metrics = {
+        key: fmean(times_us) / 1e3
+        for name, key in _PARTS.items()
+        if (times_us := [event.value for event in events if event.name == name and event.unit == "US"])
+    }
+    on_accelerator = "accelerator_ms" in metrics
+    if on_accelerator and "qnn_execute_ms" in metrics:
+        metrics["overhead_ms"] = metrics["qnn_execute_ms"] - metrics["accelerator_ms"]
+    layers = averaged(
+        Layer(
+            name=re.sub(r" \((cycles|us)\)$", "", event.name),
+            unit="HTP" if event.unit == "CYCLES" else None,
+            cycles=int(event.value) if event.unit == "CYCLES" else None,
+            time_ms=event.value / 1e3 if event.unit == "US" else None,
+        )
+        for event in events
+        if event.level == "SUB-EVENT"
+    )
+    return Outcome(
+        samples_ms=samples_ms,
+        startup=startup.model_copy(update={"first": samples_ms[0] if samples_ms else None}),
+        placement=_placement(on_accelerator),
+        layers=layers,
+        metrics=metrics,
+        software=software,
+    )
+
+
+def _placement(on_accelerator: bool) -> Placement:
+    """A graph belongs to one QNN backend, so one that the accelerator timed ran there as a whole."""
+    if not on_accelerator:
+        return Placement()
+    return Placement(
+        fallback="none", delegate="QNN", delegated_share=1.0, evidence=["Accelerator (execute) time"]
+    )
+
+
+def _from_totals(text: str) -> list[Reading]:
+    def netrun_ms(heading: str) -> float | None:
+        return number(rf"{heading}:\n(?:(?!.*Stats).*\n){{0,8}}?\s*NetRun: ({NUMBER}) us", text, 1e-3)
+
+    mean = netrun_ms(r"Execute Stats \(Average\)")
+    if mean is None:
+        return []
+    started = [netrun_ms(f"{phase} Stats") for phase in ("Init", "Compose Graphs", "Finalize")]
+    outcome = Outcome(
+        reported=own_figures(
+            None, mean=mean, min=netrun_ms(r"Execute Stats \(Min\)"), max=netrun_ms(r"Execute Stats \(Max\)")
+        ),
+        startup=Startup(init=sum(filter(None, started)) or None),
+        placement=_placement("Accelerator (execute) time" in text),
+    )
+    return [Reading(first(r"^Graph \d+ \((.+)\):", text), outcome)]

@@ -1,0 +1,64 @@
+"""LiteRT's Python package, or TensorFlow Lite's older one."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from hilbench.results.records import Placement
+from hilbench.scenario.workload import Workload
+from hilbench.workloads import model_files, placing, qualcomm
+from hilbench.workloads.logs import lines, tflite_delegates
+from hilbench.workloads.python.base import COMMON_KEYS, PythonRuntime, Whereabouts
+
+
+class LiteRt(PythonRuntime):
+    name = "litert"
+    modules = ("ai_edge_litert", "tflite_runtime")
+    package = "ai-edge-litert"
+    formats = (".tflite",)
+    keys = COMMON_KEYS | {"batch", "delegate", "performance_profile"}
+    choices: ClassVar = {
+        "backend": ("cpu", "xnnpack", "builtin", "gpu", "npu"),
+        "precision": ("fp32", "fp16", "int8"),
+        "performance_profile": qualcomm.PERFORMANCE_PROFILES,
+    }
+
+    def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
+        yield from super().problems(workload)
+        on_cpu = workload.backend in model_files.CPU_BACKENDS
+        qnn = workload.delegate is not None and qualcomm.is_delegate(workload.delegate.name)
+        if workload.delegate and on_cpu:
+            yield "backend", "say which unit the delegate drives: gpu or npu"
+        if workload.performance_profile and (workload.backend != "npu" or (workload.delegate and not qnn)):
+            yield "performance_profile", "only a Qualcomm NPU has this setting"
+        if workload.cache and (workload.delegate or workload.backend in ("builtin", "gpu")):
+            yield "cache", "LiteRT's Python package caches only for XNNPACK and for its own NPU compiler"
+        if workload.precision == "fp16" and not (
+            qnn or (workload.backend != "builtin" and not workload.delegate)
+        ):
+            yield "precision", "this backend has no switch for fp16"
+        allowed = set() if on_cpu else {"cpu_fallback"}
+        if not workload.delegate and (others := workload.options.keys() - allowed):
+            yield "options", f"{', '.join(sorted(others))}: there is no `delegate` to take it"
+
+    def job_settings(self, workload: Workload, folder: str) -> dict[str, Any]:
+        profile = workload.performance_profile
+        if workload.delegate is None:
+            mode = {"htp_performance_mode": qualcomm.profile_number(profile)} if profile else {}
+            return {"options": workload.options | mode}
+        own = {}
+        if qualcomm.is_delegate(workload.delegate.name):
+            own = qualcomm.delegate_options(workload.backend, workload.precision, profile, folder)
+        return {"delegate": f"{folder}/{workload.delegate.name}", "options": own | workload.options}
+
+    def placement(self, workload: Workload, found: Whereabouts, output: str) -> Placement:
+        if workload.delegate:
+            return placing.listed("EXTERNAL", found.operators, partitions=found.partitions)
+        if workload.backend in model_files.CPU_BACKENDS:
+            return placing.listed(None, found.operators)
+        if found.strict:
+            evidence = ["it compiled with no other unit allowed"]
+            return Placement(
+                fallback="none", delegate=found.requested, delegated_share=1.0, evidence=evidence
+            )
+        logged = tflite_delegates.placement(lines.plain(output))
+        return logged.model_copy(update={"delegate": found.requested})

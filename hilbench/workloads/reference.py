@@ -1,0 +1,126 @@
+"""The outputs to check a model against: the fp32 original's, on this machine's CPU."""
+
+import importlib.util
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from hilbench.errors import InputError
+from hilbench.inputs.text import read_text
+from hilbench.protocol import Decoder, Info
+from hilbench.scenario.workload import Workload
+from hilbench.workloads import model_files, runner
+from hilbench.workloads.base import PassError, Tensors
+from hilbench.workloads.runner.engine import Job, ncnn_shape
+
+TIME_LIMIT_S = 1800
+# By suffix: the runner's engine, its module, and the extra that installs it.
+ENGINES = {
+    ".onnx": ("onnxruntime", "onnxruntime", "onnx"),
+    ".ort": ("onnxruntime", "onnxruntime", "onnx"),
+    ".tflite": ("litert", "ai_edge_litert", "litert"),
+    ".param": ("ncnn", "ncnn", "ncnn"),
+}
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The user's or random examples come first, then the boundary ones."""
+
+    ordinary: list[str]
+    boundary: list[str]
+    inputs: list[Tensors]
+    outputs: list[Tensors]
+
+
+def problems(workload: Workload) -> Iterator[tuple[str, str]]:
+    if not (workload.check and workload.model):
+        return
+    model = workload.check.reference or workload.model
+    if model.suffix.lower() not in ENGINES or not model.is_file():
+        yield "check", f"`check.reference` has to name the fp32 model as a {', '.join(ENGINES)} file"
+    elif workload.check.reference and model_files.stored_precision(model) in ("int8", "fp16"):
+        yield "check", f"the reference {model.name} is not an fp32 model"
+    for param in {model, workload.model}:
+        if param.suffix.lower() == ".param" and model_files.with_weights(param) == [param]:
+            yield "check", f"there is no {param.stem}.bin beside {param.name}, so its weights are zeros"
+    if workload.check.labels and not workload.inputs:
+        yield "check", "`labels` need the `inputs` that they belong to"
+    try:
+        labels(workload)
+    except InputError as error:
+        yield "check", str(error)
+
+
+def missing(workload: Workload) -> list[str]:
+    if not (workload.check and workload.model):
+        return []
+    _, module, extra = ENGINES[(workload.check.reference or workload.model).suffix.lower()]
+    found = importlib.util.find_spec(module)
+    return (
+        [] if found else [f"the '{extra}' extra on this machine, for the reference: pip install '.[{extra}]'"]
+    )
+
+
+def labels(workload: Workload) -> list[int] | None:
+    """One class number on each line, alone or after the example's name."""
+    if not (workload.check and workload.check.labels):
+        return None
+    classes = []
+    for number, line in enumerate(read_text(workload.check.labels).split("\n"), 1):
+        if match := re.search(r"(?:^|[\s,;])(\d{1,9})\s*$", line):
+            classes.append(int(match[1]))
+        elif line.strip():
+            raise InputError(f"{workload.check.labels}:{number}: the line does not end in a class number")
+    return classes
+
+
+def compute(workload: Workload) -> Reference:
+    """In a process of its own, so that a runtime that crashes fails only this case."""
+    from hilbench.workloads.tensor_files import by_example
+
+    assert workload.check and workload.model
+    model = workload.check.reference or workload.model
+    engine = ENGINES[model.suffix.lower()][0]
+    shape = workload.shape and (ncnn_shape(workload.shape) if engine == "ncnn" else list(workload.shape))
+    with tempfile.TemporaryDirectory() as scratch:
+        job = Job(
+            engine,
+            "reference",
+            str(model.absolute()),
+            scratch,
+            precision="fp32",
+            batch=workload.batch,
+            shape=shape or None,
+            inputs=[str(path.absolute()) for path in workload.inputs],
+            boundary=workload.check.boundary,
+            channels_last=workload.check.channels_last,
+        )
+        names = _run(job)["examples"]
+        inputs, outputs = (
+            by_example(Path(scratch, f"{side}.npz").read_bytes()) for side in ("inputs", "outputs")
+        )
+    return Reference(names["ordinary"], names["boundary"], inputs, outputs)
+
+
+def _run(job: Job) -> dict[str, dict[str, list[str]]]:
+    try:
+        done = subprocess.run(
+            [sys.executable, "-m", "runner", job.as_json()],
+            cwd=Path(runner.__file__).parent.parent,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=TIME_LIMIT_S,
+        )
+    except subprocess.TimeoutExpired as error:
+        raise PassError(f"the reference took more than {TIME_LIMIT_S} s") from error
+    events = [event for line in done.stdout.splitlines() for event in Decoder().decode(line)]
+    info = {event.key: event.value for event in events if isinstance(event, Info)}
+    if done.returncode:
+        raise PassError(f"the reference did not run: {info.get('error') or done.stderr.strip()[-400:]}")
+    return info

@@ -1,0 +1,218 @@
+"""What the stock programs share: pushing them, counting their runs, and judging what they print."""
+
+import dataclasses
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from hilbench.analysis.findings import finding
+from hilbench.device.site import Launch, Site
+from hilbench.results.records import Finding, Placement
+from hilbench.scenario.workload import Workload
+from hilbench.workloads import libraries, model_files, placing, reference, system_log
+from hilbench.workloads.base import Execute, Outcome, Pace, Runtime, Transcript, check_pass
+from hilbench.workloads.logs import FORMATS, lines
+from hilbench.workloads.logs.reading import Reading
+
+COMMON_KEYS = frozenset({"model", "sha256", "backend", "program", "files", "env"})
+DEFAULT_LAUNCHES = 30
+
+_LAUNCH_MARK = "--- hilbench: next launch ---"
+_RELAUNCH = f'n=$1; shift; while [ "$n" -gt 0 ]; do echo "{_LAUNCH_MARK}"; "$@" || exit; n=$((n - 1)); done'
+# ELF's e_machine, and how `uname -m` begins on a device that can run it.
+_MACHINES = {3: ("x86", ("i", "x86")), 62: ("x86-64", ("x86_64",)), 40: ("32-bit Arm", ("arm", "aarch64"))}
+_MACHINES |= {183: ("64-bit Arm", ("aarch64", "arm64", "armv8")), 243: ("RISC-V", ("riscv",))}
+
+
+@dataclass(frozen=True)
+class Counts:
+    warmup: int
+    iterations: int
+    duration_s: float | None = None
+
+    @property
+    def calls(self) -> int:
+        return self.warmup + self.iterations
+
+
+@dataclass(frozen=True)
+class Placed:
+    """Paths on the device. `tools` holds the program and its libraries."""
+
+    tools: str
+    model: str
+    site: Site
+
+    @property
+    def scratch(self) -> str:
+        return self.site.scratch
+
+
+class StockProgram(Runtime):
+    required: ClassVar[tuple[str, ...]] = ("model",)
+    executable: ClassVar[str]
+    origin: ClassVar[str]  # where users get it
+    usual_counts: ClassVar[Counts] = Counts(warmup=10, iterations=100)
+    usual_backend: ClassVar[str] = "cpu"
+    runs_for_a_duration: ClassVar[bool] = False
+
+    @abstractmethod
+    def arguments(self, workload: Workload, counts: Counts, placed: Placed) -> list[str]: ...
+
+    def interpret(self, workload: Workload, counts: Counts, text: str, site: Site) -> Outcome:
+        """One launch's output. The format has the runtime's name."""
+        return last_of(FORMATS[self.name](text))
+
+    def from_system_log(self, workload: Workload, log: str) -> Placement | None:
+        """What logcat or hilog adds. With an empty log: None if there is no point in reading it."""
+        return None
+
+    def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
+        yield from super().problems(workload)
+        if "check" in self.keys:
+            yield from reference.problems(workload)
+        if workload.program and not workload.program.is_file():
+            yield "program", f"{workload.program} is not a file"
+
+    def missing(self, workload: Workload, site: Site) -> list[str]:
+        lacking = lacking_tool(self.executable, workload.program, "program", self.origin, site)
+        return lacking + reference.missing(workload)
+
+    def prepare(self, workload: Workload, site: Site) -> None:
+        if self.from_system_log(workload, "") is not None:
+            system_log.clear(site)
+
+    def counts(self, workload: Workload, pace: Pace) -> Counts:
+        warmup = self.usual_counts.warmup if pace.warmup is None else pace.warmup
+        if workload.launches:
+            return Counts(warmup, iterations=1)
+        duration_s = pace.duration_s if self.runs_for_a_duration else None
+        return Counts(
+            warmup, pace.iterations or (1 if duration_s else self.usual_counts.iterations), duration_s
+        )
+
+    def launch(self, workload: Workload, pace: Pace, site: Site) -> Launch:
+        once = self.start(workload, self.counts(workload, pace), site)
+        if not workload.launches:
+            return once
+        launches = str(pace.iterations or DEFAULT_LAUNCHES)
+        return dataclasses.replace(once, argv=("sh", "-c", _RELAUNCH, "sh", launches, *once.argv))
+
+    def start(self, workload: Workload, counts: Counts, site: Site, *more: str) -> Launch:
+        placed = self.place(workload, site)
+        program = f"{placed.tools}/{workload.program.name}" if workload.program else self.executable
+        argv = (program, *self.arguments(workload, counts, placed), *more, *workload.args)
+        return Launch(argv, libraries.environment(workload, placed.tools), site.scratch)
+
+    def place(self, workload: Workload, site: Site) -> Placed:
+        """The model has a folder to itself, so that a sweep over models pushes the libraries once."""
+        assert workload.model
+        tools = [
+            path for path in (workload.program, workload.viewer, workload.delegate, *workload.files) if path
+        ]
+        models = site.place(self.model_files(workload.model))
+        return Placed(site.place(tools) if tools else site.scratch, f"{models}/{workload.model.name}", site)
+
+    def model_files(self, model: Path) -> list[Path]:
+        return [model]
+
+    def read(self, workload: Workload, pace: Pace, transcript: Transcript, site: Site) -> Outcome:
+        counts, text = self.counts(workload, pace), lines.plain(transcript.output + "\n")
+        if workload.launches and _LAUNCH_MARK in text:
+            outcome = _joined(
+                [self.interpret(workload, counts, part, site) for part in text.split(_LAUNCH_MARK)[1:]]
+            )
+        else:
+            outcome = self.interpret(workload, counts, text, site)
+        placement = self.with_system_log(workload, outcome.placement, site)
+        timed = outcome.samples_ms or outcome.reported
+        silent = (
+            None if timed or transcript.status else f"{self.executable} ended without printing its timings"
+        )
+        return dataclasses.replace(
+            outcome,
+            placement=_as_asked(workload.backend or self.usual_backend, placement, bool(workload.args)),
+            findings=(*outcome.findings, *self._unmet_duration(workload, pace)),
+            failure=outcome.failure or silent,
+        )
+
+    def with_system_log(self, workload: Workload, printed: Placement, site: Site) -> Placement:
+        if self.from_system_log(workload, "") is None:
+            return printed
+        logged = self.from_system_log(workload, lines.plain(system_log.since_cleared(site)))
+        return placing.combined(printed, logged or Placement())
+
+    def run_pass(
+        self, workload: Workload, counts: Counts, site: Site, execute: Execute, *more: str
+    ) -> Outcome:
+        """A launch besides the timed one, with `more` arguments."""
+        transcript = execute(self.start(workload, counts, site, *more))
+        text = lines.plain(transcript.output + "\n")
+        return check_pass(transcript, self.interpret(workload, counts, text, site))
+
+    def _unmet_duration(self, workload: Workload, pace: Pace) -> Iterator[Finding]:
+        if pace.duration_s and (workload.launches or not self.runs_for_a_duration):
+            message = f"{self.executable} takes a number of runs here, so `measure.duration` had no effect."
+            yield finding("few-samples", message)
+
+
+def last_of(readings: Sequence[Reading]) -> Outcome:
+    return readings[-1].outcome if readings else Outcome()
+
+
+def after_warmup(outcome: Outcome, dropped: int) -> Outcome:
+    """For a program that has no warm-up, or too short a one, and so was asked for more runs."""
+    warmup = (outcome.warmup or 0) + dropped
+    return dataclasses.replace(outcome, samples_ms=outcome.samples_ms[dropped:], warmup=warmup)
+
+
+def lacking_tool(name: str, file: Path | None, key: str, origin: str, site: Site) -> list[str]:
+    if file is None:
+        found = site.run(["sh", "-c", 'command -v "$1"', "sh", name]).status == 0
+        return (
+            []
+            if found
+            else [f"{name}: name it as `{key}`, or put it on the device's PATH. It is in {origin}"]
+        )
+    with file.open("rb") as program:
+        header = program.read(20)
+    built_for, runs_on = _MACHINES.get(int.from_bytes(header[18:20], "little"), ("", ("",)))
+    if header.startswith(b"\x7fELF") and not (machine := site.run(["uname", "-m"]).stdout).startswith(
+        runs_on
+    ):
+        return [f"a build of {name} for the device's {machine.strip()[:40]}: {file} is for {built_for}"]
+    return []
+
+
+def _joined(launches: Sequence[Outcome]) -> Outcome:
+    """Each launch timed one run, so its mean is that run."""
+    samples_ms = tuple(
+        each.reported.mean for each in launches if each.reported and each.reported.mean is not None
+    )
+    placement = launches[0].placement
+    for each in launches[1:]:
+        placement = placing.combined(placement, each.placement)
+    silent = f"only {len(samples_ms)} of {len(launches)} launches printed a time"
+    failures = [each.failure for each in launches if each.failure] + [silent] * (
+        len(samples_ms) < len(launches)
+    )
+    return dataclasses.replace(
+        launches[0],
+        samples_ms=samples_ms,
+        source="launches",
+        reported=None,
+        placement=placement,
+        failure=next(iter(failures), None),
+    )
+
+
+def _as_asked(backend: str, placement: Placement, has_raw_arguments: bool) -> Placement:
+    """A log that shows a plain CPU run is a fallback if an accelerator was asked for, and not otherwise."""
+    if backend in model_files.CPU_BACKENDS:
+        plain = placement.fallback == "unknown" and not has_raw_arguments
+        return placement.model_copy(update={"fallback": "none"}) if plain else placement
+    if placement.fallback == "none" and (placement.delegate is None or placing.is_cpu(placement.delegate)):
+        return placing.fell_back(None, f"the program shows no use of the {backend} backend")
+    return placement

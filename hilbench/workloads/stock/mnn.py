@@ -1,0 +1,41 @@
+"""MNN's `benchmark.out`. It runs every file in a folder, so the model is alone in its own."""
+
+import posixpath
+from collections.abc import Iterator
+from typing import ClassVar
+
+from hilbench.results.records import Placement
+from hilbench.scenario.workload import Workload
+from hilbench.workloads.logs import mnn
+from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram
+
+FORWARD_TYPES = {"cpu": 0, "gpu": 3, "opencl": 3, "nnapi": 5, "opengl": 6, "vulkan": 7}
+PRECISIONS = {"fp32": 1, "fp16": 2}
+DEFAULT_THREADS = 4
+
+
+class Mnn(StockProgram):
+    name = "mnn"
+    executable = "benchmark.out"
+    origin = "MNN's source, built with -DMNN_BUILD_BENCHMARK=ON"
+    formats = (".mnn",)
+    keys = COMMON_KEYS | {"threads", "precision", "launches", "args"}
+    choices: ClassVar = {"backend": FORWARD_TYPES, "precision": PRECISIONS}
+
+    def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
+        yield from super().problems(workload)
+        if workload.model and workload.model.name.startswith("."):
+            yield "model", "benchmark.out skips a file whose name starts with a dot"
+
+    def arguments(self, workload: Workload, counts: Counts, placed: Placed) -> list[str]:
+        numbers = (
+            counts.iterations,
+            counts.warmup,
+            FORWARD_TYPES[workload.backend or "cpu"],
+            workload.threads or DEFAULT_THREADS,
+            PRECISIONS[workload.precision or "fp16"],
+        )
+        return [posixpath.dirname(placed.model), *map(str, numbers)]
+
+    def from_system_log(self, workload: Workload, log: str) -> Placement | None:
+        return None if workload.backend in (None, "cpu") else mnn.placement(log, None)

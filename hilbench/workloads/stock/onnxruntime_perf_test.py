@@ -1,0 +1,167 @@
+"""ONNX Runtime's `onnxruntime_perf_test`."""
+
+import dataclasses
+import math
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+
+from hilbench.device.site import Launch, Site
+from hilbench.results.records import Placement
+from hilbench.scenario.workload import Workload
+from hilbench.workloads import model_files, onnx_providers, placing
+from hilbench.workloads.base import Execute, Outcome, Pace, PassError
+from hilbench.workloads.logs import nnapi, onnxruntime
+from hilbench.workloads.runner.engine import JobError
+from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram, after_warmup
+
+PROVIDERS = {"cpu": "cpu", "xnnpack": "xnnpack", "nnapi": "nnapi", "npu": "qnn", "gpu": "qnn"}
+QNN_BACKENDS = {"npu": "libQnnHtp.so", "gpu": "libQnnGpu.so"}
+RESULTS = "results.csv"
+COMPILED = "compiled.onnx"
+
+
+class PerfTest(StockProgram):
+    name = executable = "onnxruntime_perf_test"
+    origin = "a build of ONNX Runtime with its tests"
+    formats = (".onnx", ".ort")
+    runs_for_a_duration = True
+    keys = COMMON_KEYS | {"threads", "precision", "shape", "batch", "accelerator", "performance_profile"}
+    keys |= {"priority", "options", "cache", "layers", "args"}
+    choices = onnx_providers.CHOICES | {"backend": tuple(PROVIDERS)}
+
+    def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
+        yield from super().problems(workload)
+        yield from onnx_providers.problems(workload)
+        if workload.accelerator and workload.backend == "nnapi":
+            yield "accelerator", "ONNX Runtime lets NNAPI choose the device"
+        if workload.cache and _provider(workload) not in ("cpu", "qnn"):
+            yield "cache", "the program can keep a compiled model only for the CPU and QNN"
+        if any(" " in word or "|" in word for option in workload.options.items() for word in option):
+            yield "options", "the program cannot take a space or a | in an option"
+        if workload.model and (workload.shape or workload.batch):
+            key = "shape" if workload.shape else "batch"
+            try:
+                if workload.model.suffix.lower() != ".onnx":
+                    yield key, "hilbench reads the names of open dimensions only from an .onnx file"
+                elif not model_files.unreadable(workload.model):
+                    _free_dimensions(workload)
+            except Exception as error:  # protobuf has errors of its own for a damaged file
+                yield key, str(error)
+
+    def missing(self, workload: Workload, site: Site) -> list[str]:
+        lacking = super().missing(workload, site)
+        if workload.model and (workload.shape or workload.batch):
+            lacking += model_files.unreadable(workload.model)
+        return lacking
+
+    def model_files(self, model: Path) -> list[Path]:
+        return model_files.with_weights(model)
+
+    def arguments(self, workload: Workload, counts: Counts, placed: Placed) -> list[str]:
+        provider, options = _provider(workload), onnx_providers.options(workload)
+        session = {key: value for key, value in options.items() if "." in key}
+        own = {key: value for key, value in options.items() if "." not in key}
+        if provider == "qnn" and "backend_type" not in own:
+            own = {"backend_path": QNN_BACKENDS.get(workload.backend or "", QNN_BACKENDS["npu"])} | own
+        settings = [f"{key}|{value}" for key, value in own.items()]
+        if provider == "nnapi":
+            # Otherwise NNAPI may use its own CPU code, which ONNX Runtime counts as delegated.
+            settings += ["NNAPI_FLAG_CPU_DISABLED", *["NNAPI_FLAG_USE_FP16"] * (workload.precision == "fp16")]
+        if counts.duration_s:
+            arguments = ["-m", "duration", "-t", str(math.ceil(counts.duration_s))]
+        else:
+            arguments = ["-m", "times", "-r", str(_extra_warmup(counts) + counts.iterations)]
+        arguments += ["-I", "-e", provider]
+        if workload.threads:
+            arguments += ["-x", str(workload.threads)]
+        if settings:
+            arguments += ["-i", " ".join(settings)]
+        for name, size in _free_dimensions(workload).items():
+            arguments += ["-f", f"{name}:{size}"]
+        model, compiled = placed.model, f"{placed.scratch}/{COMPILED}"
+        if workload.cache and placed.site.run(["ls", compiled]).status == 0:
+            model, arguments = compiled, [*arguments, "-o", "0"]
+        elif workload.cache and provider == "qnn":
+            session |= {"ep.context_enable": "1", "ep.context_file_path": compiled}
+        elif workload.cache:
+            arguments += ["-u", compiled]
+        if session:
+            arguments += ["-C", " ".join(f"{key}|{value}" for key, value in session.items())]
+        return [*arguments, model, f"{placed.scratch}/{RESULTS}"]
+
+    def start(self, workload: Workload, counts: Counts, site: Site, *more: str) -> Launch:
+        site.run(["rm", "-f", f"{site.scratch}/{RESULTS}"])  # the program appends to it
+        launch = super().start(workload, counts, site, *more)
+        # Android's getopt stops at the first argument that is no option.
+        end = len(launch.argv) - len(more) - len(workload.args)
+        return dataclasses.replace(
+            launch, argv=(*launch.argv[: end - 2], *launch.argv[end:], *launch.argv[end - 2 : end])
+        )
+
+    def interpret(self, workload: Workload, counts: Counts, text: str, site: Site) -> Outcome:
+        outcome = super().interpret(workload, counts, text, site)
+        rows = onnxruntime.result_rows(
+            (site.fetch(f"{site.scratch}/{RESULTS}") or b"").decode(errors="replace")
+        )
+        printed_ms = outcome.reported and outcome.reported.mean
+        # If the means disagree, this build's file has other columns, and only the printed figures hold.
+        if not (
+            rows and printed_ms and math.isclose(statistics.fmean(rows[-1][1]), printed_ms, rel_tol=0.01)
+        ):
+            return outcome
+        sampled = dataclasses.replace(outcome, samples_ms=tuple(rows[-1][1]), reported=None)
+        return after_warmup(sampled, _extra_warmup(counts))
+
+    def from_system_log(self, workload: Workload, log: str) -> Placement | None:
+        if placing.is_cpu(_provider(workload)):
+            return None
+        return placing.combined(onnxruntime.placement(log), nnapi.placement(log))
+
+    def locate(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Placement | None:
+        """The verbose log has lines for every run, so it gets a launch of its own."""
+        if placing.is_cpu(_provider(workload)):
+            return None
+        self.prepare(workload, site)
+        uncached = workload.model_copy(update={"cache": False})
+        printed = self.run_pass(uncached, Counts(0, 1), site, execute, "-v").placement
+        found = self.with_system_log(workload, printed, site)
+        if found.fallback == "unknown" and found.operators:
+            return placing.fell_back(_provider(workload).upper(), *found.evidence, operators=found.operators)
+        return found
+
+    def profile(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Outcome:
+        uncached = workload.model_copy(update={"cache": False})
+        self.run_pass(uncached, Counts(0, 10), site, execute, "-p", f"{site.scratch}/profile")
+        # The program adds the date to the name.
+        trace = site.run(["sh", "-c", 'cat "$1"/profile_*.json', "sh", site.scratch], timeout_s=120).stdout
+        layers = onnxruntime.profile(trace)
+        if not layers:
+            raise PassError("the program wrote no profile")
+        return Outcome(layers=layers)
+
+
+def _provider(workload: Workload) -> str:
+    return (workload.accelerator or "").lower() or PROVIDERS.get(workload.backend or "cpu", "")
+
+
+def _extra_warmup(counts: Counts) -> int:
+    """The program makes one warm-up run of its own."""
+    return max(counts.warmup - 1, 0)
+
+
+def _free_dimensions(workload: Workload) -> dict[str, int]:
+    if not (workload.model and (workload.shape or workload.batch)):
+        return {}
+    from hilbench.workloads.runner.tensors import shapes
+
+    inputs = model_files.onnx_inputs(workload.model)
+    sizes: dict[str, int] = {}
+    resolved = shapes([port for port, _ in inputs], workload.shape, workload.batch)
+    for (port, names), shape in zip(inputs, resolved, strict=True):
+        for own, name, size in zip(port.shape, names, shape, strict=True):
+            if own is None and not name and size > 1:
+                raise JobError(f"an open dimension of '{port.name}' has no name to set it by")
+            if name and sizes.setdefault(name, size) != size:
+                raise JobError(f"the dimension '{name}' cannot be both {sizes[name]} and {size}")
+    return sizes
