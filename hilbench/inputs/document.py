@@ -39,7 +39,9 @@ class Document:
         return f"{self.source}:1" if self.lines else self.source
 
     def error(self, path: KeyPath, cause: str) -> InputError:
-        key = ".".join(str(part) for part in path)
+        key = ".".join(part for part in path if isinstance(part, str))
+        if key.startswith("--"):  # an option set the value, so the file has no line for it
+            return InputError(f"{key}: {cause}")
         return InputError(f"{self.where(path)}: {key + ': ' if key else ''}{cause}")
 
 

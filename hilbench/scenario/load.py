@@ -1,0 +1,257 @@
+"""A scenario file, and the cases that it expands to."""
+
+import hashlib
+import itertools
+import json
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field
+
+from hilbench.errors import InputError
+from hilbench.inputs import shipped
+from hilbench.inputs.document import Document, KeyPath, load_document
+from hilbench.inputs.names import unknown
+from hilbench.inputs.schema import Count, Listed, Schema, check_format, validate
+from hilbench.inputs.units import format_hz, parse_hz
+from hilbench.scenario.settings import Settings
+from hilbench.scenario.sweep import MAX_CASES, sweeps_all_steps, swept_values
+
+FORMAT = 1
+VARIANT = "variant"
+
+# Sections whose keys are the user's own names, in which a dot or a capital letter means nothing to us.
+_FREE_SECTIONS = (("workload", "env"), ("workload", "options"), ("workload", "app", "extras"))
+_LOCK_FIELDS = ("min", "max", "governor")
+
+StepsOf = Callable[[str], Sequence[int]]
+
+
+class Header(Schema):
+    """The top level. The sections of `Settings` are checked for each case, since a sweep can complete them."""
+
+    format: Count = FORMAT
+    name: str | None = None
+    description: str | None = None
+    device: str | None = None
+    profile: str | None = None
+    seed: Annotated[Count, Field(ge=0)] = 0
+    sweep: dict[str, Any] = Field(default_factory=dict)
+    variants: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
+    exclude: Annotated[tuple[dict[str, Any], ...], Listed] = ()
+    workload: Any = None
+    lock: Any = None
+    qos: Any = None
+    measure: Any = None
+    conditions: Any = None
+    requires: Any = None
+    expect: Any = None
+    allow: Any = None
+    deny: Any = None
+
+
+class Override(NamedTuple):
+    """A value for one place in the settings, and where the file has it."""
+
+    path: tuple[str, ...]
+    value: Any
+    origin: KeyPath
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    name: str
+    params: Mapping[str, Any]
+    settings: Settings
+    document: Document
+    overrides: tuple[Override, ...]
+
+    def error(self, path: KeyPath, cause: str) -> InputError:
+        """A mistake at a key of the settings, placed on the line that gave this case its value."""
+        return self.document.error(_origin(self.overrides, path), cause)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    document: Document
+    header: Header
+    extra: tuple[Override, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.header.name or Path(self.document.source).stem
+
+    def with_overrides(self, values: Mapping[str, Any], option: str) -> "Scenario":
+        """The same with dotted keys set from the command line, over whatever the file says."""
+        overrides = [Override(split_key(key), value, (f"{option} {key}",)) for key, value in values.items()]
+        for override in overrides:
+            if swept := [key for key in self.header.sweep if split_key(key) == override.path]:
+                raise self.document.error(("sweep", swept[0]), f"is swept, so {option} cannot set it")
+        return replace(self, extra=(*self.extra, *overrides))
+
+    def cases(self, steps_of: StepsOf | None = None) -> list[Case]:
+        """Without `steps_of`, `all` stands for `max` alone: enough to check the file with no device."""
+        variants = {name: tuple(self._variant(name)) for name in self.header.variants}
+        axes = {key: self._axis(key, steps_of) for key in self.header.sweep}
+        self._check_overlap(variants)
+        count = max(len(variants), 1) * math.prod(map(len, axes.values()))
+        if count > MAX_CASES:
+            raise self.document.error(("sweep",), f"makes {count:,} cases; the limit is {MAX_CASES:,}")
+        choices = {key.lower(): [override.value for override in axis] for key, axis in axes.items()}
+        self._check_exclusions(choices | ({VARIANT: list(variants)} if variants else {}), steps_of)
+        cases = []
+        for variant, *point in itertools.product(variants or [""], *axes.values()):
+            swept = [override for override in point if isinstance(override, Override)]
+            params = {VARIANT: variant} if variants else {}
+            params |= {key: override.value for key, override in zip(axes, swept, strict=True)}
+            if not any(_matches(rule, params) for rule in self.header.exclude):
+                cases.append(self._case(params, (*variants.get(str(variant), ()), *swept, *self.extra)))
+        if not cases and (steps_of or not any(sweeps_all_steps(*item) for item in self._sweep.items())):
+            raise self.document.error(("exclude",), "leaves no case")
+        return cases
+
+    @property
+    def _sweep(self) -> dict[str, Any]:
+        return {key.lower(): written for key, written in self.header.sweep.items()}
+
+    def _case(self, params: dict[str, Any], overrides: tuple[Override, ...]) -> Case:
+        data = {name: value for name, value in self.header if name in Settings.model_fields}
+        for override in overrides:
+            data = _with(data, override.path, override.value)
+        settings = validate(Settings, data, self.document, lambda path: _origin(overrides, path))
+        return Case(case_id(self.name, params), self.name, params, settings, self.document, overrides)
+
+    def _axis(self, key: str, steps_of: StepsOf | None) -> list[Override]:
+        written, path, origin = self.header.sweep[key], split_key(key), ("sweep", key)
+        if path[0] not in Settings.model_fields:
+            raise self.document.error(origin, unknown("key to sweep", key, sweepable_keys()))
+        try:
+            if sweeps_all_steps(key.lower(), written):
+                values = [format_hz(step) for step in steps_of(path[1])] if steps_of else ["max"]
+            else:
+                values = swept_values(written)
+        except ValueError as error:
+            raise self.document.error(origin, str(error)) from error
+        listed = isinstance(written, list)
+        return [Override(path, value, (*origin, at) if listed else origin) for at, value in enumerate(values)]
+
+    def _variant(self, name: str) -> Iterator[Override]:
+        for key, value in (self.header.variants[name] or {}).items():
+            path, origin = split_key(key), ("variants", name, key)
+            if path[0] not in Settings.model_fields:
+                raise self.document.error(origin, unknown("key", key, sweepable_keys()))
+            if len(path) == 1 and isinstance(value, dict):  # a section adds to the scenario's own
+                yield from (Override(split_key(f"{key}.{k}"), v, (*origin, k)) for k, v in value.items())
+            else:
+                yield Override(path, value, origin)
+
+    def _check_overlap(self, variants: Mapping[str, Sequence[Override]]) -> None:
+        swept = [split_key(key) for key in self.header.sweep]
+        for index, key in enumerate(self.header.sweep):
+            if swept[index] in swept[:index]:
+                raise self.document.error(("sweep", key), "is repeated in another letter case")
+        for override in itertools.chain(*variants.values()):
+            if override.path in swept:
+                raise self.document.error(override.origin, "is also swept, which would overrule the variant")
+
+    def _check_exclusions(self, choices: Mapping[str, list[Any]], steps_of: StepsOf | None) -> None:
+        for index, rule in enumerate(self.header.exclude):
+            for key, excluded in rule.items():
+                origin = ("exclude", index, key)
+                if key.lower() not in choices:
+                    raise self.document.error(origin, unknown("swept key", key, choices))
+                if not steps_of and sweeps_all_steps(key.lower(), self._sweep.get(key.lower())):
+                    continue
+                for value in _listed(excluded):
+                    if not any(_same(value, choice) for choice in choices[key.lower()]):
+                        names = [str(choice) for choice in choices[key.lower()]]
+                        raise self.document.error(origin, unknown("value", str(value), names))
+
+
+def load_scenario(name_or_path: str | Path) -> Scenario:
+    """A file, or a shipped scenario by name. Every mistake that shows without a device is raised here."""
+    return scenario_from(load_document(shipped.find("scenarios", name_or_path)))
+
+
+def command_scenario(line: str) -> Scenario:
+    """Times each launch of a `sh -c` line."""
+    data = {"name": "command", "workload": {"runtime": "command", "run": line}}
+    return scenario_from(Document(data, "the command line", Path.cwd()))
+
+
+def scenario_from(document: Document) -> Scenario:
+    check_format(document, FORMAT)
+    scenario = Scenario(document, validate(Header, document.data, document))
+    scenario.cases()
+    return scenario
+
+
+def case_id(name: str, params: Mapping[str, Any]) -> str:
+    """Stable across runs, and safe as a folder name on any host."""
+    digest = hashlib.sha256(json.dumps([name, params], sort_keys=True).encode()).hexdigest()[:8]
+    label = re.sub(r"[^a-z0-9]+", "-", " ".join(map(str, params.values())).lower())[:40].strip("-")
+    return f"{label or 'case'}-{digest}"
+
+
+def split_key(key: str) -> tuple[str, ...]:
+    """`lock.cpu.big.min` is the `min` of the clock `cpu.big`."""
+    parts = [part.strip() for part in key.split(".")]
+    folded = tuple(part.lower() for part in parts)
+    for section in _FREE_SECTIONS:
+        if folded[: len(section)] == section and len(parts) > len(section):
+            return (*section, ".".join(parts[len(section) :]))
+    if folded[0] != "lock" or len(folded) < 3:
+        return folded
+    field = folded[-1:] if folded[-1] in _LOCK_FIELDS else ()
+    return ("lock", ".".join(folded[1 : len(folded) - len(field)]), *field)
+
+
+def sweepable_keys() -> list[str]:
+    sections = {
+        name: getattr(field.annotation, "model_fields", ()) for name, field in Settings.model_fields.items()
+    }
+    keys = [f"{section}.{key}" for section, fields in sections.items() for key in fields]
+    return [*keys, *(f"lock.{clock}" for clock in ("cpu", "gpu", "npu", "ddr"))]
+
+
+def _with(data: Any, path: Sequence[str], value: Any) -> Any:
+    if not path:
+        return value
+    section = dict(data) if isinstance(data, dict) else {}
+    key = next((key for key in section if key.lower() == path[0]), path[0])
+    return section | {key: _with(section.get(key), path[1:], value)}
+
+
+def _origin(overrides: Sequence[Override], path: KeyPath) -> KeyPath:
+    for override in reversed(overrides):
+        if path[: len(override.path)] == override.path:
+            return (*override.origin, *path[len(override.path) :])
+    return path
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _same(first: Any, second: Any) -> bool:
+    if str(first).lower() == str(second).lower():
+        return True
+    try:
+        return all("hz" in str(value).lower() for value in (first, second)) and parse_hz(first) == parse_hz(
+            second
+        )
+    except ValueError:
+        return False
+
+
+def _matches(rule: Mapping[str, Any], params: Mapping[str, Any]) -> bool:
+    folded = {key.lower(): value for key, value in params.items()}
+    return bool(rule) and all(
+        any(_same(value, folded[key.lower()]) for value in _listed(excluded))
+        for key, excluded in rule.items()
+    )
