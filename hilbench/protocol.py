@@ -8,6 +8,7 @@ seconds on the producer's clock, which `anchor` ties to the device's boot time.
     @hb sample SCHEDULED START END      SCHEDULED is `-` unless arrivals are paced
     @hb info KEY JSON
     @hb tick TIME<tab>VALUE<tab>...     one value per sampled node
+    @hb exit STATUS                     from the launcher, when the program has ended
 """
 
 import json
@@ -84,6 +85,8 @@ class Decoder:
             case "info":
                 key, value = fields.split(" ", 1)
                 return [Info(key, json.loads(value))]
+            case "exit":
+                return [Exit(int(fields))]
             case "anchor":
                 own, boot = fields.split()
                 self._offset_ns = to_ns(boot) - to_ns(own)

@@ -39,6 +39,8 @@ class Channel(ABC):
 class Transport(ABC):
     address: str
     python: str | None = None  # where the transport knows better than the device's PATH
+    local = False
+    over_network = False  # turning the device's radios off might cut the link
 
     @abstractmethod
     def open(self, command: str) -> Channel:

@@ -1,0 +1,199 @@
+"""adb through adbutils, with the deadlines and the errors that it lacks."""
+
+import contextlib
+import os
+import re
+import select
+import socket
+import struct
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import adbutils
+
+from hilbench.errors import DeviceError, HilbenchError, InputError, LinkError
+from hilbench.transport.base import Channel, Chunk, Transport
+from hilbench.transport.states import ADVICE
+
+IO_TIMEOUT_S = 30.0
+RESTART_TIMEOUT_S = 20.0
+
+_HEADER = struct.Struct("<BI")
+_STDIN, _STDOUT, _STDERR, _EXIT = range(4)
+_MAX_FRAME = 4000  # the oldest adbd with this protocol reads no more at once
+
+
+class _Socket(socket.socket):
+    def send(self, data: Any, flags: int = 0, /) -> int:
+        """All of it: adbutils ignores a short write."""
+        self.sendall(data, flags)
+        return len(data)
+
+
+class _Connection(adbutils.AdbConnection):  # type: ignore[misc]
+    def __init__(self, server: "AdbServer") -> None:
+        self._may_start_server = server.is_default
+        super().__init__(server.host, server.port)
+
+    def _safe_connect(self) -> socket.socket:
+        # adbutils would start a server on this host even when another one was asked for.
+        plain = super()._safe_connect() if self._may_start_server else self._create_socket()
+        connection = _Socket(fileno=plain.detach())
+        connection.settimeout(IO_TIMEOUT_S)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return connection
+
+    def close(self) -> None:
+        """Without the 10 ms sleep."""
+        self.conn.close()
+
+
+class _Client(adbutils.AdbClient):  # type: ignore[misc]
+    def __init__(self, server: "AdbServer") -> None:
+        super().__init__(server.host, server.port)
+        self._server = server
+
+    def make_connection(self, timeout: float | None = None) -> _Connection:
+        return _Connection(self._server)
+
+
+@dataclass(frozen=True)
+class AdbServer:
+    host: str
+    port: int
+    is_default: bool = False
+
+    @classmethod
+    def default(cls) -> "AdbServer":
+        """The server that the `adb` command would use."""
+        env = os.environ
+        spec = re.fullmatch(r"tcp:(?:(.+):)?(\d+)", env.get("ADB_SERVER_SOCKET", ""))
+        host = (
+            (spec and spec[1]) or env.get("ANDROID_ADB_SERVER_ADDRESS") or env.get("ANDROID_ADB_SERVER_HOST")
+        )
+        port = spec[2] if spec else env.get("ANDROID_ADB_SERVER_PORT") or "5037"
+        if not port.isdecimal() or int(port) > 65535:
+            raise InputError(f"the environment names '{port}' as the adb server's port")
+        return cls(host or "127.0.0.1", int(port), is_default=host in (None, "localhost", "127.0.0.1"))
+
+    def states(self) -> dict[str, str]:
+        """The state of each attached device, by serial."""
+        with _errors(f"the adb server at {self.host}:{self.port}"), _Connection(self) as connection:
+            connection.send_command("host:devices")
+            connection.check_okay()
+            rows = [line.split("\t", 1) for line in connection.read_string_block().splitlines()]
+        return {row[0]: re.split(r" \(|;", row[1])[0] for row in rows if len(row) == 2}
+
+
+@contextlib.contextmanager
+def _errors(who: str) -> Iterator[None]:
+    try:
+        yield
+    except (adbutils.AdbError, OSError, EOFError, ValueError) as error:
+        if isinstance(error, FileNotFoundError) or "No adb exe" in str(error):
+            raise DeviceError("adb is not installed: install Android's platform-tools") from error
+        raise LinkError(f"{who}: {str(error).strip() or 'the connection dropped'}") from error
+
+
+class AdbChannel(Channel):
+    def __init__(self, connection: socket.socket, address: str) -> None:
+        self._socket = connection
+        self._address = address
+        self._buffer = bytearray()
+
+    def send(self, data: bytes) -> None:
+        parts = (data[start : start + _MAX_FRAME] for start in range(0, len(data), _MAX_FRAME))
+        with _errors(self._address):
+            self._socket.sendall(b"".join(_HEADER.pack(_STDIN, len(part)) + part for part in parts))
+
+    def receive(self, timeout_s: float) -> Chunk | None:
+        deadline = time.monotonic() + timeout_s
+        with _errors(self._address):
+            while not (chunk := self._next_frame()):
+                if not select.select([self._socket], [], [], max(deadline - time.monotonic(), 0))[0]:
+                    return None
+                if not (data := self._socket.recv(1 << 16)):
+                    raise EOFError
+                self._buffer += data
+                if hasattr(socket, "TCP_QUICKACK"):
+                    # A reply in two writes would otherwise wait 40 ms for a delayed ACK.
+                    self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+        return chunk
+
+    def _next_frame(self) -> Chunk | None:
+        if len(self._buffer) < _HEADER.size:
+            return None
+        kind, length = _HEADER.unpack_from(self._buffer)
+        end = _HEADER.size + length
+        if len(self._buffer) < end:
+            return None
+        data = bytes(self._buffer[_HEADER.size : end])
+        del self._buffer[:end]
+        if kind == _EXIT:
+            return "exit", int.from_bytes(data[:1])
+        return ("stdout", data) if kind == _STDOUT else ("stderr", data)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        self._socket.close()
+
+
+class AdbTransport(Transport):
+    def __init__(self, serial: str, server: AdbServer, address: str | None = None) -> None:
+        self.address = address or serial
+        self.over_network = ":" in serial or "._adb" in serial
+        self._device = _Client(server).device(serial)
+        states = server.states()
+        if serial not in states:
+            attached = ", ".join(states) or "none"
+            raise LinkError(
+                f"no adb device is called '{serial}'. Attached: {attached}. See `hilbench devices`"
+            )
+        if states[serial] != "device":
+            raise LinkError(f"{self.address} is {states[serial]}. {ADVICE.get(states[serial], '')}")
+        with _errors(self.address):
+            if "shell_v2" not in self._device.get_features().split(","):
+                raise DeviceError(f"{self.address}: its adbd gives no exit codes; hilbench needs Android 7")
+
+    def _service(self, request: str) -> Any:
+        connection = self._device.open_transport()
+        try:
+            connection.send_command(request)
+            connection.check_okay()
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def open(self, command: str) -> Channel:
+        if len(command.encode()) > 65_000:
+            raise InputError(f"adb takes commands of up to 65,000 bytes: {command[-100:]}")
+        with _errors(self.address):
+            return AdbChannel(self._service(f"shell,v2,raw:{command}").conn, self.address)
+
+    def push(self, local: Path, remote: str) -> None:
+        with _errors(f"{self.address}: pushing {local.name}"):
+            self._device.sync.push(local, remote)
+
+    def pull(self, remote: str, local: Path) -> None:
+        with _errors(f"{self.address}: pulling {remote}"):
+            self._device.sync.pull_file(remote, local)
+
+    def become_root(self, is_root: Callable[[], bool]) -> bool:
+        try:
+            with _errors(self.address), self._service("root:") as connection:
+                if "restarting" not in connection.read_until_close():
+                    return False
+        except LinkError:  # an adbd without that service just closes the stream
+            return False
+        deadline = time.monotonic() + RESTART_TIMEOUT_S
+        while time.monotonic() < deadline:
+            time.sleep(0.25)
+            with contextlib.suppress(HilbenchError):
+                if is_root():
+                    return True
+        return False

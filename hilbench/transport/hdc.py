@@ -1,0 +1,138 @@
+"""HarmonyOS through the `hdc` client.
+
+The client always exits 0, merges stderr into stdout and forwards no input. So a command prints its own
+status after a mark, and reads from a FIFO on the device that further `hdc shell` calls write to.
+"""
+
+import contextlib
+import re
+import secrets
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+from hilbench.errors import DeviceError, LinkError
+from hilbench.transport.base import Channel, Chunk, Completed, Transport
+from hilbench.transport.process import ProcessChannel
+
+TMP = "/data/local/tmp"
+
+_MARK = b"@hilbench-status"
+_STATUS = re.compile(_MARK + rb" (\d+)\s*$")
+_PIECE = 600  # characters a call: quoting can make five of each, and hdc cuts commands near 4 kB
+
+
+def hdc_states() -> dict[str, str]:
+    """The state of each attached device, by key. Empty where hdc is not installed."""
+    if not shutil.which("hdc"):
+        return {}
+    rows = [line.split() for line in _hdc(["list", "targets"], 15).splitlines()]
+    return {row[0]: row[1].lower() if row[1:] else "device" for row in rows if row and row[0][0] != "["}
+
+
+def _hdc(arguments: list[str], timeout_s: float) -> str:
+    try:
+        done = subprocess.run(
+            ["hdc", *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=timeout_s,
+            start_new_session=True,
+        )
+    except FileNotFoundError as error:
+        raise DeviceError("hdc is not installed: it comes with the HarmonyOS SDK's toolchains") from error
+    except subprocess.TimeoutExpired as error:
+        raise LinkError(f"hdc gave no answer within {timeout_s:g} s") from error
+    return done.stdout.decode(errors="replace").replace("\r\n", "\n")
+
+
+def _marked(command: str) -> str:
+    return f'sh -c {shlex.quote(command)}; echo "{_MARK.decode()} $?"'
+
+
+class _HdcChannel(Channel):
+    def __init__(self, transport: "HdcTransport", command: str) -> None:
+        self._transport = transport
+        self._fifo = f"{TMP}/hilbench-{secrets.token_hex(6)}"
+        script = f"{self._fifo}.sh"
+        transport.append(command + "\n", script)
+        transport.checked(f"mkfifo {self._fifo}")
+        # Opened for writing too, so that it does not end each time a sender closes it.
+        line = _marked(f"sh {script} <>{self._fifo}") + f"; rm -f {self._fifo} {script}"
+        self._process = ProcessChannel(["hdc", "-t", transport.key, "shell", line])
+        self._held = b""
+        self._last_words = b""
+
+    def send(self, data: bytes) -> None:
+        self._transport.append(data.decode(), self._fifo, only_if=f"[ -p {self._fifo} ]")
+
+    def receive(self, timeout_s: float) -> Chunk | None:
+        while chunk := self._process.receive(timeout_s):
+            if chunk[0] == "exit":
+                if status := _STATUS.search(self._held):
+                    return "exit", int(status[1])
+                raise self._transport.dropped(self._last_words.decode(errors="replace"))
+            self._last_words = (self._last_words + chunk[1])[-200:]
+            self._held = (self._held + chunk[1]).replace(b"\r\n", b"\n")
+            # The mark may arrive in pieces, so an unfinished line waits.
+            end = self._held.find(_MARK) if _MARK in self._held else self._held.rfind(b"\n") + 1
+            if end:
+                ready, self._held = self._held[:end], self._held[end:]
+                return "stdout", ready
+        return None
+
+    def close(self) -> None:
+        self._process.process.terminate()
+        self._process.close()
+        with contextlib.suppress(DeviceError):
+            self._transport.run(f"rm -f {self._fifo} {self._fifo}.sh", 5)
+
+
+class HdcTransport(Transport):
+    def __init__(self, key: str) -> None:
+        self.key = key
+        self.address = f"hdc:{key}"
+        self.over_network = ":" in key
+
+    def dropped(self, output: str) -> LinkError:
+        failure = re.search(r"\[(Fail|E\d+)\].*", output)
+        return LinkError(f"{self.address}: {failure[0].strip() if failure else 'the connection dropped'}")
+
+    def open(self, command: str) -> Channel:
+        return _HdcChannel(self, command)
+
+    def run(self, command: str, timeout_s: float = 30.0) -> Completed:
+        if len(_marked(command).encode()) > 3800:
+            return super().run(command, timeout_s)
+        return self._run_short(command, timeout_s)
+
+    def _run_short(self, command: str, timeout_s: float) -> Completed:
+        output = _hdc(["-t", self.key, "shell", _marked(command)], timeout_s).encode()
+        if not (status := _STATUS.search(output)):
+            raise self.dropped(output.decode())
+        return Completed(int(status[1]), output[: status.start()].decode())
+
+    def checked(self, command: str) -> None:
+        done = self._run_short(command, 30)
+        if done.status:
+            raise LinkError(f"{self.address}: {done.stdout.strip() or 'the command has ended'}")
+
+    def append(self, text: str, path: str, only_if: str = "true") -> None:
+        for start in range(0, len(text), _PIECE):
+            # Octal escapes keep quotes from multiplying, and line ends out of hdc's command.
+            piece = text[start : start + _PIECE].encode()
+            escaped = re.sub(rb"[^\w /.=$;(){}<>|&,:]", lambda match: b"\\%03o" % match[0][0], piece).decode()
+            self.checked(f"{only_if} && printf '{escaped}' >>{path}")
+
+    def push(self, local: Path, remote: str) -> None:
+        self._transfer("send", str(local.absolute()), remote)
+
+    def pull(self, remote: str, local: Path) -> None:
+        self._transfer("recv", remote, str(local.absolute()))
+
+    def _transfer(self, verb: str, source: str, destination: str) -> None:
+        output = _hdc(["-t", self.key, "file", verb, source, destination], 3600)
+        if "FileTransfer finish" not in output:
+            raise self.dropped(output)
