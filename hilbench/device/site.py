@@ -18,6 +18,9 @@ class Inference:
     threads: int | None = None
     batch: int = 1
     shape: tuple[int, ...] | None = None
+    scheduler: object = None  # the scheduler model's options
+    cache: bool = False
+    calls: int | None = None
 
 
 @dataclass(frozen=True)

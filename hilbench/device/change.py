@@ -1,0 +1,34 @@
+"""A change to a device together with the way back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from hilbench.device.steps import Await, Read, Result, Step, Write
+
+
+@dataclass(frozen=True)
+class Change:
+    """`undo` is given the results of `survey`, taken once before the first change with this `key`.
+
+    It returns None when the present state cannot be told, and the change is then not made.
+    """
+
+    key: str
+    steps: tuple[Step, ...]
+    undo: Callable[[Sequence[Result]], Sequence[Step] | None]
+    survey: tuple[Step, ...] = ()
+    persistent: bool = False  # the setting outlives a reboot
+
+
+def set_node(key: str, path: str, value: str) -> Change:
+    """For a node that reads back what was written to it."""
+
+    def undo(found: Sequence[Result]) -> list[Step] | None:
+        return [Write(path, found[0].text), Await(path, found[0].text)] if found[0].ok else None
+
+    return Change(key, (Write(path, value), Await(path, value)), undo, (Read(path),))
+
+
+def fixed_undo(key: str, steps: Sequence[Step], undo: Sequence[Step]) -> Change:
+    """For a control whose earlier state cannot be read: it is released."""
+    return Change(key, tuple(steps), lambda _: undo)

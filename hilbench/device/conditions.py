@@ -1,0 +1,121 @@
+"""Android's screen and power-saving state. None of it needs root."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from hilbench.device.change import Change
+from hilbench.device.probe import integer
+from hilbench.device.steps import Command, Result, Step
+from hilbench.device.target import Target
+from hilbench.scenario.settings import Conditions
+
+_POWER = Command("dumpsys", "power")
+_DOZE = Command("dumpsys", "deviceidle", "enabled", "deep")
+_LIGHT_DOZE = Command("dumpsys", "deviceidle", "enabled", "light")
+_BRIGHTNESS = Command("settings", "get", "system", "screen_brightness")
+_SAVER = Command("settings", "get", "global", "low_power")
+_AIRPLANE = Command("settings", "get", "global", "airplane_mode_on")
+_LONGEST_TIMEOUT_MS = str((1 << 31) - 1)
+
+
+def condition_changes(conditions: Conditions) -> Iterator[tuple[str, list[Change]]]:
+    """By key under `conditions`."""
+    if conditions.screen != "keep":
+        awake = conditions.screen == "on"
+        stay_on = [_setting("system", "screen_off_timeout", _LONGEST_TIMEOUT_MS)] if awake else []
+        yield "screen", [*stay_on, Change("screen", (_screen(awake),), _undo_screen, (_POWER,))]
+    if conditions.brightness is not None:
+        level = str(max(round(conditions.brightness * 2.55), 1))
+        # Automatic brightness writes to the level, so that is saved before it and put back while it is off.
+        yield (
+            "brightness",
+            [
+                _setting("system", "screen_brightness_mode", "0"),
+                _setting("system", "screen_brightness", level),
+            ],
+        )
+    if conditions.doze != "keep":
+        allowed = conditions.doze == "on"
+        yield (
+            "doze",
+            [
+                _switch(f"doze:{query.argv[-1]}", query, _doze(query.argv[-1]), allowed, False)
+                for query in (_DOZE, _LIGHT_DOZE)
+            ],
+        )
+    if conditions.battery_saver != "keep":
+        commands = Command("cmd", "power", "set-mode", "0"), Command("cmd", "power", "set-mode", "1")
+        yield (
+            "battery_saver",
+            [_switch("battery-saver", _SAVER, commands, conditions.battery_saver == "on", True)],
+        )
+    if conditions.airplane_mode != "keep":
+        off, on = (Command("cmd", "connectivity", "airplane-mode", word) for word in ("disable", "enable"))
+        yield (
+            "airplane_mode",
+            [_switch("airplane-mode", _AIRPLANE, (off, on), conditions.airplane_mode == "on", True)],
+        )
+
+
+def observe_conditions(target: Target) -> dict[str, Any]:
+    """The state as the device reports it; None where it does not."""
+    if not target.android:
+        return {}
+    power, brightness, doze, saver, airplane = target.apply([_POWER, _BRIGHTNESS, _DOZE, _SAVER, _AIRPLANE])
+    level = integer(brightness.value)
+    return {
+        "screen_on": _is_awake(power),
+        "brightness_pct": None if level is None else round(level / 2.55),
+        "doze": _is_on(doze),
+        "battery_saver": _is_on(saver),
+        "airplane_mode": _is_on(airplane),
+    }
+
+
+def _setting(space: str, name: str, value: str) -> Change:
+    def undo(found: Sequence[Result]) -> Sequence[Step] | None:
+        if found[0].value == "null":
+            return [Command("settings", "delete", space, name)]
+        return (
+            [Command("settings", "put", space, name, found[0].text)]
+            if re.fullmatch(r"-?\d+", found[0].value or "")
+            else None
+        )
+
+    put, get = Command("settings", "put", space, name, value), Command("settings", "get", space, name)
+    return Change(f"setting:{name}", (put,), undo, (get,), persistent=True)
+
+
+def _switch(
+    key: str, query: Command, off_and_on: tuple[Command, Command], on: bool, persistent: bool
+) -> Change:
+    def undo(found: Sequence[Result]) -> Sequence[Step] | None:
+        was_on = _is_on(found[0])
+        return None if was_on is None else [off_and_on[was_on]]
+
+    return Change(key, (off_and_on[on],), undo, (query,), persistent)
+
+
+def _doze(depth: str) -> tuple[Command, Command]:
+    return Command("dumpsys", "deviceidle", "disable", depth), Command(
+        "dumpsys", "deviceidle", "enable", depth
+    )
+
+
+def _screen(awake: bool) -> Command:
+    return Command("input", "keyevent", "KEYCODE_WAKEUP" if awake else "KEYCODE_SLEEP")
+
+
+def _undo_screen(found: Sequence[Result]) -> Sequence[Step] | None:
+    awake = _is_awake(found[0])
+    return None if awake is None else [_screen(awake)]
+
+
+def _is_awake(power: Result) -> bool | None:
+    match = re.search(r"mWakefulness=(\w+)", power.text)
+    return match[1] == "Awake" if match else None
+
+
+def _is_on(result: Result) -> bool | None:
+    return {"1": True, "0": False, "null": False}.get(result.value or "")

@@ -1,0 +1,133 @@
+"""Changes to a leased device, each written to its undo record before it is made."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from hilbench.device import undo
+from hilbench.device.change import Change
+from hilbench.device.steps import Await, Pause, Reinstate, Result, Step, Write, describe, is_wait
+from hilbench.device.target import Layer, Target
+from hilbench.device.undo import Undo
+from hilbench.errors import DeviceError
+
+Outcomes = dict[str, list[tuple[Step, Result]]]
+
+
+class Ledger:
+    """One layer of the undo record. The way back from a change is worked out once, and kept for the run."""
+
+    def __init__(self, target: Target, layer: Layer) -> None:
+        self._target = target
+        self._layer: Layer = layer
+        self._stored = target.load_record(layer)
+        self._saved: dict[str, Undo] = {}
+        self.entries: dict[str, Undo] = {}
+
+    def load(self) -> None:
+        """Take over what the device's record has."""
+        self.entries = undo.decode(self._stored, self._target.access.boot_id)
+        self._saved |= self.entries
+
+    def returns_to(self, changes: Iterable[Change]) -> None:
+        """These changes are in force from another layer, so making them again is the way back."""
+        self._saved |= {change.key: Undo(change.steps) for change in changes}
+
+    def apply(self, changes: Iterable[Change], notes: Mapping[str, str] | None = None) -> dict[str, str]:
+        """Make the changes; once their state is saved, in two round trips. Returns why any failed, by key."""
+        wanted = {change.key: change for change in changes}
+        self._save([change for key, change in wanted.items() if key not in self._saved])
+        failures = {key: "its present state cannot be read" for key in wanted if key not in self._saved}
+        steps = {key: change.steps for key, change in wanted.items() if key not in failures}
+        # The newest change is undone first.
+        entries = {key: self._saved[key] for key in reversed(steps) if key not in self.entries} | self.entries
+        self._store(entries | {key: Undo(note=note) for key, note in (notes or {}).items()})
+        return failures | _refusals(self._carry_out(steps))
+
+    def revert(self, keys: Collection[str] | None = None) -> list[str]:
+        """Undo these changes, or all. What cannot be undone stays in the record, and raises DeviceError."""
+        chosen = {key: entry.steps for key, entry in self.entries.items() if keys is None or key in keys}
+        outcomes = self._carry_out(chosen)
+        stuck = {key: why for key, why in _refusals(outcomes).items() if not _is_back(outcomes[key])}
+        self._store({key: entry for key, entry in self.entries.items() if key not in chosen or key in stuck})
+        if stuck:
+            raise DeviceError(
+                f"{self._target.address} could not be put back: {'; '.join(stuck.values())}. Try `hilbench "
+                "restore` again, reboot the device, or give up on it with `hilbench restore --forget`"
+            )
+        return [key for key, steps in chosen.items() if steps]
+
+    def forget(self) -> None:
+        self._store({})
+
+    def _store(self, entries: dict[str, Undo]) -> None:
+        text = undo.encode(entries, self._target.access.boot_id)
+        if text != self._stored:
+            self._target.store_record(self._layer, text)
+        self._stored, self.entries = text, entries
+
+    def _save(self, changes: Sequence[Change]) -> None:
+        surveys = self._carry_out({change.key: change.survey for change in changes})
+        found = {}
+        for change in changes:
+            steps = change.undo([result for _, result in surveys[change.key]])
+            if steps is not None:
+                found[change.key] = Undo(tuple(steps), change.persistent)
+        # A node that shows the effective limit does not say whose it is. Its undo finds out, by releasing
+        # the limit and reinstating it if it vanished, so that undo is tried now, while the answer holds.
+        unsure = {
+            key: entry for key, entry in found.items() if any(isinstance(s, Pause) for s in entry.steps)
+        }
+        if unsure:
+            self._store(unsure | self.entries)
+            trial = self._carry_out({key: entry.steps for key, entry in unsure.items()})
+            found |= {key: replace(entry, steps=_decided(trial[key])) for key, entry in unsure.items()}
+            self.entries |= {key: found[key] for key in unsure}
+        self._saved |= found
+
+    def _carry_out(self, groups: Mapping[str, Sequence[Step]]) -> Outcomes:
+        ordered = undo.in_order(groups)
+        outcomes: Outcomes = {key: [] for key in groups}
+        for (key, step), result in zip(
+            ordered, self._target.apply([step for _, step in ordered]), strict=True
+        ):
+            outcomes[key].append((step, result))
+        return outcomes
+
+
+def _refusals(outcomes: Outcomes) -> dict[str, str]:
+    """A wait that ran out is no refusal: a thermal cap can hide a limit that was set."""
+    refusals: dict[str, str] = {}
+    for key, pairs in outcomes.items():
+        for step, result in pairs:
+            if not result.ok and not is_wait(step):
+                refusals.setdefault(
+                    key, f"{describe(step)} was refused ({result.text[:200] or 'no reason given'})"
+                )
+    return refusals
+
+
+def _is_back(pairs: Sequence[tuple[Step, Result]]) -> bool:
+    """A node that refuses every write was never changed either."""
+    waits = [result.ok for step, result in pairs if is_wait(step)]
+    return bool(waits) and all(waits)
+
+
+def _decided(trial: Sequence[tuple[Step, Result]]) -> tuple[Step, ...]:
+    """The undo without its question: a limit that vanished was the user's, and one that stayed was not."""
+    if not all(result.ok for step, result in trial if not is_wait(step)):
+        return tuple(step for step, _ in trial)
+    steps: list[Step] = []
+    for step, result in trial:
+        if isinstance(step, Write | Await):
+            steps.append(step)
+        elif isinstance(step, Reinstate) and _vanished(step, result.text):
+            steps.append(Write(step.path, step.value))
+    return tuple(steps)
+
+
+def _vanished(limit: Reinstate, shown: str) -> bool:
+    """A limit that got tighter once released is a thermal one that moved meanwhile."""
+    if not shown.isdecimal() or shown == "0":
+        return shown != limit.value
+    is_ceiling = "max" in limit.path.rpartition("/")[2]
+    return int(shown) > int(limit.value) if is_ceiling else int(shown) < int(limit.value)

@@ -1,0 +1,96 @@
+"""Files on the device: pushed once, and checked by SHA-256."""
+
+import functools
+import hashlib
+import shlex
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from hilbench.errors import DeviceError, InputError
+from hilbench.transport.base import Transport
+
+HASH_TIMEOUT_S = 600.0
+_FILES_PER_COMMAND = 50
+
+
+def sha256_of(path: Path) -> str:
+    try:
+        status = path.stat()
+        return _digest(path, status.st_size, status.st_mtime_ns)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+
+
+@functools.cache
+def _digest(path: Path, size: int, modified_ns: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class DeviceFiles:
+    """Folders are named after their content, so scenarios that share files share the copy."""
+
+    def __init__(self, transport: Transport, root: str, owner_uid: int) -> None:
+        self._transport = transport
+        self._root = root
+        self._owner_uid = owner_uid
+        self._placed: set[str] = set()
+
+    def place(self, files: Sequence[Path]) -> str:
+        sources = _by_relative_name(files)
+        digests = {name: sha256_of(path) for name, path in sorted(sources.items())}
+        folder = f"{self._root}/{hashlib.sha256(repr(digests).encode()).hexdigest()[:16]}"
+        if folder in self._placed:
+            return folder
+        self._run(f"mkdir -p {shlex.quote(folder)}")
+        if stale := self._differing(folder, digests):
+            for name in stale:
+                remote = PurePosixPath(folder, name)
+                self._run(f"mkdir -p {shlex.quote(str(remote.parent))} && rm -f {shlex.quote(str(remote))}")
+                self._transport.push(sources[name], str(remote))
+            self._run(
+                f"chmod -R 755 {shlex.quote(folder)}; chown -R {self._owner_uid} {shlex.quote(folder)}; true"
+            )
+            if damaged := self._differing(folder, {name: digests[name] for name in stale}):
+                raise DeviceError(
+                    f"{self._transport.address}: {damaged[0]} arrived with another SHA-256. "
+                    "Is the device's storage full?"
+                )
+        self._placed.add(folder)
+        return folder
+
+    def fetch(self, path: str) -> bytes | None:
+        if self._transport.run(f"[ -f {shlex.quote(path)} ]").status:
+            return None
+        with tempfile.TemporaryDirectory() as folder:
+            local = Path(folder, "pulled")
+            self._transport.pull(path, local)
+            return local.read_bytes()
+
+    def _differing(self, folder: str, digests: dict[str, str]) -> list[str]:
+        names, found = list(digests), []
+        for start in range(0, len(names), _FILES_PER_COMMAND):
+            batch = shlex.join(names[start : start + _FILES_PER_COMMAND])
+            # From standard input, so that no file name appears in the answer.
+            loop = f'for name in {batch}; do {{ sha256sum <"$name"; }} 2>/dev/null || echo absent; done'
+            found += self._run(f"cd {shlex.quote(folder)} && {loop}", HASH_TIMEOUT_S).splitlines()
+        found += [""] * len(names)
+        return [name for name, line in zip(names, found, strict=False) if not line.startswith(digests[name])]
+
+    def _run(self, command: str, timeout_s: float = 30.0) -> str:
+        done = self._transport.run(command, timeout_s)
+        if done.status:
+            raise DeviceError(f"{self._transport.address}: {(done.stderr or done.stdout).strip()}")
+        return done.stdout
+
+
+def _by_relative_name(files: Sequence[Path]) -> dict[str, Path]:
+    sources: dict[str, Path] = {}
+    for top in files:
+        members = [path for path in sorted(top.rglob("*")) if path.is_file()] if top.is_dir() else [top]
+        for path in members:
+            name = path.relative_to(top.parent).as_posix()
+            if sources.setdefault(name, path) != path:
+                raise InputError(f"{sources[name]} and {path} would have the same name on the device")
+    return sources

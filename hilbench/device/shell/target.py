@@ -1,0 +1,203 @@
+"""The Target protocol over a transport."""
+
+import itertools
+import os
+import queue
+import re
+import shlex
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from hilbench.device.shell.files import DeviceFiles
+from hilbench.device.shell.guard import Guard, words
+from hilbench.device.shell.login import ANDROID_TMP, SHELL_UID, log_in
+from hilbench.device.shell.stream import Inbox, ShellStream
+from hilbench.device.site import Launch
+from hilbench.device.steps import Read, Result, Step, to_words
+from hilbench.device.target import Access, Layer, Nodes, Stream
+from hilbench.errors import DeviceBusyError, DeviceError, InputError, LinkError
+from hilbench.inputs.units import parse_seconds
+from hilbench.protocol import Event, to_ns
+from hilbench.transport.base import Completed, Transport
+
+PATIENCE_S = 2.0
+LOCAL_PATIENCE_S = 20.0  # no cable to pull, and the workload competes with the heartbeat
+QUIET_LINK_S = 3.0
+
+
+class ShellTarget:
+    emulated = False
+
+    def __init__(self, transport: Transport, needs_root: bool = False) -> None:
+        self._patience_s = _patience_s(transport)
+        self._transport = transport
+        self._login = login = log_in(transport, needs_root)
+        self.address = transport.address
+        self.android = login.android
+        self.python = login.python
+        self.access = Access(
+            login.root, login.workload_uid, login.boot_id, transport.over_network, login.toybox
+        )
+        self.scratch = f"{login.work_dir}/scratch"
+        self.stop_file = f"{self.scratch}/.stop"
+        # After `adb root`, the shell user must still be able to use what root made.
+        self._owner_uid = SHELL_UID if login.android and login.uid == 0 else login.uid
+        self._files = DeviceFiles(transport, f"{login.work_dir}/files", self._owner_uid)
+        self._inbox: Inbox = queue.Queue(maxsize=1024)
+        self._streams: list[ShellStream] = []
+        self._leased = False
+        self._heard_at = 0.0
+        self.guard = Guard(transport, login, self.scratch, self._patience_s)
+
+    def scan(self, patterns: Sequence[str]) -> Nodes:
+        globs = ("".join(part if part == "*" else words(part) for part in _glob_parts(p)) for p in patterns)
+        answers = [
+            (status, *text.partition("\n")[::2])
+            for status, text in self.guard.ask([f"scan {' '.join(globs)}"])
+        ]
+        return {path: value.strip() if status == 0 else None for status, path, value in answers}
+
+    def apply(self, steps: Sequence[Step]) -> list[Result]:
+        if not steps:
+            return []
+        answers = self.guard.ask(_calls(steps))
+        if len(answers) != len(steps):
+            raise LinkError(f"{self.address}: {len(answers)} answers to {len(steps)} requests")
+        return [Result(status == 0, _tidy(text) if status else text.strip()) for status, text in answers]
+
+    def acquire(self, holder: str, wait_s: float) -> None:
+        login, deadline = self._login, time.monotonic() + wait_s
+        self.guard.require("prepare", str(self._owner_uid), login.work_dir, f"{login.work_dir}/files")
+        if login.state_dir != login.work_dir:
+            self.guard.require("prepare", "0", login.state_dir)
+        request = words("s", "lease", f"{holder}, boot {login.boot_id}", "777", login.boot_id)
+        while (answer := self.guard.ask([request])[0])[0]:
+            status, text = answer
+            if status != 1:
+                raise DeviceError(f"{self.address} cannot be leased: {text}")
+            if time.monotonic() >= deadline:
+                raise DeviceBusyError(f"{self.address} is in use by {text or 'another hilbench process'}")
+            time.sleep(0.2)
+        self._leased = True
+        self.clear_scratch()
+
+    def load_record(self, layer: Layer) -> str:
+        return self.guard.call("slurp", f"{self._login.state_dir}/undo.{layer}").text
+
+    def store_record(self, layer: Layer, text: str) -> None:
+        self.guard.require("store", layer, text)
+
+    def clear_scratch(self) -> None:
+        remove, make = (
+            words("rm", "-rf", self.scratch),
+            words("s", "prepare", str(self._owner_uid), self.scratch),
+        )
+        ((status, text),) = self.guard.ask([remove, make])
+        if status:
+            raise DeviceError(f"{self.address}: {text}")
+
+    def place(self, files: Sequence[Path]) -> str:
+        return self._files.place(files)
+
+    def fetch(self, path: str) -> bytes | None:
+        return self._files.fetch(path)
+
+    def run(self, argv: Sequence[str], timeout_s: float = 30.0) -> Completed:
+        return self._transport.run(self._login.as_workload_user(shlex.join(argv)), timeout_s)
+
+    def start(self, launch: Launch, calls: int | None) -> Stream:
+        self.guard.ask([words("rm", "-f", self.stop_file)])
+        exports = "".join(f"export {shlex.quote(f'{name}={value}')};" for name, value in launch.env.items())
+        folder = launch.cwd or (ANDROID_TMP if self._login.phone else "")
+        arguments = [
+            f"{launch.repeat:d}",
+            str(-1 if calls is None else calls),
+            self.stop_file,
+            folder,
+            exports,
+        ]
+        line = self._login.script("launcher", [*arguments, *launch.argv], self._patience_s)
+        return self._open(self._login.as_workload_user(line))
+
+    def start_sampler(self, paths: Sequence[str], whole: Sequence[str], rate_hz: float) -> Stream:
+        reads = [
+            f"whole {shlex.quote(path)}; n{index}=$v"
+            if path in whole
+            else f"n{index}=; read -r n{index} <{shlex.quote(path)}"
+            for index, path in enumerate(paths)
+        ]
+        values = "".join(f"\t$n{index}" for index in range(len(paths)))
+        sweep = "; ".join([*reads, f'say "@hb tick $t{values}"'])
+        line = self._login.script("sampler", [f"{1 / rate_hz:.4f}", sweep], self._patience_s)
+        return self._open(self._login.as_root(line))
+
+    def _open(self, line: str) -> ShellStream:
+        stream = ShellStream(self._transport.open(line), self.guard, self._inbox, self.stop_file)
+        self._streams = [*(other for other in self._streams if other.alive), stream]
+        self._heard_at = time.monotonic()
+        return stream
+
+    def events(self, timeout_s: float) -> list[tuple[Stream, Event]]:
+        try:
+            stream, events = self._inbox.get(timeout=timeout_s)
+        except queue.Empty:
+            if time.monotonic() - self._heard_at > QUIET_LINK_S:
+                self.guard.ask([])  # a pulled cable is as silent as a slow workload
+                self._heard_at = time.monotonic()
+            self.guard.check()
+            return []
+        self._heard_at = time.monotonic()
+        self.guard.check()
+        if not stream.alive:
+            return []
+        if isinstance(events, DeviceError):
+            raise events
+        return [(stream, event) for event in events]
+
+    def now_ns(self) -> int:
+        uptime = re.match(r"\d+\.\d+", self.guard.call("slurp", "/proc/uptime").text)
+        if not uptime:
+            raise DeviceError(f"{self.address}: /proc/uptime cannot be read")
+        return to_ns(uptime[0])
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def close(self) -> None:
+        restored = self.guard.close()
+        for stream in self._streams:
+            stream.hang_up()
+        if self._leased and not restored:
+            self._leased = False
+            raise LinkError(f"{self.address} was not seen to be put back")
+
+
+def _patience_s(transport: Transport) -> float:
+    default = LOCAL_PATIENCE_S if transport.local else PATIENCE_S
+    try:
+        return max(parse_seconds(os.environ.get("HILBENCH_HEARTBEAT_S") or default), 0.5)
+    except ValueError as error:
+        raise InputError(f"HILBENCH_HEARTBEAT_S: {error}") from error
+
+
+def _glob_parts(pattern: str) -> list[str]:
+    return [part for part in re.split(r"(\*)", pattern) if part]
+
+
+def _calls(steps: Sequence[Step]) -> Iterator[str]:
+    # The shell reads a request a byte at a time, so reads from one folder name it once.
+    def folder_read(step: Step) -> str | None:
+        return step.path.rpartition("/")[0] if isinstance(step, Read) else None
+
+    for folder, group in itertools.groupby(steps, folder_read):
+        rows = [to_words(step) for step in group]
+        if folder is None:
+            yield from (words("s", f"op_{op}", *arguments) for op, *arguments in rows)
+        else:
+            yield words("rd", folder, *(path.rpartition("/")[2] for _, path in rows))
+
+
+def _tidy(error: str) -> str:
+    """A shell's complaint without the name and line of the script."""
+    return error.strip().rpartition(": ")[2] if error.startswith("hilbench-guard") else error.strip()
