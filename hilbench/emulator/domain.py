@@ -1,0 +1,69 @@
+"""One clock domain: who asks for which limits, where its governor takes it, and how hot it is."""
+
+import bisect
+
+from hilbench.profile import ClockSpec
+
+NO_CEILING = 1 << 62
+USER, THERMAL = "user", "thermal"
+
+_TARGET_LOAD = 0.8
+_ALWAYS_TOP = ("performance", "rknpu_ondemand", "none")
+
+
+class Domain:
+    def __init__(self, spec: ClockSpec, temp_c: float) -> None:
+        self.spec = spec
+        self.table = [round(mhz * 1e6) for mhz in spec.steps_mhz]  # in the driver's own order
+        self.boost = [round(mhz * 1e6) for mhz in spec.boost_mhz]
+        self.steps = sorted({*self.table, *self.boost})
+        self.governor = "none" if spec.driver == "none" else spec.governors[0]
+        self.floors: dict[str, int] = {}
+        self.ceilings: dict[str, int] = {}
+        self.low, self.high = self.steps[0], self.steps[-1]  # the limits in effect
+        self.fixed: int | None = None  # a vendor's override, which only thermal limits outrank
+        self.hardware_cap = NO_CEILING  # LMh: the frequency nodes do not show it
+        self.online = not spec.offline
+        self.wanted = self.steps[0]
+        self.load = 0.0
+        self.watts = 0.0
+        self.temp_c = temp_c
+
+    def settle(self) -> None:
+        """Bring the requests into effect: the lowest ceiling and the highest floor, and the ceiling wins."""
+        self.high = self.step_at_most(min(self.ceilings.values(), default=NO_CEILING))
+        self.low = min(self.step_at_least(max(self.floors.values(), default=0)), self.high)
+
+    def govern(self) -> None:
+        if self.governor != "userspace":
+            self.wanted = self.step_at_least(self.freq_hz * self.load / _TARGET_LOAD)
+
+    @property
+    def freq_hz(self) -> int:
+        """What the nodes show."""
+        if self.fixed is not None:
+            return min(self.fixed, self.thermal_cap)
+        if self.governor in _ALWAYS_TOP:
+            return self.high
+        return self.low if self.governor == "powersave" else min(max(self.wanted, self.low), self.high)
+
+    @property
+    def actual_hz(self) -> int:
+        return min(self.freq_hz, self.hardware_cap)
+
+    @property
+    def thermal_cap(self) -> int:
+        return self.ceilings.get(THERMAL, self.steps[-1])
+
+    def step_at_most(self, freq_hz: float) -> int:
+        return self.steps[max(bisect.bisect_right(self.steps, freq_hz) - 1, 0)]
+
+    def step_at_least(self, freq_hz: float) -> int:
+        return self.steps[min(bisect.bisect_left(self.steps, freq_hz), len(self.steps) - 1)]
+
+    def level(self, index: int) -> int:
+        """The step that many below the top, as power levels and cooling states count."""
+        return self.steps[max(-1 - index, -len(self.steps))]
+
+    def level_of(self, freq_hz: int) -> int:
+        return len(self.steps) - 1 - self.steps.index(freq_hz)

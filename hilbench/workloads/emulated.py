@@ -1,0 +1,87 @@
+"""Stands in for every runtime on an emulated device, which costs the model's graph in place of running it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from hilbench.device.site import Inference, Launch, Site
+from hilbench.inputs.names import unknown
+from hilbench.model.predict import POLICIES, PRECISIONS
+from hilbench.results.records import Fallback, Layer, Placement, Startup
+from hilbench.scenario.workload import Workload
+from hilbench.workloads.base import Execute, Outcome, Pace, Runtime, Transcript
+
+# What runtimes call the units. Any other backend is the name of one of the scheduler model's policies.
+_UNITS = {"xnnpack": "cpu", "vulkan": "gpu", "opencl": "gpu", "opengl": "gpu", "qnn": "npu", "htp": "npu"}
+
+
+def policy_of(workload: Workload) -> str:
+    return _UNITS.get(workload.backend or "", workload.backend or "cpu")
+
+
+class Emulated(Runtime):
+    name = "emulated"
+    keys = frozenset(Workload.model_fields)
+
+    def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
+        if workload.model is None:
+            yield (
+                "runtime",
+                "an emulated device costs models and runs no programs. Give a `model`, or use -d local",
+            )
+        if workload.check:
+            yield "check", "an emulated device computes no outputs to check"
+        if policy_of(workload) not in POLICIES:
+            yield "backend", unknown("backend", str(workload.backend), POLICIES)
+        if workload.precision and workload.precision not in PRECISIONS:
+            yield "precision", unknown("precision", workload.precision, PRECISIONS)
+        yield from super().problems(workload)
+
+    def launch(self, workload: Workload, pace: Pace, site: Site) -> Launch:
+        assert workload.model
+        job = Inference(
+            workload.model,
+            policy_of(workload),
+            workload.precision or "fp32",
+            workload.threads,
+            workload.batch or 1,
+            workload.shape,
+            workload.scheduler,
+            workload.cache,
+            pace.calls,
+        )
+        return Launch((), streams=True, inference=job)
+
+    def read(self, workload: Workload, pace: Pace, transcript: Transcript, site: Site) -> Outcome:
+        info = transcript.info
+        return Outcome(
+            startup=Startup(init=info.get("init_ms"), first=info.get("first_ms")),
+            placement=_placement(policy_of(workload), info["plan"]),
+        )
+
+    def profile(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Outcome:
+        steps = execute(self.launch(workload, Pace(0, 1, None, pace.stop_file), site)).info["plan"]["layers"]
+        layers = (
+            Layer(
+                name=s["name"], op=s["op"], unit=s["unit"], time_ms=s["time_ms"], transfer_ms=s["handoff_ms"]
+            )
+            for s in steps
+        )
+        return Outcome(layers=tuple(layers))
+
+
+def _placement(policy: str, plan: dict[str, Any]) -> Placement:
+    operators = plan["operators"]
+    if policy == "cpu":
+        return Placement(fallback="none", operators=operators)
+    share = 1 - operators.get("cpu", 0) / sum(operators.values())
+    # A policy that is free to choose the CPU has not fallen back to it.
+    chose = policy in ("fusion", "optimal") and not plan["unsupported"]
+    fallback: Fallback = "none" if share == 1 or chose else "partial" if share else "full"
+    return Placement(
+        fallback=fallback,
+        delegate=policy,
+        delegated_share=share,
+        partitions=plan["segments"],
+        operators=operators,
+        unsupported=plan["unsupported"],
+    )
