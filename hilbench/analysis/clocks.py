@@ -1,0 +1,153 @@
+"""Did the locks hold, and did anything throttle?"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hilbench.analysis.findings import finding
+from hilbench.analysis.telemetry import Mask, Telemetry, Values
+from hilbench.inputs.units import format_hz
+from hilbench.results.records import Check, Finding, LockRecord
+
+MAX_SPANS = 20
+_OFF_STEP = 0.05  # a PLL or a measured frequency lands beside a step, but not further than this
+
+
+@dataclass(frozen=True)
+class Watched:
+    """A clock, its lock if it has one, and its ceiling before the workload began."""
+
+    name: str
+    kind: str
+    steps_hz: Sequence[int]
+    lock: LockRecord | None = None
+    ceiling_hz: float | None = None
+
+    def freq(self, telemetry: Telemetry) -> Values:
+        """Snapped to the steps, lowered to a cap that the frequency node misses, and NaN while powered off."""
+        read, steps = telemetry.get(f"{self.name}.freq_hz"), np.asarray(self.steps_hz, dtype=float)
+        nearest = steps[np.searchsorted((steps[1:] + steps[:-1]) / 2, np.nan_to_num(read))]
+        snapped = np.where(
+            np.abs(read - nearest) <= _OFF_STEP * nearest, nearest, np.where(read > 0, read, np.nan)
+        )
+        return np.minimum(snapped, np.nan_to_num(telemetry.get(f"{self.name}.cap_hz"), nan=np.inf))
+
+    def held_down(self, telemetry: Telemetry, limit: Values) -> Mask:
+        """Where `limit` keeps the clock below what it would otherwise reach."""
+        wanted = self.lock.max_hz if self.lock and self.lock.max_hz else self.steps_hz[-1]
+        return (limit < wanted) & ~(self.freq(telemetry) < limit)
+
+
+def check_locks(
+    clocks: Sequence[Watched], telemetry: Telemetry, length_s: float
+) -> tuple[Check, list[Finding]]:
+    findings, unseen, locked = [], [], [(clock, clock.lock) for clock in clocks if clock.lock]
+    for clock, lock in locked:
+        assert lock.min_hz and lock.max_hz
+        freq = clock.freq(telemetry)
+        astray = (freq < lock.min_hz) | (freq > lock.max_hz)
+        if np.isnan(freq).all():
+            unseen.append(clock.name)
+        elif astray.any():
+            when, evidence = _when(telemetry.spans(astray, ~np.isnan(freq), length_s), length_s)
+            low, high = int(freq[astray].min()), int(freq[astray].max())
+            asked = _span(lock.min_hz, lock.max_hz)
+            message = f"{clock.name} was locked at {asked} but ran at {_span(low, high)} {when}."
+            findings.append(
+                finding("lock-not-held", message, clock=clock.name, min_hz=low, max_hz=high, **evidence)
+            )
+    check: Check = "violated" if findings else "verified" if locked and not unseen else "unobserved"
+    if unseen:
+        findings.append(
+            finding("unverified", f"The frequency of {', '.join(unseen)} cannot be read.", clocks=unseen)
+        )
+    return check, findings
+
+
+def check_heat(
+    clocks: Sequence[Watched], telemetry: Telemetry, length_s: float, kernel_log: Sequence[str] = ()
+) -> tuple[Check, list[Finding]]:
+    signals = list(_signals(clocks, telemetry))
+    fired = [
+        (name, telemetry.spans(active, ~np.isnan(v), length_s)) for name, v, active in signals if active.any()
+    ]
+    if not fired and not kernel_log:
+        if any(not np.isnan(values).all() for name, values, _ in signals if not name.endswith("ceiling")):
+            return "verified", []
+        return "unobserved", [finding("unverified", "The device shows no sign by which to tell throttling.")]
+    names = [name for name, _ in fired] + (["LMh in the kernel log"] if kernel_log else [])
+    when, evidence = (
+        _when(_merged([span for _, spans in fired for span in spans]), length_s) if fired else ("", {})
+    )
+    peaks = {name: float(np.nanmax(values)) for name, values in telemetry.starting_with("temp.").items()}
+    message = f"Throttled {when or 'during the launch'}: {', '.join(names)}."
+    if peaks:
+        hottest = max(peaks, key=peaks.__getitem__)
+        message += f" Hottest: {hottest.split('.', 2)[2].removesuffix('_c')} at {peaks[hottest]:.1f} C."
+    return "violated", [
+        finding("throttled", message, signals=names, peak_c=peaks, log=list(kernel_log[:5]), **evidence)
+    ]
+
+
+def _signals(clocks: Sequence[Watched], telemetry: Telemetry) -> Iterator[tuple[str, Values, Mask]]:
+    """Each sign of throttling: its name, its readings, and where it slowed something."""
+    for clock in clocks:
+        cap, ceiling = (telemetry.get(f"{clock.name}.{name}_hz") for name in ("cap", "max"))
+        yield f"{clock.name} thermal cap", cap, clock.held_down(telemetry, cap)
+        if not clock.lock and clock.ceiling_hz:
+            # Daemons that write limits themselves leave no other trace.
+            yield (
+                f"{clock.name} lowered ceiling",
+                ceiling,
+                clock.held_down(telemetry, ceiling) & (ceiling < clock.ceiling_hz),
+            )
+    for name, state in telemetry.starting_with("cooling.").items():
+        _, kind, device = name.split(".", 2)
+        cooled = [
+            clock for clock in clocks if clock.kind == kind or (kind == "other" and clock.kind != "cpu")
+        ]
+        yield f"cooling device {device}", state, (state > 0) & ~_harmless(cooled, telemetry)
+    for name, state in telemetry.starting_with("mitigation.").items():
+        yield f"cooling device {name.split('.', 2)[2]}", state, state > 0
+    # Status 1 is "light", which a lock that is watched directly can ride out.
+    status = telemetry.get("android.thermal_status")
+    yield "Android's thermal status", status, status >= (2 if any(clock.lock for clock in clocks) else 1)
+
+
+def _harmless(cooled: Sequence[Watched], telemetry: Telemetry) -> Mask:
+    """Where a cooling device is seen to cap only above the frequencies in use."""
+    explained = np.zeros(len(telemetry.time_s), dtype=bool)
+    slowed = explained.copy()
+    for clock in cooled:
+        limit = np.fmin(telemetry.get(f"{clock.name}.max_hz"), telemetry.get(f"{clock.name}.cap_hz"))
+        if clock.lock and clock.lock.min_hz:
+            slowed |= ~(clock.freq(telemetry) >= clock.lock.min_hz)
+        explained |= (limit < clock.steps_hz[-1]) | bool(clock.lock)
+        slowed |= clock.held_down(telemetry, limit)
+    return explained & ~slowed
+
+
+def _merged(spans: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
+    merged: list[tuple[float, float]] = []
+    for start, duration in sorted(spans):
+        if merged and start <= sum(merged[-1]) + 1e-6:
+            merged[-1] = merged[-1][0], round(max(merged[-1][1], start + duration - merged[-1][0]), 3)
+        else:
+            merged.append((start, duration))
+    return merged
+
+
+def _when(spans: Sequence[tuple[float, float]], length_s: float) -> tuple[str, dict[str, Any]]:
+    start_s, duration_s = spans[0][0], round(sum(duration for _, duration in spans), 3)
+    text = f"from {start_s:.1f} s, for {duration_s:.1f} s of {length_s:.1f} s"
+    return text, {
+        "start_s": start_s,
+        "duration_s": duration_s,
+        "spans": [list(span) for span in spans[:MAX_SPANS]],
+    }
+
+
+def _span(low_hz: int, high_hz: int) -> str:
+    return format_hz(low_hz) if low_hz == high_hz else f"{format_hz(low_hz)} to {format_hz(high_hz)}"

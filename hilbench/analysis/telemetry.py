@@ -1,0 +1,86 @@
+"""Sampled columns on the device's timeline. NaN marks a value that was not observed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hilbench.results.records import Energy
+
+Values = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+MIN_GAUGE_S = 5.0  # a fuel gauge updates about once a second, or more slowly
+
+
+@dataclass(frozen=True)
+class Telemetry:
+    time_s: Values
+    columns: Mapping[str, Values]
+
+    def during(self, start_s: float, end_s: float) -> "Telemetry":
+        """Times count from `start_s`. A column with no value in the window gets its next one."""
+        inside = (self.time_s >= start_s) & (self.time_s <= end_s)
+        rows = inside.copy()
+        columns = {}
+        for name, values in self.columns.items():
+            own = inside.copy()
+            if np.isnan(values[inside]).all():
+                own[np.flatnonzero((self.time_s > end_s) & ~np.isnan(values))[:1]] = True
+            columns[name] = np.where(own, values, np.nan)
+            rows |= own
+        times = np.minimum(self.time_s[rows], end_s) - start_s
+        return Telemetry(times, {name: values[rows] for name, values in columns.items()})
+
+    def get(self, name: str) -> Values:
+        return self.columns.get(name, np.full(len(self.time_s), np.nan))
+
+    def starting_with(self, prefix: str) -> dict[str, Values]:
+        """The columns with this prefix that have any value."""
+        return {
+            name: v for name, v in self.columns.items() if name.startswith(prefix) and not np.isnan(v).all()
+        }
+
+    def spans(self, active: Mask, observed: Mask, length_s: float) -> list[tuple[float, float]]:
+        """(start, duration) of each stretch in which `active` holds, until the next look that finds it not to."""
+        times = np.append(self.time_s[observed], length_s)
+        edges = np.flatnonzero(np.diff(np.concatenate([[False], active[observed], [False]])))
+        if observed.any():
+            times[0] = 0.0  # the first look stands for the time before it
+        return [
+            (round(float(times[a]), 3), round(float(times[b] - times[a]), 3)) for a, b in edges.reshape(-1, 2)
+        ]
+
+    def summary(self) -> dict[str, dict[str, float]]:
+        seen = {name: values[~np.isnan(values)] for name, values in self.starting_with("").items()}
+        return {
+            name: {"min": float(v.min()), "mean": round(float(v.mean()), 3), "max": float(v.max())}
+            for name, v in seen.items()
+        }
+
+
+def energy_of(
+    telemetry: Telemetry, length_s: float, calls: int | None, plugged: bool | None
+) -> Energy | None:
+    """From Pixel's rails where there are some, else from the battery. It is the whole device's, idle included."""
+
+    def per_call_mj(watts: float) -> float | None:
+        return 1000 * watts * length_s / calls if calls else None
+
+    rails_w = {}
+    for name, joules in telemetry.starting_with("rail.").items():
+        times, counts = telemetry.time_s[~np.isnan(joules)], joules[~np.isnan(joules)]
+        if times[-1] > times[0]:
+            rails_w[name.removeprefix("rail.").removesuffix("_j")] = float(
+                (counts[-1] - counts[0]) / (times[-1] - times[0])
+            )
+    if rails_w:
+        total_w = sum(rails_w.values())
+        return Energy(source="rails", mean_w=total_w, per_inference_mj=per_call_mj(total_w), rails_w=rails_w)
+    watts = np.abs(telemetry.get("battery.voltage_v") * telemetry.get("battery.current_a"))
+    if np.isnan(watts).all():
+        return None
+    mean_w = float(np.nanmean(watts))
+    reliable = plugged is False and length_s >= MIN_GAUGE_S
+    return Energy(source="battery", mean_w=mean_w, per_inference_mj=per_call_mj(mean_w), reliable=reliable)

@@ -1,0 +1,57 @@
+"""`hilbench lock`."""
+
+from typing import Annotated
+
+import typer
+
+from hilbench import api
+from hilbench.addresses import EMULATED, choose_address
+from hilbench.cli import new_app
+from hilbench.cli.output import DeviceOption, JsonOption, ProfileOption, WaitOption, print_json, say
+from hilbench.report.table import describe_lock
+from hilbench.results.records import FORMAT
+from hilbench.scenario.locks import parse_assignments
+
+app = new_app()
+
+
+@app.command("lock")
+def lock(
+    locks: Annotated[
+        list[str], typer.Argument(metavar="CLOCK=LEVEL...", help="A level, LOW..HIGH or governor:NAME.")
+    ],
+    device: DeviceOption = None,
+    profile: ProfileOption = None,
+    wait: WaitOption = 0.0,
+    as_json: JsonOption = False,
+) -> None:
+    """Hold clocks until `hilbench restore` or a reboot. Runs in between keep and verify them.
+
+    ```
+    hilbench lock -d 1A2B3C gpu=680MHz cpu=max
+    hilbench lock cpu.big=1GHz..2GHz cpu.little=governor:powersave
+    ```
+    """
+    requests, address = parse_assignments(locks), choose_address(device)
+    plan = api.lock(address, requests, profile, wait)
+    for message in plan.moved:
+        say(message)
+    emulated = address.startswith(EMULATED)
+    if as_json:
+        print_json(
+            {
+                "format": FORMAT,
+                "address": address,
+                "emulated": emulated,
+                "locks": [held.model_dump() for held in plan.locks],
+            }
+        )
+    else:
+        print(
+            "\n".join(describe_lock(held) + (f" ({held.note})" if held.note else "") for held in plan.locks)
+        )
+    say(
+        "An emulated device ends with the command, and so do its locks."
+        if emulated
+        else f"Undo with: hilbench restore -d {address}"
+    )

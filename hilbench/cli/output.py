@@ -1,0 +1,52 @@
+"""What the commands share: options, consoles, and printing a run."""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from hilbench.report import render, table
+from hilbench.report.text import printable
+from hilbench.results.folder import Run
+
+DeviceOption = Annotated[
+    str | None,
+    typer.Option(
+        "--device",
+        "-d",
+        metavar="DEV",
+        help="An adb serial, `adb://HOST:PORT/SERIAL`, `emu:PROFILE`, `local`, `ssh://USER@HOST[:PORT]` or `hdc:KEY`.",
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout.")]
+ProfileOption = Annotated[
+    str | None,
+    typer.Option("--profile", metavar="PROFILE", help="A device profile: a shipped name or a file."),
+]
+WaitOption = Annotated[
+    float,
+    typer.Option("--wait", metavar="SECONDS", min=0, help="How long to wait for a device that is in use."),
+]
+
+
+def console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def say(message: str) -> None:
+    """On stderr, which leaves stdout to the result."""
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_run(run: Run, as_json: bool) -> None:
+    if sys.stdout.isatty() and not as_json:
+        console().print(table.view(run))
+    else:
+        sys.stdout.write(render(run, "json" if as_json else "table"))
+        sys.stdout.flush()

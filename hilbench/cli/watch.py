@@ -1,0 +1,72 @@
+"""`hilbench watch`."""
+
+import itertools
+import json
+import time
+from collections.abc import Mapping
+from typing import Annotated
+
+import typer
+from rich.console import Group
+from rich.live import Live
+
+from hilbench.api import discovered
+from hilbench.cli import new_app
+from hilbench.cli.output import DeviceOption, JsonOption, ProfileOption, console
+from hilbench.device.hardware import Hardware
+from hilbench.measure.watch import readings
+from hilbench.report.table import grid
+from hilbench.report.text import printable
+
+app = new_app()
+
+
+@app.command("watch")
+def watch(
+    device: DeviceOption = None,
+    interval: Annotated[float, typer.Option(min=0.05, max=3600, help="Seconds between readings.")] = 1.0,
+    count: Annotated[
+        int | None, typer.Option("--count", "-n", min=1, help="Stop after this many readings.")
+    ] = None,
+    profile: ProfileOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show clocks, load and temperatures live, until Ctrl-C. Off a terminal, each reading is a line."""
+    out = console()
+    with discovered(device, profile) as (target, hardware), Live(console=out, auto_refresh=False) as live:
+        title = printable(target.address + (" (emulated)" if target.emulated else ""))
+        if as_json or not out.is_terminal:
+            live.stop()
+        for index, (time_s, values) in enumerate(
+            itertools.islice(readings(target, hardware, interval), count)
+        ):
+            if target.emulated and index:
+                time.sleep(interval)  # its own sleep takes no time
+            if as_json:
+                print(json.dumps({"time_s": time_s, "emulated": target.emulated, **values}), flush=True)
+            elif out.is_terminal:
+                live.update(_view(title, hardware, values), refresh=True)
+            else:
+                print(
+                    title,
+                    f"{time_s:.2f}",
+                    *(f"{name}={value:.10g}" for name, value in values.items()),
+                    flush=True,
+                )
+
+
+def _view(title: str, hardware: Hardware, values: Mapping[str, float]) -> Group:
+    def shown(name: str, scale: float = 1.0) -> str:
+        return f"{values[name] / scale:.0f}" if name in values else "-"
+
+    clocks = grid("clock", "MHz", "floor", "ceiling", "thermal cap", "load %")
+    for clock in hardware.clocks:
+        limits = (shown(f"{clock.name}.{name}_hz", 1e6) for name in ("freq", "min", "max", "cap"))
+        clocks.add_row(clock.name, *limits, shown(f"{clock.name}.load_pct"))
+    others = grid("sensor", "value")
+    for name, value in values.items():
+        if name.startswith(("temp.", "android.", "cpu.load")) or (
+            name.startswith(("cooling.", "mitigation.")) and value
+        ):
+            others.add_row(name, f"{value:.1f}")
+    return Group(title, clocks, others)

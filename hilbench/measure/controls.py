@@ -1,0 +1,106 @@
+"""A case's conditions, QoS and locks, put in force and taken off again."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from hilbench.analysis.findings import finding
+from hilbench.device.change import Change
+from hilbench.device.hardware import Hardware
+from hilbench.device.lease import Lease
+from hilbench.device.locking import lock_changes
+from hilbench.device.steps import describe
+from hilbench.device.target import Stream, Target
+from hilbench.errors import DeviceError
+from hilbench.measure.plan import CasePlan
+from hilbench.results.records import Finding, LockRecord
+
+
+@dataclass
+class Controls:
+    target: Target
+    hardware: Hardware
+    lease: Lease
+    best_effort: bool
+    locks: list[LockRecord] = field(default_factory=list)
+    _not_applied: dict[str, None] = field(default_factory=dict)
+    _conditions: dict[str, list[Change]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._held = self.lease.held_locks()
+        self.lease.run.returns_to(_flat(lock_changes(self._held, self.hardware.clocks)))
+
+    def set_conditions(self, plan: CasePlan) -> None:
+        """They stay until a case wants others, so that the screen does not blink between cases."""
+        self._not_applied = dict.fromkeys(plan.obstacles)
+        if [c.steps for c in _flat(plan.conditions)] != [c.steps for c in _flat(self._conditions)]:
+            self.lease.run.revert()
+            self._conditions = plan.conditions
+            self._refused_conditions = self._apply(plan.conditions)
+        asked = plan.case.settings.conditions.model_fields_set
+        for key, reason in self._refused_conditions.items() if plan.conditions else ():
+            if key in asked:  # a default is a courtesy, and its failure no news
+                self._not_applied[f"conditions.{key}: {reason}"] = None
+
+    @contextlib.contextmanager
+    def in_force(self, plan: CasePlan) -> Iterator[None]:
+        """On an error the guard undoes everything as the target closes, so only success is handled here."""
+        standing = set(self.lease.run.entries)
+        # Services stop first, or they would rewrite the limits.
+        for key, reason in self._apply(plan.qos.changes).items():
+            self._fall_short(f"qos.{key}: {reason}")
+        refused = self._apply(lock_changes(plan.locks.locks, self.hardware.clocks, self._held))
+        for name, reason in refused.items():
+            self._fall_short(f"lock.{name}: {reason}")
+        own = [
+            lock.model_copy(update={"applied": False, "note": refused[lock.clock]})
+            if lock.clock in refused
+            else lock
+            for lock in plan.locks.locks
+        ]
+        overruled = {lock.clock for lock in own if lock.applied and lock.mode != "governor"}
+        held = [lock.model_copy(update={"note": "held by `hilbench lock`"}) for lock in self._held]
+        self.locks = [*own, *(lock for lock in held if lock.clock not in overruled)]
+        yield
+        self.lease.run.revert(set(self.lease.run.entries) - standing)
+
+    def schedule(self, plan: CasePlan, stream: Stream) -> None:
+        steps = {key: step(str(stream.pid)) for key, step in plan.qos.process.items()}
+        for (key, step), result in zip(steps.items(), self.target.apply(list(steps.values())), strict=True):
+            if not result.ok:
+                self._fall_short(f"qos.{key}: `{describe(step)}` failed ({result.text[:200]})")
+
+    def findings(self, plan: CasePlan) -> list[Finding]:
+        findings = [finding("nearest-step", message) for message in plan.locks.moved]
+        findings += [finding("not-applied", f"{reason}.") for reason in self._not_applied]
+        if not any(lock.applied for lock in self.locks):
+            findings.append(finding("unlocked", "No clock was locked.", root=bool(self.target.access.root)))
+        for lock in self.locks:
+            if lock.mode == "requested":
+                findings.append(
+                    finding(
+                        "unverified", f"{lock.clock} has no clock node; {lock.note}.", clocks=[lock.clock]
+                    )
+                )
+        return findings
+
+    def _apply(self, groups: Mapping[str, Sequence[Change]]) -> dict[str, str]:
+        """Why any group failed, by its name."""
+        failures = self.lease.run.apply(_flat(groups))
+        return {name: failures[c.key] for name, group in groups.items() for c in group if c.key in failures}
+
+    def _fall_short(self, reason: str) -> None:
+        if not self.best_effort:
+            raise refusal(self.target.address, [reason])
+        self._not_applied[reason] = None
+
+
+def refusal(address: str, reasons: Sequence[str]) -> DeviceError:
+    lines = "".join(f"\n  {reason}" for reason in dict.fromkeys(reasons))
+    return DeviceError(
+        f"{address} cannot do what was asked:{lines}\nWith `--locks best-effort`, hilbench applies what it can."
+    )
+
+
+def _flat(groups: Mapping[str, Sequence[Change]]) -> list[Change]:
+    return [change for group in groups.values() for change in group]

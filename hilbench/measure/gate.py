@@ -1,0 +1,68 @@
+"""Before a case: is the device cool, charged and idle? A sensor that cannot be read refuses nothing."""
+
+from dataclasses import dataclass
+
+from hilbench.analysis.findings import finding
+from hilbench.device.hardware import Hardware, cpu_load_probe
+from hilbench.device.target import Target, read
+from hilbench.device.vitals import Vitals, read_vitals
+from hilbench.measure.progress import Observer
+from hilbench.results.records import Finding
+from hilbench.scenario.settings import Conditions
+
+POLL_S = 2.0
+BUSY_LOOK_S = 0.15
+REST_S = 30.0  # before a retry: a die that throttled can be hot under a cool skin
+
+
+@dataclass(frozen=True)
+class Gate:
+    vitals: Vitals
+    waited_s: float
+    findings: list[Finding]
+
+    @property
+    def refused(self) -> bool:
+        return any(item.code == "refused" for item in self.findings)
+
+
+def pass_gate(
+    target: Target, hardware: Hardware, limits: Conditions, observer: Observer, rest: bool = False
+) -> Gate:
+    findings, waited_s = [], 0.0
+    while True:
+        vitals = read_vitals(target, hardware)
+        level = vitals.battery.level_pct
+        if limits.min_battery is not None and level is not None and level < limits.min_battery:
+            message = (
+                f"The battery is at {level:.0f}%, under `conditions.min_battery` ({limits.min_battery:g}%)."
+            )
+            return Gate(vitals, waited_s, [finding("refused", message, battery_pct=level)])
+        # The battery is the nearest thing to the skin where no sensor is called that.
+        skin = vitals.hottest("skin") or vitals.hottest("battery")
+        too_hot = skin and limits.max_skin is not None and skin.celsius >= limits.max_skin
+        if waited_s >= limits.cool_timeout or not (too_hot or (rest and waited_s < REST_S)):
+            break
+        observer.progress(f"cooling: {skin.name} {skin.celsius:.1f} C" if skin else "cooling", 0.0)
+        pause_s = min(POLL_S, limits.cool_timeout - waited_s)
+        target.sleep(pause_s)
+        waited_s += pause_s
+    if skin and too_hot:
+        message = f"After {waited_s:.0f} s, {skin.name} was at {skin.celsius:.1f} C, not under {limits.max_skin:g} C."
+        findings.append(finding("hot-start", message, sensor=skin.name, celsius=skin.celsius))
+    if (
+        limits.max_busy is not None
+        and (busy_pct := _busy_pct(target)) is not None
+        and busy_pct > limits.max_busy
+    ):
+        findings.append(
+            finding("busy-device", f"The CPUs were {busy_pct:.0f}% busy before the case.", busy_pct=busy_pct)
+        )
+    return Gate(vitals, waited_s, findings)
+
+
+def _busy_pct(target: Target) -> float | None:
+    probe = cpu_load_probe()
+    probe.parse(read(target, [probe.path])[probe.path] or "")
+    target.sleep(BUSY_LOOK_S)
+    return probe.parse(read(target, [probe.path])[probe.path] or "")

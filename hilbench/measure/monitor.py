@@ -1,0 +1,109 @@
+"""Telemetry during a case: the sampler's ticks, and slower looks through Android's services."""
+
+import functools
+import math
+from array import array
+from collections.abc import Mapping
+
+import numpy as np
+
+from hilbench.analysis.telemetry import Telemetry
+from hilbench.device.hardware import Hardware
+from hilbench.device.target import Stream, Target, read
+from hilbench.device.vitals import read_vitals
+from hilbench.protocol import Tick
+from hilbench.results.folder import Table
+
+THERMAL_STATUS = "android.thermal_status"
+SERVICE_PERIOD_NS = 5 * 10**9  # dumpsys costs the device tens of milliseconds
+
+
+def telemetry_columns(target: Target, hardware: Hardware) -> list[str]:
+    slow = [sensor.column for sensor in hardware.sensors if not sensor.path]
+    names = [
+        *(probe.name for probe in hardware.probes()),
+        *slow,
+        *([THERMAL_STATUS] if target.android else []),
+    ]
+    return list(dict.fromkeys(names))
+
+
+class Monitor:
+    def __init__(self, target: Target, hardware: Hardware, table: Table | None, attempt: int = 1) -> None:
+        self.stream: Stream | None = None
+        self.latest: dict[str, float] = {}
+        self.now_ns = 0
+        self._target, self._hardware, self._table, self._attempt = target, hardware, table, attempt
+        self._columns = telemetry_columns(target, hardware)
+        probes = hardware.probes()
+        self._paths = list(dict.fromkeys(probe.path for probe in probes))
+        self._whole = [probe.path for probe in probes if probe.whole]
+        # Most nodes repeat a few texts. The CPU load is the one parser with a memory.
+        self._parsers = [
+            (
+                self._paths.index(p.path),
+                p.parse if p.name == "cpu.load_pct" else functools.lru_cache(64)(p.parse),
+            )
+            for p in probes
+        ]
+        self._needs_services = any(not sensor.path for sensor in hardware.sensors) or not hardware.cooling
+        self._services_due_ns = 0
+        self._times_ns = array("q")
+        self._values = array("d")
+
+    def start(self, rate_hz: float) -> None:
+        self.look()
+        self.stream = self._target.start_sampler(self._paths, self._whole, rate_hz)
+        self.stream.go()
+
+    def stop(self) -> None:
+        if self.stream:
+            self.stream.kill()
+
+    def look(self) -> None:
+        """One reading of everything, so that even the shortest case has one before it and one after."""
+        nodes = read(self._target, self._paths)
+        self.add(
+            Tick(self._target.now_ns(), [(nodes[path] or "").replace("\n", " ") for path in self._paths])
+        )
+        self._ask_services()
+
+    def add(self, tick: Tick) -> None:
+        if len(tick.values) == len(self._paths):
+            self._record(tick.time_ns, [parse(tick.values[index]) for index, parse in self._parsers])
+
+    def keep_up(self) -> None:
+        if self._needs_services and self.now_ns >= self._services_due_ns:
+            self._ask_services()
+
+    def hottest(self, role: str) -> float | None:
+        return max(
+            (value for name, value in self.latest.items() if name.startswith(f"temp.{role}.")), default=None
+        )
+
+    def telemetry(self) -> Telemetry:
+        order = np.argsort(self._times_ns, kind="stable")
+        values = np.asarray(self._values).reshape(len(order), len(self._columns))[order]
+        return Telemetry(
+            np.asarray(self._times_ns)[order] / 1e9, dict(zip(self._columns, values.T, strict=True))
+        )
+
+    def _ask_services(self) -> None:
+        if not self._target.android:
+            return
+        vitals = read_vitals(self._target, self._hardware)
+        seen: Mapping[str, float | None] = {
+            THERMAL_STATUS: vitals.thermal_status,
+            **{sensor.column: sensor.celsius for sensor in vitals.sensors if not sensor.path},
+        }
+        self._record(self._target.now_ns(), [seen.get(name) for name in self._columns])
+        self._services_due_ns = self.now_ns + SERVICE_PERIOD_NS
+
+    def _record(self, time_ns: int, row: list[float | None]) -> None:
+        row += [None] * (len(self._columns) - len(row))
+        self.now_ns = max(self.now_ns, time_ns)
+        self.latest.update([pair for pair in zip(self._columns, row, strict=True) if pair[1] is not None])  # type: ignore[misc]
+        if self._table:
+            self._times_ns.append(time_ns)
+            self._values.extend([math.nan if value is None else value for value in row])
+            self._table.add([(1, self._attempt, time_ns, *row)])

@@ -1,0 +1,17 @@
+"""The JSON summary that `run`, `import` and `report` print."""
+
+import json
+
+from hilbench.results.folder import Run
+
+
+def render(run: Run) -> str:
+    manifest = run.manifest
+    summary = {
+        "format": manifest.format,
+        "name": manifest.name,
+        "folder": str(run.path.resolve()),
+        "unfinished": run.unfinished,
+        "cases": [json.loads(case.model_dump_json()) for case in run.cases],
+    }
+    return json.dumps(summary, indent=2) + "\n"

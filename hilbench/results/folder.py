@@ -1,0 +1,167 @@
+"""The run folder. Every file but the streamed ones is replaced atomically, so a crash damages nothing."""
+
+import contextlib
+import csv
+import json
+import os
+import platform
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from hilbench import __version__
+from hilbench.errors import InputError
+from hilbench.inputs.text import MIB, read_text
+from hilbench.results.records import FORMAT, CaseResult, Manifest
+
+MANIFEST = "run.json"
+DEFAULT_PARENT = Path("reports")
+SAMPLE_COLUMNS = ("round", "attempt", "stream", "phase", "scheduled_ns", "start_ns", "duration_ns")
+
+R = TypeVar("R", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run as it stands on disk: `cases` has the finished ones, in order."""
+
+    path: Path
+    manifest: Manifest
+    cases: list[CaseResult]
+
+    @property
+    def unfinished(self) -> int:
+        return len(self.manifest.cases) - len(self.cases)
+
+
+def new_manifest(name: str, case_ids: Sequence[str], **more: Any) -> Manifest:
+    return Manifest(
+        hilbench=__version__,
+        name=name,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        cases=list(case_ids),
+        host={"system": platform.platform(), "python": platform.python_version()},
+        **more,
+    )
+
+
+def load_run(path: str | Path) -> Run:
+    folder = RunFolder(Path(path).parent if Path(path).name == MANIFEST else Path(path))
+    manifest = folder.read_manifest()
+    files = (folder.case_folder(case_id) / "case.json" for case_id in manifest.cases)
+    return Run(folder.path, manifest, [_read(CaseResult, file) for file in files if file.exists()])
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def write_atomically(path: Path, text: str) -> None:
+    draft = path.with_name(f".{path.name}.part")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_text(text, encoding="utf-8", errors="replace", newline="")
+            os.replace(draft, path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+class Table:
+    """A CSV file that grows as rows arrive."""
+
+    def __init__(self, path: Path, columns: Sequence[str]) -> None:
+        self._path = path
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = path.open("w", encoding="utf-8", newline="")
+        self._writer = csv.writer(self._file, lineterminator="\n")
+        self.add([columns])
+
+    def add(self, rows: Iterable[Sequence[object]]) -> None:
+        with writing(self._path):
+            self._writer.writerows(rows)
+
+    def close(self) -> None:
+        with writing(self._path):
+            self._file.close()
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @staticmethod
+    def check_unused(path: Path) -> None:
+        if path.exists() and not path.is_dir():
+            raise InputError(f"{path} is a file; -o names the run's folder")
+        if any((path / name).exists() for name in (MANIFEST, "cases", "resolved.yaml")):
+            raise InputError(f"{path} already holds a run. Name another folder, or go on with `run --resume`")
+
+    @classmethod
+    def create(cls, path: Path | None, manifest: Manifest) -> "RunFolder":
+        """At `path`, or in a new folder under `reports/`."""
+        if path is not None:
+            cls.check_unused(path)
+        folder = cls(path or _new_folder(manifest.name))
+        write_atomically(folder.path / MANIFEST, manifest.model_dump_json(indent=2) + "\n")
+        return folder
+
+    def read_manifest(self) -> Manifest:
+        if not (self.path / MANIFEST).is_file():
+            raise InputError(f"{self.path} is not a run folder: it has no {MANIFEST}")
+        return _read(Manifest, self.path / MANIFEST)
+
+    def case_folder(self, case_id: str) -> Path:
+        if not re.fullmatch(r"\w[\w.-]*", case_id):
+            raise InputError(f"{self.path}: '{case_id}' is not a case id")
+        return self.path / "cases" / case_id
+
+    def samples_table(self, case_id: str) -> Table:
+        return Table(self.case_folder(case_id) / "samples.csv", SAMPLE_COLUMNS)
+
+    def telemetry_table(self, case_id: str, columns: Sequence[str]) -> Table:
+        return Table(self.case_folder(case_id) / "telemetry.csv", ["round", "attempt", "time_ns", *columns])
+
+    def write_output(self, case_id: str, output: str) -> None:
+        if output:
+            write_atomically(self.case_folder(case_id) / "output.txt", output)
+
+    def write_case(self, case: CaseResult) -> None:
+        """Last of a case's files: it marks the case as finished."""
+        write_atomically(self.case_folder(case.id) / "case.json", case.model_dump_json(indent=2) + "\n")
+
+
+def _new_folder(name: str) -> Path:
+    label = re.sub(r"[^\w-]+", "-", name)[:60].strip("-") or "run"
+    stem, attempt = f"{datetime.now():%Y%m%d-%H%M%S}-{label}", 1
+    with writing(DEFAULT_PARENT):
+        DEFAULT_PARENT.mkdir(exist_ok=True)
+        while True:
+            path = DEFAULT_PARENT / (stem if attempt == 1 else f"{stem}-{attempt}")
+            with contextlib.suppress(FileExistsError):
+                path.mkdir()
+                return path
+            attempt += 1
+
+
+def _read(record: type[R], path: Path) -> R:
+    try:
+        data = json.loads(read_text(path, 256 * MIB))
+        if record is Manifest and isinstance(data, dict) and data.get("format") != FORMAT:
+            raise InputError(f"{path} has format {data.get('format')}; this hilbench reads format {FORMAT}")
+        return record.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{path} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {error}") from error
