@@ -1,0 +1,83 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from tests.rig import isolation
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def pytest_configure(config):
+    isolation.isolate()
+
+
+def require(reason):
+    """Skip for `reason`, if there is one. In CI the rig must run, so there it fails."""
+    if reason:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(autouse=True)
+def private_surroundings(tmp_path_factory, monkeypatch):
+    """Each test has `local` to itself, and a heartbeat that a loaded machine does not miss."""
+    monkeypatch.setenv("HILBENCH_DEVICE_DIR", str(tmp_path_factory.mktemp("device")))
+    monkeypatch.setenv("HILBENCH_HEARTBEAT_S", "20")
+    monkeypatch.delenv("ANDROID_SERIAL", raising=False)
+
+
+@pytest.fixture
+def make_phone():
+    """`make_phone(profile="reference", root="adbd")` gives a tests.rig.phone.Phone; use its `address`."""
+    require(isolation.why_no_adbd())
+    from tests.rig.phone import Phone
+
+    phones = []
+
+    def make(*arguments, **options):
+        phones.append(Phone(*arguments, **options))
+        return phones[-1]
+
+    yield make
+    for phone in phones:
+        phone.close()
+
+
+@pytest.fixture
+def phone(make_phone):
+    return make_phone()
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.out, self.err
+        return json.loads(self.out)
+
+    @property
+    def cases(self):
+        return self.json["cases"]
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """`cli("run", ...)` runs the real command in the test's folder."""
+
+    def run(*arguments, env=None):
+        command = [sys.executable, "-m", "hilbench", *map(str, arguments)]
+        done = subprocess.run(
+            command, cwd=tmp_path, env=os.environ | (env or {}), capture_output=True, text=True, timeout=300
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        return Finished(done.returncode, done.stdout, done.stderr)
+
+    return run

@@ -1,0 +1,1 @@
+"""Real adb, adbd and sshd in front of emulated nodes, inside a private network namespace."""
