@@ -1,6 +1,7 @@
 # Dimensity 8050, at its top clocks.
 # Every figure is an estimate: peaks are unit width times clock, and the rest is typical of such units.
-# `hilbench model fit` replaces them with measured ones.
+# Compile times are 20 ms a kernel (1 ms from a cache) on a 94 GFLOPS core, scaled to this CPU's cores.
+# `hilbench model fit` replaces a unit's speeds with measured ones.
 format: 1
 name: dimensity-8050
 compute:
@@ -13,8 +14,8 @@ compute:
       cache_mb: 1
       dispatch_us: 5
       wake_us: 50
-      compile_ms_per_kernel: 0.2
-      cached_ms_per_kernel: 0.2
+      compile_ms_per_kernel: 0.43
+      cached_ms_per_kernel: 0.43
       watts: 4.5
     gpu:  # Mali-G77 MC9: 288 lanes at 886 MHz
       gflops: {fp32: 510, fp16: 1020, int8: 2040}
@@ -28,8 +29,8 @@ compute:
       unsupported: [recurrent]
       nnapi_unsupported: [attention, gather, norm, transpose]
       dynamic_slowdown: 2
-      compile_ms_per_kernel: 30
-      cached_ms_per_kernel: 1.2
+      compile_ms_per_kernel: 43
+      cached_ms_per_kernel: 2.2
       watts: 3.5
     npu:  # APU 3.0
       gflops: {fp16: 1600, int8: 3200}
@@ -41,6 +42,6 @@ compute:
       layout: tiled
       nnapi_unsupported: [attention, gather, norm, recurrent, transpose]
       dynamic_slowdown: 10
-      compile_ms_per_kernel: 20
-      cached_ms_per_kernel: 1
+      compile_ms_per_kernel: 43
+      cached_ms_per_kernel: 2.2
       watts: 1.5

@@ -1,6 +1,7 @@
 # A Kirin-style SoC, at its top clocks.
 # Every figure is an estimate: peaks are unit width times clock, and the rest is typical of such units.
-# `hilbench model fit` replaces them with measured ones.
+# Compile times are 20 ms a kernel (1 ms from a cache) on a 94 GFLOPS core, scaled to this CPU's cores.
+# `hilbench model fit` replaces a unit's speeds with measured ones.
 format: 1
 name: kirin
 compute:
@@ -13,8 +14,8 @@ compute:
       cache_mb: 1
       dispatch_us: 5
       wake_us: 50
-      compile_ms_per_kernel: 0.2
-      cached_ms_per_kernel: 0.2
+      compile_ms_per_kernel: 0.52
+      cached_ms_per_kernel: 0.52
       watts: 5.0
     gpu:  # 512 lanes at 750 MHz
       gflops: {fp32: 770, fp16: 1540, int8: 1540}
@@ -28,8 +29,8 @@ compute:
       unsupported: [recurrent]
       nnapi_unsupported: [attention, gather, norm, transpose]
       dynamic_slowdown: 2
-      compile_ms_per_kernel: 30
-      cached_ms_per_kernel: 1.2
+      compile_ms_per_kernel: 52
+      cached_ms_per_kernel: 2.6
       watts: 4.0
     npu:  # one 16x16x16 fp16 cube at 1000 MHz
       gflops: {fp16: 8200, int8: 16400}
@@ -41,6 +42,6 @@ compute:
       layout: tiled
       nnapi_unsupported: [attention, gather, norm, recurrent, transpose]
       dynamic_slowdown: 10
-      compile_ms_per_kernel: 20
-      cached_ms_per_kernel: 1
+      compile_ms_per_kernel: 52
+      cached_ms_per_kernel: 2.6
       watts: 2.0

@@ -1,6 +1,7 @@
 # A Snapdragon-style flagship that no vendor sells, at its top clocks.
 # Every figure is an estimate: peaks are unit width times clock, and the rest is typical of such units.
-# `hilbench model fit` replaces them with measured ones.
+# Compile times are 20 ms a kernel (1 ms from a cache) on a 94 GFLOPS core, scaled to this CPU's cores.
+# `hilbench model fit` replaces a unit's speeds with measured ones.
 format: 1
 name: reference
 compute:
@@ -28,8 +29,8 @@ compute:
       unsupported: [recurrent]
       nnapi_unsupported: [attention, gather, norm, transpose]
       dynamic_slowdown: 2
-      compile_ms_per_kernel: 12
-      cached_ms_per_kernel: 0.48
+      compile_ms_per_kernel: 20
+      cached_ms_per_kernel: 1
       watts: 4.5
     npu:  # 4,096 int8 multiply-accumulates a cycle at 1400 MHz
       gflops: {fp16: 5700, int8: 11400}

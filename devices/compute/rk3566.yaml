@@ -1,6 +1,7 @@
 # RK3566, at its top clocks.
 # Every figure is an estimate: peaks are unit width times clock, and the rest is typical of such units.
-# `hilbench model fit` replaces them with measured ones.
+# Compile times are 20 ms a kernel (1 ms from a cache) on a 94 GFLOPS core, scaled to this CPU's cores.
+# `hilbench model fit` replaces a unit's speeds with measured ones.
 format: 1
 name: rk3566
 compute:
@@ -13,8 +14,8 @@ compute:
       cache_mb: 0.5
       dispatch_us: 15
       wake_us: 50
-      compile_ms_per_kernel: 1
-      cached_ms_per_kernel: 1
+      compile_ms_per_kernel: 1.3
+      cached_ms_per_kernel: 1.3
       watts: 1.6
     gpu:  # Mali-G52 2EE: 24 lanes at 800 MHz
       gflops: {fp32: 38.4, fp16: 76.8, int8: 154}
@@ -22,14 +23,14 @@ compute:
       dispatch_us: 120
       wake_us: 720
       warp: 8
-      workgroup: 256
+      workgroup: 256  # an untuned shader's 16x16 tile
       cache_mb: 0.25
       layout: nhwc4
       unsupported: [recurrent]
       nnapi_unsupported: [attention, gather, norm, transpose]
       dynamic_slowdown: 2
-      compile_ms_per_kernel: 250
-      cached_ms_per_kernel: 10
+      compile_ms_per_kernel: 130
+      cached_ms_per_kernel: 6.5
       watts: 1.0
     npu:  # 512 int8 multiply-accumulates a cycle at 900 MHz
       gflops: {fp16: 460, int8: 920}
@@ -41,6 +42,6 @@ compute:
       layout: tiled
       nnapi_unsupported: [attention, gather, norm, recurrent, transpose]
       dynamic_slowdown: 10
-      compile_ms_per_kernel: 20
-      cached_ms_per_kernel: 1
+      compile_ms_per_kernel: 130
+      cached_ms_per_kernel: 6.5
       watts: 0.8

@@ -1,6 +1,7 @@
 # RK3588, at its top clocks.
 # Every figure is an estimate: peaks are unit width times clock, and the rest is typical of such units.
-# `hilbench model fit` replaces them with measured ones.
+# Compile times are 20 ms a kernel (1 ms from a cache) on a 94 GFLOPS core, scaled to this CPU's cores.
+# `hilbench model fit` replaces a unit's speeds with measured ones.
 format: 1
 name: rk3588
 compute:
@@ -13,8 +14,8 @@ compute:
       cache_mb: 1
       dispatch_us: 5
       wake_us: 50
-      compile_ms_per_kernel: 0.2
-      cached_ms_per_kernel: 0.2
+      compile_ms_per_kernel: 0.52
+      cached_ms_per_kernel: 0.52
       watts: 5.0
     gpu:  # Mali-G610 MP4: 256 lanes at 1000 MHz
       gflops: {fp32: 512, fp16: 1024, int8: 2048}
@@ -28,8 +29,8 @@ compute:
       unsupported: [recurrent]
       nnapi_unsupported: [attention, gather, norm, transpose]
       dynamic_slowdown: 2
-      compile_ms_per_kernel: 40
-      cached_ms_per_kernel: 1.6
+      compile_ms_per_kernel: 52
+      cached_ms_per_kernel: 2.6
       watts: 3.0
     npu:  # three cores of 1,024 int8 multiply-accumulates a cycle at 1000 MHz
       gflops: {fp16: 3000, int8: 6000}
@@ -41,6 +42,6 @@ compute:
       layout: tiled
       nnapi_unsupported: [attention, gather, norm, recurrent, transpose]
       dynamic_slowdown: 10
-      compile_ms_per_kernel: 20
-      cached_ms_per_kernel: 1
+      compile_ms_per_kernel: 52
+      cached_ms_per_kernel: 2.6
       watts: 2.0

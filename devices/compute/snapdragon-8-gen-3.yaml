@@ -1,6 +1,7 @@
 # Snapdragon 8 Gen 3, at its top clocks.
 # Every figure is an estimate: peaks are unit width times clock, and the rest is typical of such units.
-# `hilbench model fit` replaces them with measured ones.
+# Compile times are 20 ms a kernel (1 ms from a cache) on a 94 GFLOPS core, scaled to this CPU's cores.
+# `hilbench model fit` replaces a unit's speeds with measured ones.
 format: 1
 name: snapdragon-8-gen-3
 compute:
@@ -13,8 +14,8 @@ compute:
       cache_mb: 1
       dispatch_us: 5
       wake_us: 50
-      compile_ms_per_kernel: 0.2
-      cached_ms_per_kernel: 0.2
+      compile_ms_per_kernel: 0.19
+      cached_ms_per_kernel: 0.19
       watts: 8.0
     gpu:  # Adreno 750: 1,536 lanes at 903 MHz
       gflops: {fp32: 2770, fp16: 5540, int8: 8300}
@@ -28,8 +29,8 @@ compute:
       unsupported: [recurrent]
       nnapi_unsupported: [attention, gather, norm, transpose]
       dynamic_slowdown: 2
-      compile_ms_per_kernel: 10
-      cached_ms_per_kernel: 0.4
+      compile_ms_per_kernel: 19
+      cached_ms_per_kernel: 0.94
       watts: 6.0
     npu:  # Hexagon: the vendor publishes no peak
       gflops: {fp16: 17000, int8: 34000}
@@ -41,6 +42,6 @@ compute:
       layout: tiled
       nnapi_unsupported: [attention, gather, norm, recurrent, transpose]
       dynamic_slowdown: 10
-      compile_ms_per_kernel: 20
-      cached_ms_per_kernel: 1
+      compile_ms_per_kernel: 19
+      cached_ms_per_kernel: 0.94
       watts: 2.5

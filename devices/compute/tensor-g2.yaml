@@ -1,6 +1,7 @@
 # Tensor G2, at its top clocks.
 # Every figure is an estimate: peaks are unit width times clock, and the rest is typical of such units.
-# `hilbench model fit` replaces them with measured ones.
+# Compile times are 20 ms a kernel (1 ms from a cache) on a 94 GFLOPS core, scaled to this CPU's cores.
+# `hilbench model fit` replaces a unit's speeds with measured ones.
 format: 1
 name: tensor-g2
 compute:
@@ -13,8 +14,8 @@ compute:
       cache_mb: 1
       dispatch_us: 5
       wake_us: 50
-      compile_ms_per_kernel: 0.2
-      cached_ms_per_kernel: 0.2
+      compile_ms_per_kernel: 0.29
+      cached_ms_per_kernel: 0.29
       watts: 5.5
     gpu:  # Mali-G710 MP7: 448 lanes at 848 MHz
       gflops: {fp32: 760, fp16: 1520, int8: 3040}
@@ -28,8 +29,8 @@ compute:
       unsupported: [recurrent]
       nnapi_unsupported: [attention, gather, norm, transpose]
       dynamic_slowdown: 2
-      compile_ms_per_kernel: 25
-      cached_ms_per_kernel: 1
+      compile_ms_per_kernel: 29
+      cached_ms_per_kernel: 1.5
       watts: 4.0
     npu:  # Edge TPU: the vendor publishes no peak
       gflops: {fp16: 2500, int8: 5000}
@@ -41,6 +42,6 @@ compute:
       layout: tiled
       nnapi_unsupported: [attention, gather, norm, recurrent, transpose]
       dynamic_slowdown: 10
-      compile_ms_per_kernel: 20
-      cached_ms_per_kernel: 1
+      compile_ms_per_kernel: 29
+      cached_ms_per_kernel: 1.5
       watts: 2.0

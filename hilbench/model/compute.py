@@ -33,6 +33,7 @@ class Calibration(Schema):
 
     networks: Size
     error_percent: NonNegative | None = None
+    emulated: bool = False
 
 
 class Unit(Schema):
@@ -56,6 +57,10 @@ class Unit(Schema):
     cached_ms_per_kernel: NonNegative = 0.0
     watts: NonNegative = 0.0
     calibration: Calibration | None = None
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self.calibration is not None and not self.calibration.emulated
 
 
 class Memory(Schema):

@@ -48,7 +48,7 @@ class Costs:
     ddr_ms: Array
 
     def demand_at(self, clocks: Clocks) -> Array:
-        shares = np.full(MEMORY.stop, clocks[self.unit])
+        shares = np.full(MEMORY.stop, clocks[self.unit], dtype=float)
         shares[MEMORY] = clocks["ddr"]
         return np.asarray(self.demand_ms / shares)
 

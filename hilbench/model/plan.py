@@ -173,7 +173,7 @@ def _kernel(layer: Layer) -> tuple[object, ...]:
 def _is_calibrated(problem: Problem, work_ms: Mapping[str, float]) -> bool:
     """A little work on an estimated unit, such as a detector's last layer, does not spoil a prediction."""
     units = problem.compute.units
-    estimated_ms = sum(work_ms[name] for name, unit in units.items() if unit.calibration is None)
+    estimated_ms = sum(work_ms[name] for name, unit in units.items() if not unit.is_calibrated)
     return estimated_ms < 0.2 * sum(work_ms[name] for name in units)
 
 

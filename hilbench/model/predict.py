@@ -14,7 +14,17 @@ from hilbench.model.policies import HEURISTICS, optimal
 from hilbench.model.problem import TOP_CLOCKS, Problem
 from hilbench.model.timeline import simulate
 
-__all__ = ["POLICIES", "PRECISIONS", "Plan", "Step", "policies_for", "pose", "predict"]
+__all__ = [
+    "POLICIES",
+    "PRECISIONS",
+    "Plan",
+    "Step",
+    "as_run",
+    "default_policy",
+    "policies_for",
+    "pose",
+    "predict",
+]
 
 POLICIES = (*HEURISTICS, "optimal")
 
@@ -54,6 +64,18 @@ def policies_for(compute: Compute) -> list[str]:
     return [policy for policy in POLICIES if _NEEDS.get(policy, "cpu") in compute.units]
 
 
+def default_policy(compute: Compute) -> str:
+    """Where only one unit was measured, the others' estimates are no ground for leaving it."""
+    calibrated = [name for name, unit in compute.units.items() if unit.calibration]
+    return calibrated[0] if len(calibrated) == 1 else "optimal"
+
+
+def as_run(graph: Graph, options: Options | None) -> Graph:
+    """The graph whose layers a plan lists."""
+    asked = options.fuse_operators if options else None
+    return fuse_operators(graph) if (graph.runtime_fuses if asked is None else asked) else graph
+
+
 def pose(
     graph: Graph,
     compute: Compute,
@@ -80,8 +102,7 @@ def pose(
         if not 1e-3 <= share <= 10:
             raise InputError(f"the {clock} clock must be from 0.1% to 1000% of its top step, not {share:.1%}")
     options = options or Options()
-    if graph.runtime_fuses if options.fuse_operators is None else options.fuse_operators:
-        graph = fuse_operators(graph)
+    graph = as_run(graph, options)
     settings = Settings(precision, threads, options.workgroup)
     costs = {unit: layer_costs(graph.layers, compute, unit, settings) for unit in compute.units}
     clocks = {**TOP_CLOCKS, **(clock_share or {})}

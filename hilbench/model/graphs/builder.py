@@ -108,6 +108,7 @@ class GraphBuilder:
             stride=work.stride,
             steps=max(work.steps, 1),
             dynamic=work.dynamic,
+            tensors=tuple(outputs),
         )
         self._append(layer, outputs)
 

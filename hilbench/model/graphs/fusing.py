@@ -19,7 +19,9 @@ def fuse_operators(graph: Graph) -> Graph:
         sources = tuple(moved_to[source] for source in layer.sources)
         alone = layer.kind == "activation" and len(sources) == 1 and readers[layer.sources[0]] == 1
         if alone and (host := layers[sources[0]]).kind in _ABSORBING:
-            layers[sources[0]] = replace(host, fused=(*host.fused, layer.name))
+            layers[sources[0]] = replace(
+                host, fused=(*host.fused, layer.name), tensors=host.tensors + layer.tensors
+            )
             moved_to.append(sources[0])
         else:
             moved_to.append(len(layers))

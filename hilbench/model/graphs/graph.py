@@ -11,7 +11,8 @@ class Layer:
     """`sources` are the indices of the earlier layers whose outputs this one reads.
 
     Each output value is a sum over `depth` channels times `kernel` positions. A layer takes `steps`
-    dependent steps, which is more than one only where it is recurrent.
+    dependent steps, which is more than one only where it is recurrent. `fused` names the layers folded
+    into this one, and `tensors` what they all write.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Layer:
     batch: int = 1
     dynamic: bool = False
     fused: tuple[str, ...] = ()
+    tensors: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -43,8 +43,10 @@ def read(path: Path, shape: Shape | None) -> Graph:
         name = node.name or f"{node.op_type}_{index}"
         try:
             _add(builder, name, node, inferred)
-        except (IndexError, ZeroDivisionError, StopIteration) as error:
-            raise GraphError(f"{name}: the inputs do not suit a {node.op_type}") from error
+        except GraphError:
+            raise
+        except (LookupError, ArithmeticError, TypeError, ValueError, StopIteration) as error:
+            raise GraphError(f"{name}: the inputs or attributes do not suit a {node.op_type}") from error
     quantised = any(node.op_type in _QUANTISED for node in model.graph.node)
     outputs = [output.name for output in model.graph.output]
     return builder.finish(path.stem, outputs, "int8" if quantised else None)
@@ -73,7 +75,7 @@ def _fix_inputs(graph: onnx.GraphProto, asked: Shape | None, builder: GraphBuild
 def _infer_shapes(model: onnx.ModelProto) -> dict[str, Axes]:
     try:
         graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
-    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError) as error:
         raise GraphError(f"its shapes cannot be inferred: {str(error).splitlines()[0]}") from error
     values = (*graph.value_info, *graph.output)
     return {value.name: _axes(value) for value in values if value.type.tensor_type.HasField("shape")}

@@ -16,7 +16,7 @@ def input_shape(
         return tuple(1 if size is None else size for size in declared)
     if len(asked) == len(declared):
         return asked
-    if len(asked) == 3 and len(declared) == 4:
+    if len(asked) == 3 and len(declared) == 4 and asked != tuple(declared[1:]):
         width, height, channels = asked
         if (declared[1] == channels) != (declared[3] == channels):
             channels_first = declared[1] == channels

@@ -60,7 +60,7 @@ class Table(Schema):
     format: Count = FORMAT
     name: str | None = None
     input: schema.Shape
-    layers: Annotated[tuple[Row, ...], Field(min_length=1)]
+    layers: Annotated[list[Row], Field(min_length=1)]
 
 
 def read(path: Path, shape: Shape | None) -> Graph:

@@ -1,0 +1,167 @@
+"""A measurement set against the model: how far apart they are, and what would be faster."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from hilbench.analysis.findings import finding
+from hilbench.inputs.units import format_ms
+from hilbench.model.compute import UNITS, Compute
+from hilbench.model.graphs import Graph
+from hilbench.model.measured import match_layers, policy_of, precision_of
+from hilbench.model.options import Options
+from hilbench.model.plan import Plan
+from hilbench.model.predict import as_run, policies_for, predict
+from hilbench.results import records
+
+MIN_SPLIT_SEGMENTS = 3
+MIN_SPLIT_LOSS = 1.03
+MIN_MEMORY_SHARE = 0.5
+# How much slower than predicted a case may be before it is remarked on.
+MIN_TOLERANCE = 1.25
+ESTIMATE_TOLERANCE = 2.0
+TOLERATED_ERRORS = 3
+
+
+class Explanation(NamedTuple):
+    """`prediction` is None where the profile has no unit for the case's backend."""
+
+    prediction: dict[str, Any] | None
+    findings: list[records.Finding]
+
+
+def explain(
+    graph: Graph,
+    compute: Compute,
+    *,
+    backend: str | None,
+    precision: str | None,
+    latency: records.Latency,
+    layers: Sequence[records.Layer] = (),
+    emulated: bool = False,
+    threads: int | None = None,
+    options: Options | None = None,
+    clock_share: Mapping[str, float] | None = None,
+    skin_c: float = 25.0,
+) -> Explanation:
+    policy = policy_of(backend)
+    if policy is None or policy not in policies_for(compute):
+        return Explanation(None, [])
+    plans = {
+        name: predict(
+            graph,
+            compute,
+            policy=name,
+            precision=precision_of(precision, graph),
+            clock_share=clock_share,
+            threads=threads,
+            skin_c=skin_c,
+            options=options,
+        )
+        for name in policies_for(compute)
+    }
+    plan = plans[policy]
+    measured_ms = latency.p50 or latency.mean
+    # On a tie the case's own policy is named, and otherwise the simplest.
+    ranked = [plan, *plans.values()]
+    best = min(ranked, key=lambda other: round(other.latency_ms / plan.latency_ms, 9))
+    nearest = measured_ms and min(ranked, key=lambda other: abs(math.log(other.latency_ms / measured_ms)))
+    prediction = {
+        "latency_ms": plan.latency_ms,
+        "ratio": measured_ms / plan.latency_ms if measured_ms else None,
+        "label": "circular" if emulated else plan.label,
+        "policy": policy,
+        "precision": plan.precision,
+        "nearest_policy": nearest.policy if nearest else None,
+        "best": {
+            "policy": best.policy,
+            "latency_ms": best.latency_ms,
+            "gain": 1 - best.latency_ms / plan.latency_ms,
+            "operators": dict(best.operators),
+            "label": "circular" if emulated else best.label,
+        },
+        "policies_ms": {name: other.latency_ms for name, other in plans.items()},
+        "segments": len(plan.segments),
+        "handoff_ms": plan.handoff_ms,
+        "layers": _layer_rows(as_run(graph, options), plan, layers),
+    }
+    findings = [*_over_split(plan, plans), *_bandwidth_bound(plan), *_below_model(prediction, plan, compute)]
+    return Explanation(prediction, findings)
+
+
+def _layer_rows(graph: Graph, plan: Plan, profile: Sequence[records.Layer]) -> list[dict[str, Any]]:
+    measured_ms = match_layers(graph, profile)
+    indices = [index for index, layer in enumerate(graph.layers) if layer.kind != "input"]
+    return [
+        {
+            "name": step.name,
+            "op": step.op,
+            "unit": step.unit,
+            "bound": step.bound,
+            "predicted_ms": step.time_ms,
+            "handoff_ms": step.handoff_ms,
+            "measured_ms": measured_ms.get(index),
+            "ratio": measured_ms[index] / step.time_ms if index in measured_ms and step.time_ms else None,
+        }
+        for index, step in zip(indices, plan.layers, strict=True)
+    ]
+
+
+def _over_split(plan: Plan, plans: Mapping[str, Plan]) -> Iterator[records.Finding]:
+    segments = len(plan.segments)
+    simpler = [plans[unit] for unit in UNITS if unit in plans and len(plans[unit].segments) < segments]
+    if segments < MIN_SPLIT_SEGMENTS or not simpler:
+        return
+    rival = min(simpler, key=lambda other: other.latency_ms)
+    if (
+        plan.latency_ms > MIN_SPLIT_LOSS * rival.latency_ms
+        and plan.latency_ms - plan.handoff_ms < rival.latency_ms
+    ):
+        yield finding(
+            "over-split",
+            f"The model is in {segments} segments, and hand-offs take {format_ms(plan.handoff_ms)} of a "
+            f"predicted {format_ms(plan.latency_ms)} ms. The {rival.policy} alone would take "
+            f"{format_ms(rival.latency_ms)} ms.",
+            segments=segments,
+            handoff_ms=plan.handoff_ms,
+            faster_policy=rival.policy,
+            faster_ms=rival.latency_ms,
+        )
+
+
+def _bandwidth_bound(plan: Plan) -> Iterator[records.Finding]:
+    share = plan.share_bound_by("memory")
+    if share > MIN_MEMORY_SHARE:
+        yield finding(
+            "bandwidth-bound",
+            f"{share:.0%} of the predicted time is in layers that wait for memory.",
+            memory_bound_share=share,
+            ddr_busy=plan.busy["ddr"],
+        )
+
+
+def _below_model(prediction: Mapping[str, Any], plan: Plan, compute: Compute) -> Iterator[records.Finding]:
+    ratio, label = prediction["ratio"], prediction["label"]
+    errors = [
+        unit.calibration.error_percent or 0.0
+        for name, unit in compute.units.items()
+        if unit.calibration and name in plan.operators
+    ]
+    calibrated = max(MIN_TOLERANCE, 1 + TOLERATED_ERRORS * max(errors, default=0.0) / 100)
+    tolerance = ESTIMATE_TOLERANCE if label == "estimate" else calibrated
+    if ratio is None or ratio <= tolerance:
+        return
+    excess_ms = {
+        row["name"]: row["measured_ms"] - row["predicted_ms"] for row in prediction["layers"] if row["ratio"]
+    }
+    slowest = sorted((name for name in excess_ms if excess_ms[name] > 0), key=lambda name: -excess_ms[name])[
+        :3
+    ]
+    yield finding(
+        "below-model",
+        f"It took {ratio:.1f} times the predicted {format_ms(plan.latency_ms)} ms ({label})."
+        + (f" Furthest behind: {', '.join(slowest)}." if slowest else ""),
+        ratio=ratio,
+        tolerance=tolerance,
+        layers=slowest,
+    )

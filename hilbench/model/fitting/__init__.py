@@ -1,0 +1,1 @@
+"""Calibrating a profile from measured latencies."""

@@ -1,0 +1,46 @@
+"""One measured latency, and the conditions that the model needs to predict it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hilbench.model.compute import UnitName
+from hilbench.model.graphs import Graph
+from hilbench.model.options import Options
+from hilbench.results import records
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """Cross-validation leaves out together all the measurements that share a `network`."""
+
+    network: str
+    graph: Graph
+    unit: UnitName
+    latency_ms: float
+    precision: str = "fp32"
+    threads: int | None = None
+    clock_share: Mapping[str, float] | None = None
+    options: Options | None = None
+    layers: Sequence[records.Layer] = ()
+    soc: str | None = None
+    emulated: bool = False
+
+    @property
+    def conditions(self) -> dict[str, Any]:
+        """The keywords for `predict`."""
+        return {
+            "policy": self.unit,
+            "precision": self.precision,
+            "threads": self.threads,
+            "clock_share": self.clock_share,
+            "options": self.options,
+        }
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """What a file or folder gave, and why the rest of it was left out."""
+
+    usable: Sequence[Measurement]
+    skipped: Sequence[str] = ()

@@ -1,0 +1,67 @@
+"""From a measured case's words to the model's: its backend, precision, clocks and layer names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from hilbench.model.compute import PRECISIONS, UNITS
+from hilbench.model.graphs import Graph
+from hilbench.model.predict import POLICIES
+from hilbench.results import records
+
+_BACKENDS = {
+    "cpu": ("xnnpack",),
+    "gpu": ("vulkan", "opencl", "opengl", "webgpu", "cuda"),
+    "npu": ("htp", "dsp", "hexagon", "qnn", "rknpu", "tpu", "edgetpu", "apu"),
+    "npu-priority": ("hiai",),
+}
+_PRECISIONS = {"bf16": "fp16", "int16": "fp16", "uint8": "int8", "int4": "int8"}
+
+# What profilers add to a name: ONNX Runtime's optimiser, and TFLite's `[tensor]:node`.
+_DECORATION = re.compile(r"^fused |^\[|\](:\d+)?$|(_bn|_mul)?(_nchwc|_token_\d+|_kernel_time)+$")
+
+
+def policy_of(backend: str | None) -> str | None:
+    if backend is None or backend in POLICIES:
+        return backend or "cpu"
+    return next((policy for policy, names in _BACKENDS.items() if backend in names), None)
+
+
+def precision_of(precision: str | None, graph: Graph) -> str:
+    """A case that names none runs as its file is stored."""
+    known = _PRECISIONS.get(precision or "", precision)
+    return known if known in PRECISIONS else graph.precision or "fp32"
+
+
+def match_layers(graph: Graph, profile: Sequence[records.Layer]) -> dict[int, float]:
+    """Measured milliseconds by index in `graph`, for the layers that can be recognised."""
+    computing = [(index, layer) for index, layer in enumerate(graph.layers) if layer.kind != "input"]
+    indices = {name: index for index, layer in computing for name in layer.tensors}
+    indices |= {name: index for index, layer in computing for name in (*layer.fused, layer.name)}
+    times_ms: dict[int, float] = defaultdict(float)
+    for row in profile:
+        index = indices.get(row.name, indices.get(_DECORATION.sub("", row.name)))
+        if index is not None and row.time_ms is not None:
+            times_ms[index] += row.time_ms
+    return dict(times_ms)
+
+
+def clock_shares(case: records.CaseResult, steps_hz: Mapping[str, Sequence[int]]) -> dict[str, float]:
+    """The mean clocks of a case as shares of their top steps. `steps_hz` is by clock name.
+
+    A unit that was neither used nor locked idled at a clock that says nothing, and is left out.
+    """
+    policy = policy_of(case.settings.get("workload", {}).get("backend"))
+    locked = {lock.clock.partition(".")[0] for lock in case.locks if lock.applied}
+    shares = {}
+    for kind in {"ddr", *locked, *([policy] if policy in UNITS else UNITS)} & {"ddr", *UNITS}:
+        observed = sorted(
+            (max(steps), mean_hz / max(steps))
+            for name, steps in steps_hz.items()
+            if steps and name.partition(".")[0] == kind
+            if (mean_hz := case.telemetry.get(f"{name}.freq_hz", {}).get("mean"))
+        )
+        if observed:
+            # Of several CPU clusters, the busiest but for the little one runs the model.
+            shares[kind] = max(share for _, share in observed[1:] or observed)
+    return shares
