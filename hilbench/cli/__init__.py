@@ -13,6 +13,10 @@ from hilbench.errors import ExitCode, HilbenchError
 COMMANDS = {
     "run": ("run", "Measure a scenario, or a command, on a device."),
     "report": ("report", "Show or export a run folder."),
+    "compare": ("compare", "Compare two runs, and fail on a regression."),
+    "history": ("history", "Show a case across runs, and where it changed."),
+    "matrix": ("matrix", "Show the best correct backend for each device and model."),
+    "merge": ("merge", "Join shards or runs into one run folder."),
     "import": ("import_log", "Make a run from a stock benchmark program's output."),
     "devices": ("devices", "List attached and emulated devices."),
     "inspect": ("inspect", "Show a device's clocks, sensors and software."),

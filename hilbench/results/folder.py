@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import hashlib
 import json
 import os
 import platform
@@ -48,6 +49,11 @@ def new_manifest(name: str, case_ids: Sequence[str], **more: Any) -> Manifest:
         host={"system": platform.platform(), "python": platform.python_version()},
         **more,
     )
+
+
+def id_on_device(case_id: str, address: str) -> str:
+    """For a run in which several devices measure the same case."""
+    return f"{case_id}.{hashlib.sha256(address.encode()).hexdigest()[:6]}"
 
 
 def load_run(path: str | Path) -> Run:
@@ -113,8 +119,11 @@ class RunFolder:
         if path is not None:
             cls.check_unused(path)
         folder = cls(path or _new_folder(manifest.name))
-        write_atomically(folder.path / MANIFEST, manifest.model_dump_json(indent=2) + "\n")
+        folder.write_manifest(manifest)
         return folder
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        write_atomically(self.path / MANIFEST, manifest.model_dump_json(indent=2) + "\n")
 
     def read_manifest(self) -> Manifest:
         if not (self.path / MANIFEST).is_file():

@@ -131,6 +131,57 @@ class Attempt(Record):
     findings: list[Finding]
 
 
+class Pacing(Record):
+    """Calls that arrived on a schedule. Their latency counts from the scheduled time."""
+
+    rate_hz: float
+    achieved_hz: float
+    service_ms: Latency  # without the wait
+    deadline_ms: float | None = None
+    misses: int | None = None
+    longest_streak: int | None = None
+
+
+class StreamResult(Record):
+    """One of several workloads in a case. Its place in the list is its `stream` in samples.csv."""
+
+    name: str
+    latency_ms: Latency = Latency()
+    throughput_per_s: float | None = None
+    pacing: Pacing | None = None
+    startup_ms: Startup = Startup()
+    placement: Placement = Placement()
+
+
+class Series(Record):
+    name: str
+    x: list[float] | list[str]
+    y: list[float | None]
+    style: Literal["line", "points", "bars"] = "line"
+
+
+class Chart(Record):
+    """`x_marks` and `y_marks` are labelled lines across it."""
+
+    title: str
+    x_label: str
+    y_label: str
+    series: list[Series]
+    x_marks: dict[str, float] = {}
+    y_marks: dict[str, float] = {}
+
+
+class Answer(Record):
+    """What an experiment found. `passed` is None where it sets no limit, or could not be judged."""
+
+    experiment: str
+    sentence: str
+    passed: bool | None = None
+    cases: list[str] = []
+    evidence: dict[str, Any] = {}
+    charts: list[Chart] = []
+
+
 class CaseResult(Record):
     id: str
     name: str
@@ -157,7 +208,10 @@ class CaseResult(Record):
     conditions: dict[str, Any] = {}
     software: dict[str, Any] = {}
     settings: dict[str, Any] = {}
+    pacing: Pacing | None = None
+    streams: list[StreamResult] = []
     warmup: int | None = None
+    rounds: int = 1
     attempt: int = 1
     earlier_attempts: list[Attempt] = []
 
@@ -173,3 +227,5 @@ class Manifest(Record):
     devices: list[dict[str, Any]] = []
     host: dict[str, str] = {}
     fingerprint: str | None = None
+    shard: tuple[int, int] | None = None  # I of N
+    answers: list[Answer] = []
