@@ -1,0 +1,90 @@
+/* Samples nodes at a steady rate, or times repeated launches of a program. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "nodes.h"
+#include "records.h"
+#include "timing.h"
+
+static const char USAGE[] =
+    "usage: hilbench-sampler nodes HZ [[--whole] PATH]... | launches [--calls N] [--stop-file FILE]"
+    " [--rate HZ [--poisson SEED] [--phase SECONDS]] -- PROGRAM...";
+
+static void allow_many_descriptors(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+__attribute__((noreturn)) static void sample(Node *nodes, int count, double rate_hz) {
+    double period_ns = 1e9 / rate_hz;
+    int64_t first_ns = now_ns(), report_at_ns = 0;
+    for (int64_t time_ns = first_ns;; time_ns = now_ns()) {
+        fputs("@hb tick ", stdout);
+        put_seconds(time_ns);
+        for (int index = 0; index < count; index++) {
+            putchar('\t');
+            put_value(&nodes[index]);
+        }
+        putchar('\n');
+
+        /* A deadline that was missed is left out: catching up would only read the same moment twice. */
+        int64_t next = (int64_t)((double)(now_ns() - first_ns) / period_ns) + 1;
+        int64_t deadline_ns = first_ns + (int64_t)((double)next * period_ns) + 1;
+        if (deadline_ns >= report_at_ns) {
+            send_records();
+            report_at_ns = deadline_ns + REPORT_EVERY_NS;
+        }
+        sleep_until(deadline_ns);
+    }
+}
+
+__attribute__((noreturn)) static void sample_nodes(int count, char **words) {
+    double rate_hz = number_within("the rate", words[0], 1e-6, 1e6);
+    Node *nodes = allocate(count, sizeof *nodes);
+    int found = 0;
+    for (int index = 1; index < count; index++) {
+        bool whole = !strcmp(words[index], "--whole");
+        if (whole && ++index == count) fail("%s", USAGE);
+        nodes[found++] = (Node){.path = words[index], .whole = whole, .descriptor = -1};
+    }
+    allow_many_descriptors();
+    sample(nodes, found, rate_hz);
+}
+
+static volatile int exec_error;
+
+/* Returns what a shell would have in `$?`. Android has posix_spawn only from version 9. */
+static int launch(void *argv) {
+    pid_t child = vfork();
+    if (child == 0) {
+        execvp(*(char **)argv, argv);
+        exec_error = errno;
+        _exit(errno == ENOENT ? 127 : 126);
+    }
+    int status;
+    if (child < 0 || waitpid(child, &status, 0) < 0) fail("no process could be started: %s", strerror(errno));
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static int time_launches(char **words) {
+    Pace pace = UNTIL_STOPPED;
+    for (; words[0] && words[1] && strcmp(words[0], "--"); words += 2)
+        if (!take_pace_flag(&pace, words[0], words[1])) fail("%s", USAGE);
+    if (!words[0] || !words[1]) fail("%s", USAGE);
+    int status = time_calls(launch, words + 1, pace, 0);
+    if (exec_error) fprintf(stderr, "%s: %s\n", words[1], strerror(exec_error));
+    return status;
+}
+
+int main(int argc, char **argv) {
+    say_hello("native");
+    if (argc > 2 && !strcmp(argv[1], "nodes")) sample_nodes(argc - 2, argv + 2);
+    if (argc > 2 && !strcmp(argv[1], "launches")) return time_launches(argv + 2);
+    fail("%s", USAGE);
+}
