@@ -108,7 +108,7 @@ def _table(headings: str, rows: Iterable[Sequence[object]]) -> Table:
         Column(
             heading.lstrip("<"),
             justify="left" if "<" in heading else "right",
-            no_wrap=index > 0,
+            no_wrap=index > 0 and heading != "<layers",
             overflow="fold",
         )
         for index, heading in enumerate(headings.split("|"))

@@ -35,7 +35,7 @@ PARAM = """
 """
 
 
-def onnx_file(path, nodes=None, shape=("N", 3, 32, 32), weights=None):
+def onnx_file(path, nodes=None, shape=("N", 3, 32, 32), weights=None, opset=17):
     onnx = pytest.importorskip("onnx")
     make = onnx.helper.make_node
     nodes = nodes or [
@@ -53,7 +53,7 @@ def onnx_file(path, nodes=None, shape=("N", 3, 32, 32), weights=None):
         [onnx.helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)],
         [onnx.numpy_helper.from_array(np.zeros(size, np.float32), name) for name, size in weights.items()],
     )
-    opsets = [onnx.helper.make_opsetid("", 17), onnx.helper.make_opsetid("mine", 1)]
+    opsets = [onnx.helper.make_opsetid("", opset), onnx.helper.make_opsetid("mine", 1)]
     onnx.save(onnx.helper.make_model(graph, opset_imports=opsets), path)
     return path
 
@@ -183,6 +183,31 @@ def test_onnx_shapes_that_depend_on_data_are_dynamic(tmp_path):
     nodes = [make("Relu", ["x"], ["a"]), make("NonZero", ["a"], ["b"]), make("Cast", ["b"], ["y"], to=1)]
     graph = load_graph(onnx_file(tmp_path / "dynamic.onnx", nodes))
     assert [layer.dynamic for layer in graph.layers[1:]] == [False, True, True]
+
+
+def test_onnx_shape_arithmetic_is_followed(tmp_path):
+    make = pytest.importorskip("onnx").helper.make_node
+    nodes = [
+        make("Shape", ["x"], ["shape"]),
+        make("Constant", [], ["halves"], value_ints=[1, 1, 2]),
+        make("Div", ["shape", "halves"], ["halved"]),
+        make("Constant", [], ["doubles"], value_ints=[2, 1, 1]),
+        make("Mul", ["halved", "doubles"], ["target"]),
+        make("Unsqueeze", ["target"], ["nested"], axes=[0]),
+        make("Squeeze", ["nested"], ["flat"], axes=[0]),
+        make("Reshape", ["x", "flat"], ["heads"]),
+        make("MatMul", ["heads", "w"], ["y"]),
+    ]
+    path = onnx_file(tmp_path / "heads.onnx", nodes, ("N", "tokens", 16), {"w": (8, 5)}, opset=12)
+    (product,) = load_graph(path, (10, 16)).layers[1:]
+    assert (product.flops, product.dynamic) == (2 * (2 * 10 * 5) * 8, False)
+
+
+def test_a_shape_that_an_onnx_file_cannot_take(tmp_path):
+    make = pytest.importorskip("onnx").helper.make_node
+    nodes = [make("Constant", [], ["to"], value_ints=[1, 3072]), make("Reshape", ["x", "to"], ["y"])]
+    with pytest.raises(InputError, match="fixed size"):
+        load_graph(onnx_file(tmp_path / "fixed.onnx", nodes), (64, 64, 3))
 
 
 def test_an_onnx_lstm_has_a_step_for_each_token(tmp_path):

@@ -1,4 +1,4 @@
-"""ONNX files, with shapes from ONNX's own inference."""
+"""ONNX files. External weights need not be there."""
 
 import math
 from collections.abc import Sequence
@@ -16,91 +16,72 @@ from hilbench.model.graphs.shapes import input_shape
 try:
     import onnx
     from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
+
+    from hilbench.model.graphs.onnx_shapes import Shapes, axes_of
 except ImportError as error:
     raise MissingExtraError("Reading an ONNX model", "onnx") from error
 
 MAX_BYTES = 2048 * MIB
-# Shape inference reads the values of small tensors only, and copies all that it is given.
-_MAX_SHAPE_TENSOR = 1024
 _QUANTISED = {"QLinearConv", "QLinearMatMul", "ConvInteger", "MatMulInteger", "QuantizeLinear"}
-
-Axes = tuple[int | None, ...]
+_MALFORMED = (LookupError, ArithmeticError, TypeError, ValueError, StopIteration)
 
 
 def read(path: Path, shape: Shape | None) -> Graph:
     try:
         model = onnx.load_model_from_string(read_bytes(path, MAX_BYTES))
-    except DecodeError as error:
+        builder, shapes = _begin(model, shape)
+    except GraphError:
+        raise
+    except (DecodeError, *_MALFORMED) as error:
         raise GraphError("not an ONNX model, or cut short") from error
-    builder = GraphBuilder()
-    for tensor in model.graph.initializer:
-        builder.add_constant(tensor.name, tuple(tensor.dims))
-        if math.prod(tensor.dims) > _MAX_SHAPE_TENSOR:
-            tensor.ClearField("raw_data")
-    _fix_inputs(model.graph, shape, builder)
-    inferred = _infer_shapes(model)
     for index, node in enumerate(model.graph.node):
-        name = node.name or f"{node.op_type}_{index}"
+        name = str(node.name or f"{node.op_type}_{index}")
         try:
-            _add(builder, name, node, inferred)
-        except GraphError:
-            raise
-        except (LookupError, ArithmeticError, TypeError, ValueError, StopIteration) as error:
+            _add(builder, shapes, name, node)
+        except GraphError as error:
+            raise GraphError(f"{name}: {error}") from error
+        except _MALFORMED as error:
             raise GraphError(f"{name}: the inputs or attributes do not suit a {node.op_type}") from error
     quantised = any(node.op_type in _QUANTISED for node in model.graph.node)
     outputs = [output.name for output in model.graph.output]
     return builder.finish(path.stem, outputs, "int8" if quantised else None)
 
 
-def _axes(value: onnx.ValueInfoProto) -> Axes:
-    return tuple(axis.dim_value if axis.dim_value > 0 else None for axis in value.type.tensor_type.shape.dim)
-
-
-def _fix_inputs(graph: onnx.GraphProto, asked: Shape | None, builder: GraphBuilder) -> None:
+def _begin(model: onnx.ModelProto, asked: Shape | None) -> tuple[GraphBuilder, Shapes]:
     """The shape asked for goes to the first input, and to others of its form, such as an attention mask."""
+    graph, builder = model.graph, GraphBuilder()
+    for tensor in graph.initializer:
+        builder.add_constant(tensor.name, tuple(tensor.dims))
     inputs = [value for value in graph.input if value.name not in builder.shapes]
-    declared = [_axes(value) for value in inputs]
+    declared = [axes_of(value.type) or () for value in inputs]
+    resized = False
     for value, axes in zip(inputs, declared, strict=True):
         shape = input_shape(value.name, axes, asked if axes == declared[0] else None, channels_first=True)
-        for axis, size in zip(value.type.tensor_type.shape.dim, shape, strict=True):
-            axis.dim_value = size
         builder.add_input(value.name, shape)
-        if shape != axes:
-            # The shapes stored for the old input would win over those inferred for the new one.
-            del graph.value_info[:]
-            for output in graph.output:
-                output.type.tensor_type.ClearField("shape")
+        resized |= any(old not in (None, new) for old, new in zip(axes, shape, strict=True))
+    shapes = Shapes(model, () if resized else (*graph.value_info, *graph.output))
+    for value in inputs:
+        shapes.declare(value.name, value.type.tensor_type.elem_type, builder.shape(value.name))
+    return builder, shapes
 
 
-def _infer_shapes(model: onnx.ModelProto) -> dict[str, Axes]:
-    try:
-        graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
-    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError) as error:
-        raise GraphError(f"its shapes cannot be inferred: {str(error).splitlines()[0]}") from error
-    values = (*graph.value_info, *graph.output)
-    return {value.name: _axes(value) for value in values if value.type.tensor_type.HasField("shape")}
-
-
-def _add(builder: GraphBuilder, name: str, node: onnx.NodeProto, inferred: dict[str, Axes]) -> None:
+def _add(builder: GraphBuilder, shapes: Shapes, name: str, node: onnx.NodeProto) -> None:
     inputs = [tensor for tensor in node.input if tensor]
-    shapes = [builder.shape(tensor) for tensor in inputs]
-    like = max(shapes, key=math.prod, default=())
-    outputs = {tensor: _closed(inferred.get(tensor), like) for tensor in node.output if tensor}
+    given = [builder.shape(tensor) for tensor in inputs]
+    outputs = shapes.follow(node)
     if node.op_type in ("Shape", "Size"):
         builder.add_constant(node.output[0], outputs[node.output[0]])
         return
     attributes = {item.name: onnx.helper.get_attribute_value(item) for item in node.attribute}
-    work = _work(node.op_type, attributes, shapes, next(iter(outputs.values())))
-    dynamic = None in inferred.get(node.output[0], (None,))
-    builder.add(name, node.op_type, inputs, outputs, replace(work, dynamic=dynamic))
-
-
-def _closed(axes: Axes | None, like: Shape) -> Shape:
-    """Sizes that depend on the data are taken to be those of the operator's input."""
-    if axes is None:
-        return like
-    sizes = like if len(like) == len(axes) else (1,) * len(axes)
-    return tuple(size if axis is None else axis for axis, size in zip(axes, sizes, strict=True))
+    work = _work(node.op_type, attributes, given, next(iter(outputs.values())))
+    # The bodies of If and Loop read tensors of the outer graph without naming them as inputs.
+    bodies = [value for value in attributes.values() if isinstance(value, onnx.GraphProto)]
+    inputs += [
+        tensor for body in bodies for inner in body.node for tensor in inner.input if tensor in builder.shapes
+    ]
+    builder.add(
+        name, node.op_type, inputs, outputs, replace(work, dynamic=not shapes.dynamic.isdisjoint(outputs))
+    )
 
 
 def _work(op: str, attributes: dict[str, Any], shapes: Sequence[Shape], output: Shape) -> Work:
@@ -117,6 +98,9 @@ def _work(op: str, attributes: dict[str, Any], shapes: Sequence[Shape], output: 
             return convolution(filters[0], filters[1], math.prod(filters[2:]), stride)
         case "gemm":
             return Work(depth=shapes[0][-2 if attributes.get("transA") else -1])
+        case "attention" if "num_heads" in attributes and op == "Attention":
+            # ONNX Runtime's own operator, which includes the projections of query, key and value.
+            return Work(depth=3 * shapes[0][-1] + 2 * shapes[0][-2])
         case "attention":
             return Work(depth=2 * shapes[0][-2])
         case "recurrent":
