@@ -1,0 +1,5 @@
+"""Runs set against each other: two for a gate, many for a history or a matrix of backends."""
+
+from hilbench.comparison.runs import MIN_EFFECT_PCT, Comparison, check_comparable, compare_runs
+
+__all__ = ["MIN_EFFECT_PCT", "Comparison", "check_comparable", "compare_runs"]

@@ -1,0 +1,107 @@
+"""How well one side's percentiles are known.
+
+Calls that follow each other are alike, and so are the calls of one launch. So whole rounds are resampled,
+or, where there are too few, whole blocks of consecutive calls.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from hilbench.analysis.stats import PERCENTILES, samples_needed, summarize
+from hilbench.analysis.telemetry import Values
+from hilbench.results.folder import Run
+from hilbench.results.records import CaseResult, Latency
+from hilbench.results.samples import Integers, read_samples
+
+Method = Literal["rounds", "blocks", "launches", "summary"]
+
+MIN_ROUNDS = 3
+RESAMPLES = 400
+TICK_MS = 1e-6  # stands in for a time of zero, which has no logarithm
+
+_BLOCK_CALLS, _MIN_BLOCKS, _MAX_BLOCKS = 64, 8, 20
+_MAX_LEVELS = 20_000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`bounds_ms` would hold if the calls were independent; None is no bound."""
+
+    value_ms: float
+    bounds_ms: tuple[float | None, float | None]
+    log_variance: float = 0.0
+    groups: int = 0
+
+
+@dataclass(frozen=True)
+class Side:
+    """One stream of one case. `estimates` has p50, p95, p99 and mean, as far as they are known."""
+
+    method: Method
+    n: int | None
+    estimates: Mapping[str, Estimate]
+
+
+def read_sides(run: Run, case: CaseResult) -> dict[str | None, Side]:
+    """By the stream's name, which is None in a case with one workload."""
+    samples = read_samples(run, case)
+    streams: list[tuple[str | None, Latency]] = [(each.name, each.latency_ms) for each in case.streams]
+    sides = {}
+    for index, (name, latency) in enumerate(streams or [(None, case.latency_ms)]):
+        own = samples.measured(index)
+        sides[name] = (
+            from_samples(own.latency_ms, own.round, each_a_launch=latency.source == "launches")
+            if len(own)
+            else from_summary(latency)
+        )
+    return sides
+
+
+def from_samples(times_ms: Values, rounds: Integers, each_a_launch: bool = False) -> Side:
+    n, latency = len(times_ms), summarize(times_ms)
+    numbers, group_of = np.unique(rounds, return_inverse=True)
+    method: Method = "rounds"
+    if len(numbers) < MIN_ROUNDS:
+        method = "launches" if each_a_launch else "blocks"
+        group_of = np.arange(n) * min(int(np.clip(n // _BLOCK_CALLS, _MIN_BLOCKS, _MAX_BLOCKS)), n) // n
+    groups = int(group_of.max()) + 1
+    # The bootstrap of few groups falls short of their variance by this factor.
+    variances = _resampled_logs(times_ms, group_of, groups).var(axis=1) * groups / max(groups - 1, 1)
+    estimates = {
+        f"p{p}": Estimate(getattr(latency, f"p{p}"), latency.intervals[f"p{p}"], float(variance), groups)
+        for p, variance in zip(PERCENTILES, variances, strict=True)
+    }
+    return Side(method, n, {**from_summary(latency).estimates, **estimates})
+
+
+def from_summary(latency: Latency) -> Side:
+    """Without samples, all that is known of a figure is that it lies between the extremes."""
+    estimates = {}
+    for name, percentile in {"mean": 50, **{f"p{p}": p for p in PERCENTILES}}.items():
+        if (value_ms := getattr(latency, name)) is not None:
+            enough = (latency.n or 0) >= samples_needed(percentile)
+            estimates[name] = Estimate(value_ms, (latency.min, latency.max) if enough else (None, None))
+    return Side("summary", latency.n, estimates)
+
+
+def _resampled_logs(times_ms: Values, group_of: Integers, groups: int) -> Values:
+    """The logarithm of each percentile (rows) in each resample (columns).
+
+    No resample is built: it is a weight for each group, and its percentile is found by bisection.
+    """
+    ordered = np.sort(times_ms)
+    levels = ordered[np.linspace(0, len(ordered) - 1, min(len(ordered), _MAX_LEVELS)).astype(int)]
+    cells = np.searchsorted(levels, times_ms) * groups + group_of
+    up_to = np.bincount(cells, minlength=len(levels) * groups).reshape(-1, groups).cumsum(axis=0)
+    weights = np.random.default_rng(0).multinomial(groups, np.full(groups, 1 / groups), RESAMPLES)
+    ranks = -(-np.outer(PERCENTILES, weights @ up_to[-1]) // 100)
+    low, high = np.zeros_like(ranks), np.full_like(ranks, len(levels) - 1)
+    while (low < high).any():
+        middle = (low + high) // 2
+        reached = np.einsum("prg,rg->pr", up_to[middle], weights) >= ranks
+        low, high = np.where(reached, low, middle + 1), np.where(reached, middle, high)
+    logs: Values = np.log(np.maximum(levels[low], TICK_MS))
+    return logs

@@ -1,0 +1,54 @@
+"""Which case of one run is which of another. Ids and model hashes play no part."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+
+from hilbench.results.records import CaseResult
+
+Key = Callable[[CaseResult], Hashable]
+
+
+def params_key(case: CaseResult) -> str:
+    return json.dumps({key.lower(): str(value) for key, value in case.params.items()}, sort_keys=True)
+
+
+def on_this_device(case: CaseResult) -> Hashable:
+    return on_such_a_device(case), case.device.address
+
+
+def on_such_a_device(case: CaseResult) -> Hashable:
+    """A lab hands out any one of its identical phones."""
+    device = case.device
+    kind = (device.model, device.soc) if device.model or device.soc else device.address
+    return case.name, params_key(case), kind, device.emulated
+
+
+def match(
+    baseline: Sequence[CaseResult], candidate: Sequence[CaseResult], across_emulation: bool, by_params: bool
+) -> list[tuple[CaseResult, CaseResult]]:
+    """Pairs in the candidate's order. The closest likeness is tried first, and no case is used twice."""
+    keys: list[Key] = [
+        on_this_device,
+        lambda case: (case.name, params_key(case), case.device.address, case.device.emulated),
+        on_such_a_device,
+    ]
+    if across_emulation:
+        keys.append(lambda case: (case.name, params_key(case)))
+    if by_params:
+        keys.append(lambda case: (params_key(case), across_emulation or case.device.emulated))
+    partners: dict[str, CaseResult] = {}
+    for key in keys:
+        taken = {case.id for case in partners.values()}
+        free = _grouped((case for case in baseline if case.id not in taken), key)
+        for case in candidate:
+            if case.id not in partners and free[key(case)]:
+                partners[case.id] = free[key(case)].pop(0)
+    return [(partners[case.id], case) for case in candidate if case.id in partners]
+
+
+def _grouped(cases: Iterable[CaseResult], key: Key) -> dict[Hashable, list[CaseResult]]:
+    groups = defaultdict(list)
+    for case in cases:
+        groups[key(case)].append(case)
+    return groups

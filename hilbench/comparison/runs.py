@@ -1,0 +1,223 @@
+"""A candidate run against a baseline."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from hilbench.comparison.change import (
+    MIN_EFFECT_PCT,
+    RISK,
+    Change,
+    Verdict,
+    changes,
+    check_min_effect,
+    overall,
+)
+from hilbench.comparison.differences import Difference, circumstances, differences
+from hilbench.comparison.estimates import Method, Side, read_sides
+from hilbench.comparison.matching import match
+from hilbench.errors import ExitCode, InputError, worst
+from hilbench.results.folder import Run
+from hilbench.results.records import CaseResult
+
+__all__ = ["MIN_EFFECT_PCT", "CaseComparison", "Comparison", "check_comparable", "compare_runs"]
+
+FORMAT = 1
+
+# These come from the software under test, so they explain a slowdown and do not excuse it.
+_OWN_FAULTS = {"fallback", "wrong-output"}
+_NOTHING = Side("summary", None, {})
+
+
+@dataclass(frozen=True)
+class CaseComparison:
+    """A matched case, or one stream of it. `doubts` has each side's findings that make it suspect."""
+
+    baseline: CaseResult
+    candidate: CaseResult
+    stream: str | None
+    verdict: Verdict | Literal["failed", "skipped"]
+    reason: str | None
+    differences: Sequence[Difference]
+    doubts: Mapping[str, Sequence[str]]
+    changes: Mapping[str, Change] = field(default_factory=dict)
+    methods: Sequence[Method] = ()
+
+    def exit_code(self, allow_suspect: bool) -> ExitCode:
+        doubts = {} if allow_suspect else self.doubts
+        excused = "baseline" in doubts or not _OWN_FAULTS.issuperset(doubts.get("candidate", ()))
+        if self.verdict == "failed" or (self.verdict == "worse" and not excused):
+            return ExitCode.FAILED
+        return ExitCode.INCONCLUSIVE if doubts or self.verdict == "not-enough-data" else ExitCode.OK
+
+    def as_json(self) -> dict[str, Any]:
+        sides = {"baseline": self.baseline, "candidate": self.candidate}
+        return {
+            **_identity(self.candidate),
+            "stream": self.stream,
+            "verdict": self.verdict,
+            "reason": self.reason,
+            "changes": {name: asdict(change) for name, change in self.changes.items()},
+            "differences": [asdict(difference) for difference in self.differences],
+            **{
+                name: {
+                    "id": case.id,
+                    "status": case.status,
+                    "suspect": list(self.doubts.get(name, ())),
+                    "resampled": method,
+                }
+                for (name, case), method in zip(sides.items(), self.methods or (None, None), strict=True)
+            },
+        }
+
+
+@dataclass(frozen=True)
+class Comparison:
+    baseline: Run
+    candidate: Run
+    cases: Sequence[CaseComparison]
+    only_in_baseline: Sequence[CaseResult]
+    only_in_candidate: Sequence[CaseResult]
+    min_effect_pct: float
+    allow_suspect: bool
+
+    @property
+    def emulated(self) -> bool:
+        return any(case.device.emulated for case in (*self.baseline.cases, *self.candidate.cases))
+
+    @property
+    def exit_code(self) -> ExitCode:
+        codes = [case.exit_code(self.allow_suspect) for case in self.cases]
+        if self.candidate.unfinished or all(case.verdict == "skipped" for case in self.cases):
+            codes.append(ExitCode.INCONCLUSIVE)
+        return worst(codes)
+
+    @property
+    def verdict(self) -> str:
+        return {ExitCode.OK: "pass", ExitCode.FAILED: "regression"}.get(self.exit_code, "inconclusive")
+
+    @property
+    def notes(self) -> list[str]:
+        """The limits of what was shown."""
+        methods = {method for case in self.cases for method in case.methods}
+        applies = {
+            "No case matches by name, parameters and device. `--by-params` matches by parameters alone.": (
+                not self.cases
+            ),
+            f"The candidate is incomplete: {self.candidate.unfinished} of its cases are unfinished.": (
+                self.candidate.unfinished > 0
+            ),
+            "Blocks of consecutive calls were resampled, which misses variation between launches. "
+            "Measure both runs in three rounds or more.": "blocks" in methods,
+            "Where a program gives no samples, an interval spans its minimum and maximum.": "summary"
+            in methods,
+            "Suspect cases cannot pass. Measure them again, or judge them as they are with `--allow-suspect`.": (
+                not self.allow_suspect and any(case.doubts for case in self.cases)
+            ),
+        }
+        return [note for note, it_does in applies.items() if it_does]
+
+    def as_json(self) -> dict[str, Any]:
+        runs = {"baseline": self.baseline, "candidate": self.candidate}
+        return {
+            "format": FORMAT,
+            "verdict": self.verdict,
+            "emulated": self.emulated,
+            "min_effect_pct": self.min_effect_pct,
+            "confidence": 1 - RISK,
+            **{
+                side: {"name": run.manifest.name, "created": run.manifest.created, "folder": str(run.path)}
+                for side, run in runs.items()
+            },
+            "cases": [case.as_json() for case in self.cases],
+            "only_in_baseline": [_identity(case) for case in self.only_in_baseline],
+            "only_in_candidate": [_identity(case) for case in self.only_in_candidate],
+            "notes": self.notes,
+        }
+
+
+def check_comparable(baseline: Run, emulated: bool, allow_emulated: bool = False) -> None:
+    """Refuse a baseline that says nothing about a device of this kind, before anything is measured."""
+    if not baseline.cases:
+        raise InputError(f"{baseline.path} has no finished case to compare with")
+    if not allow_emulated and all(case.device.emulated != emulated for case in baseline.cases):
+        theirs, ours = ("real", "emulated") if emulated else ("emulated", "real")
+        raise InputError(
+            f"the baseline {baseline.path} is {theirs} and the candidate is {ours}, and emulated numbers say "
+            "nothing about hardware. To compare them all the same, add --allow-emulated"
+        )
+
+
+def compare_runs(
+    baseline: Run,
+    candidate: Run,
+    *,
+    min_effect_pct: float = MIN_EFFECT_PCT,
+    allow_emulated: bool = False,
+    allow_suspect: bool = False,
+    by_params: bool = False,
+) -> Comparison:
+    check_min_effect(min_effect_pct)
+    kinds = {case.device.emulated for case in candidate.cases}
+    if baseline.cases and len(kinds) == 1:
+        check_comparable(baseline, next(iter(kinds)), allow_emulated)
+    across_emulation = allow_emulated and len(kinds | {case.device.emulated for case in baseline.cases}) > 1
+    pairs = match(baseline.cases, candidate.cases, across_emulation, by_params)
+    among = sum(len(new.streams) or 1 for old, new in pairs if was_measured(old) and was_measured(new))
+    old_ids, new_ids = {old.id for old, _ in pairs}, {new.id for _, new in pairs}
+    return Comparison(
+        baseline,
+        candidate,
+        [row for old, new in pairs for row in _compare(baseline, old, candidate, new, min_effect_pct, among)],
+        # A shard is set against its own part of the baseline.
+        [case for case in baseline.cases if case.id not in old_ids and not candidate.manifest.shard],
+        [case for case in candidate.cases if case.id not in new_ids],
+        min_effect_pct,
+        allow_suspect,
+    )
+
+
+def was_measured(case: CaseResult) -> bool:
+    return case.status in ("valid", "suspect")
+
+
+def suspect_codes(case: CaseResult) -> list[str]:
+    return list(dict.fromkeys(item.code for item in case.findings if item.severity == "suspect"))
+
+
+def _compare(
+    baseline: Run, old: CaseResult, candidate: Run, new: CaseResult, min_effect_pct: float, among: int
+) -> Iterator[CaseComparison]:
+    cases = {"candidate": new, "baseline": old}
+    doubts = {side: suspect_codes(c) or ["suspect"] for side, c in cases.items() if c.status == "suspect"}
+    for side, case in cases.items():
+        if not was_measured(case):
+            unjudged = new.status == "failed" or old.status == new.status
+            cause = next((item.message for item in case.findings if item.severity == "failed"), "")
+            reason = f"the {side} {'failed' if case.status == 'failed' else 'was skipped'}. {cause}".strip()
+            verdict: Any = new.status if unjudged else "not-enough-data"
+            yield CaseComparison(old, new, None, verdict, reason, [], doubts)
+            return
+    differing = differences(circumstances(baseline, old), circumstances(candidate, new))
+    old_sides = read_sides(baseline, old)
+    for stream, after in read_sides(candidate, new).items():
+        before = old_sides.get(stream, _NOTHING)
+        found = changes(before, after, min_effect_pct, among)
+        methods = (before.method, after.method)
+        yield CaseComparison(
+            old, new, stream, overall(found), _reason(found, before, after), differing, doubts, found, methods
+        )
+
+
+def _reason(found: Mapping[str, Change], before: Side, after: Side) -> str | None:
+    if overall(found) != "not-enough-data":
+        return None
+    if not found:
+        return "the two runs have no latency figure in common."
+    if None in next(iter(found.values())).interval_pct:
+        return f"too few samples for an interval ({before.n or 'unknown'} and {after.n or 'unknown'})."
+    return "the interval allows a change that matters. Measure more rounds, or raise `--min-effect`."
+
+
+def _identity(case: CaseResult) -> dict[str, Any]:
+    return {"name": case.name, "params": case.params, "device": case.device.model_dump(mode="json")}

@@ -1,0 +1,162 @@
+"""A comparison for the terminal, a pull request or CI."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from hilbench.comparison.change import RISK, Change
+from hilbench.comparison.runs import CaseComparison, Comparison
+from hilbench.errors import ExitCode
+from hilbench.inputs.units import format_ms
+from hilbench.report import markup
+from hilbench.report.terminal import as_text, grid, line, section, styled
+from hilbench.report.text import EMULATED, case_labels, counted, listed, one_line
+
+_WORDS = {"no-change": "no change", "not-enough-data": "not enough data"}
+
+
+def view(comparison: Comparison) -> RenderableType:
+    table = grid("case", "verdict", "", "before", "after", "change", "interval", left=3)
+    table.columns[1].no_wrap = True
+    brief = len(comparison.cases) > 8
+    for label, case in _labelled(comparison):
+        # In a long comparison a tail gets a row only if it moved.
+        shown = [
+            (name, change)
+            for index, (name, change) in enumerate(case.changes.items())
+            if not (brief and index) or change.verdict in ("better", "worse")
+        ]
+        names = "\n".join(_statistic(name) for name, _ in shown)
+        columns = [Text("\n").join(_figures(change)[at] for _, change in shown) for at in range(4)]
+        table.add_row(Text(label), Text("\n").join(map(styled, _verdict(case))), names, *columns)
+    return Group(
+        line(_title(comparison), "bold"),
+        *([line(EMULATED, "yellow")] if comparison.emulated else []),
+        table if comparison.cases else Text(),
+        *(part for title, lines in _sections(comparison) for part in section(title, map(line, lines))),
+        Text.assemble(styled(comparison.verdict), f": {_outcome(comparison)}"),
+    )
+
+
+def as_markdown(comparison: Comparison) -> str:
+    def cell(change: Change | None) -> str:
+        return f"{_percent(change.change_pct)} ({_interval(change)})" if change else "-"
+
+    rows = []
+    for label, case in _labelled(comparison):
+        typical = next(iter(case.changes.values()), None)
+        times = map(format_ms, (typical and typical.baseline_ms, typical and typical.candidate_ms))
+        tails = (cell(case.changes.get(name)) for name in ("p95", "p99"))
+        of_mean = " in the mean" if "mean" in case.changes else ""
+        rows.append([label, ", ".join(_verdict(case)), *times, cell(typical) + of_mean, *tails])
+    headings = ["case", "verdict", "before ms", "after ms", "P50 change", "P95 change", "P99 change"]
+    return markup.document(
+        f"## {markup.escaped(_title(comparison))}",
+        f"**{comparison.verdict.capitalize()}**: {markup.escaped(_outcome(comparison))}",
+        f"> {EMULATED}" if comparison.emulated else "",
+        markup.table(headings, rows, left=2),
+        *(markup.section(title, lines) for title, lines in _sections(comparison)),
+    )
+
+
+def as_junit(comparison: Comparison) -> str:
+    from hilbench.report.junit import Test, suite
+
+    problems = {ExitCode.FAILED: "failure", ExitCode.INCONCLUSIVE: "error"}
+    tests = []
+    for label, case in _labelled(comparison):
+        details = [
+            f"{_statistic(name)} {_percent(change.change_pct)} ({_interval(change)})"
+            for name, change in case.changes.items()
+        ]
+        outcome = (
+            "skipped" if case.verdict == "skipped" else problems.get(case.exit_code(comparison.allow_suspect))
+        )
+        message = f"{', '.join(_verdict(case))}: {'; '.join([*_remarks(case), *details])}"
+        output = [*([EMULATED] if comparison.emulated else []), *details, *map(str, case.differences)]
+        tests.append(Test(label, case.candidate.name, outcome, message, output))
+    if comparison.exit_code and not any(test.outcome in problems.values() for test in tests):
+        tests.append(
+            Test("comparison", comparison.candidate.manifest.name, "error", " ".join(comparison.notes))
+        )
+    return suite(_title(comparison), comparison.candidate.manifest.created, comparison.emulated, tests)
+
+
+FORMATS: dict[str, Callable[[Comparison], str]] = {
+    "table": lambda comparison: as_text(view(comparison)),
+    "json": lambda comparison: json.dumps(comparison.as_json(), indent=2) + "\n",
+    "md": as_markdown,
+    "junit": as_junit,
+}
+
+
+def _title(comparison: Comparison) -> str:
+    return f"{comparison.candidate.path} against the baseline {comparison.baseline.path}"
+
+
+def _outcome(comparison: Comparison) -> str:
+    counts = Counter(", ".join(_verdict(case)) for case in comparison.cases)
+    found = "; ".join(f"{count} {verdict}" for verdict, count in counts.most_common()) or "nothing matched"
+    return (
+        f"{found}. Smallest effect {comparison.min_effect_pct:g}%, "
+        f"{1 - RISK:.0%} confidence over {counted(len(comparison.cases), 'case')}."
+    )
+
+
+def _labelled(comparison: Comparison) -> list[tuple[str, CaseComparison]]:
+    labels = case_labels([case.candidate for case in comparison.cases])
+    return [
+        (one_line(f"{label} [{case.stream}]") if case.stream else label, case)
+        for label, case in zip(labels, comparison.cases, strict=True)
+    ]
+
+
+def _verdict(case: CaseComparison) -> list[str]:
+    return [_WORDS.get(case.verdict, case.verdict), *(["suspect"] if case.doubts else [])]
+
+
+def _remarks(case: CaseComparison) -> list[str]:
+    doubts = [f"the {side} is suspect ({', '.join(codes)})." for side, codes in case.doubts.items()]
+    return [*doubts, *filter(None, [case.reason])]
+
+
+def _sections(comparison: Comparison) -> Iterator[tuple[str, list[str]]]:
+    labelled = _labelled(comparison)
+
+    def once_each(texts_of: Callable[[CaseComparison], list[str]]) -> list[str]:
+        labels = defaultdict(list)
+        for label, case in labelled:
+            for text in texts_of(case):
+                labels[text].append(label)
+        return [
+            text if len(own) == len(labelled) else f"{listed(own)}: {text}" for text, own in labels.items()
+        ]
+
+    yield "What differs", once_each(lambda case: [str(difference) for difference in case.differences])
+    yield "Doubts", once_each(_remarks)
+    sides = {"baseline": comparison.only_in_baseline, "candidate": comparison.only_in_candidate}
+    alone = {side: listed(case_labels(cases), 10) for side, cases in sides.items() if cases}
+    yield "Not compared", [f"only in the {side}: {names}" for side, names in alone.items()]
+    yield "Notes", comparison.notes
+
+
+def _statistic(name: str) -> str:
+    return name.upper() if name.startswith("p") else name
+
+
+def _figures(change: Change) -> list[Text]:
+    style = {"worse": "red", "better": "green", "not-enough-data": "dim"}.get(change.verdict, "")
+    times = [Text(f"{format_ms(time_ms)} ms") for time_ms in (change.baseline_ms, change.candidate_ms)]
+    return [*times, Text(_percent(change.change_pct), style), Text(_interval(change), style)]
+
+
+def _percent(change_pct: float | None) -> str:
+    return "?" if change_pct is None else f"{change_pct:+.{1 if abs(change_pct) < 100 else 0}f}%"
+
+
+def _interval(change: Change) -> str:
+    low, high = map(_percent, change.interval_pct)
+    return "too few" if low == high == "?" else f"{low.rstrip('%')}..{high}"
