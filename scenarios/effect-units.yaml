@@ -3,7 +3,7 @@ format: 1
 name: effect-units
 device: emu:dimensity-8050
 workload: {runtime: litert, model: models/mobilenet-v2.yaml, backend: cpu, precision: fp32, threads: 1}
-lock: {cpu: max, gpu: max}
+lock: {cpu: max, gpu: max, ddr: max}
 measure: {warmup: 2, iterations: 30}
 sweep:
   workload.backend: [cpu, gpu, npu]

@@ -109,7 +109,7 @@ def predict(
         _show("", *_totals(plan, batch), "")
     if len(plans) > 1:
         console().print(tables.comparison(plans), "")
-    _show(*dict.fromkeys(note for plan in plans for note in _notes(plan)))
+    _show(*dict.fromkeys(note for plan in plans for note in _notes(plan, graph.custom_ops)))
 
 
 @app.command()
@@ -192,14 +192,16 @@ def _totals(plan: Plan, batch: int) -> list[str]:
     return lines
 
 
-def _notes(plan: Plan) -> list[str]:
+def _notes(plan: Plan, custom_ops: Sequence[str]) -> list[str]:
     notes = [
         f"The {unit} has no {plan.precision}, and runs in {native}."
         for unit, native in plan.precisions.items()
         if native != plan.precision
     ]
-    if plan.unsupported:
-        notes.append(f"Left to the CPU by {plan.policy}: {', '.join(plan.unsupported)}")
+    if refused := [op for op in plan.unsupported if op not in custom_ops]:
+        notes.append(f"Left to the CPU by {plan.policy}: {', '.join(refused)}")
+    if custom_ops:
+        notes.append(f"Unknown, so costed as custom operators on the CPU: {', '.join(custom_ops)}")
     if plan.lower_bound_ms is not None and plan.lower_bound_ms < plan.latency_ms:
         notes.append(
             f"optimal, {plan.precision}: the best found; no plan is below {format_ms(plan.lower_bound_ms)} ms."

@@ -150,6 +150,11 @@ def test_a_batch_shares_its_weights(network):
     assert (four.flops, four.weight_elements) == (4 * one.flops, one.weight_elements)
 
 
+def test_a_batch_replaces_the_files_own(tmp_path):
+    path = onnx_file(tmp_path / "four.onnx", shape=(4, 3, 32, 32))
+    assert [load_graph(path, batch=batch).flops / sum(FLOPS) for batch in (1, 4, 8)] == [4, 4, 8]
+
+
 def test_damaged_files_are_read_or_refused_but_never_crash(network):
     whole, chance, refused = network.read_bytes(), random.Random(0), 0
     for attempt in range(120):

@@ -58,6 +58,7 @@ class GraphBuilder:
         self.shapes: dict[str, Shape] = {}
         self._producers: dict[str, int] = {}
         self._layers: list[Layer] = []
+        self._batch = 1
 
     def shape(self, tensor: str) -> Shape:
         if tensor not in self.shapes:
@@ -70,8 +71,11 @@ class GraphBuilder:
     def add_constant(self, tensor: str, shape: Shape) -> None:
         self.shapes[tensor] = shape
 
-    def add_input(self, tensor: str, shape: Shape) -> None:
-        self._append(Layer(tensor, "input", "input", (), 0.0, 0, _elements(shape)), {tensor: shape})
+    def add_input(self, tensor: str, shape: Shape, *, batch_first: bool = False) -> None:
+        if batch_first and not self._layers and len(shape) > 1:
+            self._batch = max(shape[0], 1)
+        layer = Layer(tensor, "input", "input", (), 0.0, 0, _elements(shape), batch=self._batch)
+        self._append(layer, {tensor: shape})
 
     def add(
         self, name: str, op: str, inputs: Sequence[str], outputs: Mapping[str, Shape], work: Work
@@ -107,6 +111,7 @@ class GraphBuilder:
             kernel=max(work.kernel, 1),
             stride=work.stride,
             steps=max(work.steps, 1),
+            batch=self._batch,
             dynamic=work.dynamic,
             tensors=tuple(outputs),
         )
@@ -130,14 +135,14 @@ class GraphBuilder:
 
 
 def batched(graph: Graph, batch: int) -> Graph:
-    """A batch multiplies the work and the activations, but not the weights."""
+    """With `batch` in place of the file's own. It scales the work and the activations, not the weights."""
     layers = tuple(
         replace(
             layer,
             batch=batch,
-            flops=layer.flops * batch,
-            input_elements=layer.input_elements * batch,
-            output_elements=layer.output_elements * batch,
+            flops=layer.flops * batch / layer.batch,
+            input_elements=layer.input_elements * batch // layer.batch,
+            output_elements=layer.output_elements * batch // layer.batch,
         )
         for layer in graph.layers
     )

@@ -57,7 +57,7 @@ def _begin(model: onnx.ModelProto, asked: Shape | None) -> tuple[GraphBuilder, S
     resized = False
     for value, axes in zip(inputs, declared, strict=True):
         shape = input_shape(value.name, axes, asked if axes == declared[0] else None, channels_first=True)
-        builder.add_input(value.name, shape)
+        builder.add_input(value.name, shape, batch_first=True)
         resized |= any(old not in (None, new) for old, new in zip(axes, shape, strict=True))
     shapes = Shapes(model, () if resized else (*graph.value_info, *graph.output))
     for value in inputs:

@@ -50,7 +50,7 @@ def _graph(name: str, data: bytes, asked: Shape | None) -> Graph:
     for index, shape in shapes.items():
         builder.add_constant(str(index), shape)
     for index in _integers(main.inputs):
-        builder.add_input(str(index), shapes[index])
+        builder.add_input(str(index), shapes[index], batch_first=True)
     quantised = False
     for operator in main.operators or ():
         code = model.operatorCodes[operator.opcodeIndex]
