@@ -28,6 +28,26 @@ def sampler_for(
         return None
 
 
+def runner_for(library: Path) -> Path:
+    """A runner that can load `library`: one for the same processor and the same C library."""
+    from hilbench.native import build, elf
+    from hilbench.native.compilers import NDK_VARIABLES, compilers_for
+
+    binary = elf.read(library)
+    if binary.architecture is None or binary.libc is None:
+        raise InputError(
+            f"hilbench cannot build for the processor or the C library of {library.name}: "
+            "name a runner of your own as `runner`"
+        )
+    compilers = compilers_for(binary.architecture, [binary.libc])
+    if binary.libc == "bionic" and not compilers:
+        raise InputError(
+            f"{library.name} is for Android, so building its runner takes the NDK: "
+            f"set {NDK_VARIABLES[0]}, or name a prebuilt one as `runner`"
+        )
+    return build.cached(build.RUNNER, binary.architecture, compilers)
+
+
 def sampler_argv(program: str, paths: Sequence[str], whole: Sequence[str], rate_hz: float) -> tuple[str, ...]:
     """Ticks with the first line of each of `paths`, or with every line of those in `whole`."""
     nodes = (word for path in paths for word in (("--whole", path) if path in whole else (path,)))

@@ -25,7 +25,13 @@ class Helper:
     libraries: tuple[str, ...]
 
 
-SAMPLER = Helper("sampler", ("sampler.c", "nodes.c", "timing.c", "records.c"), ("-lm",))
+_COMMON = ("timing.c", "records.c")
+SAMPLER = Helper("sampler", ("sampler.c", "nodes.c", *_COMMON), ("-lm",))
+RUNNER = Helper(
+    "runner",
+    ("runner.c", "settings.c", "tflite.c", "delegates.c", "tensors.c", "steps.c", *_COMMON),
+    ("-lm", "-ldl"),
+)
 
 
 def cache_folder() -> Path:

@@ -7,7 +7,9 @@ from typing import BinaryIO
 
 from hilbench.errors import InputError
 from hilbench.native.architectures import ARCHITECTURES, BY_ABI, NARROWER, Architecture
+from hilbench.native.compilers import Libc
 
+_LIBCS: dict[str, Libc] = {"libc.so.6": "glibc", "libc.so": "bionic"}
 _PT_LOAD, _PT_DYNAMIC = 1, 2
 _DT_NEEDED, _DT_STRTAB = 1, 5
 _MAX_DYNAMIC_BYTES = 1 << 16
@@ -22,6 +24,10 @@ _LAYOUTS = {
 class Binary:
     architecture: Architecture | None
     needed: tuple[str, ...]  # the libraries that it links
+
+    @property
+    def libc(self) -> Libc | None:
+        return next((_LIBCS[name] for name in self.needed if name in _LIBCS), None)
 
 
 def read(path: Path) -> Binary:

@@ -35,11 +35,18 @@ void put_seconds(int64_t time_ns) { printf("%" PRId64 ".%09" PRId64, time_ns / N
 
 void put_json_string(const char *text) {
     putchar('"');
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+    for (const unsigned char *at = (const unsigned char *)text; at && *at; at++) {
         if (*at < ' ' || *at == '"' || *at == '\\') printf("\\u%04x", *at);
         else putchar(*at);
     }
     putchar('"');
+}
+
+void info_text(const char *key, const char *text) {
+    printf("@hb info %s ", key);
+    put_json_string(text);
+    putchar('\n');
+    send_records();
 }
 
 void info_number(const char *key, double value) {
@@ -57,16 +64,13 @@ void fail(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    printf("@hb info error ");
-    put_json_string(cause);
-    putchar('\n');
-    send_records();
+    info_text("error", cause);
     fprintf(stderr, "%s\n", cause);
     _exit(1); /* a half-made delegate may crash in its destructor */
 }
 
-void *allocate(int64_t count, int64_t size) {
-    void *memory = calloc((size_t)count + 1, (size_t)size);
+void *allocate(size_t count, size_t size) {
+    void *memory = calloc(count + 1, size);
     if (!memory) fail("out of memory");
     return memory;
 }

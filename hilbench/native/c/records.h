@@ -1,5 +1,6 @@
 /* The boot clock, and the line protocol of hilbench/protocol.py. */
 #pragma once
+#include <stddef.h>
 #include <stdint.h>
 
 #define NS_PER_S INT64_C(1000000000)
@@ -12,6 +13,7 @@ void sleep_until(int64_t deadline_ns);
 void say_hello(const char *producer);
 void put_seconds(int64_t time_ns);
 void put_json_string(const char *text);
+void info_text(const char *key, const char *text);
 void info_number(const char *key, double value);
 /* Ends the program if nobody listens any more. */
 void send_records(void);
@@ -19,5 +21,5 @@ void send_records(void);
 /* Gives the cause as an `error` record and as plain text, and ends the program. */
 __attribute__((noreturn, format(printf, 1, 2))) void fail(const char *format, ...);
 /* Zeroed memory that lasts until the program ends. */
-void *allocate(int64_t count, int64_t size);
+void *allocate(size_t count, size_t size);
 double number_within(const char *what, const char *text, double least, double most);

@@ -11,8 +11,7 @@
 #include "timing.h"
 
 static const char USAGE[] =
-    "usage: hilbench-sampler nodes HZ [[--whole] PATH]... | launches [--calls N] [--stop-file FILE]"
-    " [--rate HZ [--poisson SEED] [--phase SECONDS]] -- PROGRAM...";
+    "usage: hilbench-sampler nodes HZ [[--whole] PATH]... | launches " PACE_USAGE " -- PROGRAM...";
 
 static void allow_many_descriptors(void) {
     struct rlimit limit;
@@ -46,7 +45,7 @@ __attribute__((noreturn)) static void sample(Node *nodes, int count, double rate
 
 __attribute__((noreturn)) static void sample_nodes(int count, char **words) {
     double rate_hz = number_within("the rate", words[0], 1e-6, 1e6);
-    Node *nodes = allocate(count, sizeof *nodes);
+    Node *nodes = allocate((size_t)count, sizeof *nodes);
     int found = 0;
     for (int index = 1; index < count; index++) {
         bool whole = !strcmp(words[index], "--whole");
@@ -57,15 +56,14 @@ __attribute__((noreturn)) static void sample_nodes(int count, char **words) {
     sample(nodes, found, rate_hz);
 }
 
-static volatile int exec_error;
-
 /* Returns what a shell would have in `$?`. Android has posix_spawn only from version 9. */
 static int launch(void *argv) {
     pid_t child = vfork();
     if (child == 0) {
         execvp(*(char **)argv, argv);
-        exec_error = errno;
-        _exit(errno == ENOENT ? 127 : 126);
+        int cause = errno;
+        fprintf(stderr, "%s: %s\n", *(char **)argv, strerror(cause));
+        _exit(cause == ENOENT ? 127 : 126);
     }
     int status;
     if (child < 0 || waitpid(child, &status, 0) < 0) fail("no process could be started: %s", strerror(errno));
@@ -74,12 +72,9 @@ static int launch(void *argv) {
 
 static int time_launches(char **words) {
     Pace pace = UNTIL_STOPPED;
-    for (; words[0] && words[1] && strcmp(words[0], "--"); words += 2)
-        if (!take_pace_flag(&pace, words[0], words[1])) fail("%s", USAGE);
-    if (!words[0] || !words[1]) fail("%s", USAGE);
-    int status = time_calls(launch, words + 1, pace, 0);
-    if (exec_error) fprintf(stderr, "%s: %s\n", words[1], strerror(exec_error));
-    return status;
+    for (int taken; *words && (taken = take_pace_flag(&pace, words));) words += taken;
+    if (!words[0] || strcmp(words[0], "--") || !words[1]) fail("%s", USAGE);
+    return time_calls(launch, words + 1, pace, 0);
 }
 
 int main(int argc, char **argv) {

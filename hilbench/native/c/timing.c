@@ -1,6 +1,9 @@
 #include "timing.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <math.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +20,23 @@ static struct {
     int64_t scheduled_ns, start_ns, end_ns;
 } samples[BATCH];
 
-bool take_pace_flag(Pace *pace, const char *flag, const char *value) {
+/* Both ways, so that no stage waits for another to open it, or fails when that one has ended. */
+static int open_fifo(const char *path) {
+    int fifo = open(path, O_RDWR | O_CLOEXEC);
+    if (fifo < 0) fail("%s: %s", path, strerror(errno));
+    return fifo;
+}
+
+int take_pace_flag(Pace *pace, char **words) {
+    const char *flag = words[0], *value = words[1];
+    if (!value) return 0;
+    if (!strcmp(flag, "--relay") && words[2] && words[3]) {
+        pace->relayed = true;
+        pace->fifo_before = open_fifo(words[1]);
+        pace->fifo_after = open_fifo(words[2]);
+        pace->free_slots = (int64_t)number_within(flag, words[3], 0, 1e9);
+        return 4;
+    }
     if (!strcmp(flag, "--calls")) pace->calls = (int64_t)number_within(flag, value, 0, 1e18);
     else if (!strcmp(flag, "--stop-file")) pace->stop_file = value;
     else if (!strcmp(flag, "--rate")) pace->rate_hz = number_within(flag, value, 1e-6, 1e9);
@@ -26,8 +45,8 @@ bool take_pace_flag(Pace *pace, const char *flag, const char *value) {
         number_within(flag, value, -1e20, 1e20);
         pace->poisson = true;
         pace->random_state = strtoull(value, NULL, 10);
-    } else return false;
-    return true;
+    } else return 0;
+    return 2;
 }
 
 /* In periods. Knuth's 64-bit linear congruential generator gives every C library the same gaps. */
@@ -69,6 +88,19 @@ static bool await_arrival(const Pace *pace, int64_t scheduled_ns) {
     return true;
 }
 
+static bool has_turn(const Pace *pace, int64_t patience_ns) {
+    struct pollfd fifo = {.fd = pace->fifo_before, .events = POLLIN};
+    return !pace->relayed || pace->free_slots > 0 || poll(&fifo, 1, (int)(patience_ns / 1000000)) > 0;
+}
+
+/* False if the stop file appears first. */
+static bool await_turn(Pace *pace) {
+    while (!has_turn(pace, LONGEST_NAP_NS))
+        if (told_to_stop(pace)) return false;
+    char baton;
+    return pace->free_slots-- > 0 || read(pace->fifo_before, &baton, 1) == 1;
+}
+
 int time_calls(int (*call)(void *), void *subject, Pace pace, int64_t report_every_ns) {
     bool paced = pace.rate_hz > 0;
     /* The kernel may otherwise wake a sleeper 50 us late, or 40 ms in Android's background. */
@@ -82,12 +114,13 @@ int time_calls(int (*call)(void *), void *subject, Pace pace, int64_t report_eve
     for (int64_t made = 0; made != pace.calls; made++) {
         int64_t scheduled_ns = paced ? llround(arrival * period_ns + pace.phase_s * 1e9) : UNSCHEDULED;
         arrival += next_gap(&pace);
-        if (count == BATCH || end_ns >= report_at_ns || scheduled_ns >= report_at_ns) {
+        if (count == BATCH || end_ns >= report_at_ns || scheduled_ns >= report_at_ns || !has_turn(&pace, 0)) {
             report(count);
             count = 0;
             report_at_ns = end_ns + report_every_ns;
             if (told_to_stop(&pace)) break;
         }
+        if (pace.relayed && !await_turn(&pace)) break;
         if (paced && !await_arrival(&pace, scheduled_ns)) break;
 
         int64_t start_ns = now_ns();
@@ -95,6 +128,7 @@ int time_calls(int (*call)(void *), void *subject, Pace pace, int64_t report_eve
         end_ns = now_ns();
 
         if (status != 0) break;
+        if (pace.relayed && write(pace.fifo_after, "\n", 1) != 1) fail("the next stage cannot be reached");
         samples[count].scheduled_ns = scheduled_ns;
         samples[count].start_ns = start_ns;
         samples[count++].end_ns = end_ns;

@@ -10,12 +10,19 @@ typedef struct {
     double phase_s;
     bool poisson;
     uint64_t random_state;
+    /* In a pipeline: each call takes a byte from one FIFO, unless a slot is free, and then puts one into the next. */
+    bool relayed;
+    int fifo_before, fifo_after;
+    int64_t free_slots;
 } Pace;
 
 #define UNTIL_STOPPED {.calls = -1, .stop_file = ""}
 
-/* Takes --calls, --stop-file, --rate, --poisson and --phase; false for any other flag. */
-bool take_pace_flag(Pace *pace, const char *flag, const char *value);
+#define PACE_USAGE \
+    "[--calls N] [--stop-file FILE] [--rate HZ [--poisson SEED] [--phase SECONDS]] [--relay FIFO FIFO SLOTS]"
+
+/* Takes one of those flags from the front of `words`, which end in NULL. Returns how many words that was, or 0. */
+int take_pace_flag(Pace *pace, char **words);
 
 /* Prints a sample for each call, and looks for the stop file, at most every `report_every_ns`.
    Returns the status of the first call that fails, which is no sample, or else 0. */

@@ -1,0 +1,66 @@
+import functools
+import importlib.metadata
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from hilbench.native import build
+from hilbench.protocol import Decoder
+from tests.conftest import require
+
+STRICT = ("-Werror", "-Wconversion", "-Wshadow")
+SANITIZED = ("-g", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
+
+
+def tool(name):
+    require(not shutil.which(name) and f"{name} is not installed")
+    return name
+
+
+def packaged(package, path):
+    """A file of a PyPI package that need not be importable."""
+    try:
+        return Path(importlib.metadata.distribution(package).locate_file(path))
+    except importlib.metadata.PackageNotFoundError:
+        return require(f"{package} is not installed")
+
+
+def decoded(text, kind):
+    decoder = Decoder()
+    return [event for line in text.split("\n") for event in decoder.decode(line) if isinstance(event, kind)]
+
+
+def run(argv, **options):
+    done = subprocess.run(list(map(str, argv)), capture_output=True, text=True, timeout=120, **options)
+    assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
+    return done
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    """`built(helper, compiler, *flags)` is that helper, built once, with warnings as errors."""
+
+    @functools.cache
+    def make(helper, compiler, *flags):
+        program = tmp_path_factory.mktemp("built") / helper.name
+        build.compile_to(program, helper, (tool(compiler), *STRICT, *flags))
+        return program
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def real_library():
+    return packaged("litert-lm-api", "litert_lm/liblitert-lm.so")
+
+
+@pytest.fixture(scope="session")
+def trained_model():
+    return packaged("mediapipe", "mediapipe/modules/face_landmark/face_landmark.tflite")
