@@ -32,14 +32,17 @@ def choose_address(given: str | None) -> str:
     """`given`, else ANDROID_SERIAL, else the only device attached. Never the emulator unasked."""
     if address := (given or os.environ.get("ANDROID_SERIAL") or "").strip():
         return re.sub(r"(?i)^(local$|emu:|hdc:|ssh://|adb://)", lambda scheme: scheme[0].lower(), address)
+    ready = ready_addresses()
+    if len(ready) > 1:
+        raise InputError(f"several devices are attached; choose one with -d: {', '.join(ready)}")
+    return ready[0]
+
+
+def ready_addresses() -> list[str]:
+    """Of the attached devices; at least one."""
     attached, problems = attached_devices()
-    ready = [device for device in attached if device.state == "device"]
-    if len(ready) == 1:
-        return ready[0].address
-    if ready:
-        raise InputError(
-            f"several devices are attached; choose one with -d: {', '.join(d.address for d in ready)}"
-        )
+    if ready := [device.address for device in attached if device.state == "device"]:
+        return ready
     causes = [*(f"{device.address} is {device.state}. {device.note}" for device in attached), *problems]
     raise DeviceError(
         " ".join(["no device is ready.", *causes, "Without one, try -d emu:reference or -d local."])

@@ -27,6 +27,7 @@ def private_surroundings(tmp_path_factory, monkeypatch):
     """Each test has `local` to itself, and a heartbeat that a loaded machine does not miss."""
     monkeypatch.setenv("HILBENCH_DEVICE_DIR", str(tmp_path_factory.mktemp("device")))
     monkeypatch.setenv("HILBENCH_HEARTBEAT_S", "20")
+    monkeypatch.setenv("HILBENCH_SAMPLER", "shell")
     monkeypatch.delenv("ANDROID_SERIAL", raising=False)
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from hilbench.analysis.stats import samples_needed
 from hilbench.errors import ExitCode, worst
-from hilbench.results.records import CaseResult, ExpectationResult, Latency
+from hilbench.results.records import Answer, CaseResult, ExpectationResult, Latency
 from hilbench.scenario.expect import FALLBACKS, Bound, Expect
 
 Verdict = Literal["met", "missed", "inconclusive"]
@@ -84,12 +84,15 @@ def _judge_percentile(name: str, bound: Bound, latency: Latency) -> tuple[Verdic
     return "inconclusive", "the program gives no such percentile" if enough else f"it needs {needed} samples"
 
 
-def exit_code(cases: Sequence[CaseResult]) -> ExitCode:
+def exit_code(cases: Sequence[CaseResult], answers: Sequence[Answer] = ()) -> ExitCode:
+    """What `hilbench run` exits with, unless a device failed or it was interrupted."""
     verdicts = {result.verdict for case in cases for result in case.expectations}
     statuses = {case.status for case in cases}
     refused = any(item.code == "refused" for case in cases for item in case.findings)
     applies = {
-        ExitCode.FAILED: "failed" in statuses or "missed" in verdicts,
+        ExitCode.FAILED: "failed" in statuses
+        or "missed" in verdicts
+        or any(a.passed is False for a in answers),
         ExitCode.DEVICE: refused,
         ExitCode.INCONCLUSIVE: "suspect" in statuses or "inconclusive" in verdicts or statuses <= {"skipped"},
     }

@@ -31,6 +31,13 @@ CATALOGUE: dict[str, tuple[Severity, str]] = {
     "slower-than-cpu": ("note", "Look for many partitions or CPU operators in the per-layer profile."),
     "implausibly-fast": ("suspect", "Check that the model loaded and that its outputs are right."),
     "wrong-output": ("suspect", "Try a higher precision or another backend, or recalibrate the model."),
+    "not-needed": ("note", ""),
+    "hook-failed": ("failed", "Run the hook's command by hand, or raise its `timeout`."),
+    "not-fused": (
+        "suspect",
+        "Check that the GPU driver and the NPU firmware belong together, that the model was converted for "
+        "fusion, and that its tensor layouts suit both units.",
+    ),
     "over-split": ("note", "Set a minimum segment length, or run the model on one unit."),
     "bandwidth-bound": ("note", "Move fewer bytes: a lower precision, fused operators, a faster DDR clock."),
     "below-model": ("note", "Compare the layers with the prediction, and check placement and clocks."),

@@ -20,18 +20,16 @@ class Telemetry:
     columns: Mapping[str, Values]
 
     def during(self, start_s: float, end_s: float) -> "Telemetry":
-        """Times count from `start_s`. A column with no value in the window gets its next one."""
-        inside = (self.time_s >= start_s) & (self.time_s <= end_s)
-        rows = inside.copy()
+        """In order, with times counted from `start_s`. A column with no value in the window gets its next one."""
+        order = np.argsort(self.time_s, kind="stable")
+        times_s = self.time_s[order]
+        first, last = np.searchsorted(times_s, start_s), np.searchsorted(times_s, end_s, side="right")
         columns = {}
         for name, values in self.columns.items():
-            own = inside.copy()
-            if np.isnan(values[inside]).all():
-                own[np.flatnonzero((self.time_s > end_s) & ~np.isnan(values))[:1]] = True
-            columns[name] = np.where(own, values, np.nan)
-            rows |= own
-        times = np.minimum(self.time_s[rows], end_s) - start_s
-        return Telemetry(times, {name: values[rows] for name, values in columns.items()})
+            inside, later = values[order[first:last]], values[order[last:]]
+            next_value = later[~np.isnan(later)][:1] if np.isnan(inside).all() else later[:0]
+            columns[name] = np.append(inside, next_value if len(next_value) else np.nan)
+        return Telemetry(np.append(times_s[first:last], end_s) - start_s, columns)
 
     def get(self, name: str) -> Values:
         return self.columns.get(name, np.full(len(self.time_s), np.nan))

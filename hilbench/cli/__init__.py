@@ -1,6 +1,7 @@
 """The `hilbench` command. Each subcommand is a module with an `app`, imported only when it is used."""
 
 import importlib
+import io
 import sys
 from typing import Annotated, Any
 
@@ -68,6 +69,8 @@ def _hilbench(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a console that lacks a character is no reason to fail
     try:
         app(prog_name="hilbench")
     except HilbenchError as error:

@@ -11,15 +11,10 @@ from hilbench.report import render, table
 from hilbench.report.text import printable
 from hilbench.results.folder import Run
 
-DeviceOption = Annotated[
-    str | None,
-    typer.Option(
-        "--device",
-        "-d",
-        metavar="DEV",
-        help="An adb serial, `adb://HOST:PORT/SERIAL`, `emu:PROFILE`, `local`, `ssh://USER@HOST[:PORT]` or `hdc:KEY`.",
-    ),
-]
+DEVICE_HELP = (
+    "An adb serial, `adb://HOST:PORT/SERIAL`, `emu:PROFILE`, `local`, `ssh://USER@HOST[:PORT]` or `hdc:KEY`."
+)
+DeviceOption = Annotated[str | None, typer.Option("--device", "-d", metavar="DEV", help=DEVICE_HELP)]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout.")]
 ProfileOption = Annotated[
     str | None,

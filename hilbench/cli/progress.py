@@ -1,5 +1,7 @@
 """A run's progress on stderr: a live bar on a terminal, plain lines elsewhere."""
 
+import sys
+import threading
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -17,63 +19,76 @@ PLAIN_PERIOD_S = 30.0
 
 
 class ProgressDisplay(Observer):
-    def __init__(self) -> None:
+    def __init__(self, several_devices: bool = False) -> None:
         self.folder: Path | None = None
+        self._several_devices = several_devices
         self._total = self._finished = self._resumed = 0
-        self._label = ""
+        self._under_way: dict[tuple[str, str], float] = {}
         self._began = self._said_at = time.monotonic()
+        self._lock = threading.Lock()
         self._live = console(stderr=True).is_terminal
+        self.can_ask = self._live and sys.stdin.isatty()
         columns = (
             TextColumn("{task.description}", markup=False),
-            BarColumn(16),
+            BarColumn(12),
             TextColumn("{task.fields[eta]}"),
         )
-        self._bar = Progress(
-            *columns,
-            console=console(stderr=True),
-            transient=True,
-            disable=not self._live,
-            refresh_per_second=4,
-        )
+        self._bar = Progress(*columns, console=console(stderr=True), transient=True, refresh_per_second=4)
         self._task = self._bar.add_task("", eta="")
 
     def run_started(self, folder: Path, cases: int, already_finished: int) -> None:
         self.folder, self._total = folder, cases
         self._finished = self._resumed = already_finished
-        self._began = time.monotonic()
+        self._began = self._said_at = time.monotonic()
         if self._live:
             self._bar.start()
 
-    def case_started(self, case: Case) -> None:
-        self._label = f"[{self._finished + 1}/{self._total}] {case_label(case.name, case.params)}"
-        self._said_at = time.monotonic()
-        self.progress("starting", 0.0)
-
-    def progress(self, activity: str, share_done: float) -> None:
-        done = self._finished + share_done
-        if self._live:
-            description = printable(f"{self._label[:28]}: {activity}")[:50]
-            self._bar.update(
-                self._task, description=description, completed=done, total=self._total, eta=self._eta(done)
-            )
-        elif time.monotonic() - self._said_at >= PLAIN_PERIOD_S:
-            self._said_at = time.monotonic()
-            say(f"{self._label}: {activity} {self._eta(done)}")
+    def progress(self, address: str, case: Case, activity: str, share_done: float) -> None:
+        with self._lock:
+            label = case_label(case.name, case.params)
+            self._under_way[address, label] = share_done
+            count, done = f"[{self._finished}/{self._total}]", self._done()
+            if self._live:
+                description = printable(f"{count} {label[:22]}: {activity}")[:50]
+                self._bar.update(
+                    self._task, description=description, completed=done, total=self._total, eta=self._eta()
+                )
+            elif time.monotonic() - self._said_at >= PLAIN_PERIOD_S:
+                self._say(address, f"{label}: {activity}")
 
     def case_finished(self, result: CaseResult) -> None:
-        self._finished += 1
-        if not self._live:
-            median = f", P50 {format_ms(result.latency_ms.p50)} ms" if result.latency_ms.p50 else ""
-            say(f"{self._label}: {result.status}{median} {self._eta(self._finished)}".rstrip())
+        with self._lock:
+            label = case_label(result.name, result.params)
+            self._under_way.pop((result.device.address, label), None)
+            self._finished += 1
+            if not self._live:
+                median = f", P50 {format_ms(result.latency_ms.p50)} ms" if result.latency_ms.p50 else ""
+                self._say(result.device.address, f"{label}: {result.status}{median}")
 
     def notice(self, message: str) -> None:
         say(message)
+
+    def ask(self, request: str) -> None:
+        with self._lock:
+            self._bar.stop()
+            say(f"{request} Then press Enter.")
+            sys.stdin.readline()
+            self._bar.start()
 
     def close(self) -> None:
         if self._live:
             self._bar.stop()
 
-    def _eta(self, done: float) -> str:
+    def _say(self, address: str, text: str) -> None:
+        self._said_at = time.monotonic()
+        where = f"{address} " if self._several_devices else ""
+        say(f"[{self._finished}/{self._total}] {where}{text} {self._eta()}".rstrip())
+
+    def _done(self) -> float:
+        return self._finished + sum(self._under_way.values())
+
+    def _eta(self) -> str:
+        done = self._done()
         if not self._resumed < done < self._total:
             return ""
         left_s = (time.monotonic() - self._began) * (self._total - done) / (done - self._resumed)

@@ -1,8 +1,11 @@
 """`hilbench run`."""
 
+import contextlib
+import json
+import re
 import shlex
 import signal
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,13 +13,15 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from hilbench.addresses import EMULATED, ready_addresses
 from hilbench.analysis.expectations import exit_code
 from hilbench.cli import new_app
 from hilbench.cli.output import (
-    DeviceOption,
+    DEVICE_HELP,
     JsonOption,
     ProfileOption,
     WaitOption,
+    console,
     print_json,
     print_run,
     say,
@@ -24,14 +29,18 @@ from hilbench.cli.output import (
 from hilbench.cli.progress import ProgressDisplay
 from hilbench.errors import ExitCode, HilbenchError, InputError, worst
 from hilbench.measure.controls import refusal
-from hilbench.measure.run import RunOptions, dry_run, run_scenario
+from hilbench.measure.options import RunOptions
+from hilbench.measure.run import addresses, dry_run, run_scenario
+from hilbench.report import render
 from hilbench.report.text import case_label, printable
-from hilbench.results.folder import load_run
+from hilbench.results.folder import Run, load_run
 from hilbench.results.records import FORMAT
 from hilbench.scenario.load import Scenario, command_scenario, load_scenario
 from hilbench.scenario.locks import parse_assignments
 
 app = new_app()
+
+LAB = "Several devices and CI"
 
 
 class LockMode(StrEnum):
@@ -48,11 +57,18 @@ class RunCommand(TyperCommand):
         return super().parse_args(ctx, args)
 
 
+def _lab_option(*names: str, **settings: Any) -> Any:
+    return typer.Option(*names, rich_help_panel=LAB, **settings)
+
+
 @app.command("run", cls=RunCommand)
 def run(
     context: typer.Context,
     scenario: Annotated[str | None, typer.Argument(help="A scenario file, or a shipped one by name.")] = None,
-    device: DeviceOption = None,
+    device: Annotated[
+        list[str] | None,
+        typer.Option("--device", "-d", metavar="DEV", help=f"{DEVICE_HELP} Can be repeated."),
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -70,6 +86,9 @@ def run(
     iterations: Annotated[
         int | None, typer.Option("--iterations", "-n", help="Calls to time. Default: until P99 is bounded.")
     ] = None,
+    rounds: Annotated[
+        int | None, typer.Option(help="Split each case into fresh launches, in random order.")
+    ] = None,
     profile: ProfileOption = None,
     wait: WaitOption = 0.0,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in -o.")] = False,
@@ -77,27 +96,87 @@ def run(
         bool, typer.Option("--dry-run", help="List the cases and their writes; change nothing.")
     ] = False,
     as_json: JsonOption = False,
+    all_attached: Annotated[bool, _lab_option("--all", help="Every attached device that is ready.")] = False,
+    share: Annotated[
+        bool, _lab_option("--share", help="Divide the cases between identical devices.")
+    ] = False,
+    shard: Annotated[
+        str | None, _lab_option(metavar="I/N", help="Only every Nth case, from the Ith; see `merge`.")
+    ] = None,
+    labgrid: Annotated[
+        list[str] | None, _lab_option(metavar="TAG=VALUE", help="Reserve a labgrid place with these tags.")
+    ] = None,
+    reconnect: Annotated[
+        float, _lab_option(metavar="SECONDS", min=0, help="How long to wait for a dropped device.")
+    ] = 20.0,
+    baseline: Annotated[
+        Path | None, _lab_option(metavar="RUN", help="Compare with this run, and fail on a regression.")
+    ] = None,
+    min_effect: Annotated[
+        float | None, _lab_option(metavar="PERCENT", min=0, help="The smallest change that matters.")
+    ] = None,
 ) -> None:
     """Measure a scenario, or the command after `--`, on a device.
 
     ```
     hilbench run quickstart
-    hilbench run sweep.yaml -d 1A2B3C -o reports/nightly
+    hilbench run sweep.yaml -d 1A2B3C -o reports/today
+    hilbench run sweep.yaml --all --baseline reports/last-week
     hilbench run -d 1A2B3C --lock gpu=max -- /data/local/tmp/bench -n 5
     ```
     """
+    reference = load_run(baseline) if baseline else None
     loaded = _scenario(scenario, context.meta.get("command"))
     loaded = loaded.with_overrides(
         {f"lock.{name}": level for name, level in parse_assignments(lock or []).items()}, "--lock"
     )
-    for key, count in (("warmup", warmup), ("iterations", iterations)):
+    for key, count in (("warmup", warmup), ("iterations", iterations), ("rounds", rounds)):
         if count is not None:
             loaded = loaded.with_overrides({f"measure.{key}": count}, f"--{key}")
-    display = ProgressDisplay()
-    options = RunOptions(device, output, profile, locks == LockMode.BEST_EFFORT, resume, wait, display)
-    if rehearse:
-        return _rehearse(loaded, options, as_json)
-    raise typer.Exit(_run(loaded, options, display, as_json))
+    if reference:
+        loaded = loaded.as_gate()
+    if bool(device) + all_attached + bool(labgrid) > 1:
+        raise InputError("choose devices with one of -d, --all and --labgrid")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # how CI cancels a job
+    with contextlib.ExitStack() as stack:
+        devices = (
+            [stack.enter_context(_reserved(labgrid, wait))]
+            if labgrid
+            else ready_addresses()
+            if all_attached
+            else device or []
+        )
+        options = RunOptions(
+            tuple(devices),
+            output,
+            profile,
+            locks == LockMode.BEST_EFFORT,
+            resume,
+            share,
+            _shard(shard),
+            wait,
+            reconnect,
+        )
+        if rehearse:
+            return _rehearse(loaded, options, as_json)
+        if reference:
+            from hilbench.comparison import check_comparable
+
+            for address in addresses(loaded, options):
+                check_comparable(reference, address.startswith(EMULATED))
+        finished, code, message = _run(loaded, options)
+    if finished:
+        code = worst(
+            [
+                code,
+                exit_code(finished.cases, finished.manifest.answers),
+                _report(finished, reference, min_effect, as_json),
+            ]
+        )
+        say(f"Run folder: {finished.path}")
+    if message:
+        say(message)
+    raise typer.Exit(code)
 
 
 def _scenario(name: str | None, command: list[str] | None) -> Scenario:
@@ -105,19 +184,35 @@ def _scenario(name: str | None, command: list[str] | None) -> Scenario:
         raise InputError(
             "give a scenario, or a command after `--`, but not both. Try: hilbench run quickstart"
         )
+    if not command:
+        return load_scenario(str(name))
     # As with ssh, a single argument is a shell line.
-    return (
-        command_scenario(command[0] if len(command) == 1 else shlex.join(command))
-        if command
-        else load_scenario(str(name))
-    )
+    return command_scenario(command[0] if len(command) == 1 else shlex.join(command))
 
 
-def _run(scenario: Scenario, options: RunOptions, display: ProgressDisplay, as_json: bool) -> ExitCode:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # how CI cancels a job
-    code, message = ExitCode.OK, None
+def _shard(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([0-9]{1,6})\s*", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise InputError(f"--shard takes I/N with I from 1 to N, such as 2/4, not '{text}'")
+    return int(match[1]), int(match[2])
+
+
+def _reserved(tags: list[str], wait_s: float) -> contextlib.AbstractContextManager[str]:
+    from hilbench.lab.labgrid import reserved
+
+    if wrong := [tag for tag in tags if "=" not in tag]:
+        raise InputError(f"--labgrid takes TAG=VALUE, not '{wrong[0]}'")
+    wanted = dict(tag.split("=", 1) for tag in tags)
+    return reserved(wanted, wait_s=wait_s) if wait_s else reserved(wanted)
+
+
+def _run(scenario: Scenario, options: RunOptions) -> tuple[Run | None, ExitCode, str | None]:
+    """What was finished, even if the run was cut short, and why it was."""
+    display = ProgressDisplay(several_devices=len(options.devices) > 1)
     try:
-        run_scenario(scenario, options)
+        return run_scenario(scenario, replace(options, observer=display)), ExitCode.OK, None
     except KeyboardInterrupt:
         code, message = (
             ExitCode.INTERRUPTED,
@@ -127,28 +222,50 @@ def _run(scenario: Scenario, options: RunOptions, display: ProgressDisplay, as_j
         code, message = error.exit_code, f"error: {error}"
     finally:
         display.close()
-    if display.folder:
-        finished = load_run(display.folder)
-        code = worst([code, exit_code(finished.cases)])
+    return load_run(display.folder) if display.folder else None, code, message
+
+
+def _report(finished: Run, reference: Run | None, min_effect: float | None, as_json: bool) -> ExitCode:
+    if not (reference and finished.cases):
         if finished.cases or as_json:
             print_run(finished, as_json)
-        say(f"Run folder: {display.folder}")
-    if message:
-        say(message)
-    return code
+        return ExitCode.OK
+    from hilbench.comparison import compare_runs
+    from hilbench.report.comparison import view
+
+    comparison = (
+        compare_runs(reference, finished)
+        if min_effect is None
+        else compare_runs(reference, finished, min_effect_pct=min_effect)
+    )
+    if as_json:
+        print_json(json.loads(render(finished, "json")) | {"comparison": comparison.as_json()})
+    else:
+        print_run(finished, as_json)
+        console().print(view(comparison))
+    return comparison.exit_code
 
 
 def _rehearse(scenario: Scenario, options: RunOptions, as_json: bool) -> None:
-    rehearsal = dry_run(scenario, options)
+    rehearsals = dry_run(scenario, options)
     if as_json:
-        print_json({"format": FORMAT, **asdict(rehearsal)})
-    else:
+        cases = [
+            case | {"device": {"address": r.address, "emulated": r.emulated}}
+            for r in rehearsals
+            for case in r.cases
+        ]
+        devices = [{key: value for key, value in asdict(r).items() if key != "cases"} for r in rehearsals]
+        print_json({"format": FORMAT, "cases": cases, "devices": devices})
+    for rehearsal in [] if as_json else rehearsals:
         print(printable(f"{len(rehearsal.cases)} cases on {rehearsal.address}. Nothing was changed."))
         for number, case in enumerate(rehearsal.cases, 1):
-            lines = [*case["notes"], *(case["writes"] or ["no writes"])]
+            lines = [*case["notes"], *case["hooks"], *(case["writes"] or ["no writes"])]
             print(printable("\n  ".join([f"{number}. {case_label(scenario.name, case['params'])}", *lines])))
-    blocked = [] if options.best_effort else rehearsal.obstacles
-    if rehearsal.missing:
-        raise InputError("\n".join([*rehearsal.missing, *blocked]))
+    blocked = [
+        str(refusal(r.address, r.obstacles)) for r in rehearsals if r.obstacles and not options.best_effort
+    ]
+    if missing := [f"{r.address}: {item}" for r in rehearsals for item in r.missing]:
+        raise InputError("\n".join([*missing, *blocked]))
     if blocked:
-        raise refusal(rehearsal.address, blocked)
+        say("\n".join(f"error: {reason}" for reason in blocked))
+        raise typer.Exit(ExitCode.DEVICE)

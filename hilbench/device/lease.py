@@ -12,7 +12,7 @@ from hilbench.device.clocks.clock import Clock
 from hilbench.device.ledger import Ledger
 from hilbench.device.locking import lock_changes
 from hilbench.device.target import Target
-from hilbench.errors import DeviceError, LinkError
+from hilbench.errors import DeviceBusyError, DeviceError, LinkError
 from hilbench.results.records import LockRecord
 
 # The guard of a host that has just died needs a moment to notice and to finish.
@@ -92,6 +92,8 @@ def _recover(connect: Connect, address: str) -> None:
     try:
         with contextlib.closing(connect()) as target:
             take_lease(target)
+    except DeviceBusyError:
+        pass  # whoever holds the lease now has applied the record, or is the guard that will
     except LinkError as error:
         raise LinkError(
             f"lost {address} ({error}). Its guard puts it back; `hilbench restore -d {address}` makes sure"

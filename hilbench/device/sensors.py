@@ -13,6 +13,7 @@ THERMAL = "/sys/class/thermal"
 PATTERNS = (
     f"{THERMAL}/thermal_zone*/type",
     f"{THERMAL}/thermal_zone*/temp",
+    f"{THERMAL}/thermal_zone*/trip_point_*_temp",
     f"{THERMAL}/cooling_device*/type",
 )
 
@@ -57,6 +58,7 @@ class Sensor:
     source: str
     path: str | None = None
     per_degree: int = 1000
+    trips_c: tuple[float, ...] = ()
 
     def probe(self) -> Probe:
         assert self.path
@@ -115,8 +117,12 @@ def discover_zones(nodes: Nodes, roles: Mapping[str, Role]) -> Iterator[Sensor]:
         # The ABI says millidegrees, but some zones give whole degrees and some tenths.
         per_degree = 1 if abs(raw) < 150 else 10 if 0 < raw < 1000 else 1000
         if (celsius := _celsius(raw, per_degree)) is not None:
+            trips = (
+                _celsius(integer(nodes[path]), 1000) for path in nodes if path.startswith(f"{folder}/trip_")
+            )
+            role = roles.get(name) or role_of(name)
             yield Sensor(
-                name, roles.get(name) or role_of(name), celsius, "sysfs", f"{folder}/temp", per_degree
+                name, role, celsius, "sysfs", f"{folder}/temp", per_degree, tuple(filter(None, trips))
             )
 
 

@@ -21,6 +21,32 @@ class Inference:
     scheduler: object = None  # the scheduler model's options
     cache: bool = False
     calls: int | None = None
+    priority: int = 500  # 0 is the highest
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """Call k is due at `phase_s + k / rate_hz`, or after random gaps, counted from a multiple of the period.
+
+    A late call starts at once, and none is dropped.
+    """
+
+    rate_hz: float
+    poisson_seed: int | None = None
+    phase_s: float = 0.0
+
+    def flags(self) -> list[str]:
+        poisson = [] if self.poisson_seed is None else ["--poisson", str(self.poisson_seed)]
+        return ["--rate", repr(self.rate_hz), *poisson, "--phase", f"{self.phase_s:.9f}"]
+
+
+@dataclass(frozen=True)
+class Relay:
+    """A stage of a pipeline. Each call waits for the stage before; the first waits for the last to free a slot."""
+
+    stage: int
+    stages: int
+    slots: int  # items in flight
 
 
 @dataclass(frozen=True)
@@ -33,6 +59,9 @@ class Launch:
     repeat: bool = False  # start it over and over, and time each start as a sample
     streams: bool = False  # it prints `sample` records itself
     inference: Inference | None = None
+    # Set by the caller, not by the runtime. A runner that `streams` gets them as flags after `argv`.
+    arrivals: Arrivals | None = None
+    relay: Relay | None = None
 
 
 class Site(Protocol):

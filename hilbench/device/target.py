@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, Protocol
 
 from hilbench.device.site import Launch, Site
@@ -79,6 +80,12 @@ class Target(Site, Protocol):
 
     def events(self, timeout_s: float) -> list[tuple[Stream, Event]]:
         """What the streams have produced; empty if nothing came in time."""
+
+    def set_ambient(self, celsius: float) -> bool:
+        """False unless the device can change its own surroundings, as an emulated one can."""
+
+    def use_helper(self, program: Path | None) -> bool:
+        """Sample and time launches with this native program, or with the shell. False if it does not run."""
 
     def now_ns(self) -> int:
         """Time since the device booted."""

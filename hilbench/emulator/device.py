@@ -1,5 +1,6 @@
 """A whole emulated device. It outlives the targets that connect to it, as a phone does."""
 
+import functools
 from pathlib import Path
 
 from hilbench.emulator.android import Android
@@ -7,6 +8,7 @@ from hilbench.emulator.drivers import build_tree
 from hilbench.emulator.soc import Soc
 from hilbench.errors import InputError
 from hilbench.inputs.document import Document
+from hilbench.model.compute import Compute, compute_in
 from hilbench.profile import profile_document, profile_in
 
 
@@ -22,6 +24,10 @@ class EmulatedDevice:
         self.records = {"run": "", "held": ""}
         self.holder: str | None = None
         self.boot_id = "emulated-0"
+
+    @functools.cached_property
+    def compute(self) -> Compute | None:
+        return compute_in(self.document)
 
     @classmethod
     def named(cls, profile: str | Path) -> "EmulatedDevice":

@@ -26,6 +26,7 @@ class Domain:
         self.online = not spec.offline
         self.wanted = self.steps[0]
         self.load = 0.0
+        self.activity = 0.0  # the load without stalls on memory, which is what the nodes show
         self.watts = 0.0
         self.temp_c = temp_c
 

@@ -11,9 +11,10 @@ from hilbench.device.site import Launch
 from hilbench.device.steps import Result, Step
 from hilbench.device.target import Access, Layer, Nodes, Stream
 from hilbench.emulator.device import EmulatedDevice
-from hilbench.emulator.streams import EmulatedStream, Inferences, Sampler
+from hilbench.emulator.inferences import Inferences
+from hilbench.emulator.sharing import run_together
+from hilbench.emulator.streams import EmulatedStream, Sampler
 from hilbench.errors import DeviceBusyError, DeviceError, InputError, LinkError
-from hilbench.model.compute import compute_in
 from hilbench.protocol import Event
 from hilbench.transport.base import Completed
 
@@ -132,12 +133,12 @@ class EmulatedTarget:
         return self.device.android.run(argv, root=False)
 
     def start(self, launch: Launch, calls: int | None) -> Stream:
-        job, compute = launch.inference, compute_in(self.device.document)
+        job, compute = launch.inference, self.device.compute
         if job is None or compute is None:
             raise InputError(f"{self.address} can only cost models, and only if its profile has `compute:`")
         pid = next(self._pids)
         stream = Inferences(
-            pid, self.device.soc, compute, job, f"{self._seed}:{pid}", job.cache and self._compiled
+            pid, self.device.soc, compute, launch, f"{self._seed}:{pid}", job.cache and self._compiled
         )
         self._streams[pid], self._compiled = stream, True
         return stream
@@ -155,16 +156,25 @@ class EmulatedTarget:
         return self._streams[pid]
 
     def events(self, timeout_s: float) -> list[tuple[Stream, Event]]:
-        soc, events = self.device.soc, []
-        deadline_ns = soc.now_ns + round(timeout_s * 1e9)
+        soc, deadline_ns = self.device.soc, self.now_ns() + round(timeout_s * 1e9)
         running = [stream for stream in self._streams.values() if stream.running]
         self._streams = {stream.pid: stream for stream in running}
-        while soc.now_ns < deadline_ns and all(stream.running for stream in running):
+        jobs = [stream for stream in running if isinstance(stream, Inferences)]
+        samplers = [stream for stream in running if isinstance(stream, Sampler)]
+        events: list[tuple[Stream, Event]] = []
+        while soc.now_ns < deadline_ns and all(job.running for job in jobs):
             until_ns = min(soc.next_quantum_ns, deadline_ns)
-            for stream in running:
-                events += [(stream, event) for event in stream.run_until(until_ns)]
+            events += run_together(soc, jobs, until_ns)
+            events += [(sampler, tick) for sampler in samplers for tick in sampler.ticks_until(until_ns)]
             soc.advance_to(until_ns)
-        return list(events)
+        return events
+
+    def set_ambient(self, celsius: float) -> bool:
+        self.device.soc.soak_at(celsius)
+        return True
+
+    def use_helper(self, program: Path | None) -> bool:
+        return True
 
     def now_ns(self) -> int:
         return self.device.soc.now_ns

@@ -65,7 +65,7 @@ def _whole_number(value: Any) -> int:
     return int(number)
 
 
-def _existing_path(path: Path, info: ValidationInfo) -> Path:
+def existing_path(path: Path, info: ValidationInfo) -> Path:
     folder = (info.context or {}).get("folder", Path.cwd())
     # A file written on Windows names its neighbours with backslashes.
     for spelling in (path, Path(str(path).replace("\\", "/"))):
@@ -86,7 +86,7 @@ Hertz = Annotated[int, BeforeValidator(units.parse_hz)]
 Celsius = Annotated[float, BeforeValidator(lambda value: units.parse_quantity(value, units.CELSIUS, 1.0))]
 Percent = Annotated[float, BeforeValidator(lambda value: units.parse_quantity(value, units.PERCENT, 1.0))]
 Shape = Annotated[tuple[int, ...], BeforeValidator(units.parse_shape)]
-HostPath = Annotated[Path, AfterValidator(_existing_path)]
+HostPath = Annotated[Path, AfterValidator(existing_path)]
 
 S = TypeVar("S", bound=BaseModel)
 

@@ -12,7 +12,7 @@ from hilbench.device.locking import lock_changes
 from hilbench.device.steps import describe
 from hilbench.device.target import Stream, Target
 from hilbench.errors import DeviceError
-from hilbench.measure.plan import CasePlan
+from hilbench.measure.plan import CasePlan, StreamPlan
 from hilbench.results.records import Finding, LockRecord
 
 
@@ -24,6 +24,7 @@ class Controls:
     best_effort: bool
     locks: list[LockRecord] = field(default_factory=list)
     _not_applied: dict[str, None] = field(default_factory=dict)
+    _refused_conditions: dict[str, str] = field(default_factory=dict)
     _conditions: dict[str, list[Change]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -38,7 +39,7 @@ class Controls:
             self._conditions = plan.conditions
             self._refused_conditions = self._apply(plan.conditions)
         asked = plan.case.settings.conditions.model_fields_set
-        for key, reason in self._refused_conditions.items() if plan.conditions else ():
+        for key, reason in self._refused_conditions.items():
             if key in asked:  # a default is a courtesy, and its failure no news
                 self._not_applied[f"conditions.{key}: {reason}"] = None
 
@@ -47,7 +48,7 @@ class Controls:
         """On an error the guard undoes everything as the target closes, so only success is handled here."""
         standing = set(self.lease.run.entries)
         # Services stop first, or they would rewrite the limits.
-        for key, reason in self._apply(plan.qos.changes).items():
+        for key, reason in self._apply(plan.qos_changes).items():
             self._fall_short(f"qos.{key}: {reason}")
         refused = self._apply(lock_changes(plan.locks.locks, self.hardware.clocks, self._held))
         for name, reason in refused.items():
@@ -64,7 +65,7 @@ class Controls:
         yield
         self.lease.run.revert(set(self.lease.run.entries) - standing)
 
-    def schedule(self, plan: CasePlan, stream: Stream) -> None:
+    def schedule(self, plan: StreamPlan, stream: Stream) -> None:
         steps = {key: step(str(stream.pid)) for key, step in plan.qos.process.items()}
         for (key, step), result in zip(steps.items(), self.target.apply(list(steps.values())), strict=True):
             if not result.ok:

@@ -1,7 +1,8 @@
-"""One launch from its start to its end, with its time limit and the battery's."""
+"""Launches from their start to their end, with their time limit and the battery's."""
 
+import contextlib
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,8 +11,9 @@ from hilbench.device.target import Stream, Target
 from hilbench.errors import HilbenchError
 from hilbench.inputs.text import MIB
 from hilbench.measure.monitor import Monitor
+from hilbench.measure.settling import Settling
 from hilbench.measure.tally import Tally
-from hilbench.protocol import Exit, Info, Output, Sample, Tick
+from hilbench.protocol import Event, Exit, Info, Output, Sample, Tick
 from hilbench.scenario.settings import Settings
 from hilbench.workloads.base import Transcript
 
@@ -31,39 +33,61 @@ _SIGNALS = {
     15: "SIGTERM",
 }
 
+Kept = list[tuple[int, str, Sample]]  # the launch's place among those started together, the phase, the sample
+
 
 class BatteryTooHotError(HilbenchError):
     pass
 
 
-@dataclass
+@dataclass(eq=False)
 class Execution:
-    """What a launch left behind. `stopped` says why hilbench ended it, if it did."""
+    """A launch, and what it leaves behind. `stopped` says why hilbench ended it, if it did."""
 
-    began_ns: int
+    launch: Launch
+    prepare: Callable[[Stream], None]  # QoS for the process, before it begins
+    calls: int | None = 1
+    tally: Tally | None = None
+    began_ns: int = 0
     ended_ns: int = 0
+    heard_ns: int = 0
     status: int | None = None
     stopped: str | None = None
     peak_memory_mb: float | None = None
     info: dict[str, Any] = field(default_factory=dict)
-    lines: deque[str] = field(default_factory=deque)
-    size: int = 0
+    _lines: deque[str] = field(default_factory=deque)
+    _size: int = 0
 
-    def transcript(self) -> Transcript:
-        output = "".join(f"{line}\n" for line in self.lines)
-        return Transcript(output, self.info, KILLED if self.status is None else self.status)
+    @property
+    def gives_samples(self) -> bool:
+        return self.launch.repeat or self.launch.streams
 
     @property
     def failure(self) -> str | None:
         if self.stopped or not self.status:
             return self.stopped
-        last_line = next((line.strip() for line in reversed(self.lines) if line.strip()), "")
-        cause = (
-            f"was killed ({_SIGNALS[self.status - 128]})"
-            if self.status - 128 in _SIGNALS
-            else f"exited with status {self.status}"
-        )
+        last_line = next((line.strip() for line in reversed(self._lines) if line.strip()), "")
+        signal = _SIGNALS.get(self.status - 128)
+        cause = f"was killed ({signal})" if signal else f"exited with status {self.status}"
         return f"the program {cause}" + (f": {last_line[:300]}" if last_line else "")
+
+    def transcript(self) -> Transcript:
+        output = "".join(f"{line}\n" for line in self._lines)
+        return Transcript(output, self.info, KILLED if self.status is None else self.status)
+
+    def note(self, event: Event) -> None:
+        match event:
+            case Info(key, value):
+                self.info[key] = value
+            case Exit(status):
+                self.status = status
+            case Output(text):
+                self._lines.append(text)
+                self._size += len(text) + 1
+                while self._size > MAX_OUTPUT:
+                    self._size -= len(self._lines.popleft()) + 1
+                    if not self.gives_samples:  # otherwise only the end of the output matters
+                        self.stopped = f"the program printed more than {MAX_OUTPUT // MIB} MiB"
 
 
 @dataclass(frozen=True)
@@ -71,87 +95,101 @@ class Executor:
     target: Target
     settings: Settings
     monitor: Monitor
-    prepare: Callable[[Stream], None]  # QoS for the process, before it begins
-    on_progress: Callable[[], None]
+    on_progress: Callable[[Kept], None]
 
-    def execute(
-        self,
-        launch: Launch,
-        calls: int | None = 1,
-        tally: Tally | None = None,
-        keep: Callable[[list[tuple[str, Sample]]], None] | None = None,
-    ) -> Execution:
-        stream = self.target.start(launch, calls)
-        try:
-            self.prepare(stream)
-            execution = Execution(self.target.now_ns())
-            stream.go()
-            self._follow(launch, stream, execution, tally, keep)
-        finally:
-            stream.kill()
-        execution.ended_ns = self.target.now_ns()
-        return execution
+    def execute(self, executions: Sequence[Execution]) -> None:
+        """Run them together. The first decides when all have done enough, and a failure ends them all."""
+        with contextlib.ExitStack() as stack:
+            streams = {}
+            for execution in executions:
+                stream = self.target.start(execution.launch, execution.calls)
+                stack.callback(stream.kill)
+                execution.prepare(stream)
+                streams[stream] = execution
+            began_ns = self.target.now_ns()
+            for stream, execution in streams.items():
+                execution.began_ns = execution.heard_ns = began_ns
+                stream.go()
+            self._follow(streams)
+        ended_ns = self.target.now_ns()
+        for execution in executions:
+            execution.ended_ns = ended_ns
 
-    def _follow(
-        self,
-        launch: Launch,
-        stream: Stream,
-        execution: Execution,
-        tally: Tally | None,
-        keep: Callable[[list[tuple[str, Sample]]], None] | None,
-    ) -> None:
-        measure, asked_to_finish = self.settings.measure, False
-        patience_s = measure.timeout + (0 if launch.repeat or launch.streams else measure.duration or 0)
-        alive_ns = execution.began_ns
-        memory_due_ns = execution.began_ns + _FIRST_MEMORY_LOOK_NS
-        while execution.status is None and not execution.stopped:
-            events, phased = self.target.events(_WAIT_S), []
-            for source, event in events:
-                if isinstance(event, Tick) and source is self.monitor.stream:
+    def _follow(self, streams: dict[Stream, Execution]) -> None:
+        executions = list(streams.values())
+        lead, settling, finishing = executions[0], Settling(), False
+        memory_due_ns = lead.began_ns + _FIRST_MEMORY_LOOK_NS
+        while any(e.status is None for e in executions) and not any(
+            e.stopped or e.status for e in executions
+        ):
+            events = self.target.events(_WAIT_S)
+            self.on_progress(self._take(events, streams))
+            now_ns = max(self.monitor.now_ns, lead.heard_ns) if events else self.target.now_ns()
+            if (
+                lead.tally
+                and self.settings.measure.until
+                and settling.has_settled(now_ns, self.monitor.latest)
+            ):
+                lead.tally.stop()
+            if (
+                lead.tally
+                and (lead.tally.done or lead.status == 0)
+                and not finishing
+                and not lead.launch.relay
+            ):
+                finishing = True
+                for stream in streams:
+                    stream.finish()
+            self._mind_the_time(now_ns, executions, finishing)
+            if now_ns >= memory_due_ns:
+                # A high-water mark needs few looks, and each costs the device a little.
+                memory_due_ns = now_ns + min(now_ns - lead.began_ns, _LONGEST_MEMORY_GAP_NS)
+                for stream, execution in streams.items():
+                    if not execution.launch.streams and execution.status is None:
+                        peaks = stream.peak_memory_mb(), execution.peak_memory_mb
+                        execution.peak_memory_mb = max(filter(None, peaks), default=None)
+            self._mind_the_battery()
+
+    def _take(self, events: Sequence[tuple[Stream, Event]], streams: dict[Stream, Execution]) -> Kept:
+        kept: Kept = []
+        places = {stream: place for place, stream in enumerate(streams)}
+        tallies = [e.tally for e in streams.values() if e.tally and e.gives_samples and not e.launch.relay]
+        for source, event in events:
+            execution = streams.get(source)
+            if source is self.monitor.stream:
+                if isinstance(event, Tick):
                     self.monitor.add(event)
-                elif source is not stream or execution.status is not None:
+                elif isinstance(event, Info) and event.key == "timer":
+                    self.monitor.sampler = event.value
+            elif execution is None or execution.status is not None:
+                continue
+            elif not isinstance(event, Sample):
+                execution.note(event)
+            else:
+                execution.heard_ns = (event.start_ns or 0) + event.duration_ns
+                # Streams that run together count only while all of them are under way.
+                together = len(tallies) > 1
+                if together and tallies[0].done:
                     continue
-                elif isinstance(event, Sample):
-                    alive_ns = (event.start_ns or 0) + event.duration_ns
-                    if tally and (phase := tally.add(event)):
-                        phased.append((phase, event))
-                else:
-                    _note(execution, event, keeps_only_the_end=launch.repeat or launch.streams)
-            if keep and phased:
-                keep(phased)
-            if tally and tally.done and not asked_to_finish:
-                stream.finish()
-                asked_to_finish = True
-            now_ns = max(self.monitor.now_ns, alive_ns) if events else self.target.now_ns()
-            if execution.status is None and now_ns - alive_ns > patience_s * 1e9:
+                if execution.tally and (
+                    phase := execution.tally.add(event, not together or all(t.warm for t in tallies))
+                ):
+                    kept.append((places[source], phase, event))
+        return kept
+
+    def _mind_the_time(self, now_ns: int, executions: Sequence[Execution], finishing: bool) -> None:
+        measure = self.settings.measure
+        for execution in executions:
+            allowed_s = measure.timeout + (0 if execution.gives_samples else measure.duration or 0)
+            if execution is not executions[0] and not execution.gives_samples and not finishing:
+                execution.heard_ns = now_ns  # it says nothing until the end
+            if execution.status is None and now_ns - execution.heard_ns > allowed_s * 1e9:
                 execution.stopped = (
                     f"the program gave no result within `measure.timeout` ({measure.timeout:g} s)"
                 )
-            if now_ns >= memory_due_ns and not launch.streams:
-                # A high-water mark needs few looks, and each costs the device a little.
-                peaks = [stream.peak_memory_mb(), execution.peak_memory_mb]
-                execution.peak_memory_mb = max(filter(None, peaks), default=None)
-                memory_due_ns = now_ns + min(now_ns - execution.began_ns, _LONGEST_MEMORY_GAP_NS)
-            self._mind_the_battery()
-            self.on_progress()
 
     def _mind_the_battery(self) -> None:
         self.monitor.keep_up()
         limit_c, battery_c = self.settings.conditions.abort_battery, self.monitor.hottest("battery")
         if limit_c is not None and battery_c is not None and battery_c >= limit_c:
             raise BatteryTooHotError(f"The battery reached {battery_c:.1f} C; the limit is {limit_c:g} C.")
-
-
-def _note(execution: Execution, event: object, keeps_only_the_end: bool) -> None:
-    match event:
-        case Info(key, value):
-            execution.info[key] = value
-        case Exit(status):
-            execution.status = status
-        case Output(text):
-            execution.lines.append(text)
-            execution.size += len(text) + 1
-            while execution.size > MAX_OUTPUT:
-                execution.size -= len(execution.lines.popleft()) + 1
-                if not keeps_only_the_end:
-                    execution.stopped = f"the program printed more than {MAX_OUTPUT // MIB} MiB"

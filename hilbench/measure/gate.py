@@ -1,17 +1,18 @@
 """Before a case: is the device cool, charged and idle? A sensor that cannot be read refuses nothing."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from hilbench.analysis.findings import finding
 from hilbench.device.hardware import Hardware, cpu_load_probe
 from hilbench.device.target import Target, read
 from hilbench.device.vitals import Vitals, read_vitals
-from hilbench.measure.progress import Observer
 from hilbench.results.records import Finding
 from hilbench.scenario.settings import Conditions
 
 POLL_S = 2.0
 BUSY_LOOK_S = 0.15
+OVER_AMBIENT_C = 10.0  # as the default limit is over a room at 25 degrees
 REST_S = 30.0  # before a retry: a die that throttled can be hot under a cool skin
 
 
@@ -27,9 +28,19 @@ class Gate:
 
 
 def pass_gate(
-    target: Target, hardware: Hardware, limits: Conditions, observer: Observer, rest: bool = False
+    target: Target,
+    hardware: Hardware,
+    limits: Conditions,
+    progress: Callable[[str, float], None],
+    rest: bool = False,
 ) -> Gate:
     findings, waited_s = [], 0.0
+    if (
+        limits.ambient is not None
+        and limits.max_skin is not None
+        and "max_skin" not in limits.model_fields_set
+    ):
+        limits = limits.model_copy(update={"max_skin": limits.ambient + OVER_AMBIENT_C})
     while True:
         vitals = read_vitals(target, hardware)
         level = vitals.battery.level_pct
@@ -43,7 +54,7 @@ def pass_gate(
         too_hot = skin and limits.max_skin is not None and skin.celsius >= limits.max_skin
         if waited_s >= limits.cool_timeout or not (too_hot or (rest and waited_s < REST_S)):
             break
-        observer.progress(f"cooling: {skin.name} {skin.celsius:.1f} C" if skin else "cooling", 0.0)
+        progress(f"cooling: {skin.name} {skin.celsius:.1f} C" if skin else "cooling", 0.0)
         pause_s = min(POLL_S, limits.cool_timeout - waited_s)
         target.sleep(pause_s)
         waited_s += pause_s

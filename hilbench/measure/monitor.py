@@ -2,15 +2,13 @@
 
 import functools
 import math
-from array import array
 from collections.abc import Mapping
-
-import numpy as np
 
 from hilbench.analysis.telemetry import Telemetry
 from hilbench.device.hardware import Hardware
 from hilbench.device.target import Stream, Target, read
 from hilbench.device.vitals import read_vitals
+from hilbench.measure.spool import Spool
 from hilbench.protocol import Tick
 from hilbench.results.folder import Table
 
@@ -29,11 +27,15 @@ def telemetry_columns(target: Target, hardware: Hardware) -> list[str]:
 
 
 class Monitor:
-    def __init__(self, target: Target, hardware: Hardware, table: Table | None, attempt: int = 1) -> None:
+    def __init__(
+        self, target: Target, hardware: Hardware, table: Table | None, label: tuple[int, int] = (1, 1)
+    ) -> None:
+        """`label` is the round and the attempt. Without a table, only the latest values are kept."""
         self.stream: Stream | None = None
+        self.sampler: object = None  # as it named itself
         self.latest: dict[str, float] = {}
         self.now_ns = 0
-        self._target, self._hardware, self._table, self._attempt = target, hardware, table, attempt
+        self._target, self._hardware, self._table, self._label = target, hardware, table, label
         self._columns = telemetry_columns(target, hardware)
         probes = hardware.probes()
         self._paths = list(dict.fromkeys(probe.path for probe in probes))
@@ -48,8 +50,7 @@ class Monitor:
         ]
         self._needs_services = any(not sensor.path for sensor in hardware.sensors) or not hardware.cooling
         self._services_due_ns = 0
-        self._times_ns = array("q")
-        self._values = array("d")
+        self._rows = Spool("d", 1 + len(self._columns))
 
     def start(self, rate_hz: float) -> None:
         self.look()
@@ -82,11 +83,8 @@ class Monitor:
         )
 
     def telemetry(self) -> Telemetry:
-        order = np.argsort(self._times_ns, kind="stable")
-        values = np.asarray(self._values).reshape(len(order), len(self._columns))[order]
-        return Telemetry(
-            np.asarray(self._times_ns)[order] / 1e9, dict(zip(self._columns, values.T, strict=True))
-        )
+        times_s, *columns = self._rows.columns()
+        return Telemetry(times_s, dict(zip(self._columns, columns, strict=True)))
 
     def _ask_services(self) -> None:
         if not self._target.android:
@@ -101,9 +99,9 @@ class Monitor:
 
     def _record(self, time_ns: int, row: list[float | None]) -> None:
         row += [None] * (len(self._columns) - len(row))
+        # A look through the guard can overtake ticks that are still on their way.
         self.now_ns = max(self.now_ns, time_ns)
-        self.latest.update([pair for pair in zip(self._columns, row, strict=True) if pair[1] is not None])  # type: ignore[misc]
+        self.latest.update({name: v for name, v in zip(self._columns, row, strict=True) if v is not None})
         if self._table:
-            self._times_ns.append(time_ns)
-            self._values.extend([math.nan if value is None else value for value in row])
-            self._table.add([(1, self._attempt, time_ns, *row)])
+            self._rows.add([time_ns / 1e9, *[math.nan if value is None else value for value in row]])
+            self._table.add([(*self._label, time_ns, *row)])

@@ -1,7 +1,7 @@
 """Cases fitted to a device. Every mistake is raised here, before anything on it changes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from hilbench.device.change import Change
 from hilbench.device.clocks import called
@@ -17,6 +17,7 @@ from hilbench.measure.requirements import unmet
 from hilbench.results.records import LockRecord
 from hilbench.scenario.load import Case, Scenario
 from hilbench.scenario.locks import LockRequest
+from hilbench.scenario.settings import Load
 from hilbench.scenario.workload import Workload
 from hilbench.workloads import runtime_named
 from hilbench.workloads.base import Runtime
@@ -32,55 +33,92 @@ _NPU_PROFILES = (
 
 
 @dataclass(frozen=True)
-class CasePlan:
-    case: Case
+class StreamPlan:
+    name: str
     runtime: Runtime
     workload: Workload
-    locks: LockPlan
-    qos: QosPlan
-    conditions: dict[str, list[Change]]
-    unmet: list[str]
-    missing: list[str]
+    load: Load
+    qos: QosPlan = field(default_factory=QosPlan)
+
+
+@dataclass(frozen=True)
+class CasePlan:
+    case: Case
+    streams: list[StreamPlan]
+    locks: LockPlan = field(default_factory=LockPlan)
+    conditions: dict[str, list[Change]] = field(default_factory=dict)
+    unmet: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+
+    @property
+    def qos_changes(self) -> dict[str, list[Change]]:
+        return {key: changes for stream in self.streams for key, changes in stream.qos.changes.items()}
 
     @property
     def obstacles(self) -> list[str]:
         """What was asked for and cannot be had on this device."""
-        qos = [f"qos.{key}: {reason}" for key, reason in self.qos.obstacles.items()]
+        qos = [
+            f"qos.{key}: {reason}" for stream in self.streams for key, reason in stream.qos.obstacles.items()
+        ]
         return [*(f"lock.{obstacle}" for obstacle in self.locks.obstacles), *qos]
 
     def writes(self, hardware: Hardware) -> list[str]:
-        groups = [
-            *self.conditions.values(),
-            *self.qos.changes.values(),
-            *lock_changes(self.locks.locks, hardware.clocks).values(),
-        ]
-        changes = {change.key: change for group in groups for change in group}
+        groups = self.conditions | self.qos_changes | lock_changes(self.locks.locks, hardware.clocks)
+        changes = {change.key: change for group in groups.values() for change in group}
         steps = [step for change in changes.values() for step in change.steps if not is_wait(step)]
-        return [describe(step) for step in (*steps, *(step("PID") for step in self.qos.process.values()))]
+        steps += [step("PID") for stream in self.streams for step in stream.qos.process.values()]
+        return [describe(step) for step in steps]
 
 
 def wants_root(cases: Sequence[Case]) -> bool:
-    return any(case.settings.lock or needs_root(case.settings.qos) for case in cases)
+    streams = (stream for case in cases for stream in case.settings.running().values())
+    return any(case.settings.lock for case in cases) or any(needs_root(stream.qos) for stream in streams)
 
 
-def checked_runtime(case: Case, emulated: bool, workload: Workload | None = None) -> Runtime:
-    """The case's runtime, once it has no objection to the workload. Needs no device."""
-    workload = workload or _with_runtime_qos(case)
-    try:
-        runtime = runtime_named(workload.runtime)
-    except InputError as error:
-        raise case.error(("workload", "runtime"), str(error)) from error
-    if emulated:
-        from hilbench.workloads.emulated import Emulated
+def checked_streams(case: Case, emulated: bool) -> list[StreamPlan]:
+    """The case's streams, once their runtimes have no objection. Needs no device."""
+    streams = []
+    for name, settings in case.settings.running().items():
+        try:
+            runtime = runtime_named(settings.workload.runtime)
+        except InputError as error:
+            raise _mistake(case, name, ("workload", "runtime"), str(error)) from error
+        if emulated:
+            from hilbench.workloads.emulated import Emulated
 
-        runtime = Emulated()
-    mistakes = [
-        str(case.error(("qos" if getattr(case.settings.qos, key, None) else "workload", key), cause))
+            runtime = Emulated()
+        streams.append(StreamPlan(name, runtime, _with_runtime_qos(case, name), settings.load))
+        _check(case, streams[-1])
+    return streams
+
+
+def _mistake(case: Case, stream: str, path: tuple[str, ...], cause: str) -> InputError:
+    return case.error(("streams", stream, *path) if stream else path, cause)
+
+
+def _check(case: Case, stream: StreamPlan) -> None:
+    runtime, workload, running = stream.runtime, stream.workload, case.settings.running()
+    problems = [
+        (("qos" if getattr(running[stream.name].qos, key, None) else "workload", key), cause)
         for key, cause in runtime.problems(workload)
     ]
-    if mistakes:
-        raise InputError("\n".join(mistakes))
-    return runtime
+    needs = {
+        "be paced": stream.load.rate,
+        "be a stage of a pipeline": case.settings.pipeline,
+        "go on until the temperature settles": case.settings.measure.until,
+        "overlap with other streams": len(running) > 1
+        and not (runtime.accompanies and stream.name != next(iter(running))),
+    }
+    if (asked := [what for what, is_asked in needs.items() if is_asked]) and not runtime.paces(workload):
+        cause = (
+            f"{runtime.name} runs its own loop here, so it cannot {asked[0]}. Runners and plain commands can"
+        )
+        problems.append((("workload", "runtime"), cause))
+    if len(running) > 1:
+        passes = [key for key in ("cache", "layers", "check") if getattr(workload, key)]
+        problems += [(("workload", key), "this is for a workload that runs by itself") for key in passes]
+    if problems:
+        raise InputError("\n".join(str(_mistake(case, stream.name, *problem)) for problem in problems))
 
 
 def plan_cases(scenario: Scenario, target: Target, hardware: Hardware) -> list[CasePlan]:
@@ -100,48 +138,62 @@ def plan_cases(scenario: Scenario, target: Target, hardware: Hardware) -> list[C
 
 
 def _plan(case: Case, target: Target, hardware: Hardware, missing: dict[str, list[str]]) -> CasePlan:
-    settings, workload = case.settings, _with_runtime_qos(case)
-    runtime = checked_runtime(case, target.emulated)
+    settings, streams = case.settings, checked_streams(case, target.emulated)
     if reasons := unmet(settings.requires, hardware.identity):
-        return CasePlan(case, runtime, workload, LockPlan(), QosPlan(), {}, reasons, [])
-    requests, requested = dict(settings.lock), []
-    if "npu" in requests and not called("npu", hardware.clocks) and "performance_profile" in runtime.keys:
-        lock, profile = _npu_by_profile(case, requests.pop("npu"), workload)
-        workload, requested = workload.model_copy(update={"performance_profile": profile}), [lock]
-        checked_runtime(case, target.emulated, workload)
+        return CasePlan(case, streams, unmet=reasons)
+    requests, requested = dict(settings.lock), {}
+    streams = [_with_qos(case, stream, target, hardware) for stream in streams]
+    for index, stream in enumerate(streams):
+        if (
+            "npu" in settings.lock
+            and not called("npu", hardware.clocks)
+            and "performance_profile" in stream.runtime.keys
+        ):
+            requested["npu"], profile = _npu_by_profile(case, settings.lock["npu"], stream.workload)
+            streams[index] = replace(
+                stream, workload=stream.workload.model_copy(update={"performance_profile": profile})
+            )
+            requests.pop("npu", None)
+            _check(case, streams[index])
+    has_root = bool(target.access.root)
     locks = plan_locks(
-        requests,
-        hardware.clocks,
-        bool(target.access.root),
-        lambda name, cause: case.error(("lock", name), cause),
+        requests, hardware.clocks, has_root, lambda name, cause: case.error(("lock", name), cause)
     )
-    locks.locks += requested
-    qos = plan_qos(
-        settings.qos,
-        hardware,
-        target.access,
-        target.android,
-        lambda key, cause: case.error(("qos", key), cause),
-    )
+    locks.locks += requested.values()
     if settings.conditions.airplane_mode == "on" and target.access.over_network and target.android:
         raise case.error(
             ("conditions", "airplane_mode"), f"it would cut the network that carries {target.address}"
         )
     conditions = dict(condition_changes(settings.conditions)) if target.android else {}
-    key = workload.model_dump_json()
-    if key not in missing:
-        missing[key] = runtime.missing(workload, target)
-    return CasePlan(case, runtime, workload, locks, qos, conditions, [], missing[key])
+    lacking = []
+    for stream in streams:
+        key = stream.workload.model_dump_json()
+        if key not in missing:
+            missing[key] = stream.runtime.missing(stream.workload, target)
+        lacking += [f"missing: {item}" for item in missing[key]]
+    return CasePlan(case, streams, locks, conditions, [], lacking)
 
 
-def _with_runtime_qos(case: Case) -> Workload:
+def _with_qos(case: Case, stream: StreamPlan, target: Target, hardware: Hardware) -> StreamPlan:
+    def mistake(key: str, cause: str) -> InputError:
+        return _mistake(case, stream.name, ("qos", key), cause)
+
+    asked = case.settings.running()[stream.name].qos
+    return replace(stream, qos=plan_qos(asked, hardware, target.access, target.android, mistake))
+
+
+def _with_runtime_qos(case: Case, name: str) -> Workload:
     """Two of the keys under `qos` are the runtime's own."""
-    workload, qos = case.settings.workload, case.settings.qos
-    asked = {key: getattr(qos, key) for key in ("priority", "performance_profile") if getattr(qos, key)}
+    stream = case.settings.running()[name]
+    asked = {
+        key: getattr(stream.qos, key)
+        for key in ("priority", "performance_profile")
+        if getattr(stream.qos, key)
+    }
     for key, value in asked.items():
-        if getattr(workload, key) not in (None, value):
-            raise case.error(("qos", key), f"`workload.{key}` says otherwise")
-    return workload.model_copy(update=asked)
+        if getattr(stream.workload, key) not in (None, value):
+            raise _mistake(case, name, ("qos", key), f"`workload.{key}` says otherwise")
+    return stream.workload.model_copy(update=asked)
 
 
 def _npu_by_profile(case: Case, request: LockRequest, workload: Workload) -> tuple[LockRecord, str]:

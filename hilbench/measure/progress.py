@@ -7,14 +7,17 @@ from hilbench.scenario.load import Case
 
 
 class Observer:
-    """Ignores everything; override what you need."""
+    """Ignores everything; override what you need. With several devices, each calls from a thread of its own."""
+
+    can_ask = False  # whether `ask` reaches a person
 
     def run_started(self, folder: Path, cases: int, already_finished: int) -> None: ...
 
-    def case_started(self, case: Case) -> None: ...
-
-    def progress(self, activity: str, share_done: float) -> None: ...
+    def progress(self, address: str, case: Case, activity: str, share_done: float) -> None: ...
 
     def case_finished(self, result: CaseResult) -> None: ...
 
     def notice(self, message: str) -> None: ...
+
+    def ask(self, request: str) -> None:
+        """Return once a person has done what is asked."""

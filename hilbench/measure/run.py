@@ -1,50 +1,29 @@
-"""A scenario on a device, from the plan to the finished run folder."""
+"""A scenario on one device or several, from the plan to the finished run folder."""
 
 import contextlib
-import hashlib
-import json
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from hilbench.addresses import EMULATED, choose_address, connector
-from hilbench.analysis.plausibility import slower_than_cpu
-from hilbench.device.hardware import Hardware, discover
-from hilbench.device.lease import Connect, connected, take_lease
-from hilbench.device.shell.files import sha256_of
-from hilbench.device.target import Target
-from hilbench.errors import InputError
-from hilbench.measure.case import Bench, measure_case, weigh
-from hilbench.measure.controls import Controls, refusal
-from hilbench.measure.plan import CasePlan, checked_runtime, plan_cases, wants_root
-from hilbench.measure.progress import Observer
-from hilbench.profile import load_profile
-from hilbench.results.folder import MANIFEST, Run, RunFolder, load_run, new_manifest, write_atomically
-from hilbench.results.records import FORMAT, CaseResult
+from hilbench.addresses import EMULATED, choose_address
+from hilbench.errors import DeviceError, HilbenchError, InputError
+from hilbench.measure import filing
+from hilbench.measure.hooks import describe_hooks
+from hilbench.measure.options import RunOptions
+from hilbench.measure.plan import checked_streams, wants_root
+from hilbench.measure.station import Station
+from hilbench.measure.worklist import Worklist
+from hilbench.model.compute import Compute, compute_in
+from hilbench.profile import load_profile, profile_document, shipped_profile_for
+from hilbench.results.folder import Run, load_run
 from hilbench.scenario.load import Scenario, load_scenario
-
-# After these the device is in no state for the next case, and `--resume` measures the case again.
-_STOPS_THE_RUN = ("refused", "aborted")
-
-
-@dataclass(frozen=True)
-class RunOptions:
-    device: str | None = None
-    output: Path | None = None
-    profile: str | None = None
-    best_effort: bool = False
-    resume: bool = False
-    wait_s: float = 0.0
-    observer: Observer = field(default_factory=Observer)
-    connect: Connect | None = None  # for a target of your own, in place of the address's
 
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """What a run would do: for each case its parameters, locks and writes, and what stands in the way."""
+    """What a run would do on one device, and what stands in the way."""
 
     address: str
     emulated: bool
@@ -55,77 +34,159 @@ class Rehearsal:
 
 def run(
     scenario: str | Path | Scenario,
-    device: str | None = None,
+    device: str | Sequence[str] | None = None,
     output: str | Path | None = None,
     **options: Any,
 ) -> Run:
     """`hilbench run` for Python callers. `options` are the other fields of RunOptions."""
     loaded = scenario if isinstance(scenario, Scenario) else load_scenario(scenario)
-    return run_scenario(loaded, RunOptions(device, Path(output) if output else None, **options))
+    devices = (device,) if isinstance(device, str) else tuple(device or ())
+    return run_scenario(loaded, RunOptions(devices, Path(output) if output else None, **options))
 
 
-def dry_run(scenario: Scenario, options: RunOptions) -> Rehearsal:
-    with _planned(scenario, options, may_restart_adbd=False) as (target, hardware, plans):
-        cases = [
-            {
-                "id": plan.case.id,
-                "params": dict(plan.case.params),
-                "locks": [lock.model_dump() for lock in plan.locks.locks],
-                "writes": plan.writes(hardware),
-                "notes": [*plan.locks.moved, *(f"Not run: {reason}." for reason in plan.unmet)],
-            }
-            for plan in plans
-        ]
-        return Rehearsal(target.address, target.emulated, cases, _missing(plans), _obstacles(plans))
+def dry_run(scenario: Scenario, options: RunOptions) -> list[Rehearsal]:
+    with planned(scenario, options, may_restart_adbd=False) as stations:
+        _raise_errors(stations)
+        return [_rehearsal(station) for station in stations]
 
 
 def run_scenario(scenario: Scenario, options: RunOptions) -> Run:
-    """Whatever is raised, the device has been put back and the finished cases are in the folder."""
-    if options.resume and options.output is None:
-        raise InputError("--resume needs -o, the folder of the run to go on with")
-    resuming = options.resume and options.output is not None and (options.output / MANIFEST).exists()
-    if options.output and not resuming:
-        RunFolder.check_unused(options.output)
-    with _planned(scenario, options, may_restart_adbd=True) as (target, hardware, plans):
-        if missing := _missing(plans):
-            raise InputError("\n".join(missing))
-        if (obstacles := _obstacles(plans)) and not options.best_effort:
-            raise refusal(target.address, obstacles)
-        finished = _finished(options.output, plans, target) if options.output and resuming else {}
-        lease = take_lease(target, options.wait_s)
-        if lease.recovered:
-            options.observer.notice(f"Put back what an earlier run had left: {', '.join(lease.recovered)}.")
-        folder = (
-            RunFolder(options.output)
-            if options.output and resuming
-            else _create(scenario, plans, target, hardware, options)
-        )
-        options.observer.run_started(folder.path, len(plans), len(finished))
-        bench = Bench(
-            target, hardware, Controls(target, hardware, lease, options.best_effort), folder, options.observer
-        )
-        _measure_all(bench, plans, finished)
-        lease.run.revert()
+    """Whatever is raised, the devices have been put back and the finished cases are in the folder."""
+    earlier = filing.earlier_run(scenario, options, addresses(scenario, options))
+    with planned(scenario, options) as stations:
+        _on_each(stations, Station.check)
+        computes = {station.address: _compute_for(station, scenario, options) for station in stations}
+        worklist = Worklist(_owners(stations, options))
+        _on_each([station for station in stations if station.plans], Station.lease)
+        if all(station.error for station in stations):
+            _raise_errors(stations)
+        folder, total = filing.open_folder(scenario, options, stations, worklist, earlier)
+        options.observer.run_started(folder.path, total, len(worklist.finished))
+        # When a device drops out, those that share its cases go round again.
+        while busy := [station for station in stations if _has_work(station, worklist)]:
+            worklist.release_claims()
+            _on_each(busy, lambda station: station.work(folder, worklist), worklist.cancel)
+    filing.complete(folder, scenario, stations, worklist, computes)
+    _raise_errors(stations)
     return load_run(folder.path)
 
 
+def addresses(scenario: Scenario, options: RunOptions) -> list[str]:
+    own = scenario.header.device and _beside(scenario.header.device, scenario.document.folder, EMULATED)
+    chosen = [choose_address(device) for device in options.devices or [own]]
+    if len(set(chosen)) < len(chosen):
+        raise InputError("a device is named twice")
+    return chosen
+
+
 @contextlib.contextmanager
-def _planned(
-    scenario: Scenario, options: RunOptions, may_restart_adbd: bool
-) -> Iterator[tuple[Target, Hardware, list[CasePlan]]]:
-    cases, header, folder = scenario.cases(), scenario.header, scenario.document.folder
-    given = options.device or (header.device and _beside(header.device, folder, EMULATED))
-    for case in cases:
-        checked_runtime(case, (given or "").lower().startswith(EMULATED))
-    profile = options.profile or (header.profile and _beside(header.profile, folder))
+def planned(
+    scenario: Scenario, options: RunOptions, may_restart_adbd: bool = True
+) -> Iterator[list[Station]]:
+    """A connected station with its plans for each device; one that cannot be reached has its `error`."""
+    cases, experiment = scenario.cases(), scenario.header.experiment
+    if experiment and experiment.type != "paced" and (options.shard or options.share):
+        raise InputError(
+            f"the {experiment.type} experiment needs all its cases on one device: drop --shard and --share"
+        )
+    given = options.devices or [scenario.header.device or ""]
+    for emulated in {device.lower().startswith(EMULATED) for device in given}:
+        for case in cases:
+            checked_streams(case, emulated)
+    profile = _named_profile(scenario, options)
     nodes = load_profile(profile).nodes if profile else None
     needs_root = may_restart_adbd and wants_root(cases)
-    connect = options.connect or connector(
-        choose_address(given), needs_root=needs_root, seed=header.seed, folder=folder
+    stations = [Station(address, scenario, options, needs_root) for address in addresses(scenario, options)]
+    with contextlib.ExitStack() as stack:
+        for station in stations:
+            stack.callback(station.close)
+        _on_each(stations, lambda station: station.plan(nodes))
+        yield stations
+
+
+def _on_each(
+    stations: Sequence[Station], action: Callable[[Station], None], cancel: Callable[[], None] = lambda: None
+) -> None:
+    """At once, on those still in the run. A device's failure takes only it out; bad input ends the run."""
+
+    def act(station: Station) -> None:
+        try:
+            action(station)
+        except HilbenchError as error:
+            station.error = error
+            with contextlib.suppress(DeviceError):
+                station.close()
+
+    def act_in_thread(station: Station, done: threading.Event) -> None:
+        try:
+            act(station)
+        except BaseException as error:
+            station.error = error
+        done.set()
+
+    healthy = [station for station in stations if not station.error]
+    if len(healthy) == 1:
+        act(healthy[0])
+    else:
+        finished = [threading.Event() for _ in healthy]
+        for pair in zip(healthy, finished, strict=True):
+            threading.Thread(target=act_in_thread, args=pair, daemon=True).start()
+        try:
+            for done in finished:
+                while not done.wait(0.2):  # on Windows, an endless wait would not see Ctrl-C
+                    pass
+        except KeyboardInterrupt:
+            cancel()
+            for done in finished:
+                done.wait()
+            raise
+    for error in (station.error for station in healthy):
+        if error and (isinstance(error, InputError) or not isinstance(error, HilbenchError)):
+            raise error
+
+
+def _raise_errors(stations: Sequence[Station]) -> None:
+    errors = [station.error for station in stations if isinstance(station.error, HilbenchError)]
+    if len(errors) > 1:
+        kind = DeviceError if all(isinstance(error, DeviceError) for error in errors) else HilbenchError
+        raise kind("\n".join(map(str, errors)))
+    if errors:
+        raise errors[0]
+
+
+def _has_work(station: Station, worklist: Worklist) -> bool:
+    ids = (worklist.id_of(plan.case.id, station.address) for plan in station.plans)
+    return not (station.error or station.stopped) and any(case_id not in worklist.finished for case_id in ids)
+
+
+def _owners(stations: Sequence[Station], options: RunOptions) -> dict[str, str]:
+    if not options.share:
+        return {station.address: station.address for station in stations}
+    kinds = {
+        s.address: [s.facts.get(key) for key in ("emulated", "model", "soc", "build", "clocks")]
+        for s in stations
+        if not s.error
+    }
+    if len({repr(kind) for kind in kinds.values()}) > 1:
+        listed = "; ".join(f"{address} is {kind[1]} with {kind[3]}" for address, kind in kinds.items())
+        raise InputError(f"--share needs identical devices, but {listed}")
+    return {station.address: "shared" for station in stations}
+
+
+def _named_profile(scenario: Scenario, options: RunOptions) -> str | None:
+    return options.profile or (
+        scenario.header.profile and _beside(scenario.header.profile, scenario.document.folder)
     )
-    with connected(connect) as target:
-        hardware = discover(target, nodes)
-        yield target, hardware, plan_cases(scenario, target, hardware)
+
+
+def _compute_for(station: Station, scenario: Scenario, options: RunOptions) -> Compute | None:
+    """From the profile that was named, else the emulated device's own, else the one for its SoC."""
+    own = station.address.removeprefix(EMULATED) if station.address.startswith(EMULATED) else None
+    has_model = any(plan.streams[0].workload.model for plan in station.plans)
+    profile = has_model and (
+        _named_profile(scenario, options) or own or shipped_profile_for(station.facts.get("soc"))
+    )
+    return compute_in(profile_document(profile)) if profile else None
 
 
 def _beside(name: str, folder: Path, prefix: str = "") -> str:
@@ -134,84 +195,19 @@ def _beside(name: str, folder: Path, prefix: str = "") -> str:
     return f"{prefix}{path}" if name.startswith(prefix) and path.is_file() else name
 
 
-def _missing(plans: Sequence[CasePlan]) -> list[str]:
-    return list(dict.fromkeys(item for plan in plans for item in plan.missing))
-
-
-def _obstacles(plans: Sequence[CasePlan]) -> list[str]:
-    return list(dict.fromkeys(item for plan in plans for item in plan.obstacles))
-
-
-def _measure_all(bench: Bench, plans: Sequence[CasePlan], finished: dict[str, CaseResult]) -> None:
-    for plan in plans:
-        if plan.case.id in finished:
-            continue
-        bench.observer.case_started(plan.case)
-        result = measure_case(bench, plan)
-        result = weigh(
-            plan, result.model_copy(update={"software": result.software | _model_identity(plan)}), []
-        )
-        bench.folder.write_case(result)
-        bench.observer.case_finished(result)
-        if _stops_the_run(result):
-            return
-        finished[result.id] = result
-    slower = slower_than_cpu(list(finished.values()))
-    for plan in plans:
-        result = finished[plan.case.id]
-        if result.id in slower and slower[result.id].code not in [item.code for item in result.findings]:
-            bench.folder.write_case(weigh(plan, result, [slower[result.id]]))
-
-
-def _stops_the_run(result: CaseResult) -> bool:
-    return any(item.code in _STOPS_THE_RUN for item in result.findings)
-
-
-def _model_identity(plan: CasePlan) -> dict[str, str]:
-    model = plan.workload.model
-    return {"model_sha256": sha256_of(model)} if model and model.is_file() else {}
-
-
-def _resolved(plans: Sequence[CasePlan]) -> list[dict[str, Any]]:
-    return [
-        {"id": plan.case.id, "params": dict(plan.case.params), **_model_identity(plan)}
-        | plan.case.settings.model_dump(mode="json", exclude_none=True)
+def _rehearsal(station: Station) -> Rehearsal:
+    plans = station.plans
+    cases = [
+        {
+            "id": plan.case.id,
+            "params": dict(plan.case.params),
+            "locks": [lock.model_dump() for lock in plan.locks.locks],
+            "writes": plan.writes(station.hardware),
+            "hooks": list(describe_hooks(plan.case.settings.hooks, plan.case.settings.conditions)),
+            "notes": [*plan.locks.moved, *(f"Not run: {reason}." for reason in plan.unmet)],
+        }
         for plan in plans
     ]
-
-
-def _fingerprint(plans: Sequence[CasePlan]) -> str:
-    """Of what the scenario says, so that a later release's new defaults do not change it."""
-    said = [
-        (plan.case.id, plan.case.settings.model_dump(mode="json", exclude_unset=True), _model_identity(plan))
-        for plan in plans
-    ]
-    return hashlib.sha256(json.dumps(said, sort_keys=True).encode()).hexdigest()
-
-
-def _create(
-    scenario: Scenario, plans: Sequence[CasePlan], target: Target, hardware: Hardware, options: RunOptions
-) -> RunFolder:
-    device = {"address": target.address, "emulated": target.emulated, "root": target.access.root}
-    device_facts = (
-        device | asdict(hardware.identity) | {"clocks": {c.name: list(c.steps_hz) for c in hardware.clocks}}
-    )
-    manifest = new_manifest(
-        scenario.name, [p.case.id for p in plans], devices=[device_facts], fingerprint=_fingerprint(plans)
-    )
-    folder = RunFolder.create(options.output, manifest)
-    resolved = {"format": FORMAT, "scenario": scenario.document.data, "cases": _resolved(plans)}
-    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-    write_atomically(
-        folder.path / "resolved.yaml", yaml.dump(resolved, Dumper=dumper, sort_keys=False, allow_unicode=True)
-    )
-    return folder
-
-
-def _finished(path: Path, plans: Sequence[CasePlan], target: Target) -> dict[str, CaseResult]:
-    run = load_run(path)
-    if run.manifest.fingerprint != _fingerprint(plans):
-        raise InputError(f"{path} was made from another scenario or model file, so it cannot be resumed")
-    if target.address not in [device.get("address") for device in run.manifest.devices]:
-        raise InputError(f"{path} was not measured on {target.address}, so it cannot be resumed there")
-    return {case.id: case for case in run.cases if not _stops_the_run(case)}
+    missing = list(dict.fromkeys(item for plan in plans for item in plan.missing))
+    obstacles = list(dict.fromkeys(item for plan in plans for item in plan.obstacles))
+    return Rehearsal(station.address, station.target.emulated, cases, missing, obstacles)

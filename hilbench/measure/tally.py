@@ -1,64 +1,73 @@
-"""Samples as they arrive: where the warm-up ends, and when there are enough."""
+"""A stream's samples as they arrive: where the warm-up ends, and when there are enough."""
 
-from array import array
+from collections import deque
 
-from hilbench.analysis.stats import is_steady, samples_needed
+from hilbench.analysis.stats import is_steady
+from hilbench.analysis.timings import Timings
+from hilbench.measure.spool import Spool
 from hilbench.protocol import Sample
-from hilbench.scenario.settings import Measure
 
 MIN_WARMUP_NS = 250_000_000  # governors need about this long to ramp up
 WARMUP_SHARE_OF_LIMIT = 0.25
 
 
 class Tally:
-    def __init__(self, measure: Measure) -> None:
-        self.warmup_ns: list[int] = []
-        self.starts_ns = array("q")
-        self.durations_ns = array("q")
+    """It is done at `wanted` samples or after `limit_s`, whichever comes first. Without either, never."""
+
+    def __init__(
+        self, warmup: int | None, wanted: int | None, limit_s: float | None, patience_s: float
+    ) -> None:
+        self.warmup = 0
+        self.count = 0
         self.share_done = 0.0
         self.unsteady = False
-        self._measure = measure
-        self._warm = measure.warmup == 0
-        self._began_ns: int | None = None
+        self.warm = warmup == 0
+        self._asked_warmup, self._wanted, self._limit_s = warmup, wanted, limit_s
+        self._longest_warmup_ns = patience_s * WARMUP_SHARE_OF_LIMIT * 1e9
+        self._recent_ns: deque[int] = deque(maxlen=2000)
+        self._rows = Spool("q", 3)
+        self._began_ns = 0
         self._next_look = 10
-        self._wanted = measure.iterations or (None if measure.duration else samples_needed(99))
-        self._limit_ns = None if measure.iterations else (measure.duration or measure.time_limit) * 1e9
 
     @property
     def done(self) -> bool:
         return self.share_done >= 1
 
-    @property
-    def window_ns(self) -> tuple[int, int] | None:
-        return (self.starts_ns[0], self.starts_ns[-1] + self.durations_ns[-1]) if self.starts_ns else None
+    def stop(self) -> None:
+        self.share_done = 1.0
 
-    def add(self, sample: Sample) -> str | None:
+    def add(self, sample: Sample, others_warm: bool = True) -> str | None:
         """The sample's phase, or None for one that the runner made before it heard that it could stop."""
         assert sample.start_ns is not None
         if self.done:
             return None
         end_ns = sample.start_ns + sample.duration_ns
-        if not self._warm:
+        if not self.count and not (self.warm and others_warm):
             self._began_ns = self._began_ns or sample.start_ns
-            self.warmup_ns.append(sample.duration_ns)
-            self._warm = self._warmed_up(end_ns - self._began_ns)
+            self.warmup += 1
+            self._recent_ns.append(sample.duration_ns)
+            self.warm = self.warm or self._warmed_up(end_ns - self._began_ns)
             return "warmup"
-        self.starts_ns.append(sample.start_ns)
-        self.durations_ns.append(sample.duration_ns)
+        if not self.count:
+            self._began_ns = sample.start_ns
+        self.count += 1
+        self._rows.add((sample.scheduled_ns or sample.start_ns, sample.start_ns, end_ns))
         self.share_done = max(
-            len(self.starts_ns) / self._wanted if self._wanted else 0.0,
-            (end_ns - self.starts_ns[0]) / self._limit_ns if self._limit_ns else 0.0,
+            self.count / self._wanted if self._wanted else 0.0,
+            (end_ns - self._began_ns) / 1e9 / self._limit_s if self._limit_s else 0.0,
         )
         return "measure"
 
+    def timings(self) -> Timings:
+        return Timings(*self._rows.columns())
+
     def _warmed_up(self, elapsed_ns: int) -> bool:
-        count = len(self.warmup_ns)
-        if self._measure.warmup is not None:
-            return count >= self._measure.warmup
-        out_of_time = elapsed_ns >= self._measure.time_limit * WARMUP_SHARE_OF_LIMIT * 1e9
-        if not out_of_time and (count < self._next_look or elapsed_ns < MIN_WARMUP_NS):
+        if self._asked_warmup is not None:
+            return self.warmup >= self._asked_warmup
+        out_of_time = elapsed_ns >= self._longest_warmup_ns
+        if not out_of_time and (self.warmup < self._next_look or elapsed_ns < MIN_WARMUP_NS):
             return False
-        self._next_look = count + max(count // 10, 5)
-        steady = is_steady(self.warmup_ns)
-        self.unsteady = out_of_time and not steady and count >= 10
+        self._next_look = self.warmup + max(self.warmup // 10, 5)
+        steady = is_steady(list(self._recent_ns))
+        self.unsteady = out_of_time and not steady and self.warmup >= 10
         return steady or out_of_time

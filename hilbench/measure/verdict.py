@@ -1,79 +1,127 @@
 """From what an attempt observed to a case's figures and findings."""
 
+import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from hilbench import experiments
 from hilbench.analysis.clocks import Watched, check_heat, check_locks
 from hilbench.analysis.findings import finding
 from hilbench.analysis.placement import placement_findings
 from hilbench.analysis.plausibility import latency_findings
-from hilbench.analysis.stats import per_item, sample_findings, summarize
-from hilbench.analysis.telemetry import Telemetry, energy_of
-from hilbench.device.clocks.clock import Clock
+from hilbench.analysis.stats import per_item, summarize
+from hilbench.analysis.telemetry import Telemetry, Values, energy_of
+from hilbench.analysis.timings import Timings, pacing_of
+from hilbench.device.hardware import Hardware
 from hilbench.measure.execution import Execution
-from hilbench.measure.tally import Tally
-from hilbench.results.records import Check, Checks, Finding, LockRecord
-from hilbench.scenario.workload import Workload
+from hilbench.measure.plan import StreamPlan
+from hilbench.results.records import Check, Checks, Finding, Latency, LockRecord, StreamResult
+from hilbench.scenario.experiment import Experiment
+from hilbench.scenario.settings import Settings
 from hilbench.workloads.base import Outcome
 
 _PLACEMENT_CHECKS: dict[str, Check] = {"none": "verified", "partial": "violated", "full": "violated"}
 
 
 @dataclass(frozen=True)
-class Evidence:
-    workload: Workload
-    tally: Tally
+class StreamEvidence:
+    plan: StreamPlan
     execution: Execution
     outcome: Outcome
+
+    @functools.cached_property
+    def timings(self) -> Timings | None:
+        """None where the samples have no timestamps, or there are none."""
+        tally = self.execution.tally
+        return tally.timings() if tally and tally.count and not self.outcome.samples_ms else None
+
+    @property
+    def times_ms(self) -> Values:
+        return self.timings.latency_ms if self.timings else np.asarray(self.outcome.samples_ms, dtype=float)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    streams: Sequence[StreamEvidence]
     telemetry: Telemetry
-    clocks: Sequence[Clock]
+    hardware: Hardware
     locks: Sequence[LockRecord]
     before: Mapping[str, float]  # the last telemetry before the launch
     kernel_log: Sequence[str]
     plugged: bool | None
+    sampler: object
+
+    def end_to_end(self) -> Timings | None:
+        """A pipeline's items, from the start of the first stage to the end of the last."""
+        first, last = self.streams[0].timings, self.streams[-1].timings
+        if not (first and last):
+            return None
+        count = min(len(first), len(last))
+        return Timings(first.start_ns[:count], first.start_ns[:count], last.end_ns[:count])
 
 
-def conclude(evidence: Evidence) -> tuple[dict[str, Any], list[Finding]]:
-    """Fields of the case's result, and its findings."""
-    outcome, execution, tally = evidence.outcome, evidence.execution, evidence.tally
+@dataclass(frozen=True)
+class Conclusion:
+    """Fields of the case's result. The samples stay beside them, for pooling rounds."""
+
+    fields: dict[str, Any]
+    findings: list[Finding]
+    times_ms: Values = field(default_factory=lambda: np.empty(0))
+    service_ms: Values = field(default_factory=lambda: np.empty(0))
+
+
+def conclude(evidence: Evidence, settings: Settings, experiment: Experiment | None) -> Conclusion:
+    lead = evidence.streams[0]
+    timings = evidence.end_to_end() if settings.pipeline else lead.timings
     # Samples without timestamps are judged over their whole launch.
-    window_ns = None if outcome.samples_ms else tally.window_ns
-    start_ns, end_ns = window_ns or (execution.began_ns, execution.ended_ns)
+    start_ns, end_ns = (
+        (int(timings.start_ns[0]), int(timings.end_ns[-1]))
+        if timings
+        else (lead.execution.began_ns, lead.execution.ended_ns)
+    )
     length_s = (end_ns - start_ns) / 1e9
     telemetry = evidence.telemetry.during(start_ns / 1e9, end_ns / 1e9)
 
-    watched = _watched(evidence)
-    clocks_check, lock_findings = check_locks(watched, telemetry, length_s)
-    heat_check, heat_findings = check_heat(watched, telemetry, length_s, evidence.kernel_log)
-    if clocks_check == "verified" and any(
-        not lock.applied or lock.mode == "requested" for lock in evidence.locks
-    ):
-        clocks_check = "unobserved"
-    placement_check = _PLACEMENT_CHECKS.get(outcome.placement.fallback, "unobserved")
-    timing, timing_findings = _timing(evidence)
-    fields = timing | {
-        "checks": Checks(clocks=clocks_check, heat=heat_check, placement=placement_check),
-        "startup_ms": outcome.startup,
-        "placement": outcome.placement,
-        "layers": list(outcome.layers),
-        "peak_memory_mb": outcome.peak_memory_mb or execution.peak_memory_mb,
-        "energy": energy_of(
-            telemetry, length_s, len(tally.starts_ns) if window_ns else None, evidence.plugged
-        ),
-        "metrics": dict(outcome.metrics),
+    results = [_stream_result(stream) for stream in evidence.streams]
+    if settings.pipeline and timings:
+        whole = StreamResult(
+            name="end to end",
+            latency_ms=summarize(timings.latency_ms),
+            throughput_per_s=timings.completed_per_s,
+        )
+        results.insert(0, whole)
+    checks, findings = _checks(evidence, telemetry, length_s)
+    findings += [item for stream in evidence.streams for item in _stream_findings(stream)]
+    tally, batch = lead.execution.tally, lead.plan.workload.batch or 1
+    fields = {name: getattr(results[0], name) for name in StreamResult.model_fields if name != "name"} | {
+        "latency_per_item_ms": per_item(results[0].latency_ms, batch) if batch > 1 else None,
+        "streams": results if len(results) > 1 else [],
+        "checks": checks,
+        "layers": list(lead.outcome.layers),
+        "peak_memory_mb": lead.outcome.peak_memory_mb or lead.execution.peak_memory_mb,
+        "energy": energy_of(telemetry, length_s, len(timings) if timings else None, evidence.plugged),
+        "metrics": dict(lead.outcome.metrics),
         "telemetry": telemetry.summary(),
-        "software": {**outcome.software, "timer": execution.info.get("timer")},
+        "software": {
+            **lead.outcome.software,
+            "timer": lead.execution.info.get("timer"),
+            "sampler": evidence.sampler,
+        },
+        "warmup": tally.warmup if tally and lead.timings else lead.outcome.warmup,
     }
-    placement = placement_findings(outcome.placement)
-    return fields, [*lock_findings, *heat_findings, *placement, *outcome.findings, *timing_findings]
+    if experiment:
+        seen = experiments.Seen(timings, telemetry, evidence.hardware.sensors, findings)
+        fields["experiment"], found = experiments.observe(experiment, seen)
+        findings += found
+    return Conclusion(fields, findings, lead.times_ms, timings.service_ms if timings else lead.times_ms)
 
 
-def _watched(evidence: Evidence) -> list[Watched]:
+def _checks(evidence: Evidence, telemetry: Telemetry, length_s: float) -> tuple[Checks, list[Finding]]:
     locks = {lock.clock: lock for lock in evidence.locks if lock.applied and lock.max_hz}
-    return [
+    watched = [
         Watched(
             clock.name,
             clock.kind,
@@ -81,40 +129,53 @@ def _watched(evidence: Evidence) -> list[Watched]:
             locks.get(clock.name),
             evidence.before.get(f"{clock.name}.max_hz"),
         )
-        for clock in evidence.clocks
+        for clock in evidence.hardware.clocks
         if clock.steps_hz
     ]
+    clocks, lock_findings = check_locks(watched, telemetry, length_s)
+    heat, heat_findings = check_heat(watched, telemetry, length_s, evidence.kernel_log)
+    if clocks == "verified" and any(not lock.applied or lock.mode == "requested" for lock in evidence.locks):
+        clocks = "unobserved"
+    placements = {_PLACEMENT_CHECKS.get(s.outcome.placement.fallback, "unobserved") for s in evidence.streams}
+    return Checks(clocks=clocks, heat=heat, placement=weakest(placements)), [*lock_findings, *heat_findings]
 
 
-def _timing(evidence: Evidence) -> tuple[dict[str, Any], list[Finding]]:
-    outcome, tally, workload = evidence.outcome, evidence.tally, evidence.workload
-    streamed = bool(tally.starts_ns) and not outcome.samples_ms
-    times_ms = (
-        np.asarray(tally.durations_ns) / 1e6 if streamed else np.asarray(outcome.samples_ms, dtype=float)
+def weakest(checks: set[Check]) -> Check:
+    return "violated" if "violated" in checks else "unobserved" if "unobserved" in checks else "verified"
+
+
+def _stream_result(stream: StreamEvidence) -> StreamResult:
+    outcome, load, timings = stream.outcome, stream.plan.load, stream.timings
+    latency = (
+        summarize(stream.times_ms, outcome.source) if len(stream.times_ms) else outcome.reported or Latency()
     )
-    if len(times_ms):
-        latency = summarize(times_ms, "launches" if workload.launches else "samples")
-    elif outcome.reported:
-        latency = outcome.reported
-    else:
-        failed = outcome.failure or evidence.execution.failure
-        return {}, [] if failed else [
-            finding("no-samples", f"Nothing was measured: {outcome.unmeasured or 'no timings came'}.")
-        ]
-    starts_ns = np.asarray(tally.starts_ns) if streamed else None
-    findings = [
-        *latency_findings(times_ms, starts_ns, latency, workload.model is not None),
-        *sample_findings(latency),
-    ]
-    if tally.unsteady:
-        findings.append(
-            finding("unsteady", f"Latency had not settled after {len(tally.warmup_ns)} warm-up calls.")
+    pacing = pacing_of(timings, load.rate, load.deadline) if timings and load.rate else None
+    calls_per_s = pacing.achieved_hz if pacing else 1000 / latency.mean if latency.mean else None
+    return StreamResult(
+        name=stream.plan.name,
+        latency_ms=latency,
+        throughput_per_s=calls_per_s and calls_per_s * (stream.plan.workload.batch or 1),
+        pacing=pacing,
+        startup_ms=outcome.startup,
+        placement=outcome.placement,
+    )
+
+
+def _stream_findings(stream: StreamEvidence) -> list[Finding]:
+    outcome, tally, timings = stream.outcome, stream.execution.tally, stream.timings
+    findings = [*placement_findings(outcome.placement), *outcome.findings]
+    service_ms = timings.service_ms if timings else stream.times_ms
+    if latency := summarize(service_ms) if len(service_ms) else outcome.reported:
+        findings += latency_findings(
+            service_ms, timings.start_ns if timings else None, latency, stream.plan.workload.model is not None
         )
-    batch = workload.batch or 1
-    fields = {
-        "latency_ms": latency,
-        "latency_per_item_ms": per_item(latency, batch) if batch > 1 else None,
-        "throughput_per_s": 1000 * batch / latency.mean if latency.mean else None,
-        "warmup": len(tally.warmup_ns) if streamed else None,
-    }
-    return fields, findings
+    elif not (outcome.failure or stream.execution.failure):
+        findings.append(
+            finding("no-samples", f"Nothing was measured: {outcome.unmeasured or 'no timings came'}.")
+        )
+    if tally and tally.unsteady:
+        findings.append(finding("unsteady", f"Latency had not settled after {tally.warmup} warm-up calls."))
+    name = stream.plan.name
+    return [
+        item.model_copy(update={"message": f"{name}: {item.message}"}) if name else item for item in findings
+    ]

@@ -21,6 +21,11 @@ _PRECISIONS = {"bf16": "fp16", "int16": "fp16", "uint8": "int8", "int4": "int8"}
 _DECORATION = re.compile(r"^fused |^\[|\](:\d+)?$|(_bn|_mul)?(_nchwc|_token_\d+|_kernel_time)+$")
 
 
+def priority_of(word: str | None) -> int:
+    """A runtime's priority on the NPU Manager's scale, where 0 is the highest."""
+    return {"high": 0, "normal_high": 250, "low": 1000}.get(word or "", 500)
+
+
 def policy_of(backend: str | None) -> str | None:
     if backend is None or backend in POLICIES:
         return backend or "cpu"

@@ -83,15 +83,16 @@ def write_atomically(path: Path, text: str) -> None:
 
 
 class Table:
-    """A CSV file that grows as rows arrive."""
+    """A CSV file that grows as rows arrive. A case's first round starts it afresh."""
 
-    def __init__(self, path: Path, columns: Sequence[str]) -> None:
+    def __init__(self, path: Path, columns: Sequence[str], round_number: int) -> None:
         self._path = path
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("w", encoding="utf-8", newline="")
+            self._file = path.open("w" if round_number == 1 else "a", encoding="utf-8", newline="")
         self._writer = csv.writer(self._file, lineterminator="\n")
-        self.add([columns])
+        if round_number == 1:
+            self.add([columns])
 
     def add(self, rows: Iterable[Sequence[object]]) -> None:
         with writing(self._path):
@@ -135,11 +136,12 @@ class RunFolder:
             raise InputError(f"{self.path}: '{case_id}' is not a case id")
         return self.path / "cases" / case_id
 
-    def samples_table(self, case_id: str) -> Table:
-        return Table(self.case_folder(case_id) / "samples.csv", SAMPLE_COLUMNS)
+    def samples_table(self, case_id: str, round_number: int = 1) -> Table:
+        return Table(self.case_folder(case_id) / "samples.csv", SAMPLE_COLUMNS, round_number)
 
-    def telemetry_table(self, case_id: str, columns: Sequence[str]) -> Table:
-        return Table(self.case_folder(case_id) / "telemetry.csv", ["round", "attempt", "time_ns", *columns])
+    def telemetry_table(self, case_id: str, columns: Sequence[str], round_number: int = 1) -> Table:
+        header = ["round", "attempt", "time_ns", *columns]
+        return Table(self.case_folder(case_id) / "telemetry.csv", header, round_number)
 
     def write_output(self, case_id: str, output: str) -> None:
         if output:

@@ -210,6 +210,7 @@ class CaseResult(Record):
     settings: dict[str, Any] = {}
     pacing: Pacing | None = None
     streams: list[StreamResult] = []
+    experiment: dict[str, Any] = {}  # what the scenario's experiment saw in this case
     warmup: int | None = None
     rounds: int = 1
     attempt: int = 1
@@ -227,5 +228,6 @@ class Manifest(Record):
     devices: list[dict[str, Any]] = []
     host: dict[str, str] = {}
     fingerprint: str | None = None
+    shared: bool = False  # identical devices shared the cases between them
     shard: tuple[int, int] | None = None  # I of N
     answers: list[Answer] = []

@@ -10,18 +10,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from hilbench.errors import InputError
 from hilbench.inputs import shipped
 from hilbench.inputs.document import Document, KeyPath, load_document
-from hilbench.inputs.names import unknown
+from hilbench.inputs.names import suggest, unknown
 from hilbench.inputs.schema import Count, Listed, Schema, check_format, validate
 from hilbench.inputs.units import format_hz, parse_hz
+from hilbench.scenario.experiment import Experiment, type_alone
+from hilbench.scenario.placeholders import fill_placeholders
 from hilbench.scenario.settings import Settings
 from hilbench.scenario.sweep import MAX_CASES, sweeps_all_steps, swept_values
+from hilbench.scenario.workload import Workload
 
 FORMAT = 1
+GATE_ROUNDS = 10
 VARIANT = "variant"
 
 # Sections whose keys are the user's own names, in which a dot or a capital letter means nothing to us.
@@ -43,7 +47,15 @@ class Header(Schema):
     sweep: dict[str, Any] = Field(default_factory=dict)
     variants: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
     exclude: Annotated[tuple[dict[str, Any], ...], Listed] = ()
+    experiment: Annotated[Experiment, BeforeValidator(type_alone)] | None = None
     workload: Any = None
+    streams: Any = None
+    alone: Any = None
+    pipeline: Any = None
+    params: Any = None
+    load: Any = None
+    hooks: Any = None
+    trace: Any = None
     lock: Any = None
     qos: Any = None
     measure: Any = None
@@ -94,6 +106,16 @@ class Scenario:
                 raise self.document.error(("sweep", swept[0]), f"is swept, so {option} cannot set it")
         return replace(self, extra=(*self.extra, *overrides))
 
+    def as_gate(self) -> "Scenario":
+        """In rounds, unless the scenario says how many or cannot have any. One launch says nothing of the next."""
+        settings = [case.settings for case in self.cases()]
+        if self.header.experiment or any(
+            s.streams or "rounds" in s.measure.model_fields_set for s in settings
+        ):
+            return self
+        rounds = min(GATE_ROUNDS, *(s.measure.iterations or GATE_ROUNDS for s in settings))
+        return self.with_overrides({"measure.rounds": rounds}, "--baseline")
+
     def cases(self, steps_of: StepsOf | None = None) -> list[Case]:
         """Without `steps_of`, `all` stands for `max` alone: enough to check the file with no device."""
         variants = {name: tuple(self._variant(name)) for name in self.header.variants}
@@ -110,7 +132,7 @@ class Scenario:
             params = {VARIANT: variant} if variants else {}
             params |= {key: override.value for key, override in zip(axes, swept, strict=True)}
             if not any(_matches(rule, params) for rule in self.header.exclude):
-                cases.append(self._case(params, (*variants.get(str(variant), ()), *swept, *self.extra)))
+                cases += self._with_companions(params, (*variants.get(str(variant), ()), *swept, *self.extra))
         if not cases and (steps_of or not any(sweeps_all_steps(*item) for item in self._sweep.items())):
             raise self.document.error(("exclude",), "leaves no case")
         return cases
@@ -119,17 +141,41 @@ class Scenario:
     def _sweep(self) -> dict[str, Any]:
         return {key.lower(): written for key, written in self.header.sweep.items()}
 
+    def _with_companions(self, params: dict[str, Any], overrides: tuple[Override, ...]) -> list[Case]:
+        """A co-run also needs each stream alone, and a pipeline both of its modes."""
+        case, experiment = self._case(params, overrides), self.header.experiment
+        if experiment is None:
+            return [case]
+        try:
+            companions = experiment.companions(case.settings, list(self._sweep))
+        except ValueError as error:
+            raise self.document.error(("experiment",), str(error)) from error
+        return [
+            self._case(
+                params | more, (*overrides, *(Override((k,), v, ("experiment",)) for k, v in more.items()))
+            )
+            for more in companions
+        ]
+
     def _case(self, params: dict[str, Any], overrides: tuple[Override, ...]) -> Case:
         data = {name: value for name, value in self.header if name in Settings.model_fields}
         for override in overrides:
             data = _with(data, override.path, override.value)
+        for key, value in self.header.experiment.defaults.items() if self.header.experiment else ():
+            if _at(data, split_key(key)) is None and not (
+                key == "measure.duration" and _at(data, ("measure", "iterations"))
+            ):
+                data = _with(data, split_key(key), value)
         settings = validate(Settings, data, self.document, lambda path: _origin(overrides, path))
-        return Case(case_id(self.name, params), self.name, params, settings, self.document, overrides)
+        case = Case(case_id(self.name, params), self.name, params, settings, self.document, overrides)
+        return replace(case, settings=fill_placeholders(settings, params, case.error))
 
     def _axis(self, key: str, steps_of: StepsOf | None) -> list[Override]:
         written, path, origin = self.header.sweep[key], split_key(key), ("sweep", key)
         if path[0] not in Settings.model_fields:
-            raise self.document.error(origin, unknown("key to sweep", key, sweepable_keys()))
+            hint = suggest(key, sweepable_keys())
+            hint = hint if hint.endswith("?") else f"For a placeholder of your own, write params.{key}"
+            raise self.document.error(origin, f"unknown key to sweep. {hint}")
         try:
             if sweeps_all_steps(key.lower(), written):
                 values = [format_hz(step) for step in steps_of(path[1])] if steps_of else ["max"]
@@ -202,6 +248,8 @@ def split_key(key: str) -> tuple[str, ...]:
     """`lock.cpu.big.min` is the `min` of the clock `cpu.big`."""
     parts = [part.strip() for part in key.split(".")]
     folded = tuple(part.lower() for part in parts)
+    if folded[0] == "streams" and len(parts) > 2:
+        return (*folded[:2], *split_key(".".join(parts[2:])))
     for section in _FREE_SECTIONS:
         if folded[: len(section)] == section and len(parts) > len(section):
             return (*section, ".".join(parts[len(section) :]))
@@ -214,9 +262,8 @@ def split_key(key: str) -> tuple[str, ...]:
 def sweepable_keys() -> list[str]:
     sections = {
         name: getattr(field.annotation, "model_fields", ()) for name, field in Settings.model_fields.items()
-    }
-    keys = [f"{section}.{key}" for section, fields in sections.items() for key in fields]
-    return [*keys, *(f"lock.{clock}" for clock in ("cpu", "gpu", "npu", "ddr"))]
+    } | {"workload": Workload.model_fields, "lock": ("cpu", "gpu", "npu", "ddr"), "params": ("NAME",)}
+    return [f"{section}.{key}" for section, fields in sections.items() for key in fields]
 
 
 def _with(data: Any, path: Sequence[str], value: Any) -> Any:
@@ -225,6 +272,16 @@ def _with(data: Any, path: Sequence[str], value: Any) -> Any:
     section = dict(data) if isinstance(data, dict) else {}
     key = next((key for key in section if key.lower() == path[0]), path[0])
     return section | {key: _with(section.get(key), path[1:], value)}
+
+
+def _at(data: Any, path: Sequence[str]) -> Any:
+    for part in path:
+        data = (
+            next((v for key, v in data.items() if key.lower() == part), None)
+            if isinstance(data, dict)
+            else None
+        )
+    return data
 
 
 def _origin(overrides: Sequence[Override], path: KeyPath) -> KeyPath:

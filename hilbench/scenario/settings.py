@@ -1,17 +1,37 @@
 """Everything that one case needs, after the sweep and its variant are applied."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from hilbench.analysis.findings import CATALOGUE
 from hilbench.inputs import units
 from hilbench.inputs.names import unknown
-from hilbench.inputs.schema import Celsius, Count, Listed, Lower, Percent, Schema, Seconds, Word
+from hilbench.inputs.schema import (
+    Celsius,
+    Count,
+    Listed,
+    Lower,
+    Percent,
+    Schema,
+    Seconds,
+    Word,
+    existing_path,
+    lower_keys,
+)
 from hilbench.scenario.expect import Expect
 from hilbench.scenario.locks import Locks
-from hilbench.scenario.workload import Workload
+from hilbench.scenario.workload import Text, Workload
 
 MAX_ITERATIONS = 100_000_000
 
@@ -37,12 +57,31 @@ def _microseconds(value: Any) -> int:
     return round(units.parse_quantity(value, units.SECONDS, bare=1e-6) * 1e6)
 
 
+def _per_second(value: Any) -> float:
+    return units.parse_quantity(value, {"fps": 1.0, "hz": 1.0, "/s": 1.0}, bare=1.0)
+
+
+def _short_time(value: Any) -> float:
+    """A number alone is refused: seconds and milliseconds are equally likely."""
+    return 0.0 if value == 0 else units.parse_quantity(value, units.SECONDS)
+
+
+def _given(section: Schema) -> dict[str, Any]:
+    return {key: getattr(section, key) for key in section.model_fields_set}
+
+
 def _brightness(value: Any) -> Any:
     return {"keep": None, "dim": 4}.get(str(value).lower(), value)
 
 
+def _sampler(value: Any, info: ValidationInfo) -> str:
+    word = str(value).strip().lower()
+    return word if word in ("auto", "shell", "native") else str(existing_path(Path(str(value)), info))
+
+
 Off = BeforeValidator(_off_is_none)
 Switch = Annotated[Literal["on", "off", "keep"], Lower, BeforeValidator(_switch)]
+Time = Annotated[float, BeforeValidator(_short_time), PlainSerializer(lambda seconds: f"{seconds:.9g}s")]
 PositiveSeconds = Annotated[Seconds, Field(gt=0, le=30 * 86400)]
 Share = Annotated[Percent, Field(ge=0, le=100)]
 Codes = Annotated[tuple[Annotated[Word, AfterValidator(_known_code)], ...], Listed]
@@ -60,11 +99,18 @@ class Measure(Schema):
         Field(ge=0.01, le=1000),
     ] = 10.0
     retries: Annotated[Count, Field(ge=0, le=20)] = 0
+    rounds: Annotated[Count, Field(ge=1, le=1000)] = 1
+    until: Annotated[Literal["settled"], Lower] | None = None
+    sampler: Annotated[str, BeforeValidator(_sampler)] | None = None
 
     @model_validator(mode="after")
     def _one_length(self) -> Self:
         if self.iterations and self.duration:
             raise ValueError("give `iterations` or `duration`, not both")
+        if self.until and not self.duration:
+            raise ValueError("`until` needs a `duration`, which is the longest that it waits")
+        if self.iterations and self.iterations < self.rounds:
+            raise ValueError("there are more `rounds` than `iterations` to share between them")
         return self
 
 
@@ -107,6 +153,9 @@ class Conditions(Schema):
     min_battery: Annotated[Share | None, Off] = 25.0
     abort_battery: Annotated[Celsius | None, Off] = 45.0
     max_busy: Annotated[Share | None, Off] = 30.0
+    ambient: Annotated[Celsius, Field(ge=-40, le=85)] | None = None
+    chamber: str | None = None
+    chamber_timeout: PositiveSeconds = 3600.0
 
 
 def _version_bound(text: str) -> str:
@@ -130,20 +179,98 @@ class Requires(Schema):
     otherwise: Annotated[Literal["skip", "fail"], Lower] = "skip"
 
 
-class Settings(Schema):
+class Load(Schema):
+    """When calls arrive. Without a rate, each follows the one before."""
+
+    rate: Annotated[float, BeforeValidator(_per_second), Field(ge=0.001, le=1e6)] | None = None
+    arrivals: Annotated[Literal["fixed", "poisson"], Lower] = "fixed"
+    phase: Annotated[Time, Field(ge=0, le=3600)] = 0.0
+    deadline: Annotated[Time, Field(gt=0)] | None = None
+    max_misses: Share | None = None
+
+    @model_validator(mode="after")
+    def _has_a_rate(self) -> Self:
+        if self.rate is None and self.model_fields_set:
+            raise ValueError("needs a `rate`, such as 30fps")
+        if self.max_misses is not None and self.deadline is None:
+            raise ValueError("`max_misses` needs a `deadline`")
+        return self
+
+
+class StreamSettings(Schema):
     workload: Workload
+    qos: Qos = Qos()
+    load: Load = Load()
+
+
+class Hook(Schema):
+    host: str | None = None
+    device: str | None = None
+    timeout: PositiveSeconds = 60.0
+
+    @model_validator(mode="after")
+    def _runs_in_one_place(self) -> Self:
+        if (self.host is None) == (self.device is None):
+            raise ValueError("a hook is either `host: COMMAND` or `device: COMMAND`")
+        return self
+
+
+class Hooks(Schema):
+    before_run: Annotated[tuple[Hook, ...], Listed] = ()
+    before_case: Annotated[tuple[Hook, ...], Listed] = ()
+    after_case: Annotated[tuple[Hook, ...], Listed] = ()
+    after_run: Annotated[tuple[Hook, ...], Listed] = ()
+
+
+class Settings(Schema):
+    workload: Workload | None = None
+    streams: Annotated[dict[str, StreamSettings], BeforeValidator(lower_keys), Field(max_length=8)] = Field(
+        default_factory=dict
+    )
+    alone: Word | None = None
+    pipeline: Annotated[Literal["series", "overlapped"], Lower] | None = None
+    params: Annotated[dict[str, Text], BeforeValidator(lower_keys)] = Field(default_factory=dict)
     lock: Locks = Field(default_factory=dict)
     qos: Qos = Qos()
+    load: Load = Load()
     measure: Measure = Measure()
     conditions: Conditions = Conditions()
     requires: Requires = Requires()
+    hooks: Hooks = Hooks()
+    trace: bool = False
     expect: Expect = Expect()
     allow: Codes = ()
     deny: Codes = ()
 
+    def running(self) -> dict[str, StreamSettings]:
+        """The streams by name, each with the case's `qos` under its own. `workload:` is one without a name."""
+        if self.workload:
+            return {"": StreamSettings(workload=self.workload, qos=self.qos, load=self.load)}
+        return {
+            name: stream.model_copy(update={"qos": self.qos.model_copy(update=_given(stream.qos))})
+            for name, stream in self.streams.items()
+            if self.alone in (None, name)
+        }
+
+    @model_validator(mode="after")
+    def _streams_make_sense(self) -> Self:
+        if (self.workload is None) == (not self.streams):
+            raise ValueError("a scenario needs either `workload` or `streams`")
+        if self.streams and self.load.rate:
+            raise ValueError("with `streams`, each has its own `load`")
+        if self.alone and self.alone not in self.streams:
+            raise ValueError(unknown("stream", self.alone, self.streams))
+        if self.streams and self.measure.rounds > 1:
+            raise ValueError("`streams` cannot be measured in rounds")
+        if self.pipeline and (len(self.running()) < 2 or any(s.load.rate for s in self.streams.values())):
+            raise ValueError("a pipeline's stages are two or more `streams`, without `load`")
+        if self.pipeline and self.measure.duration:
+            raise ValueError("a pipeline is measured by `iterations`, not by `duration`")
+        return self
+
     @field_validator("deny")
     @classmethod
-    def _not_also_allowed(cls, deny: tuple[str, ...], info: Any) -> tuple[str, ...]:
+    def _not_also_allowed(cls, deny: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
         if both := set(deny) & set(info.data.get("allow", ())):
             raise ValueError(f"'{min(both)}' is also under `allow`")
         return deny

@@ -5,21 +5,17 @@ from typing import Any
 
 from hilbench.device.site import Inference, Launch, Site
 from hilbench.inputs.names import unknown
+from hilbench.model.measured import policy_of, priority_of
 from hilbench.model.predict import POLICIES, PRECISIONS
 from hilbench.results.records import Fallback, Layer, Placement, Startup
 from hilbench.scenario.workload import Workload
+from hilbench.workloads import model_files
 from hilbench.workloads.base import Execute, Outcome, Pace, Runtime, Transcript
-
-# What runtimes call the units. Any other backend is the name of one of the scheduler model's policies.
-_UNITS = {"xnnpack": "cpu", "vulkan": "gpu", "opencl": "gpu", "opengl": "gpu", "qnn": "npu", "htp": "npu"}
-
-
-def policy_of(workload: Workload) -> str:
-    return _UNITS.get(workload.backend or "", workload.backend or "cpu")
 
 
 class Emulated(Runtime):
     name = "emulated"
+    accompanies = False
     keys = frozenset(Workload.model_fields)
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
@@ -30,17 +26,20 @@ class Emulated(Runtime):
             )
         if workload.check:
             yield "check", "an emulated device computes no outputs to check"
-        if policy_of(workload) not in POLICIES:
+        if policy_of(workload.backend) is None:
             yield "backend", unknown("backend", str(workload.backend), POLICIES)
         if workload.precision and workload.precision not in PRECISIONS:
             yield "precision", unknown("precision", workload.precision, PRECISIONS)
-        yield from super().problems(workload)
+        yield from model_files.problems(workload, self.name, ())
+
+    def paces(self, workload: Workload) -> bool:
+        return True
 
     def launch(self, workload: Workload, pace: Pace, site: Site) -> Launch:
         assert workload.model
         job = Inference(
             workload.model,
-            policy_of(workload),
+            str(policy_of(workload.backend)),
             workload.precision or "fp32",
             workload.threads,
             workload.batch or 1,
@@ -48,6 +47,7 @@ class Emulated(Runtime):
             workload.scheduler,
             workload.cache,
             pace.calls,
+            priority_of(workload.priority),
         )
         return Launch((), streams=True, inference=job)
 
@@ -55,7 +55,7 @@ class Emulated(Runtime):
         info = transcript.info
         return Outcome(
             startup=Startup(init=info.get("init_ms"), first=info.get("first_ms")),
-            placement=_placement(policy_of(workload), info["plan"]),
+            placement=_placement(str(policy_of(workload.backend)), info["plan"]),
         )
 
     def profile(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Outcome:

@@ -64,6 +64,7 @@ store() {
 }
 replace() { v=$({ rm -f "$1.new" && (set -C; say "$2" >"$1.new") && mv -f "$1.new" "$1"; } 2>&1); }
 
+fifo() { [ -p "$1" ] || mkfifo -m 666 "$1"; }
 own() { proc_stat "$1" && groups="$groups $1:$started" && replace "$state_dir/groups" "$boot$groups"; }
 end() {
   kept=

@@ -1,8 +1,8 @@
 # Starts a workload once, or over and over with each start timed.
-# Arguments: REPEAT CALLS STOP_FILE FOLDER EXPORTS PROGRAM...
+# Arguments: REPEAT CALLS STOP_FILE FIFO_BEFORE FIFO_AFTER FREE_SLOTS FOLDER EXPORTS PROGRAM...
 await_go "$@"
-repeat=$1 calls=$2 stop_file=$3 folder=$4 exports=$5
-shift 5
+repeat=$1 calls=$2 stop_file=$3 fifo_before=$4 fifo_after=$5 slots=$6 folder=$7 exports=$8
+shift 8
 exec 2>&1 3<&0 </dev/null
 
 # Even without its guard, the workload ends when the host hangs up.
@@ -28,10 +28,14 @@ measure() {
   [ -z "$folder" ] || cd "$folder" || return
   [ "$repeat" = 1 ] || { (eval "$exports"; exec "$@"); return; }
   anchor
+  # Both FIFOs are opened both ways, so that no stage waits for another to open or fails when it has ended.
+  [ -z "$fifo_before" ] || command exec 4<>"$fifo_before" 5<>"$fifo_after" || return
   while [ "$calls" != 0 ] && [ ! -e "$stop_file" ]; do
+    [ -z "$fifo_before" ] || [ $((slots -= 1)) -ge 0 ] || read -r line <&4
     now; began=$t
     (eval "$exports"; exec "$@") || return
     now; say "@hb sample - $began $t"
+    [ -z "$fifo_before" ] || echo >&5
     calls=$((calls - 1))
   done
 }

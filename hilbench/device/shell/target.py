@@ -7,18 +7,20 @@ import re
 import shlex
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from hilbench import native
 from hilbench.device.shell.files import DeviceFiles
 from hilbench.device.shell.guard import Guard, words
 from hilbench.device.shell.login import ANDROID_TMP, SHELL_UID, log_in
 from hilbench.device.shell.stream import Inbox, ShellStream
-from hilbench.device.site import Launch
+from hilbench.device.site import Launch, Relay
 from hilbench.device.steps import Read, Result, Step, to_words
 from hilbench.device.target import Access, Layer, Nodes, Stream
 from hilbench.errors import DeviceBusyError, DeviceError, InputError, LinkError
 from hilbench.inputs.units import parse_seconds
-from hilbench.protocol import Event, to_ns
+from hilbench.protocol import PREFIX, Event, to_ns
 from hilbench.transport.base import Completed, Transport
 
 PATIENCE_S = 2.0
@@ -46,6 +48,8 @@ class ShellTarget:
         self._files = DeviceFiles(transport, f"{login.work_dir}/files", self._owner_uid)
         self._inbox: Inbox = queue.Queue(maxsize=1024)
         self._streams: list[ShellStream] = []
+        self._helper: str | None = None
+        self._helper_runs: dict[str, bool] = {}
         self._leased = False
         self._heard_at = 0.0
         self.guard = Guard(transport, login, self.scratch, self._patience_s)
@@ -106,21 +110,51 @@ class ShellTarget:
     def run(self, argv: Sequence[str], timeout_s: float = 30.0) -> Completed:
         return self._transport.run(self._login.as_workload_user(shlex.join(argv)), timeout_s)
 
+    def use_helper(self, program: Path | None) -> bool:
+        self._helper = None
+        if program is not None:
+            path = f"{self.place([program])}/{program.name}"
+            if path not in self._helper_runs:
+                trial = native.timer_argv(path, ["true"], 1, f"{self.stop_file}-never")
+                self._helper_runs[path] = f"{PREFIX}sample" in self.run(trial).stdout
+            self._helper = path if self._helper_runs[path] else None
+        return program is None or self._helper is not None
+
     def start(self, launch: Launch, calls: int | None) -> Stream:
-        self.guard.ask([words("rm", "-f", self.stop_file)])
+        relay = self._relay(launch.relay) if launch.relay else []
+        self.guard.ask([words("rm", "-f", self.stop_file), *(words("fifo", path) for path in relay[:2])])
+        pacing = launch.arrivals.flags() if launch.arrivals else []
+        if launch.streams:
+            launch = replace(launch, argv=(*launch.argv, *pacing, *(["--relay", *relay] if relay else [])))
+        elif launch.repeat and self._helper and not relay:
+            timed = native.timer_argv(self._helper, launch.argv, calls, self.stop_file, pacing)
+            launch = replace(launch, argv=timed, repeat=False)
+        elif pacing:
+            raise DeviceError(
+                f"{self.address}: pacing a command needs the native helper; see `measure.sampler`"
+            )
+        return self._open(self._login.as_workload_user(self._launcher(launch, calls, relay)))
+
+    def _relay(self, relay: Relay) -> list[str]:
+        """The FIFO to wait on, the one to write to, and how many calls need not wait."""
+        fifos = (f"{self.scratch}/stage{stage % relay.stages}" for stage in (relay.stage, relay.stage + 1))
+        return [*fifos, str(0 if relay.stage else relay.slots)]
+
+    def _launcher(self, launch: Launch, calls: int | None = None, relay: Sequence[str] = ()) -> str:
         exports = "".join(f"export {shlex.quote(f'{name}={value}')};" for name, value in launch.env.items())
         folder = launch.cwd or (ANDROID_TMP if self._login.phone else "")
-        arguments = [
+        loop = [
             f"{launch.repeat:d}",
             str(-1 if calls is None else calls),
             self.stop_file,
-            folder,
-            exports,
+            *(relay or ("", "", "0")),
         ]
-        line = self._login.script("launcher", [*arguments, *launch.argv], self._patience_s)
-        return self._open(self._login.as_workload_user(line))
+        return self._login.script("launcher", [*loop, folder, exports, *launch.argv], self._patience_s)
 
     def start_sampler(self, paths: Sequence[str], whole: Sequence[str], rate_hz: float) -> Stream:
+        if self._helper:
+            sampler = Launch(native.sampler_argv(self._helper, paths, whole, rate_hz))
+            return self._open(self._login.as_root(self._launcher(sampler)))
         reads = [
             f"whole {shlex.quote(path)}; n{index}=$v"
             if path in whole
@@ -154,6 +188,9 @@ class ShellTarget:
         if isinstance(events, DeviceError):
             raise events
         return [(stream, event) for event in events]
+
+    def set_ambient(self, celsius: float) -> bool:
+        return False
 
     def now_ns(self) -> int:
         uptime = re.match(r"\d+\.\d+", self.guard.call("slurp", "/proc/uptime").text)

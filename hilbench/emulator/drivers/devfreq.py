@@ -48,11 +48,12 @@ def install(tree: Tree, soc: Soc, domain: Domain) -> None:
     if spec.kernel_driver == "RKNPU":
         tree.add(folder, {"load": lambda: f"100@{domain.freq_hz}Hz"})
         load = Node(
-            lambda: f"NPU load:  Core0: {domain.load:3.0%}, Core1: {domain.load:3.0%},", root_only=True
+            lambda: f"NPU load:  Core0: {domain.activity:3.0%}, Core1: {domain.activity:3.0%},",
+            root_only=True,
         )
         tree.add("/sys/kernel/debug/rknpu", {"load": load})
     elif spec.load:
-        tree.add(folder, {"load": lambda: f"{round(100 * domain.load)}@{domain.freq_hz}Hz"})
+        tree.add(folder, {"load": lambda: f"{round(100 * domain.activity)}@{domain.freq_hz}Hz"})
 
 
 def install_decoy(tree: Tree, spec: ClockSpec) -> None:

@@ -35,7 +35,7 @@ def install_pixel(tree: Tree, soc: Soc, domain: Domain) -> None:
             "min_freq": domain.steps[0] // 1000,
             "max_freq": domain.steps[-1] // 1000,
             "cur_freq": lambda: domain.freq_hz // 1000,
-            "utilization": lambda: round(100 * domain.load),
+            "utilization": lambda: round(100 * domain.activity),
             "scaling_min_freq": request(domain.floors, domain.steps[0]),
             "scaling_max_freq": request(domain.ceilings, domain.steps[-1]),
         },
@@ -48,7 +48,7 @@ def install_exynos(tree: Tree, soc: Soc, domain: Domain) -> None:
         {
             "gpu_freq_table": spaced(step // 1000 for step in domain.steps),
             "gpu_clock": lambda: domain.freq_hz // 1000,
-            "gpu_busy": lambda: f"{round(100 * domain.load):3}%",
+            "gpu_busy": lambda: f"{round(100 * domain.activity):3}%",
             "gpu_min_clock": Node(
                 lambda: domain.low // 1000, _exact_step(domain, domain.floors, errno.ENOENT, True)
             ),
@@ -64,7 +64,9 @@ def _install_ged(tree: Tree, domain: Domain) -> None:
         "/sys/kernel/ged/hal",
         {
             "current_freqency": lambda: f"{domain.level_of(domain.freq_hz)} {domain.freq_hz // 1000}",
-            "gpu_utilization": lambda: f"{round(100 * domain.load)} 0 {100 - round(100 * domain.load)}",
+            "gpu_utilization": lambda: (
+                f"{round(100 * domain.activity)} 0 {100 - round(100 * domain.activity)}"
+            ),
         },
     )
 

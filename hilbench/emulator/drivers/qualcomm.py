@@ -64,8 +64,10 @@ def install_kgsl(tree: Tree, soc: Soc, domain: Domain) -> None:
             "thermal_pwrlevel": Node(lambda: domain.level_of(domain.thermal_cap), gpu.write_thermal_level),
             "max_gpuclk": Node(lambda: domain.thermal_cap, gpu.write_max_gpuclk),
             "gpuclk": Node(lambda: domain.freq_hz, gpu.write_gpuclk),
-            "gpubusy": lambda: f"{round(domain.load * _WINDOW_US):7} {_WINDOW_US if domain.load else 0:7}",
-            "gpu_busy_percentage": lambda: f"{round(100 * domain.load)} %",
+            "gpubusy": lambda: (
+                f"{round(domain.activity * _WINDOW_US):7} {_WINDOW_US if domain.activity else 0:7}"
+            ),
+            "gpu_busy_percentage": lambda: f"{round(100 * domain.activity)} %",
             "temp": lambda: round(soc.celsius(domain.spec.name) * 1000),
             "throttling": stored("1", "[01]"),
             "idle_timer": stored("80", r"\d+"),
@@ -76,7 +78,7 @@ def install_kgsl(tree: Tree, soc: Soc, domain: Domain) -> None:
         "available_frequencies": " ".join(map(str, table)),
         "available_governors": " ".join(domain.spec.governors),
         "governor": governor_node(domain),
-        "cur_freq": lambda: domain.freq_hz if domain.load else domain.steps[0],
+        "cur_freq": lambda: domain.freq_hz if domain.activity else domain.steps[0],
         "min_freq": stored(str(table[-1]), r"\d+"),
         "max_freq": Node(lambda: domain.thermal_cap, gpu.write_twin_ceiling),
     }

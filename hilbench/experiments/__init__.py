@@ -1,0 +1,48 @@
+"""Questions that a run ends by answering. One file each; they see only samples, telemetry and results.
+
+A module has `answers(experiment, cases)`, given one device's cases. It may have `observe(experiment, seen)`,
+whose result is kept with the case, for what needs the samples themselves.
+"""
+
+import importlib
+from collections.abc import Mapping, Sequence
+from types import ModuleType
+from typing import Any
+
+from hilbench.experiments.common import Seen
+from hilbench.results.records import Answer, CaseResult, Finding
+from hilbench.scenario.experiment import Experiment
+
+__all__ = ["Seen", "answers", "observe", "reason_to_skip"]
+
+
+def _module(experiment: Experiment) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{experiment.type}")
+
+
+def observe(experiment: Experiment, seen: Seen) -> tuple[dict[str, Any], list[Finding]]:
+    look = getattr(_module(experiment), "observe", None)
+    return look(experiment, seen) if look else ({}, [])
+
+
+def reason_to_skip(
+    experiment: Experiment, earlier: Sequence[CaseResult], params: Mapping[str, Any]
+) -> str | None:
+    """Why the cases so far make the one with these parameters needless."""
+    ask = getattr(_module(experiment), "reason_to_skip", None)
+    return ask(earlier, params) if ask else None
+
+
+def answers(experiment: Experiment | None, cases: Sequence[CaseResult]) -> list[Answer]:
+    """A paced load is answered without being asked."""
+    experiment = experiment or Experiment(type="paced")
+    addresses = list(dict.fromkeys(case.device.address for case in cases))
+    found = []
+    for address in addresses:
+        measured = [
+            c for c in cases if c.device.address == address and c.latency_ms.mean and c.status != "failed"
+        ]
+        for answer in _module(experiment).answers(experiment, measured):
+            where = f"{address}: " if len(addresses) > 1 else ""
+            found.append(answer.model_copy(update={"sentence": where + answer.sentence}))
+    return found

@@ -1,0 +1,59 @@
+"""What the experiments share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hilbench.analysis.telemetry import Telemetry, Values
+from hilbench.analysis.timings import Timings
+from hilbench.device.sensors import Sensor
+from hilbench.results.records import CaseResult, Finding, Series
+
+CHART_POINTS = 300
+
+
+@dataclass(frozen=True)
+class Seen:
+    """One case's measured stretch. The telemetry's times count from its first sample."""
+
+    timings: Timings | None
+    telemetry: Telemetry
+    sensors: Sequence[Sensor]
+    findings: Sequence[Finding]
+
+
+def label(params: Mapping[str, Any], *without: str) -> str:
+    return ", ".join(
+        str(v) if key == "variant" else f"{key}={v}"
+        for key, v in params.items()
+        if key.lower() not in without
+    )
+
+
+def about(name: str, sentence: str) -> str:
+    return f"{name}: {sentence}" if name else sentence
+
+
+def grouped(cases: Sequence[CaseResult], *varying: str) -> dict[str, list[CaseResult]]:
+    """The cases that differ only in these parameters, by the label of the others."""
+    groups: dict[str, list[CaseResult]] = {}
+    for case in cases:
+        groups.setdefault(label(case.params, *varying), []).append(case)
+    return groups
+
+
+def has_finding(case: CaseResult, code: str) -> bool:
+    return any(item.code == code for item in case.findings)
+
+
+def over_time(name: str, time_s: Values, values: Values) -> Series:
+    """Thinned to the medians of equal parts."""
+    known = ~np.isnan(values)
+    parts = max(min(CHART_POINTS, int(known.sum())), 1)
+    x, y = (
+        [round(float(np.median(part)), 3) for part in np.array_split(v[known], parts) if len(part)]
+        for v in (time_s, values)
+    )
+    return Series(name=name, x=x, y=list(y))

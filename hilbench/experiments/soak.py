@@ -1,0 +1,142 @@
+"""Soak: when does the throttling cliff come, what causes it, and what is left after it?"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from hilbench.analysis.stats import summarize
+from hilbench.analysis.telemetry import Values
+from hilbench.experiments.common import Seen, about, label, over_time
+from hilbench.inputs.units import format_ms
+from hilbench.results.records import Answer, CaseResult, Chart, Finding, Series
+from hilbench.scenario.experiment import Experiment
+
+SLOWDOWN = 1.05  # less than this is no cliff
+BIN_S = 0.5
+LASTS_BINS = 10
+NEAR_TRIP_C = 1.5
+
+
+def find_cliff(time_s: Values, times_ms: Values) -> float | None:
+    """The first moment from which the calls stay slower than at the start, beyond their own noise."""
+    per_bin = max(round(BIN_S * len(time_s) / max(float(time_s[-1]), BIN_S)), 1)
+    bins = len(time_s) // per_bin
+    if bins < 3 * LASTS_BINS:
+        return None
+    levels = np.median(np.log(np.maximum(times_ms[: bins * per_bin], 1e-9)).reshape(bins, per_bin), axis=1)
+    noise = 1.05 * float(np.median(np.abs(np.diff(levels))))  # the deviation of one bin
+    ahead = np.median(np.lib.stride_tricks.sliding_window_view(levels, LASTS_BINS), axis=1)
+    rise = max(np.log(SLOWDOWN), 3 * noise)
+    # A device can still be speeding up at first, so its peak is the best stretch so far.
+    slow = np.flatnonzero(ahead > np.minimum.accumulate(ahead) + rise)
+    for found in slow[:1]:
+        end = min(found + LASTS_BINS, bins)
+        peak = float(np.median(levels[max(found - 4 * LASTS_BINS, 0) : max(found, 1)]))
+        if float(np.quantile(levels[found:], 0.75)) < peak + rise:
+            return None
+        # The onset is where the running excess over half the rise was last at its lowest.
+        onset = int(np.argmin(np.cumsum(np.concatenate([[0.0], levels[:end] - peak - rise / 2]))))
+        return round(float(time_s[min(onset, bins - 1) * per_bin]), 2)
+    return None
+
+
+def observe(experiment: Experiment, seen: Seen) -> tuple[dict[str, Any], list[Finding]]:
+    if not seen.timings:
+        return {}, []
+    time_s, times_ms = (seen.timings.start_ns - seen.timings.start_ns[0]) / 1e9, seen.timings.service_ms
+    cliff_s, length_s = find_cliff(time_s, times_ms), float(time_s[-1])
+    peak = times_ms[time_s <= min(cliff_s or length_s, max(length_s / 4, 0))]
+    sustained = times_ms[time_s >= max(cliff_s or 0.0, 0.75 * length_s)]
+    throttled = next((item.evidence for item in seen.findings if item.code == "throttled"), {})
+    temps = seen.telemetry.starting_with("temp.")
+    hottest = sorted(temps, key=lambda name: (".skin." not in name, -np.nanmax(temps[name])))[:3]
+    facts = {
+        "length_s": round(length_s, 1),
+        "cliff_s": cliff_s,
+        "throttled_from_s": throttled.get("start_s"),
+        "limiters": throttled.get("signals", []),
+        "peak_ms": summarize(peak).model_dump(include={"n", "p50", "p95", "p99"}),
+        "sustained_ms": summarize(sustained).model_dump(include={"n", "p50", "p95", "p99"}),
+        "latency": over_time("latency", time_s, times_ms).model_dump(),
+        "temperatures": [
+            over_time(name.split(".", 2)[2][:-2], seen.telemetry.time_s, temps[name]).model_dump()
+            for name in hottest
+        ],
+    }
+    return facts | (_cause(seen, cliff_s) if cliff_s is not None else {}), []
+
+
+def _cause(seen: Seen, cliff_s: float) -> dict[str, Any]:
+    """The sensor that stood at one of its trip points at the cliff."""
+    near = np.abs(seen.telemetry.time_s - cliff_s) <= 3.0
+    readings = {s: seen.telemetry.get(s.column)[near] for s in seen.sensors}
+    at_cliff = {
+        sensor: float(np.nanmax(values)) for sensor, values in readings.items() if not np.isnan(values).all()
+    }
+    gaps = [
+        (abs(celsius - trip), sensor.name, trip)
+        for sensor, celsius in at_cliff.items()
+        for trip in sensor.trips_c
+    ]
+    gap, name, trip_c = min(gaps, default=(np.inf, "", 0.0))
+    cause = {"sensor": name, "trip_c": trip_c} if gap <= NEAR_TRIP_C else {"sensor": None}
+    return cause | {"celsius_at_cliff": {sensor.name: celsius for sensor, celsius in at_cliff.items()}}
+
+
+def answers(experiment: Experiment, cases: Sequence[CaseResult]) -> Iterator[Answer]:
+    for case in cases:
+        facts = case.experiment
+        if not facts:
+            yield Answer(
+                experiment="soak",
+                sentence="The program gives no timed samples, so no cliff can be located.",
+                cases=[case.id],
+            )
+            continue
+        marks = {} if facts["cliff_s"] is None else {"cliff": facts["cliff_s"]}
+        lines = {"ms": [facts["latency"]], "C": facts["temperatures"]}
+        yield Answer(
+            experiment="soak",
+            sentence=about(label(case.params), f"{_cliff_sentence(facts)}{_energy_sentence(case)}"),
+            cases=[case.id],
+            evidence={key: value for key, value in facts.items() if key not in ("latency", "temperatures")},
+            charts=[
+                Chart(
+                    title=title,
+                    x_label="s",
+                    y_label=unit,
+                    series=[Series(**line) for line in lines[unit]],
+                    x_marks=marks,
+                )
+                for title, unit in (("Latency during the soak", "ms"), ("Temperatures during the soak", "C"))
+                if lines[unit]
+            ],
+        )
+
+
+def _cliff_sentence(facts: dict[str, Any]) -> str:
+    peak, sustained = facts["peak_ms"], facts["sustained_ms"]
+    if facts["cliff_s"] is None:
+        first, last = format_ms(peak["p50"]), format_ms(sustained["p50"])
+        return f"No cliff in {facts['length_s']:.0f} s: P50 was {first} ms at first and {last} ms at the end."
+    limiter = (
+        f"through {', '.join(facts['limiters'])}"
+        if facts["limiters"]
+        else "with no sign of throttling, so look for other work on the device"
+    )
+    sensor = (
+        f", when {facts['sensor']} reached its trip point of {facts['trip_c']:g} C" if facts["sensor"] else ""
+    )
+    return (
+        f"The cliff came after {facts['cliff_s']:.0f} s{sensor}, {limiter}. Plan for the sustained P50 and P99 of "
+        f"{format_ms(sustained['p50'])} and {format_ms(sustained['p99'])} ms, not the peak "
+        f"{format_ms(peak['p50'])} and {format_ms(peak['p99'])} ms."
+    )
+
+
+def _energy_sentence(case: CaseResult) -> str:
+    energy = case.energy
+    if not (energy and energy.reliable):
+        return ""
+    return f" It drew {energy.mean_w:.1f} W, {format_ms(energy.per_inference_mj)} mJ a call."
