@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from hilbench.analysis.findings import finding
@@ -47,9 +48,8 @@ def _step(times_ms: NDArray[Any], starts_ns: NDArray[Any] | None) -> list[Findin
     count = len(times_ms)
     if count < 2 * MIN_STEP_SIDE or times_ms.min() <= 0:
         return []
-    # Clipping keeps a few outliers from drawing the split to themselves.
-    ordered = np.sort(times_ms)
-    logs = np.log(np.clip(times_ms, ordered[MIN_STEP_SIDE // 2], ordered[-MIN_STEP_SIDE // 2]))
+    # A running median keeps spikes from drawing the split to themselves, and leaves a step where it is.
+    logs = np.log(np.median(sliding_window_view(np.pad(times_ms, 2, mode="reflect"), 5), axis=1))
     splits = np.arange(MIN_STEP_SIDE, count - MIN_STEP_SIDE + 1)
     contrast = np.abs(np.cumsum(logs - logs.mean())[splits - 1]) / np.sqrt(splits * (count - splits))
     at = int(splits[contrast.argmax()])
@@ -89,7 +89,7 @@ def slower_than_cpu(cases: Sequence[CaseResult]) -> dict[str, Finding]:
             found[case.id] = finding(
                 "slower-than-cpu",
                 f"{format_ms(time_ms)} ms is {time_ms / cpu_ms:.2f} times the {format_ms(cpu_ms)} ms "
-                f"of the CPU case '{cpu.name}'.",
+                f"of the same work on the CPU ({cpu.id}).",
                 cpu_case=cpu.id,
                 cpu_ms=cpu_ms,
                 ratio=time_ms / cpu_ms,

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from hilbench.analysis.findings import finding
+from hilbench.analysis.placement import placement_findings
 from hilbench.device.site import Site
 from hilbench.results.records import Finding
 from hilbench.scenario.workload import Workload
@@ -58,7 +59,7 @@ def _prepare(runtime: Runtime, workload: Workload, pace: Pace, site: Site, execu
 
 def _locate(runtime: Runtime, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Passed:
     placement = runtime.locate(workload, pace, site, execute)
-    return {"placement": placement} if placement and placement.fallback != "unknown" else {}, []
+    return ({"placement": placement}, placement_findings(placement)) if placement else ({}, [])
 
 
 def _profile(runtime: Runtime, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Passed:

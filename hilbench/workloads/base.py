@@ -114,7 +114,7 @@ class Runtime(ABC):
         """Get the device ready for the timed launch, as by clearing its log."""
 
     def locate(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Placement | None:
-        """Where the model runs, if finding that out takes a launch of its own."""
+        """Where the model runs, if finding that out takes a launch of its own. `read` then leaves it unknown."""
         return None
 
     def profile(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Outcome:

@@ -95,9 +95,9 @@ def _failure(app: App, output: str, log: str) -> str | None:
     package, why = re.escape(app.package), lines.first(r"^hilbench-app end (\w+)", output)
     if crash := lines.first(rf"Process: {package}, PID.*\n(.*)|>>> {package} <<<", log):
         signal = lines.first(r"signal \d+ \((\w+)\)", log) if crash.startswith(">>>") else None
-        return f"{app.package} crashed: {signal or crash[:300]}"
+        return f"the app crashed: {signal or crash[:300]}"
     if lines.first(rf"ANR in {package}(?![\w.])", log):
-        return f"{app.package} stopped responding (ANR)"
+        return "the app stopped responding (ANR)"
     if why == "locked":
         return "the lock screen is showing, so the app is not in the foreground: unlock the device"
     if why == "refused":
@@ -105,7 +105,7 @@ def _failure(app: App, output: str, log: str) -> str | None:
     if failed := re.search(_INSTRUMENTATION_FAILED, output, re.MULTILINE):
         return f"the instrumentation failed: {failed[0][:300]}"
     if why == "gone" and (app.end or not is_started(app)):
-        return f"{app.package} is not running" + (", and did not log its end marker" if app.end else "")
+        return "the app is not running" + (", and did not log its end marker" if app.end else "")
     if why == "finished" and app.end and not any(end in log for end in app.end.split("\n")):
         return "the instrumentation ended without logging the end marker"
     return None

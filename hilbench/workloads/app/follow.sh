@@ -33,15 +33,18 @@ Process: $package,
 
 follow() {
   if [ "$2" = start ] && locked; then why=locked; return; fi
-  rm -f "$log.done"
+  rm -f "$log" "$log.done"
   # logcat begins with the last line already there, so that line had better be ours.
   log -t hilbench start
   logcat -v threadtime -T 1 >"$log" &
   logcat=$!
+  tries=100
+  while [ ! -s "$log" ] && [ $((tries -= 1)) -gt 0 ]; do sleep 0.05; done
   why=
   case $2 in
     start) "$@" 2>&1 | tee "$log.am"; ! grep -q -E '^(Error|Exception|java\.lang)' "$log.am" || why=refused ;;
-    instrument) { "$@" 2>&1; : >"$log.done"; } & ;;
+    # Its verdict comes after any marker, so its own end is what counts.
+    instrument) ends=; { "$@" 2>&1; : >"$log.done"; } & ;;
   esac
   [ -n "$why" ] || await_end
   sleep 0.5 # for what follows the marker, or the crash's details

@@ -66,7 +66,7 @@ def _reading(
         else None,
         placement=_placement(model or "", before, layers, settings.get("gpu_device"), gpus),
         layers=layers,
-        failure=f"benchncnn {row[2]}" if row and not timed else failure_in(before, _FAILURES),
+        failure=f"the model was {row[2]}" if row and not timed else failure_in(before, _FAILURES),
     )
     if not row and outcome.placement.fallback == "none":  # the layers still to come may run on the CPU
         unsure = outcome.placement.model_copy(update={"fallback": "unknown", "delegated_share": None})

@@ -30,15 +30,9 @@ def stated(**values: Any) -> dict[str, Any]:
 
 
 def own_figures(n: int | None, **times_ms: float | None) -> Latency:
-    """A program's figures. A percentile that it does not give is null, between the nearest that it does."""
-    known = {key: round(value, 9) for key, value in stated(**times_ms).items()}
-    order = ("min", "p50", "p95", "p99", "max")
-    bounds = {}
-    for place, key in enumerate(order):
-        if key.startswith("p") and key not in known and "max" in known:
-            low = next((known[lower] for lower in reversed(order[:place]) if lower in known), None)
-            bounds[key] = (low, next(known[higher] for higher in order[place:] if higher in known))
-    return Latency(n=n, source="program", intervals=bounds, **known)
+    """A program's figures. What it does not give stays null."""
+    known: dict[str, Any] = {key: round(value, 9) for key, value in stated(**times_ms).items()}
+    return Latency(n=n, source="program", **known)
 
 
 def failure_in(text: str, pattern: str) -> str | None:

@@ -40,13 +40,13 @@ class Net(Engine):
         settings.use_vulkan_compute = self._gpu is not None
         settings.num_threads = job.threads or settings.num_threads
         if job.precision == "fp16" and self._gpu is None and not ncnn.cpu_support_arm_asimdhp():
-            raise JobError("ncnn computes in fp16 only on a GPU, or on an Arm CPU from v8.2")
+            raise JobError("for fp16 ncnn needs a GPU, or an Arm CPU from v8.2")
         if job.precision in ("fp32", "bf16"):
             settings.use_fp16_packed = settings.use_fp16_storage = settings.use_fp16_arithmetic = False
         settings.use_bf16_storage = job.precision == "bf16"
         for key, value in job.options.items():
             if not isinstance(getattr(settings, key, None), int):
-                raise JobError(f"ncnn's Option has no flag or number '{key}'")
+                raise JobError(f"there is no flag or number '{key}' in ncnn's Option")
             number = {"true": 1, "false": 0}.get(value.lower(), value)
             setattr(settings, key, type(getattr(settings, key))(int(number)))
 
@@ -135,7 +135,7 @@ def _gpu_index(wanted: str | None) -> int:
     count = ncnn.get_gpu_count() if hasattr(ncnn, "get_gpu_count") else 0
     names = [ncnn.get_gpu_info(index).device_name() for index in range(count)]
     if not names:
-        raise JobError("ncnn finds no Vulkan device")
+        raise JobError("there is no Vulkan device")
     if wanted is None:
         return int(ncnn.get_default_gpu_index())
     for index, name in enumerate(names):

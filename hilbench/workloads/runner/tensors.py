@@ -97,7 +97,9 @@ def load_arrays(path: str) -> dict[str, NDArray[Any]]:
         loaded = np.load(path)
         return {"arr_0": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
     except Exception as error:  # numpy, zipfile and zlib each have their own
-        raise JobError(f"{os.path.basename(path)} is not a numpy file of numbers: {error}") from error
+        raise JobError(
+            f"the file {os.path.basename(path)} is not a numpy file of numbers: {error}"
+        ) from error
 
 
 def boundary_examples(ports: Sequence[Port], usual: Tensors) -> Iterator[tuple[str, Tensors]]:
@@ -152,15 +154,21 @@ def _in_order(name: str, arrays: dict[str, NDArray[Any]], ports: Sequence[Port])
         return [arrays[key] for key in names]
     if list(arrays) == [f"arr_{index}" for index in range(len(ports))] or len(arrays) == len(ports) == 1:
         return list(arrays.values())
-    raise JobError(f"{name} holds {', '.join(arrays)}; the model takes {', '.join(names)}, as an .npz file")
+    raise JobError(
+        f"the file {name} holds {', '.join(arrays)}; the model takes {', '.join(names)}, as an .npz file"
+    )
 
 
 def _raw(path: str, ports: Sequence[Port], shape: Shape) -> NDArray[Any]:
     name, dtype = os.path.basename(path), np.dtype(ports[0].dtype)
     if len(ports) > 1:
-        raise JobError(f"{name} is one tensor, and the model takes {len(ports)}: put them in an .npz file")
+        raise JobError(
+            f"the file {name} is one tensor, and the model takes {len(ports)}: put them in an .npz file"
+        )
     if os.path.getsize(path) != np.prod(shape) * dtype.itemsize:
-        raise JobError(f"{name} is not {_spelt(shape)} {dtype} values: it has {os.path.getsize(path)} bytes")
+        raise JobError(
+            f"the file {name} is not {_spelt(shape)} {dtype} values: it has {os.path.getsize(path)} bytes"
+        )
     return np.fromfile(path, dtype).reshape(shape)
 
 
@@ -168,4 +176,4 @@ def _check(name: str, inputs: Tensors, ports: Sequence[Port], asked: Sequence[Sh
     for index, port in enumerate(ports):
         given, needed = inputs[index].shape, asked[index] if asked else port.shape
         if not _fits(given, needed):
-            raise JobError(f"{name} is {_spelt(given)}, and input '{port.name}' is {_spelt(needed)}")
+            raise JobError(f"the file {name} is {_spelt(given)}, and input '{port.name}' is {_spelt(needed)}")

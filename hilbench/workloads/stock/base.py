@@ -69,6 +69,10 @@ class StockProgram(Runtime):
         """What logcat or hilog adds. With an empty log: None if there is no point in reading it."""
         return None
 
+    def is_located_apart(self, workload: Workload) -> bool:
+        """Whether only a verbose launch tells the placement. Its logging would disturb the timed one."""
+        return False
+
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         yield from super().problems(workload)
         if "check" in self.keys:
@@ -126,17 +130,28 @@ class StockProgram(Runtime):
             )
         else:
             outcome = self.interpret(workload, counts, text, site)
-        placement = self.with_system_log(workload, outcome.placement, site)
+        placement = Placement()
+        if not self.is_located_apart(workload):
+            placement = self.with_system_log(workload, outcome.placement, site)
         timed = outcome.samples_ms or outcome.reported
-        silent = (
-            None if timed or transcript.status else f"{self.executable} ended without printing its timings"
-        )
+        silent = None if timed or transcript.status else "the program ended without printing its timings"
         return dataclasses.replace(
             outcome,
             placement=_as_asked(workload.backend or self.usual_backend, placement, bool(workload.args)),
             findings=(*outcome.findings, *self._unmet_duration(workload, pace)),
             failure=outcome.failure or silent,
         )
+
+    def locate(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Placement | None:
+        if not self.is_located_apart(workload):
+            return None
+        self.prepare(workload, site)
+        brief = workload.model_copy(update={"cache": False, "prompt_tokens": None, "generated_tokens": 1})
+        printed = self.run_pass(brief, Counts(0, 1), site, execute, "-v").placement
+        placement = self.with_system_log(workload, printed, site)
+        if placement.operators and all(map(placing.is_cpu, placement.operators)):
+            return placing.combined(placement, placing.fell_back(workload.accelerator or workload.backend))
+        return _as_asked(workload.backend or "", placement, bool(workload.args))
 
     def with_system_log(self, workload: Workload, printed: Placement, site: Site) -> Placement:
         if self.from_system_log(workload, "") is None:
@@ -155,7 +170,7 @@ class StockProgram(Runtime):
     def _unmet_duration(self, workload: Workload, pace: Pace) -> Iterator[Finding]:
         if pace.duration_s and (workload.launches or not self.runs_for_a_duration):
             message = f"{self.executable} takes a number of runs here, so `measure.duration` had no effect."
-            yield finding("few-samples", message)
+            yield finding("not-applied", message)
 
 
 def last_of(readings: Sequence[Reading]) -> Outcome:

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from hilbench.device.site import Site
-from hilbench.results.records import Placement
 from hilbench.scenario.workload import Workload
-from hilbench.workloads.base import Execute, Outcome, Pace
+from hilbench.workloads.base import Outcome
 from hilbench.workloads.logs import llama_bench
 from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram, after_warmup, last_of
 
@@ -58,12 +57,8 @@ class LlamaBench(StockProgram):
             metrics["tokens_per_s_stdev"] = statistics.stdev(speeds)
         return dataclasses.replace(outcome, metrics=metrics)
 
-    def locate(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Placement | None:
-        """Only the verbose log tells how many layers were offloaded."""
-        if workload.backend in (None, "cpu"):
-            return None
-        brief = workload.model_copy(update={"prompt_tokens": None, "generated_tokens": 1})
-        return self.run_pass(brief, Counts(0, 1), site, execute, "-v").placement
+    def is_located_apart(self, workload: Workload) -> bool:
+        return workload.backend not in (None, "cpu")
 
 
 def _tokens(workload: Workload) -> tuple[int, int]:

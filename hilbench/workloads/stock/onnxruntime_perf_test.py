@@ -118,17 +118,8 @@ class PerfTest(StockProgram):
             return None
         return placing.combined(onnxruntime.placement(log), nnapi.placement(log))
 
-    def locate(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Placement | None:
-        """The verbose log has lines for every run, so it gets a launch of its own."""
-        if placing.is_cpu(_provider(workload)):
-            return None
-        self.prepare(workload, site)
-        uncached = workload.model_copy(update={"cache": False})
-        printed = self.run_pass(uncached, Counts(0, 1), site, execute, "-v").placement
-        found = self.with_system_log(workload, printed, site)
-        if found.fallback == "unknown" and found.operators:
-            return placing.fell_back(_provider(workload).upper(), *found.evidence, operators=found.operators)
-        return found
+    def is_located_apart(self, workload: Workload) -> bool:
+        return not placing.is_cpu(_provider(workload))
 
     def profile(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Outcome:
         uncached = workload.model_copy(update={"cache": False})

@@ -95,7 +95,7 @@ class QnnNetRun(StockProgram):
         readings = qnn.read(lines.plain((site.fetch(f"{out}/profile.csv") or b"").decode(errors="replace")))
         if not readings:
             return Outcome(
-                failure=f"{VIEWER} found no timings. {(viewed.stdout + viewed.stderr).strip()[-300:]}"
+                failure=f"the viewer found no timings. {(viewed.stdout + viewed.stderr).strip()[-300:]}"
             )
         if len(readings) > 1:
             return Outcome(failure=f"the model has {len(readings)} graphs, and a case times one")

@@ -1,0 +1,17 @@
+import os
+import sys
+
+from common import MODE, begin, log
+
+begin()
+loops, warmup, forward, threads, precision = map(int, sys.argv[2:7])
+print("MNN benchmark")
+print(
+    f"Forward type: { {0: 'CPU', 3: 'OpenCL', 7: 'Vulkan'}.get(forward, 'N/A') } thread={threads} precision={precision}"
+)
+print(f"--------> Benchmarking... loop = {loops}, warmup = {warmup}")
+if MODE == "unused":
+    log("MNNJNI", f"Can't Find type={forward} backend, use 0 instead")
+for name in os.listdir(sys.argv[1]):
+    if not name.startswith("."):
+        print(f"[ - ] {name:24}    max =    9.000ms  min =    7.000ms  avg =    8.000ms")

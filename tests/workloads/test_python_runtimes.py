@@ -1,0 +1,178 @@
+"""Real models on the real ONNX Runtime, LiteRT and ncnn, through the runner on `local`."""
+
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from onnx import TensorProto
+from onnxruntime.quantization import quantize_dynamic
+
+from tests.conftest import require
+from tests.workloads import models
+from tests.workloads.conftest import failure, finding, succeeded
+
+# An external delegate that loads, and takes no operator.
+IDLE_DELEGATE = """
+static int prepare(void *context, void *delegate) { return 0; }
+static void *delegate[16] = {0, prepare};
+void *tflite_plugin_create_delegate(void) { return delegate; }
+void tflite_plugin_destroy_delegate(void *unused) {}
+"""
+
+
+@pytest.fixture
+def labelled(tmp_path):
+    """Inputs, and labels that the fp32 model gets right but for the first four."""
+    np.save(tmp_path / "examples.npy", models.EXAMPLES)
+    labels = models.scores(models.EXAMPLES).argmax(axis=2).ravel()
+    labels[:4] = (labels[:4] + 1) % models.CLASSES
+    (tmp_path / "labels.txt").write_text("".join(f"image{n}.png {label}\n" for n, label in enumerate(labels)))
+    reference = models.onnx_classifier(tmp_path / "fp32.onnx")
+    return {"inputs": "examples.npy", "check": {"reference": reference, "labels": "labels.txt"}}
+
+
+@pytest.mark.parametrize(
+    ("runtime", "make", "file"),
+    [
+        ("onnxruntime", models.onnx_classifier, "a model's.onnx"),
+        ("litert", models.tflite_classifier, "model.tflite"),
+        ("ncnn", models.ncnn_classifier, "model.param"),
+    ],
+)
+def test_times_profiles_and_checks_a_model(measure, tmp_path, labelled, runtime, make, file):
+    workload = {"runtime": runtime, "model": make(tmp_path / file), "precision": "fp32", "layers": True}
+    case = measure(workload | labelled)
+
+    assert case.status != "failed", case.findings
+    assert (case.latency_ms.n, case.warmup) == (6, 2)
+    assert case.startup_ms.init > 0 and case.startup_ms.first > 0 and case.peak_memory_mb > 10
+    assert case.placement.fallback == "none"
+    assert case.layers[0].name.startswith("first") and case.layers[-1].name.startswith("second")
+    assert all(layer.time_ms > 0 and layer.unit in ("CPU", "XNNPACK") for layer in case.layers)
+    assert case.accuracy.max_error < 1e-4 and case.accuracy.top_k_agreement == 1
+    assert case.accuracy.label_accuracy == 0.9
+    assert [each["name"] for each in case.accuracy.inputs if each["boundary"]] == [
+        "negative",
+        "huge",
+        "tiny",
+        "nan",
+    ]
+    assert not finding(case, "wrong-output")
+
+
+def test_int8_shows_its_error_and_a_wrong_model_is_suspect(measure, tmp_path, labelled):
+    quantize_dynamic(tmp_path / "fp32.onnx", tmp_path / "int8.onnx")
+    cases = measure(
+        {"runtime": "onnxruntime", **labelled},
+        onnx={"model": "int8.onnx", "precision": "int8"},
+        tflite={
+            "runtime": "litert",
+            "model": models.tflite_classifier(tmp_path / "q.tflite", quantised=True),
+        },
+        wrong={"model": models.onnx_classifier(tmp_path / "wrong.onnx", second=models.W2[::-1])},
+    )
+    for name in ("onnx", "tflite"):
+        assert 1e-3 < cases[name].accuracy.max_error < 0.5 and 0.99 < cases[name].accuracy.cosine < 1
+    # Its fixed input range saturates, which the boundary inputs show without condemning it.
+    assert finding(cases["tflite"], "wrong-output").severity == "note"
+    assert finding(cases["wrong"], "wrong-output").severity == "suspect"
+    assert cases["wrong"].accuracy.label_accuracy < 0.3
+
+
+def test_fp16_overflows_on_huge_inputs(measure, tmp_path):
+    half = models.onnx_doubler(tmp_path / "half.onnx", [1, 3, "h", "w"], TensorProto.FLOAT16)
+    reference = models.onnx_doubler(tmp_path / "full.onnx", [1, 3, "h", "w"])
+    case = measure(
+        {"runtime": "onnxruntime", "model": half, "shape": "8x4x3", "check": {"reference": reference}}
+    )
+
+    overflows = {each["name"]: each["overflows"] for each in case.accuracy.inputs}
+    assert overflows["huge"] > 0 and overflows["random"] == overflows["negative"] == 0
+    assert "infinite" in finding(case, "wrong-output").message
+
+
+def test_an_absent_accelerator_is_a_fallback_or_a_failure(measure, tmp_path):
+    tflite = {"runtime": "litert", "model": models.tflite_classifier(tmp_path / "model.tflite")}
+    cases = measure(
+        {
+            "runtime": "onnxruntime",
+            "model": models.onnx_classifier(tmp_path / "model.onnx"),
+            "backend": "npu",
+        },
+        no_provider={},
+        idle_provider={"accelerator": "AzureExecutionProvider"},  # it loads, and runs no standard operator
+        no_npu=tflite,
+        npu_or_cpu=tflite | {"options": {"cpu_fallback": True}},
+        no_such_gpu={"runtime": "ncnn", "model": models.ncnn_classifier(tmp_path / "m.param")}
+        | {"backend": "gpu", "accelerator": "Adreno"},
+    )
+    assert "has no provider for npu" in failure(cases["no_provider"])
+    assert "not accelerated" in failure(cases["no_npu"])
+    assert "Vulkan device" in failure(cases["no_such_gpu"])
+    for name in ("idle_provider", "npu_or_cpu"):
+        assert (cases[name].status, cases[name].placement.fallback) == ("suspect", "full")
+
+
+def test_a_delegate_that_takes_nothing_is_a_full_fallback(measure, tmp_path):
+    require(not shutil.which("cc") and "there is no C compiler")
+    build = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "libidle.so"]
+    subprocess.run(build, input=IDLE_DELEGATE, text=True, check=True)
+    model = models.tflite_classifier(tmp_path / "model.tflite")
+    case = measure({"runtime": "litert", "model": model, "backend": "npu", "delegate": "libidle.so"})
+
+    assert (case.placement.fallback, case.placement.operators) == ("full", {"XNNPACK": 3})
+
+
+def test_ncnn_on_software_vulkan(measure, tmp_path):
+    probe = "import ncnn; print(*(ncnn.get_gpu_info(n).device_name() for n in range(ncnn.get_gpu_count())))"
+    devices = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True).stdout
+    require("llvmpipe" not in devices and "Mesa's software Vulkan is not installed (mesa-vulkan-drivers)")
+    model = models.ncnn_classifier(tmp_path / "model.param", relu_on_cpu=True)
+    cases = measure(
+        {"runtime": "ncnn", "model": model, "accelerator": "llvmpipe", "precision": "fp32"},
+        vulkan={"backend": "vulkan", "layers": True, "check": True, "cache": True},
+        gpu={"backend": "gpu"},
+    )
+    case = succeeded(cases["vulkan"])
+    assert (case.placement.fallback, case.placement.unsupported) == ("partial", ["ReLU"])
+    assert [layer.unit for layer in case.layers] == ["Vulkan", "CPU", "Vulkan"]
+    assert case.accuracy.max_error < 1e-4 and case.cold_startup_ms.first > 0
+    assert cases["gpu"].placement.fallback == "full"
+
+
+@pytest.mark.parametrize(
+    ("runtime", "make", "file"),
+    [("onnxruntime", models.onnx_classifier, "m.onnx"), ("litert", models.tflite_classifier, "m.tflite")],
+)
+def test_cold_and_warm_start_with_a_batch(measure, tmp_path, runtime, make, file):
+    case = measure(
+        {"runtime": runtime, "model": make(tmp_path / file), "cache": True, "batch": 3, "check": True}
+    )
+
+    assert case.cold_startup_ms.init > 0 and case.cold_startup_ms != case.startup_ms
+    assert case.accuracy.max_error < 1e-4  # from the cache, which the check's launch finds too
+    assert case.latency_per_item_ms.p50 == pytest.approx(case.latency_ms.p50 / 3)
+
+
+def test_a_bad_model_or_input_fails_only_its_case(measure, tmp_path):
+    (tmp_path / "junk.onnx").write_bytes(b"not a model")
+    np.save(tmp_path / "short.npy", np.zeros((1, 5), np.float32))
+    cases = measure(
+        {"runtime": "onnxruntime", "model": models.onnx_doubler(tmp_path / "open.onnx", [1, "width"])},
+        junk={"model": "junk.onnx"},
+        no_shape={},
+        mismatch={"shape": "1x7", "inputs": "short.npy"},
+        good={"inputs": "short.npy"},
+    )
+    assert "Protobuf" in failure(cases["junk"])
+    assert "give its size with `shape`" in failure(cases["no_shape"])
+    assert "short.npy is 1x5" in failure(cases["mismatch"])
+    assert cases["good"].latency_ms.n == 6
+
+
+def test_without_counts_the_runner_goes_on_until_it_is_told_to_stop(measure, tmp_path):
+    case = measure({"runtime": "ncnn", "model": models.ncnn_classifier(tmp_path / "m.param")}, measure={})
+
+    assert case.latency_ms.n >= 662 and case.peak_memory_mb
