@@ -1,0 +1,156 @@
+import importlib.util
+import platform
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from hilbench.errors import InputError
+from hilbench.native import build, compilers, elf, runner_for, sampler_for
+from hilbench.native.architectures import BY_ABI
+from hilbench.native.litert.archives import libraries_in
+from tests.native.conftest import run, tool
+
+HOST = platform.machine()
+
+
+@pytest.fixture
+def bare_host(tmp_path, monkeypatch):
+    """No compiler and an empty cache. `bare_host(path, script)` adds a program; those in `bin` are on the PATH."""
+    find_spec = importlib.util.find_spec
+    monkeypatch.setattr(
+        importlib.util, "find_spec", lambda name: None if name == "ziglang" else find_spec(name)
+    )
+    for name in (*compilers.NDK_VARIABLES, *compilers.SDK_VARIABLES):
+        monkeypatch.delenv(name, raising=False)
+    for name, folder in {"PATH": "bin", "HOME": "home", "XDG_CACHE_HOME": "cache"}.items():
+        monkeypatch.setenv(name, str(tmp_path / folder))
+
+    def install(path, script):
+        (program := tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        program.write_text(f"#!/bin/sh\n{script}\n")
+        program.chmod(0o755)
+        return program
+
+    return install
+
+
+# A compiler whose product is its own command line.
+ECHO = 'for word; do [ "$last" = -o ] && echo "$0 $*" >"$word"; last=$word; done'
+
+
+@pytest.fixture(scope="module")
+def android_library(tmp_path_factory):
+    """An arm library that links `libc.so`, as Android's do."""
+    folder, compiler = tmp_path_factory.mktemp("android"), tool("arm-linux-gnueabihf-gcc")
+    empty = [compiler, "-shared", "-nostdlib", "-Wl,--no-as-needed", "-xc", "/dev/null", "-xnone"]
+    subprocess.run([*empty, "-Wl,-soname,libc.so", "-o", folder / "libc.so"], check=True)
+    subprocess.run([*empty, folder / "libc.so", "-o", folder / "libtflite.so"], check=True)
+    return folder / "libtflite.so"
+
+
+@pytest.mark.parametrize(("abi", "name"), [("arm64-v8a", "aarch64"), ("armv7l", "arm")])
+def test_a_sampler_is_built_for_the_devices_abi(abi, name):
+    tool(f"{BY_ABI[abi].gnu_triple}-gcc")
+    program = sampler_for(abi, android=False, required=True)
+    assert elf.read(program) == elf.Binary(BY_ABI[abi], needed=())
+    assert (
+        "@hb sample" in run([tool(f"qemu-{name}"), program, "launches", "--calls", "1", "--", "true"]).stdout
+    )
+
+
+@pytest.mark.parametrize("abi", ["aarch64", "armv7l"])
+def test_the_runner_builds_for_arm_and_looks_for_the_api(built, abi):
+    architecture = BY_ABI[abi]
+    runner = built(build.RUNNER, f"{architecture.gnu_triple}-gcc")
+    qemu = [tool(f"qemu-{architecture.name}"), "-L", f"/usr/{architecture.gnu_triple}"]
+    done = run([*qemu, runner, "describe", "--library", "libm.so.6", "--graph", "model.tflite"])
+    assert "`library` has no TfLiteVersion" in done.stderr
+
+
+def test_a_build_is_kept_until_the_sources_change(bare_host, tmp_path, monkeypatch):
+    bare_host("bin/cc", ECHO)
+    first = sampler_for(HOST, android=False)
+    bare_host("bin/cc", "exit 1")
+    assert sampler_for(HOST, android=False) == first and first.is_relative_to(tmp_path / "cache")
+    monkeypatch.setattr(build, "SOURCES", Path(shutil.copytree(build.SOURCES, tmp_path / "edited")))
+    (build.SOURCES / "records.h").write_text("")
+    assert sampler_for(HOST, android=False) is None
+
+
+@pytest.mark.parametrize(
+    ("abi", "cause"),
+    [(HOST, r"no C compiler.*\.\[zig\]"), ("../mips", "ABI is '../mips'"), (None, "unknown")],
+)
+def test_no_sampler_can_be_built(bare_host, abi, cause):
+    assert sampler_for(abi, android=True) is None
+    with pytest.raises(InputError, match=cause):
+        sampler_for(abi, android=True, required=True)
+
+
+def test_a_compiler_that_fails_is_quoted_and_the_next_is_tried(bare_host, tmp_path, monkeypatch):
+    bare_host("ndk/toolchains/llvm/prebuilt/linux-x86_64/bin/clang", f"{ECHO}; echo no sysroot >&2; exit 1")
+    monkeypatch.setenv("ANDROID_NDK_HOME", str(tmp_path / "ndk"))
+    with pytest.raises(InputError, match="no sysroot"):
+        sampler_for("armeabi-v7a", android=True, required=True)
+    assert not list((tmp_path / "cache").rglob("hilbench-sampler"))
+    bare_host("bin/arm-linux-gnueabihf-gcc", ECHO)
+    assert "-static" in sampler_for("armeabi-v7a", android=True).read_text()
+
+
+def test_a_cache_that_cannot_be_written(bare_host, tmp_path):
+    bare_host("bin/cc", ECHO)
+    (tmp_path / "cache").write_text("a file")
+    with pytest.raises(InputError, match="XDG_CACHE_HOME"):
+        sampler_for(HOST, android=False, required=True)
+
+
+def test_an_android_library_takes_the_newest_ndk_and_no_other_compiler(android_library, bare_host):
+    bare_host("bin/arm-linux-gnueabihf-gcc", ECHO)
+    with pytest.raises(InputError, match=r"NDK.*ANDROID_NDK_HOME.*`runner`"):
+        runner_for(android_library)
+    for version in ("9.0.1", "27.2.1"):
+        newest = bare_host(f"home/Android/Sdk/ndk/{version}/toolchains/llvm/prebuilt/host/bin/clang", ECHO)
+    assert (
+        runner_for(android_library).read_text().startswith(f"{newest} --target=armv7a-linux-androideabi21 ")
+    )
+
+
+def test_a_prebuilt_sampler_has_to_suit_the_device(android_library, bare_host, tmp_path):
+    for abi in ("armeabi-v7a", "aarch64", None):
+        assert sampler_for(abi, True, android_library) == android_library
+    with pytest.raises(InputError, match="built for arm, and the device is x86_64"):
+        sampler_for("x86_64", True, android_library)
+    with pytest.raises(InputError, match="No such file"):
+        sampler_for(HOST, True, tmp_path / "absent")
+
+
+def test_a_damaged_library_is_bad_input(android_library, tmp_path):
+    whole, damaged = android_library.read_bytes(), tmp_path / "damaged.so"
+    for content in (b"", b"text", whole[:30], whole[:100], whole[:28] + b"\xff" * 4 + whole[32:]):
+        damaged.write_bytes(content)
+        with pytest.raises(InputError, match="not a program or library"):
+            runner_for(damaged)
+
+
+def test_an_archive_gives_only_the_libraries_of_one_abi(tmp_path):
+    archive = tmp_path / "litert.aar"
+    with zipfile.ZipFile(archive, "w") as members:
+        for name in ("jni/x86/a.so", "jni/arm64-v8a/a.so", "jni/arm64-v8a/../../b.so", "classes.jar"):
+            members.writestr(name, name)
+    assert [(path.name, path.read_text()) for path in libraries_in(archive, "arm64-v8a")] == [
+        ("a.so", "jni/arm64-v8a/a.so")
+    ]
+    with pytest.raises(InputError, match=r"no library for '\.\.'. Its ABIs: arm64-v8a, x86"):
+        libraries_in(archive, "..")
+    archive.write_bytes(archive.read_bytes()[:50])
+    with pytest.raises(InputError, match=r"cannot be read as an \.aar"):
+        libraries_in(archive, "x86")
+
+
+def test_importing_the_package_loads_none_of_the_building():
+    loaded = run([sys.executable, "-c", "import sys, hilbench.native; print(*sys.modules)"]).stdout.split()
+    assert [name for name in loaded if name.startswith("hilbench.native")] == ["hilbench.native"]
