@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+import hilbench
 from hilbench.device.shell.target import ShellTarget
 from hilbench.device.site import Launch
 from hilbench.native import build, sampler_argv, sampler_for, timer_argv
@@ -179,3 +180,20 @@ def test_launches_go_on_until_the_stop_file_appears(producer, tmp_path):
         f"echo >>{count}; [ $(wc -l <{count}) -lt 4 ] || : >{producer.target.stop_file}", calls=None
     )
     assert (producer.status(), len(producer.all(Sample))) == (0, 4)
+
+
+@pytest.mark.parametrize(("abi", "used"), [(platform.machine(), "native"), ("mips", "shell")])
+def test_a_case_on_a_phone_says_which_sampler_it_used(phone, tmp_path, monkeypatch, abi, used):
+    tool("cc")
+    monkeypatch.setitem(phone.device.profile.properties, "ro.product.cpu.abi", abi)
+    (scenario := tmp_path / "scenario.yaml").write_text(
+        "workload: {runtime: command, run: sleep 0.05}\n"
+        "measure: {warmup: 0, iterations: 5, sampler: auto}\n"
+        "conditions: {max_busy: 'off'}\n"
+    )
+    (case,) = hilbench.run(scenario, phone.address, tmp_path / "run").cases
+    assert (case.latency_ms.n, case.software["sampler"]["name"], case.software["timer"]["name"]) == (
+        5,
+        used,
+        used,
+    )
