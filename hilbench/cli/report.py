@@ -1,18 +1,33 @@
 """`hilbench report`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from hilbench.cli import new_app
-from hilbench.cli.output import print_run
+from hilbench.cli.output import ProfileOption
+from hilbench.comparison.collection import with_cases
 from hilbench.errors import InputError
-from hilbench.report import FORMATS, render
-from hilbench.results.folder import MANIFEST, load_run, write_atomically
+from hilbench.report import FORMATS, export, table
+from hilbench.report.files import choose_format, deliver, show
+from hilbench.results.folder import Run, load_run
 
 app = new_app()
+
+OutputOption = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to stdout.")
+]
+CaseOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--case",
+        metavar="WORD",
+        help="Only cases with this id, name, device or parameter (gpu=max). Can be repeated.",
+    ),
+]
 
 
 @app.command("report")
@@ -24,28 +39,38 @@ def report(
             "--format", "-f", help=f"{', '.join(FORMATS)}. Default: by the ending of -o, else table."
         ),
     ] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to stdout.")
-    ] = None,
+    output: OutputOption = None,
+    case: CaseOption = None,
+    profile: ProfileOption = None,
 ) -> None:
     """Show or export a run folder.
 
     ```
-    hilbench report reports/nightly --format csv -o nightly.csv
+    hilbench report reports/nightly -o nightly.html
+    hilbench report reports/nightly --format md >> "$GITHUB_STEP_SUMMARY"
+    hilbench report reports/nightly --case gpu=max --profile pixel8.yaml
     ```
     """
-    loaded = load_run(run)
-    ending = output.suffix.lstrip(".").lower() if output else ""
-    format_name = format_name or (ending if ending in FORMATS else "table")
-    if output:
-        folder = loaded.path.resolve()
-        if output.resolve() in (
-            folder / MANIFEST,
-            folder / "resolved.yaml",
-        ) or output.resolve().is_relative_to(folder / "cases"):
-            raise InputError(f"{output} is one of the run's own files; name another")
-        write_atomically(output, render(loaded, format_name))
-    elif format_name == "table":
-        print_run(loaded, as_json=False)
+    format_name = choose_format(format_name, output, FORMATS)
+    if format_name == "perfetto" and not output and sys.stdout.isatty():
+        raise InputError("a Perfetto trace is binary; name a file for it, as in -o run.pftrace")
+    [loaded] = with_cases([load_run(run)], case or [])
+    if profile:
+        loaded = _predicted(loaded, profile)
+    if format_name == "table" and not output:
+        show(table.view(loaded))
     else:
-        sys.stdout.write(render(loaded, format_name))
+        deliver(export(loaded, format_name), output, [loaded])
+
+
+def _predicted(run: Run, profile: str) -> Run:
+    from hilbench.cli.output import say
+    from hilbench.measure.prediction import with_prediction
+    from hilbench.model.compute import load_compute
+
+    compute = load_compute(profile)
+    # An earlier profile's prediction must not pass for this one's where the model's file is gone.
+    cases = [with_prediction(case.model_copy(update={"prediction": None}), compute) for case in run.cases]
+    if not any(case.prediction for case in cases):
+        say(f"{profile} predicts no case: each needs timings, its model's file, and a unit for its backend.")
+    return replace(run, cases=cases)

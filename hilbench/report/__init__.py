@@ -1,4 +1,4 @@
-"""One file per output format, each with `render(run) -> str`."""
+"""One module per output format, each with `render(run)`."""
 
 import importlib
 
@@ -6,11 +6,27 @@ from hilbench.errors import InputError
 from hilbench.inputs.names import unknown
 from hilbench.results.folder import Run
 
-FORMATS = {"table": "table", "json": "summary", "csv": "spreadsheet"}
+FORMATS = {
+    "table": "table",
+    "json": "summary",
+    "csv": "spreadsheet",
+    "md": "markdown",
+    "html": "html",
+    "junit": "junit",
+    "perfetto": "trace",
+}
+
+
+def export(run: Run, format_name: str) -> str | bytes:
+    """Bytes for `perfetto`, and text for the others."""
+    if format_name.lower() not in FORMATS:
+        raise InputError(unknown("format", format_name, FORMATS))
+    report: str | bytes = importlib.import_module(f"{__name__}.{FORMATS[format_name.lower()]}").render(run)
+    return report
 
 
 def render(run: Run, format_name: str) -> str:
-    if format_name.lower() not in FORMATS:
-        raise InputError(unknown("format", format_name, FORMATS))
-    text: str = importlib.import_module(f"{__name__}.{FORMATS[format_name.lower()]}").render(run)
-    return text
+    report = export(run, format_name)
+    if isinstance(report, bytes):
+        raise InputError(f"{format_name} is not text; hilbench.report.export gives its bytes")
+    return report

@@ -9,11 +9,11 @@ from rich.text import Text
 
 from hilbench.comparison.change import RISK, Change
 from hilbench.comparison.runs import CaseComparison, Comparison
-from hilbench.errors import ExitCode
 from hilbench.inputs.units import format_ms
 from hilbench.report import markup
+from hilbench.report.junit import OUTCOMES, Test, suite
 from hilbench.report.terminal import as_text, grid, line, section, styled
-from hilbench.report.text import EMULATED, case_labels, counted, listed, one_line
+from hilbench.report.text import EMULATED, case_labels, counted, listed, percent, with_stream
 
 _WORDS = {"no-change": "no change", "not-enough-data": "not enough data"}
 
@@ -43,7 +43,7 @@ def view(comparison: Comparison) -> RenderableType:
 
 def as_markdown(comparison: Comparison) -> str:
     def cell(change: Change | None) -> str:
-        return f"{_percent(change.change_pct)} ({_interval(change)})" if change else "-"
+        return f"{percent(change.change_pct)} ({_interval(change)})" if change else "-"
 
     rows = []
     for label, case in _labelled(comparison):
@@ -63,22 +63,19 @@ def as_markdown(comparison: Comparison) -> str:
 
 
 def as_junit(comparison: Comparison) -> str:
-    from hilbench.report.junit import Test, suite
-
-    problems = {ExitCode.FAILED: "failure", ExitCode.INCONCLUSIVE: "error"}
     tests = []
     for label, case in _labelled(comparison):
         details = [
-            f"{_statistic(name)} {_percent(change.change_pct)} ({_interval(change)})"
+            f"{_statistic(name)} {percent(change.change_pct)} ({_interval(change)})"
             for name, change in case.changes.items()
         ]
         outcome = (
-            "skipped" if case.verdict == "skipped" else problems.get(case.exit_code(comparison.allow_suspect))
+            "skipped" if case.verdict == "skipped" else OUTCOMES.get(case.exit_code(comparison.allow_suspect))
         )
         message = f"{', '.join(_verdict(case))}: {'; '.join([*_remarks(case), *details])}"
-        output = [*([EMULATED] if comparison.emulated else []), *details, *map(str, case.differences)]
+        output = [*details, *map(str, case.differences)]
         tests.append(Test(label, case.candidate.name, outcome, message, output))
-    if comparison.exit_code and not any(test.outcome in problems.values() for test in tests):
+    if comparison.exit_code and not any(test.outcome in OUTCOMES.values() for test in tests):
         tests.append(
             Test("comparison", comparison.candidate.manifest.name, "error", " ".join(comparison.notes))
         )
@@ -109,8 +106,7 @@ def _outcome(comparison: Comparison) -> str:
 def _labelled(comparison: Comparison) -> list[tuple[str, CaseComparison]]:
     labels = case_labels([case.candidate for case in comparison.cases])
     return [
-        (one_line(f"{label} [{case.stream}]") if case.stream else label, case)
-        for label, case in zip(labels, comparison.cases, strict=True)
+        (with_stream(label, case.stream), case) for label, case in zip(labels, comparison.cases, strict=True)
     ]
 
 
@@ -150,13 +146,9 @@ def _statistic(name: str) -> str:
 def _figures(change: Change) -> list[Text]:
     style = {"worse": "red", "better": "green", "not-enough-data": "dim"}.get(change.verdict, "")
     times = [Text(f"{format_ms(time_ms)} ms") for time_ms in (change.baseline_ms, change.candidate_ms)]
-    return [*times, Text(_percent(change.change_pct), style), Text(_interval(change), style)]
-
-
-def _percent(change_pct: float | None) -> str:
-    return "?" if change_pct is None else f"{change_pct:+.{1 if abs(change_pct) < 100 else 0}f}%"
+    return [*times, Text(percent(change.change_pct), style), Text(_interval(change), style)]
 
 
 def _interval(change: Change) -> str:
-    low, high = map(_percent, change.interval_pct)
+    low, high = map(percent, change.interval_pct)
     return "too few" if low == high == "?" else f"{low.rstrip('%')}..{high}"

@@ -12,6 +12,11 @@ from hilbench.results.records import CaseResult
 def render(run: Run) -> str:
     params = list(dict.fromkeys(key for case in run.cases for key in case.params))
     rows = [_row(case, params) for case in run.cases]
+    if answers := run.manifest.answers:
+        for row, case in zip(rows, run.cases, strict=True):
+            row["answers"] = " ".join(
+                each.sentence for each in answers if case.id in each.cases or not each.cases
+            )
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerows(
@@ -43,6 +48,8 @@ def _row(case: CaseResult, params: list[str]) -> dict[str, object]:
         "peak_memory_mb": case.peak_memory_mb,
         "energy_mj": case.energy.per_inference_mj if case.energy and case.energy.reliable else None,
         "predicted_ms": (case.prediction or {}).get("latency_ms"),
+        "deadline_misses": case.pacing and case.pacing.misses,
+        "rounds": case.rounds,
         "fallback": case.placement.fallback,
         "clocks": case.checks.clocks,
         "heat": case.checks.heat,

@@ -3,6 +3,7 @@
 import json
 
 from hilbench.results.folder import Run
+from hilbench.results.merge import missing_shards
 
 
 def render(run: Run) -> str:
@@ -12,6 +13,8 @@ def render(run: Run) -> str:
         "name": manifest.name,
         "folder": str(run.path.resolve()),
         "unfinished": run.unfinished,
+        "missing_shards": missing_shards(manifest),
+        "answers": [json.loads(answer.model_dump_json()) for answer in manifest.answers],
         "cases": [json.loads(case.model_dump_json()) for case in run.cases],
     }
     return json.dumps(summary, indent=2) + "\n"

@@ -1,160 +1,162 @@
-"""The terminal's view of a run: percentiles first, then what each case's verdict rests on."""
+"""The terminal's view of a run: answers and percentiles first, then what the verdicts rest on."""
 
-import io
-from collections.abc import Iterator
+import itertools
+import textwrap
+from collections.abc import Iterator, Sequence
 
-from rich import box
-from rich.console import Console, Group, RenderableType
+import numpy as np
+from rich.cells import cell_len
+from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from hilbench.inputs.units import format_hz, format_ms
-from hilbench.report.text import case_label, printable
+from hilbench.inputs.units import format_ms
+from hilbench.report.digest import Digest, digest, latencies
+from hilbench.report.facts import Fact
+from hilbench.report.shapes import Stretch, histogram, layer_table, plan_stretches
+from hilbench.report.terminal import WIDTH, as_text, bars, grid, line, section, styled
+from hilbench.report.text import describe_lock, listed, shortened, with_stream
 from hilbench.results.folder import Run
-from hilbench.results.records import CaseResult, LockRecord
+from hilbench.results.records import CaseResult
+from hilbench.results.samples import read_samples
 
-WIDTH = 80
-LAYERS_SHOWN = 10
+__all__ = ["describe_lock", "grid", "render", "view"]
 
-_STYLES = {
-    **dict.fromkeys(("valid", "met"), "green"),
-    **dict.fromkeys(("suspect", "inconclusive"), "yellow"),
-    **dict.fromkeys(("failed", "missed"), "red"),
-}
+HISTOGRAM_BINS = 10
+LAYERS_SHOWN = {"measured": 10, "predicted": 3}
+FEW_CASES = 3  # up to this many, every figure and each case's layers are shown
+TIMELINE_CELLS = 56
+
+_LABEL_WIDTH = 30
+_ANSWERED = {True: "pass", False: "failed", None: "note"}
 
 
 def render(run: Run) -> str:
-    output = io.StringIO()
-    Console(file=output, width=WIDTH, color_system=None).print(view(run))
-    return "".join(f"{line.rstrip()}\n" for line in output.getvalue().splitlines())
+    return as_text(view(run))
 
 
 def view(run: Run) -> RenderableType:
-    devices = dict.fromkeys(
-        case.device.address + (" (emulated)" if case.device.emulated else "") for case in run.cases
+    told = digest(run)
+    answers = [
+        Text.assemble(
+            "\n",
+            styled(
+                f"{answer.experiment}{' failed' if answer.passed is False else ''}: ",
+                _ANSWERED[answer.passed],
+            ),
+            line(answer.sentence, "bold"),
+        )
+        for answer in run.manifest.answers
+    ]
+    return Group(
+        line(told.title, "bold"),
+        *(line(caution, "yellow") for caution in told.cautions),
+        *answers,
+        _percentiles(run, told.labels) if run.cases else Text(),
+        *section("Findings", _remarks(told)),
+        *_figures(told),
+        *_layers(run.cases, told.labels),
+        *(line(footnote, "dim") for footnote in told.footnotes),
+        Text.assemble(styled(told.verdict), f". {told.outcome}"),
     )
-    parts: list[RenderableType] = [
-        Text(printable(f"{run.manifest.name} on {', '.join(devices) or 'no device yet'}"), "bold")
-    ]
-    if any(case.device.emulated for case in run.cases):
-        parts.append(
-            Text("Emulated numbers: they come from a model of the SoC, not from hardware.", "yellow")
-        )
-    parts.append(_percentiles(run.cases))
-    advice: dict[str, str] = {}
-    for case in run.cases:
-        if lines := list(_details(case)):
-            parts += [
-                Text(case_label(case.name, case.params), "bold"),
-                Padding(Group(*lines), (0, 0, 0, 2), expand=False),
-            ]
-        advice |= {item.code: item.advice for item in case.findings if item.advice}
-    if advice:
-        parts += [Text("\nWhat to do", "bold")]
-        parts += [
-            Padding(Text(printable(f"{code}: {text}")), (0, 0, 0, 2), expand=False)
-            for code, text in advice.items()
-        ]
-    if run.unfinished:
-        parts.append(
-            Text(f"\nUnfinished cases: {run.unfinished}. `run --resume` goes on with them.", "yellow")
-        )
-    return Group(*parts)
 
 
-def grid(*columns: str, left: int = 1) -> Table:
-    """A table whose first `left` columns are text, and the others figures."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for index, column in enumerate(columns):
-        table.add_column(
-            column, justify="left" if index < left else "right", overflow="fold", no_wrap=index >= left
-        )
-    return table
-
-
-def _percentiles(cases: list[CaseResult]) -> Table:
-    table = grid("case", "status", "n", "P50 ms", "P95 ms", "P99 ms", "mean", "max", "per s", left=2)
+def _percentiles(run: Run, labels: Sequence[str]) -> Table:
+    """The mean and the maximum stand in where a program gives no percentiles."""
+    timed = [latency for case in run.cases for _, latency, _ in latencies(case) if latency.source]
+    wanted = ["p50", "p95", "p99", *(["mean", "max"] if any(each.p99 is None for each in timed) else [])]
+    names = [name for name in wanted if any(getattr(each, name) is not None for each in timed)]
+    headings = [f"{name.replace('p', 'P')} ms" for name in names]
+    has_shape = any(each.source != "program" for each in timed)
+    table = grid("case", "status", "n", *headings, "per s", *["histogram"] * has_shape, left=2)
     table.columns[1].no_wrap = True
-    for case in cases:
-        latency = case.latency_ms
-        figures = (latency.p50, latency.p95, latency.p99, latency.mean, latency.max, case.throughput_per_s)
-        status = Text(case.status, _STYLES.get(case.status, "dim"))
-        table.add_row(
-            Text(case_label(case.name, case.params)), status, str(latency.n or "-"), *map(format_ms, figures)
-        )
+    for case, label in zip(run.cases, labels, strict=True):
+        samples = read_samples(run, case)
+        for index, (stream, latency, per_s) in enumerate(latencies(case)):
+            times_ms = samples.measured(index).latency_ms
+            shape = bars(list(histogram(times_ms, HISTOGRAM_BINS))) if len(times_ms) > 1 else ""
+            table.add_row(
+                line(with_stream(label, stream)),
+                styled(case.status),
+                str(latency.n or "-"),
+                *(format_ms(getattr(latency, name)) for name in names),
+                format_ms(per_s),
+                *[Text(shape.replace(" ", "\u00a0"), "cyan")] * has_shape,
+            )
     return table
 
 
-def describe_lock(lock: LockRecord) -> str:
-    if not lock.applied or lock.mode == "requested":
-        return f"{lock.clock} {lock.requested} ({'requested' if lock.applied else 'not applied'})"
-    limits = [format_hz(end) for end in dict.fromkeys((lock.min_hz, lock.max_hz)) if end]
-    text = f"at least {limits[0]}" if lock.mode == "floor" else "..".join(limits)
-    return " ".join(filter(None, [lock.clock, text, lock.governor]))
+def _remarks(told: Digest) -> Iterator[RenderableType]:
+    for remark in told.remarks:
+        first, *others = remark.lines
+        yield Text.assemble(styled(remark.code, remark.weight), line(f": {first}"))
+        rest = [*map(line, others), *([line(remark.advice, "dim")] if remark.advice else [])]
+        if rest:
+            yield Padding(Group(*rest), (0, 0, 0, 2), expand=False)
 
 
-def _details(case: CaseResult) -> Iterator[RenderableType]:
-    for item in case.findings:
-        yield Text.assemble(
-            (printable(item.code), _STYLES.get(item.severity, "cyan")), printable(f": {item.message}")
-        )
-    for result in case.expectations:
-        value = result.value if isinstance(result.value, str) else format_ms(result.value)
-        text = f": {result.metric} {result.bound}, measured {value}" + (
-            f" ({result.reason})" if result.reason else ""
-        )
-        yield Text.assemble((result.verdict, _STYLES[result.verdict]), printable(text))
-    if case.status != "skipped":
-        yield from (Text(printable(line), "dim") for line in _facts(case) if line)
-    if case.layers:
-        yield _layers(case)
+def _figures(told: Digest) -> Iterator[RenderableType]:
+    """What all cases share as a sentence, and the rest in tables: one, unless the cases are few."""
+    title = "Every case" if len(told.labels) > 1 else "Conditions and figures"
+    yield from section(title, [line(", ".join(told.shared))] if told.shared else [])
+    room = WIDTH - 2 - min(max(map(cell_len, told.labels), default=0), _LABEL_WIDTH)
+    pages: list[list[Fact]] = []
+    left = 0
+    for fact, values in told.varying.items():
+        width = 2 + max(map(cell_len, [*values, *fact.heading.split()]))
+        if width > left:
+            pages.append([])
+            left = room
+        pages[-1].append(fact)
+        left -= width
+    shown = len(pages) if len(told.labels) <= FEW_CASES else 1
+    for page in pages[:shown]:
+        table = grid("case", *(_stacked(fact, told.varying[fact]) for fact in page))
+        table.show_edge = False
+        for label, *values in zip(told.labels, *(told.varying[fact] for fact in page), strict=True):
+            if set(values) != {"-"}:
+                table.add_row(*map(line, (label, *values)))
+        yield Padding(table, (0, 0, 1, 1), expand=False)
+    if hidden := [fact.name for fact in itertools.chain(*pages[shown:])]:
+        yield line(f"`report --case` also shows: {listed(hidden, 6)}.\n", "dim")
 
 
-def _facts(case: CaseResult) -> Iterator[str]:
-    latency, start, cold = case.latency_ms, case.startup_ms, case.cold_startup_ms
-    yield ", ".join(f"{name} {check}" for name, check in case.checks)
-    if case.locks:
-        yield f"locks: {', '.join(map(describe_lock, case.locks))}"
-    low, high = latency.intervals.get("p99", (None, None))
-    if low is not None and high is not None:
-        yield f"P99 lies between {format_ms(low)} and {format_ms(high)} ms (98% confidence)"
-    if latency.source == "program" and latency.p99 is None and latency.max is not None:
-        yield f"the program gives no samples; P99 is at most its maximum, {format_ms(latency.max)} ms"
-    if latency.source == "launches":
-        yield "each sample is from a launch of its own"
-    figures = {
-        "load {} ms": start.init,
-        "first inference {} ms": start.first,
-        "cold load {} ms": cold and cold.init,
-        "cold first inference {} ms": cold and cold.first,
-        "per item {} ms": case.latency_per_item_ms
-        and (case.latency_per_item_ms.p50 or case.latency_per_item_ms.mean),
-        "peak memory {} MB": case.peak_memory_mb,
-    }
-    if case.energy:
-        figures["{} mJ each" + ("" if case.energy.reliable else " (unreliable)")] = (
-            case.energy.per_inference_mj
-        )
-    shown = [
-        text.format(format_ms(value)) for text, value in figures.items() if isinstance(value, int | float)
-    ]
-    yield ", ".join([*shown, *(f"{name} {format_ms(value)}" for name, value in case.metrics.items())])
-    if case.accuracy:
-        yield ", ".join(
-            f"{name} {value:.4g}" for name, value in case.accuracy if isinstance(value, int | float)
-        )
-    for attempt in case.earlier_attempts:
-        yield f"attempt {attempt.attempt} was {attempt.status}, with a P50 of {format_ms(attempt.latency_ms.p50)} ms"
+def _stacked(fact: Fact, values: Sequence[str]) -> str:
+    """The heading on as many lines as keep its column narrow."""
+    width = max(map(cell_len, [*values, *fact.heading.split()]))
+    return textwrap.fill(fact.heading, width, break_on_hyphens=False)
 
 
-def _layers(case: CaseResult) -> Table:
-    table = grid(f"slowest of {len(case.layers)} layers", "op", "unit", "ms", "transfer", "cycles", left=3)
-    for layer in sorted(case.layers, key=lambda layer: (-(layer.time_ms or 0), -(layer.cycles or 0)))[
-        :LAYERS_SHOWN
-    ]:
-        names = (Text(printable(name or "-")[:60]) for name in (layer.name, layer.op, layer.unit))
-        table.add_row(
-            *names, format_ms(layer.time_ms), format_ms(layer.transfer_ms), str(layer.cycles or "-")
-        )
-    return table
+def _layers(cases: Sequence[CaseResult], labels: Sequence[str]) -> Iterator[RenderableType]:
+    """Among many cases, only for the one that is furthest behind its prediction."""
+    known = [pair for pair in zip(cases, labels, strict=True) if pair[0].layers or pair[0].prediction]
+    note = ""
+    if len(known) > (FEW_CASES if any(case.layers for case in cases) else 1):
+        known = [
+            max(known, key=lambda pair: (bool(pair[0].layers), (pair[0].prediction or {}).get("ratio") or 0))
+        ]
+        note = " (`report --case` shows another's)"
+    for case, label in known:
+        headings, rows = layer_table(case)
+        table = grid(f"slowest of {len(rows)}", *(h.removesuffix(" ms") for h in headings[1:]), left=3)
+        table.show_edge = False
+        for name, op, *rest in rows[: LAYERS_SHOWN["measured" if case.layers else "predicted"]]:
+            table.add_row(*map(line, (shortened(name, 40), shortened(op, 18), *rest)))
+        yield from section(f"Layers of {label}{note}", [table, *_timeline(plan_stretches(case))])
+
+
+def _timeline(stretches: Sequence[Stretch]) -> Iterator[Text]:
+    if not stretches:
+        return
+    total_ms = max(stretch.start_ms + stretch.length_ms for stretch in stretches)
+    middles_ms = (np.arange(TIMELINE_CELLS) + 0.5) * total_ms / TIMELINE_CELLS
+    key = " (█ work, ░ hand-off)" if any(stretch.is_handoff for stretch in stretches) else ""
+    yield line(f"The predicted plan, 0 to {format_ms(total_ms)} ms{key}", "dim")
+    for unit in sorted({stretch.unit for stretch in stretches}):
+        cells = np.full(TIMELINE_CELLS, "·")
+        own = [stretch for stretch in stretches if stretch.unit == unit]
+        for stretch in own:
+            first, end = np.searchsorted(middles_ms, [stretch.start_ms, stretch.start_ms + stretch.length_ms])
+            cells[first:end] = "░" if stretch.is_handoff else "█"
+        yield line(f"{unit} {''.join(cells)} {format_ms(sum(stretch.length_ms for stretch in own))} ms")

@@ -56,4 +56,4 @@ def section(title: str, body: Iterable[RenderableType]) -> list[RenderableType]:
 
 def bars(heights: Sequence[float]) -> str:
     """Heights from 0 to 1. Any above 0 shows."""
-    return "".join(_BARS[max(round(height * 8), height > 0)] for height in heights)
+    return "".join(_BARS[max(round(height * 8), int(height > 0))] for height in heights)

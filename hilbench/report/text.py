@@ -4,10 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hilbench.inputs.units import format_hz
-from hilbench.results.records import CaseResult, DeviceRecord, LockRecord
+from hilbench.inputs.units import format_hz, format_ms
+from hilbench.results.records import CaseResult, DeviceRecord, Latency, LockRecord
 
 EMULATED = "Emulated numbers: they come from a model of the SoC, not from hardware."
+INTERVALS = (
+    "Intervals have 98% confidence if calls are independent; ? is an end that too few calls leave open."
+)
 
 # After the control codes: those that reverse the text's direction, and those that XML or UTF-8 cannot hold.
 _CONTROL = re.compile(
@@ -61,6 +64,19 @@ def case_labels(cases: Sequence[CaseResult]) -> list[str]:
             label = f"{case.name} {label}"
         labels.append(one_line(f"{label} on {case.device.address}" if several_devices else label))
     return labels
+
+
+def with_stream(label: str, stream: str | None) -> str:
+    return one_line(f"{label} [{stream}]") if stream else label
+
+
+def percent(change_pct: float | None) -> str:
+    return "?" if change_pct is None else f"{change_pct:+.{1 if abs(change_pct) < 100 else 0}f}%"
+
+
+def interval(latency: Latency, percentile: str) -> str:
+    ends = latency.intervals.get(percentile, (None, None))
+    return "" if ends == (None, None) else " to ".join("?" if end is None else format_ms(end) for end in ends)
 
 
 def device_label(device: DeviceRecord) -> str:

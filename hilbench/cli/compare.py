@@ -1,0 +1,78 @@
+"""`hilbench compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hilbench.cli import new_app
+from hilbench.cli.output import JsonOption
+from hilbench.cli.report import OutputOption
+from hilbench.comparison import MIN_EFFECT_PCT, compare_runs
+from hilbench.errors import InputError
+from hilbench.inputs.units import PERCENT, parse_quantity
+from hilbench.report.comparison import FORMATS, view
+from hilbench.report.files import choose_format, deliver, show
+from hilbench.results.folder import load_run
+
+app = new_app()
+
+
+def _percentage(value: str) -> float:
+    try:
+        return parse_quantity(value, PERCENT, bare=1.0)
+    except ValueError as error:
+        raise InputError(f"--min-effect: {error}") from error
+
+
+MinEffectOption = Annotated[
+    float,
+    typer.Option(
+        "--min-effect", metavar="PERCENT", parser=_percentage, help="The smallest change that matters."
+    ),
+]
+AllowEmulatedOption = Annotated[
+    bool, typer.Option("--allow-emulated", help="Compare an emulated run with a real one.")
+]
+AllowSuspectOption = Annotated[bool, typer.Option("--allow-suspect", help="Judge suspect cases as if valid.")]
+
+
+@app.command("compare")
+def compare(
+    baseline: Annotated[Path, typer.Argument(help="The run folder from before.")],
+    candidate: Annotated[Path, typer.Argument(help="The run folder to judge.")],
+    min_effect: MinEffectOption = MIN_EFFECT_PCT,
+    allow_emulated: AllowEmulatedOption = False,
+    allow_suspect: AllowSuspectOption = False,
+    by_params: Annotated[
+        bool, typer.Option("--by-params", help="Match cases even if their scenario's name or device differs.")
+    ] = False,
+    format_name: Annotated[
+        str | None,
+        typer.Option(
+            "--format", "-f", help=f"{', '.join(FORMATS)}. Default: by the ending of -o, else table."
+        ),
+    ] = None,
+    output: OutputOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Compare two runs. Exits with 1 on a regression, and with 4 if the data cannot tell.
+
+    ```
+    hilbench compare reports/main reports/branch --min-effect 2%
+    ```
+    """
+    format_name = choose_format("json" if as_json else format_name, output, FORMATS)
+    runs = load_run(baseline), load_run(candidate)
+    comparison = compare_runs(
+        *runs,
+        min_effect_pct=min_effect,
+        allow_emulated=allow_emulated,
+        allow_suspect=allow_suspect,
+        by_params=by_params,
+    )
+    if format_name == "table" and not output:
+        show(view(comparison))
+    else:
+        deliver(FORMATS[format_name](comparison), output, runs)
+    raise typer.Exit(comparison.exit_code)

@@ -1,0 +1,47 @@
+"""`hilbench history`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hilbench.cli import new_app
+from hilbench.cli.compare import MinEffectOption
+from hilbench.cli.output import JsonOption, print_json, say
+from hilbench.cli.report import CaseOption
+from hilbench.comparison import MIN_EFFECT_PCT
+from hilbench.comparison.collection import load_runs, with_cases
+from hilbench.comparison.history import history_of
+from hilbench.errors import ExitCode
+from hilbench.report.files import show
+from hilbench.report.history import view
+from hilbench.results.folder import DEFAULT_PARENT
+
+app = new_app()
+
+RunsArgument = Annotated[
+    list[Path] | None, typer.Argument(help="Run folders, or folders of them. Default: reports/.")
+]
+
+
+@app.command("history")
+def history(
+    runs: RunsArgument = None,
+    case: CaseOption = None,
+    min_effect: MinEffectOption = MIN_EFFECT_PCT,
+    as_json: JsonOption = False,
+) -> None:
+    """Show each case across runs, where it changed, and what else changed there.
+
+    ```
+    hilbench history reports/ --case gpu=max
+    ```
+    """
+    found = history_of(with_cases(load_runs(runs or [DEFAULT_PARENT]), case or []), min_effect)
+    if as_json:
+        print_json(found.as_json())
+    elif found.cases:
+        show(view(found))
+    if not found.cases:
+        say("These runs have no finished case.")
+        raise typer.Exit(ExitCode.INCONCLUSIVE)

@@ -1,0 +1,50 @@
+"""`hilbench matrix`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hilbench.cli import new_app
+from hilbench.cli.history import RunsArgument
+from hilbench.cli.output import JsonOption, print_json, say
+from hilbench.comparison.collection import load_runs
+from hilbench.comparison.matrix import matrix_of
+from hilbench.errors import ExitCode
+from hilbench.report.files import deliver, show
+from hilbench.report.matrix import view
+from hilbench.results.folder import DEFAULT_PARENT
+
+app = new_app()
+
+
+@app.command("matrix")
+def matrix(
+    runs: RunsArgument = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Also write the allow and deny list, as JSON."),
+    ] = None,
+    allow_unchecked: Annotated[
+        bool, typer.Option("--allow-unchecked", help="Allow backends whose outputs were not checked.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show the best correct backend for each device, driver, model and precision.
+
+    ```
+    hilbench matrix reports/ -o backends.json
+    ```
+    """
+    loaded = load_runs(runs or [DEFAULT_PARENT])
+    found = matrix_of(loaded, allow_unchecked)
+    if as_json:
+        print_json(found.as_json())
+    if not found.cells:
+        say("No case in these runs measured a model.")
+        raise typer.Exit(ExitCode.INCONCLUSIVE)
+    if output:
+        deliver(json.dumps(found.as_json(), indent=2) + "\n", output, loaded)
+    if not as_json:
+        show(view(found))

@@ -1,0 +1,47 @@
+"""Finding many runs, and choosing cases among them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from hilbench.errors import InputError
+from hilbench.report.text import case_label, listed
+from hilbench.results.folder import MANIFEST, Run, load_run
+from hilbench.results.records import CaseResult
+
+
+def load_runs(paths: Iterable[Path]) -> list[Run]:
+    """Oldest first. Each path is a run folder, or a folder of them."""
+    folders: dict[Path, Path] = {}
+    for path in paths:
+        is_run = path.name == MANIFEST or (path / MANIFEST).exists()
+        found = [path] if is_run else [file.parent for file in sorted(path.glob(f"*/{MANIFEST}"))]
+        if not found:
+            raise InputError(f"{path} is no run folder, and has none in it")
+        folders |= {folder.resolve(): folder for folder in found}
+    return sorted(map(load_run, folders.values()), key=lambda run: run.manifest.created)
+
+
+def with_cases(runs: Sequence[Run], words: Sequence[str]) -> list[Run]:
+    """Only the cases that each of `words` describes: by id, name, device or a parameter, as in gpu=max."""
+    if not words:
+        return list(runs)
+    chosen = []
+    for run in runs:
+        cases = [case for case in run.cases if all(word.lower() in _names(case) for word in words)]
+        dropped = {case.id for case in run.cases} - {case.id for case in cases}
+        planned = [case_id for case_id in run.manifest.cases if case_id not in dropped]
+        chosen.append(replace(run, manifest=run.manifest.model_copy(update={"cases": planned}), cases=cases))
+    if not any(run.cases for run in chosen):
+        known = list(dict.fromkeys(case_label(case.name, case.params) for run in runs for case in run.cases))
+        raise InputError(
+            f"no case is described by '{' '.join(words)}'. The cases: {listed(known, 8) or 'none'}"
+        )
+    return chosen
+
+
+def _names(case: CaseResult) -> set[str]:
+    names = {case.id, case.name, case.device.address, case_label(case.name, case.params)}
+    for key, value in case.params.items():
+        names |= {str(value), f"{key}={value}", case_label("", {key: value})}
+    return {name.lower() for name in names}

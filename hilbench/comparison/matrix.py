@@ -1,0 +1,157 @@
+"""For each device, driver, model and precision: which backends are safe, and which of those is fastest."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from hilbench.comparison.differences import device_facts, file_name
+from hilbench.comparison.matching import params_key
+from hilbench.results.folder import Run
+from hilbench.results.records import CaseResult
+
+FORMAT = 1
+
+Ruling = Literal["allow", "unchecked", "undecided", "deny"]
+
+# These are the backend's doing. Heat or a lock that slipped says nothing about it.
+_FAULTS = ("workload-failed", "wrong-output", "fallback", "implausibly-fast")
+_RULINGS: tuple[Ruling, ...] = ("allow", "unchecked", "undecided", "deny")
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What an app can find out about where it runs, and what it wants to run there."""
+
+    device_model: str | None
+    soc: str | None
+    build: str | None
+    gpu_driver_version: str | None
+    npu_driver_version: str | None
+    emulated: bool
+    model: str
+    model_sha256: str | None
+    precision: str | None
+    batch: int | None
+    shape: tuple[int, ...] | None
+    address: str | None  # only for a device that does not say what it is
+
+
+@dataclass(frozen=True)
+class Backend:
+    runtime: str | None
+    backend: str
+    accelerator: str | None
+    threads: int | None
+    latency_ms: float | None
+    ruling: Ruling
+    reason: str | None
+
+    @property
+    def name(self) -> str:
+        return self.backend + (f"/{self.accelerator}" if self.accelerator else "")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`backends` has the allowed ones first, the fastest leading."""
+
+    setup: Setup
+    backends: Sequence[Backend]
+
+    @property
+    def best(self) -> Backend | None:
+        return self.backends[0] if self.backends[0].ruling == "allow" else None
+
+
+@dataclass(frozen=True)
+class Matrix:
+    cells: Sequence[Cell]
+
+    def as_json(self) -> dict[str, Any]:
+        """The allow and deny list. It names no serial, path or host."""
+
+        def entry(backend: Backend) -> dict[str, Any]:
+            return {name: value for name, value in asdict(backend).items() if name != "ruling"}
+
+        lists = {"allow": ("allow",), "deny": ("deny",), "undecided": ("unchecked", "undecided")}
+        rules = [
+            {name: value for name, value in asdict(cell.setup).items() if name != "address"}
+            | {"best": cell.best and entry(cell.best)}
+            | {
+                name: [entry(b) for b in cell.backends if b.ruling in rulings]
+                for name, rulings in lists.items()
+            }
+            for cell in self.cells
+        ]
+        return {"format": FORMAT, "emulated": any(cell.setup.emulated for cell in self.cells), "rules": rules}
+
+
+def matrix_of(runs: Sequence[Run], allow_unchecked: bool = False) -> Matrix:
+    """`runs` come oldest first, and a case's latest result replaces its earlier ones on the same driver."""
+    latest = {
+        (_setup(run, case), _identity(case), case.name, params_key(case), case.device.address): case
+        for run in runs
+        for case in run.cases
+        if case.settings.get("workload", {}).get("model") and case.status != "skipped" and not case.streams
+    }
+    grouped: dict[Setup, dict[object, list[Backend]]] = defaultdict(lambda: defaultdict(list))
+    for (setup, identity, *_), case in latest.items():
+        grouped[setup][identity].append(_backend(case, allow_unchecked))
+    return Matrix(
+        [
+            Cell(setup, sorted(map(_agreed, backends.values()), key=_rank))
+            for setup, backends in grouped.items()
+        ]
+    )
+
+
+def _setup(run: Run, case: CaseResult) -> Setup:
+    device, facts, workload = case.device, device_facts(run, case), case.settings["workload"]
+    return Setup(
+        device.model,
+        device.soc,
+        facts.get("build"),
+        facts.get("gpu_driver_version"),
+        facts.get("npu_driver_version"),
+        device.emulated,
+        file_name(workload["model"]),
+        case.software.get("model_sha256"),
+        workload.get("precision"),
+        workload.get("batch"),
+        tuple(workload["shape"]) if workload.get("shape") else None,
+        None if device.model or device.soc else device.address,
+    )
+
+
+def _identity(case: CaseResult) -> tuple[str | None, str, str | None]:
+    workload = case.settings["workload"]
+    accelerator = workload.get("accelerator") or (
+        workload.get("delegate") and file_name(workload["delegate"])
+    )
+    return workload.get("runtime"), workload.get("backend") or "default", accelerator or None
+
+
+def _backend(case: CaseResult, allow_unchecked: bool) -> Backend:
+    workload, latency = case.settings["workload"], case.pacing.service_ms if case.pacing else case.latency_ms
+    latency_ms = latency.mean if latency.p50 is None else latency.p50
+    against = [item for item in case.findings if item.severity != "note"]
+    is_reference = workload.get("backend") == "cpu" and workload.get("precision") in (None, "fp32")
+    ruling: Ruling = "allow"
+    reason = None
+    if faults := [item.code for item in against if item.code in _FAULTS]:
+        ruling, reason = "deny", faults[0]
+    elif case.status != "valid" or latency_ms is None:
+        ruling, reason = "undecided", against[0].code if against else "no-samples"
+    elif case.accuracy is None and not is_reference:
+        ruling, reason = "allow" if allow_unchecked else "unchecked", "outputs-unchecked"
+    return Backend(*_identity(case), workload.get("threads"), latency_ms, ruling, reason)
+
+
+def _rank(backend: Backend) -> tuple[int, float]:
+    return _RULINGS.index(backend.ruling), backend.latency_ms or 0.0
+
+
+def _agreed(results: Sequence[Backend]) -> Backend:
+    """One fault among a backend's cases denies it. Otherwise its best case speaks for it."""
+    return next((result for result in results if result.ruling == "deny"), min(results, key=_rank))

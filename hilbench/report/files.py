@@ -1,0 +1,68 @@
+"""Handing a report over: to a file or to stdout, in UTF-8 whatever the host's locale."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hilbench.errors import InputError
+from hilbench.inputs.names import unknown
+from hilbench.results.folder import MANIFEST, Run, writing
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+_ENDINGS = {
+    "xml": "junit",
+    "htm": "html",
+    "markdown": "md",
+    "pftrace": "perfetto",
+    "perfetto-trace": "perfetto",
+}
+
+
+def choose_format(given: str | None, output: Path | None, formats: Iterable[str]) -> str:
+    """The one given, else the one that the file's ending stands for, else the table."""
+    if given and given.lower() not in formats:
+        raise InputError(unknown("format", given, formats))
+    ending = output.suffix.lstrip(".").lower() if output else ""
+    implied = _ENDINGS.get(ending, ending)
+    return (given or (implied if implied in formats else "table")).lower()
+
+
+def deliver(report: str | bytes, output: Path | None, sources: Iterable[Run] = ()) -> None:
+    """A file is replaced only by a whole report, and never if it belongs to one of `sources`."""
+    data = report if isinstance(report, bytes) else report.encode(errors="replace")
+    if output is None:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+        sys.stdout.flush()
+        return
+    with writing(output):
+        if output.exists() and not output.is_file():
+            output.write_bytes(data)  # a pipe or a device, which must not be replaced
+            return
+        path = output.resolve()
+        for folder in (run.path.resolve() for run in sources):
+            if path in (folder / MANIFEST, folder / "resolved.yaml") or path.is_relative_to(folder / "cases"):
+                raise InputError(f"{output} is one of the run's own files; name another")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{path.name}.part")
+        try:
+            draft.write_bytes(data)
+            os.replace(draft, path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def show(view: "RenderableType") -> None:
+    """In colour and at the terminal's own width, or as plain text of 80 columns."""
+    from rich.console import Console
+
+    from hilbench.report.terminal import as_text
+
+    if sys.stdout.isatty():
+        Console(markup=False, highlight=False, emoji=False).print(view)
+    else:
+        deliver(as_text(view), None)

@@ -1,0 +1,206 @@
+"""One case in time: its latency above its clocks and temperatures, with troubled spans shaded."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+
+from hilbench.analysis.telemetry import Telemetry, Values
+from hilbench.inputs.units import format_ms
+from hilbench.report.digest import latencies
+from hilbench.report.html.canvas import (
+    BAD,
+    COLOURS,
+    DOUBT,
+    INK,
+    MOST_POINTS,
+    MUTED,
+    WIDE,
+    Canvas,
+    colour,
+    scale_latency,
+    thinned,
+)
+from hilbench.report.timeline import Round
+from hilbench.results.records import CaseResult
+
+Entries = list[tuple[str, Artist]]
+Curves = dict[str, tuple[Values, Values]]
+
+_LEFT, _WIDTH, _SIDE = 60, 790, 862
+_LATENCY_HEIGHT, _PANEL_HEIGHT, _GAP, _AXIS = 170, 112, 18, 44
+_STRETCHES = 300
+
+
+def draw(case: CaseResult, rounds: Sequence[Round]) -> Markup | None:
+    """The rounds are set end to end, without the other cases' time between them."""
+    starts_s = np.cumsum([0.0, *(each.end_s - each.start_s for each in rounds)])
+    shifts_s = [float(start_s - each.start_s) for start_s, each in zip(starts_s, rounds, strict=False)]
+    calls = [each.samples.where(~each.samples.is_warmup) for each in rounds]
+    has_calls, has_times = any(map(len, calls)), all(each.has_timestamps for each in calls if len(each))
+    readings = {"clock, MHz": _clocks_mhz, "temperature, °C": _hottest_c}
+    panels = {name: curves for name, read in readings.items() if (curves := _curves(rounds, shifts_s, read))}
+    if not has_calls and not panels:
+        return None
+    top = 28 + has_calls * (_LATENCY_HEIGHT + (_GAP if has_times or not panels else _AXIS + 6))
+    canvas = Canvas(WIDE, top + len(panels) * (_PANEL_HEIGHT + _GAP) - _GAP + _AXIS)
+    timed, entries = [], []
+    if has_calls:
+        axes = canvas.axes(_LEFT, 28, _WIDTH, _LATENCY_HEIGHT)
+        entries += _latency(canvas, axes, case, rounds, shifts_s if has_times else None)
+        timed += [axes] if has_times else []
+    for name, curves in panels.items():
+        timed.append(canvas.axes(_LEFT, top, _WIDTH, _PANEL_HEIGHT))
+        canvas.legend(_panel(timed[-1], name, curves), _SIDE, top - 6)
+        top += _PANEL_HEIGHT + _GAP
+    shaded: Entries = []
+    for axes in timed:
+        shaded = _shade(axes, rounds, shifts_s)
+        axes.vlines(starts_s[1:-1], 0, 1, transform=axes.get_xaxis_transform(), color=MUTED, linewidth=0.6)
+        axes.set_xlim(0, starts_s[-1] or 1)
+        axes.tick_params(labelbottom=axes is timed[-1])
+    if timed:
+        timed[-1].set_xlabel("seconds" + (f", {len(rounds)} rounds end to end" if len(rounds) > 1 else ""))
+    canvas.legend([*entries, *shaded], _LEFT, 0, columns=len(entries) + len(shaded))
+    return canvas.svg("Latency, clocks and temperatures over time")
+
+
+def _latency(
+    canvas: Canvas, axes: Axes, case: CaseResult, rounds: Sequence[Round], shifts_s: Sequence[float] | None
+) -> Entries:
+    entries: Entries = []
+    streams = {}
+    for index, (name, _, _) in enumerate(latencies(case)):
+        own = [each.samples.measured(index) for each in rounds]
+        times_ms = np.concatenate([each.latency_ms for each in own])
+        if not len(times_ms):
+            continue
+        x = np.arange(1.0, len(times_ms) + 1)
+        if shifts_s:
+            x = np.concatenate(
+                [each.start_ns / 1e9 + shift for each, shift in zip(own, shifts_s, strict=True)]
+            )
+        entries += _calls(axes, x, times_ms, name, colour(index))
+        streams[index] = times_ms
+    if not streams:
+        return []
+    scale_latency(
+        axes.yaxis, min(each.min() for each in streams.values()), max(each.max() for each in streams.values())
+    )
+    marks = (
+        {"P50": (case.latency_ms.p50, INK, "-"), "P99": (case.latency_ms.p99, INK, "--")}
+        if not case.streams
+        else {}
+    )
+    marks["deadline"] = (case.pacing.deadline_ms if case.pacing else None, BAD, ":")
+    for mark, (time_ms, tint, dashes) in marks.items():
+        if time_ms:
+            entries.append(
+                (
+                    f"{mark} {format_ms(time_ms)} ms",
+                    axes.axhline(time_ms, color=tint, linestyle=dashes, linewidth=0.9),
+                )
+            )
+    axes.set(ylabel="latency, ms", xlabel="" if shifts_s else "call (the program gives no timestamps)")
+    _histograms(canvas.axes(_SIDE, 28, WIDE - _SIDE - 20, _LATENCY_HEIGHT), axes, streams)
+    return entries
+
+
+def _calls(axes: Axes, x: Values, times_ms: Values, stream: str | None, tint: str) -> Entries:
+    if len(x) <= MOST_POINTS:
+        [line] = axes.plot(
+            x, times_ms, "o-" if len(x) <= 60 else "-", color=tint, linewidth=0.8, markersize=3
+        )
+        return [(stream or "each call", line)]
+    parts = np.array_split(times_ms, _STRETCHES)
+    middles = [part.mean() for part in np.array_split(x, _STRETCHES)]
+    band = axes.fill_between(
+        middles, [p.min() for p in parts], [p.max() for p in parts], color=tint, alpha=0.25, linewidth=0
+    )
+    [line] = axes.plot(middles, [np.median(part) for part in parts], color=tint, linewidth=1.3)
+    return (
+        [(stream, line)] if stream else [(f"median of {len(parts[-1]):,} calls", line), ("their range", band)]
+    )
+
+
+def _histograms(side: Axes, beside: Axes, streams: dict[int, Values]) -> None:
+    """Upright, on the latency's own scale."""
+    limits = beside.get_ylim()
+    edges = (np.geomspace if beside.get_yscale() == "log" else np.linspace)(*limits, 57)
+    for index, times_ms in streams.items():
+        counts = np.histogram(times_ms, edges)[0]
+        widths = np.where(counts, np.maximum(counts / max(counts.max(), 1), 0.015), 0)
+        side.stairs(
+            widths, np.arange(len(edges)), orientation="horizontal", fill=True, color=colour(index), alpha=0.7
+        )
+    side.set(ylim=(0, len(edges) - 1), xlim=(0, 1))
+    side.set_axis_off()
+
+
+def _clocks_mhz(telemetry: Telemetry) -> dict[str, Values]:
+    """A thermal cap that the frequency node misses lowers the clock all the same."""
+    clocks = [name.removesuffix(".freq_hz") for name in telemetry.columns if name.endswith(".freq_hz")]
+    return {
+        clock: np.minimum(
+            telemetry.get(f"{clock}.freq_hz"), np.nan_to_num(telemetry.get(f"{clock}.cap_hz"), nan=np.inf)
+        )
+        / 1e6
+        for clock in clocks
+    }
+
+
+def _hottest_c(telemetry: Telemetry) -> dict[str, Values]:
+    """A phone has dozens of sensors, so each role is drawn by its hottest."""
+    by_role = defaultdict(list)
+    for name, values in telemetry.starting_with("temp.").items():
+        by_role[name.split(".")[1]].append(values)
+    return {role: max(columns, key=np.nanmax) for role, columns in by_role.items()}
+
+
+def _curves(
+    rounds: Sequence[Round], shifts_s: Sequence[float], read: Callable[[Telemetry], dict[str, Values]]
+) -> Curves:
+    parts = defaultdict(list)
+    for each, shift_s in zip(rounds, shifts_s, strict=True):
+        for name, values in read(each.telemetry).items():
+            times_s, values = each.telemetry.time_s[~np.isnan(values)], values[~np.isnan(values)]
+            if len(values):
+                # The reading that was in force at the start, and those up to the end.
+                first, last = np.maximum(np.searchsorted(times_s, [each.start_s, each.end_s], "right") - 1, 0)
+                kept = first + np.flatnonzero(np.diff(values[first : last + 1], prepend=np.nan) != 0)
+                x = np.concatenate([[each.start_s], times_s[kept[1:]], [each.end_s]]) + shift_s
+                parts[name].append(np.array([x, np.append(values[kept], values[last])]))
+    return {name: thinned(*np.hstack(own)) for name, own in list(parts.items())[: len(COLOURS) - 1]}
+
+
+def _panel(axes: Axes, name: str, curves: Curves) -> Entries:
+    entries: Entries = [
+        (label, axes.plot(x, y, drawstyle="steps-post", color=colour(index), linewidth=1.4)[0])
+        for index, (label, (x, y)) in enumerate(curves.items())
+    ]
+    axes.set_ylabel(name)
+    axes.margins(y=0.1)
+    return entries
+
+
+def _shade(axes: Axes, rounds: Sequence[Round], shifts_s: Sequence[float]) -> Entries:
+    boxes = defaultdict(list)
+    for each, shift_s in zip(rounds, shifts_s, strict=True):
+        for span in each.spans:
+            left, right = span.start_s + shift_s, span.start_s + span.duration_s + shift_s
+            # Heat fills the panel. Anything else is a strip along its top, so that both show at once.
+            foot = 0 if span.code.startswith("throttled") else 0.95
+            boxes[span.code].append([(left, foot), (left, 1), (right, 1), (right, foot)])
+    entries: Entries = []
+    for code, own in boxes.items():
+        tint, alpha = (BAD, 0.12) if code.startswith("throttled") else (DOUBT, 0.6)
+        alpha /= 2 if " " in code else 1
+        shading = PolyCollection(
+            own, facecolors=tint, alpha=alpha, linewidths=0, zorder=0, transform=axes.get_xaxis_transform()
+        )
+        entries.append((code, axes.add_collection(shading, autolim=False)))
+    return entries

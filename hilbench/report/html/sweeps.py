@@ -1,0 +1,146 @@
+"""Latency against what a scenario swept: curves along numbers, and a heat map across two keys or more."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.artist import Artist
+from matplotlib.colors import LinearSegmentedColormap, LogNorm
+
+from hilbench.inputs.units import format_ms, split_quantity
+from hilbench.report.html.canvas import (
+    BAD,
+    CHARACTER,
+    COLOURS,
+    HALF,
+    INK,
+    WIDE,
+    Canvas,
+    colour,
+    scale_latency,
+)
+from hilbench.report.text import case_label, shortened
+from hilbench.results.records import CaseResult
+
+MOST_CURVES, MOST_ROWS, MOST_COLUMNS = 2, 24, 20
+
+_HEAT = LinearSegmentedColormap.from_list("heat", ["#eef4fd", "#8fb4ec", COLOURS[0], "#14306b"])
+
+
+@dataclass(frozen=True)
+class _Point:
+    case: CaseResult
+    keys: dict[str, str]
+    time_ms: float
+
+    def others(self, key: str) -> str:
+        return case_label("P50", {name: value for name, value in self.keys.items() if name != key})
+
+
+def draw(cases: Sequence[CaseResult]) -> Iterator[tuple[str, Markup, bool]]:
+    """Each picture's title, the picture, and whether it needs the page's whole width."""
+    points = _points(cases)
+    values = {
+        key: list(dict.fromkeys(p.keys[key] for p in points)) for key in (points[0].keys if points else ())
+    }
+    keys = sorted(values, key=lambda key: -len(values[key]))
+    numeric = [key for key in keys if all(_position(point, key) is not None for point in points)]
+    for key in numeric[:MOST_CURVES]:
+        if len({point.others(key) for point in points}) <= len(COLOURS):
+            yield f"Latency against {key}", _curves(points, key), False
+    for key in keys if len(keys) > 1 else ():
+        rows = list(dict.fromkeys(point.others(key) for point in points))
+        if len(values[key]) <= MOST_COLUMNS and len(rows) <= MOST_ROWS:
+            yield "P50 in ms", _heat_map(points, key, values[key], rows), len(values[key]) > 6
+            break
+
+
+def _points(cases: Sequence[CaseResult]) -> list[_Point]:
+    """`keys` has only what varies. The scenario and the device count as keys."""
+    timed = [(case, time_ms) for case in cases if (time_ms := case.latency_ms.p50 or case.latency_ms.mean)]
+    described = [{**case.params, "device": case.device.address} for case, _ in timed]
+    if len({str(each) for each in described}) < len(described):
+        described = [each | {"scenario": case.name} for each, (case, _) in zip(described, timed, strict=True)]
+    names = dict.fromkeys(key for each in described for key in each)
+    varying = [key for key in names if len({str(each.get(key)) for each in described}) > 1]
+    return [
+        _Point(case, {key: str(each.get(key, "-")) for key in varying}, time_ms)
+        for each, (case, time_ms) in zip(described, timed, strict=True)
+    ]
+
+
+def _position(point: _Point, key: str) -> tuple[float, str] | None:
+    """The value as a number and its unit. `min` and `50%` of a clock count as the frequency they became."""
+    clock = key.lower().removeprefix("lock.")
+    locked_hz = [
+        lock.max_hz
+        for lock in point.case.locks
+        if lock.max_hz and clock in (lock.clock, lock.clock.partition(".")[0])
+    ]
+    if key.lower().startswith("lock.") and locked_hz:
+        return max(locked_hz) / 1e6, "MHz"
+    with contextlib.suppress(ValueError):
+        return split_quantity(point.keys[key])
+    return None
+
+
+def _curves(points: Sequence[_Point], key: str) -> Markup:
+    lines, units = defaultdict(list), set()
+    for point in points:
+        x, unit = _position(point, key) or (np.nan, "")
+        units.add(unit)
+        lines[point.others(key)].append(
+            (x, point.time_ms, point.case.latency_ms.p99 or point.time_ms, point.case.status == "suspect")
+        )
+    legend_rows = -(-(len(lines) + 2) // 2)
+    canvas = Canvas(HALF, 296 + 17 * legend_rows)
+    axes = canvas.axes(56, 8, HALF - 70, 236)
+    times_ms = [point.time_ms for point in points]
+    scale_latency(axes.yaxis, min(times_ms), max(times_ms))
+    entries: dict[str, Artist] = {}
+    extras: dict[str, Artist] = {}
+    for index, (label, rows) in enumerate(lines.items()):
+        xs, typical, p99, suspect = np.array(sorted(rows)).T
+        band = axes.fill_between(xs, typical, p99, color=colour(index), alpha=0.18, linewidth=0)
+        extras.setdefault("up to P99", band)
+        [entries[label]] = axes.plot(
+            xs, typical, "o-" if len(xs) < 40 else "-", color=colour(index), markersize=5
+        )
+        if suspect.any():
+            [extras["suspect"]] = axes.plot(
+                xs[suspect > 0], typical[suspect > 0], "o", color=BAD, fillstyle="none", markersize=12
+            )
+    if axes.get_yscale() == "linear":
+        axes.set_ylim(bottom=0)
+    axes.set(xlabel=shortened(", ".join([key, *filter(None, sorted(units))]), 60), ylabel="latency, ms")
+    canvas.legend(list((entries | extras).items()), 16, 290, columns=2)
+    return canvas.svg(f"Latency against {key}")
+
+
+def _heat_map(points: Sequence[_Point], key: str, columns: list[str], rows: list[str]) -> Markup:
+    width, height = WIDE if len(columns) > 6 else HALF, max(30 * len(rows), min(56 * len(rows), 236))
+    labels = [shortened(row, 32) for row in rows]
+    left = 16 + CHARACTER * max(map(len, labels))
+    canvas = Canvas(width, height + 56)
+    axes = canvas.axes(left, 8, width - left - 6, height)
+    cells = {(rows.index(point.others(key)), columns.index(point.keys[key])): point for point in points}
+    times_ms = np.full((len(rows), len(columns)), np.nan)
+    for cell, point in cells.items():
+        times_ms[cell] = point.time_ms
+    # Differences of a few percent must not look like the whole range of colours.
+    norm = LogNorm(np.nanmin(times_ms), max(np.nanmax(times_ms), 1.5 * np.nanmin(times_ms)))
+    axes.pcolormesh(times_ms, cmap=_HEAT, norm=norm, edgecolors="white", linewidth=2)
+    for (row, column), point in cells.items():
+        text = format_ms(point.time_ms) + (" !" if point.case.status == "suspect" else "")
+        ink = "white" if norm(point.time_ms) > 0.5 else INK
+        axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink)
+    letters = int((width - left) / len(columns) / CHARACTER)
+    axes.set_xticks(np.arange(len(columns)) + 0.5, [shortened(column, max(letters, 4)) for column in columns])
+    axes.set_yticks(np.arange(len(rows)) + 0.5, labels, color=INK)
+    suspect = " (! is suspect)" if any(point.case.status == "suspect" for point in points) else ""
+    axes.set(ylim=(len(rows), 0), xlabel=shortened(key, 40) + suspect, frame_on=False)
+    axes.grid(False)
+    return canvas.svg("Heat map of P50")

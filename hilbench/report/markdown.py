@@ -1,0 +1,69 @@
+"""Markdown for a pull request or a job summary."""
+
+from collections.abc import Iterator
+
+from hilbench.inputs.units import format_ms
+from hilbench.report import markup
+from hilbench.report.digest import Digest, digest, latencies
+from hilbench.report.text import INTERVALS, interval, with_stream
+from hilbench.results.folder import Run
+
+MOST_ROWS = 150  # GitHub takes 65,536 characters in a comment
+
+
+def render(run: Run) -> str:
+    told = digest(run)
+    shown = _shown(run)
+    left_out = len(run.cases) - len(shown)
+    figures = [[told.labels[at], *(values[at] for values in told.varying.values())] for at in shown]
+    answers = [
+        f"**{markup.escaped(answer.experiment)}{' failed' if answer.passed is False else ''}**: "
+        + markup.escaped(answer.sentence)
+        for answer in run.manifest.answers
+    ]
+    headings = ["case", "status", "n", "P50 ms", "P95 ms", "P99 ms", "mean ms", "max ms", "per s"]
+    return markup.document(
+        f"## {markup.escaped(told.title)}",
+        f"**{told.verdict.capitalize()}.** {told.outcome}",
+        *(f"> {caution}" for caution in told.cautions),
+        *answers,
+        markup.table(headings, list(_percentiles(run, told, shown)), left=2),
+        f"{left_out} more cases are in the HTML, CSV and JSON reports." if left_out else "",
+        _findings(told),
+        "<details><summary>Conditions and other figures</summary>",
+        f"Every case: {markup.escaped(', '.join(told.shared))}." if told.shared else "",
+        markup.table(["case", *(fact.heading for fact in told.varying)], figures) if told.varying else "",
+        "</details>",
+        " ".join([INTERVALS, *told.footnotes]),
+    )
+
+
+def _shown(run: Run) -> list[int]:
+    """Where there are too many cases, those that are in order give way."""
+    in_order = [
+        case.status in ("valid", "skipped") and all(result.verdict == "met" for result in case.expectations)
+        for case in run.cases
+    ]
+    return sorted(sorted(range(len(run.cases)), key=in_order.__getitem__)[:MOST_ROWS])
+
+
+def _percentiles(run: Run, told: Digest, shown: list[int]) -> Iterator[list[object]]:
+    for at in shown:
+        case = run.cases[at]
+        for stream, latency, per_s in latencies(case):
+            percentiles = [
+                format_ms(getattr(latency, name))
+                + (f" ({text})" if (text := interval(latency, name)) else "")
+                for name in ("p50", "p95", "p99")
+            ]
+            others = map(format_ms, (latency.mean, latency.max, per_s))
+            yield [with_stream(told.labels[at], stream), case.status, latency.n or "-", *percentiles, *others]
+
+
+def _findings(told: Digest) -> str:
+    lines = []
+    for remark in told.remarks:
+        weight = "" if remark.weight == remark.code else f" ({remark.weight})"
+        lines.append(f"- **{markup.escaped(remark.code)}**{weight} {markup.escaped(remark.advice)}".rstrip())
+        lines += [f"  - {markup.escaped(text)}" for text in remark.lines]
+    return "\n".join(["### Findings\n", *lines]) if lines else ""

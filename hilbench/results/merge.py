@@ -1,0 +1,153 @@
+"""Several run folders as one: the shards of a scenario, or runs on different devices."""
+
+import contextlib
+import itertools
+import json
+import shutil
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hilbench.errors import InputError
+from hilbench.inputs.text import MIB, read_text
+from hilbench.results.folder import Run, RunFolder, id_on_device, load_run, write_atomically, writing
+from hilbench.results.records import FORMAT, Answer, Manifest
+
+RESOLVED = "resolved.yaml"
+
+NewIds = Mapping[str, str]  # for one run: from a case's id there to its id in the merged run
+
+
+def merge_runs(runs: Sequence[Run], output: Path) -> Run:
+    """The runs are copied and left as they are. If this fails, `output` holds no run."""
+    if not runs:
+        raise InputError("name the runs to merge")
+    RunFolder.check_unused(output)
+    for run in runs:
+        if output.resolve().is_relative_to((run.path / "cases").resolve()):
+            raise InputError(f"{output} lies among the cases of {run.path}; name another folder")
+    _check_shards(runs)
+    runs = sorted(runs, key=lambda run: run.manifest.shard or (0, 0))
+    new_ids, folder = _new_ids(runs), RunFolder(output)
+    try:
+        for run, ids in zip(runs, new_ids, strict=True):
+            for case in run.cases:
+                target = folder.case_folder(ids[case.id])
+                with writing(target):
+                    target.mkdir(parents=True)
+                    # A link in a downloaded folder could lead to any file of this host.
+                    for file in RunFolder(run.path).case_folder(case.id).iterdir():
+                        if file.is_file() and not file.is_symlink():
+                            shutil.copyfile(file, target / file.name)
+                folder.write_case(case.model_copy(update={"id": ids[case.id]}))
+        if resolved := _resolved(runs, new_ids):
+            write_atomically(output / RESOLVED, resolved)
+        folder.write_manifest(_manifest(runs, new_ids))
+    except BaseException:
+        shutil.rmtree(output / "cases", ignore_errors=True)
+        with contextlib.suppress(OSError):
+            (output / RESOLVED).unlink()
+        raise
+    return load_run(output)
+
+
+def missing_shards(manifest: Manifest) -> list[int]:
+    """The shards that a merged run lacks."""
+    return list((manifest.model_extra or {}).get("missing_shards", []))
+
+
+def _check_shards(runs: Sequence[Run]) -> None:
+    shards = [(run, run.manifest.shard[1]) for run in runs if run.manifest.shard]
+    for (one, count), (other, other_count) in itertools.combinations(shards, 2):
+        if one.manifest.name != other.manifest.name:
+            continue
+        if one.manifest.fingerprint != other.manifest.fingerprint:
+            raise InputError(f"{one.path} and {other.path} are shards of different scenarios or model files")
+        if count != other_count:
+            raise InputError(f"{one.path} is one of {count} shards, but {other.path} is one of {other_count}")
+
+
+def _absent_shards(runs: Sequence[Run]) -> list[int]:
+    present = {(run.manifest.name, *run.manifest.shard) for run in runs if run.manifest.shard}
+    absent = {i for name, _, count in present for i in range(1, count + 1) if (name, i, count) not in present}
+    return sorted(absent.union(*(missing_shards(run.manifest) for run in runs)))
+
+
+def _new_ids(runs: Sequence[Run]) -> list[NewIds]:
+    """An id stays unless several runs have it. Then the device tells them apart."""
+    uses = Counter(case_id for run in runs for case_id in run.manifest.cases)
+    owners: dict[str, Run] = {}
+    new_ids: list[NewIds] = []
+    for run in runs:
+        addresses = {case.id: case.device.address for case in run.cases}
+        usual = str(run.manifest.devices[0].get("address")) if run.manifest.devices else ""
+        ids = {}
+        for case_id in run.manifest.cases:
+            address = addresses.get(case_id, usual)
+            ids[case_id] = id_on_device(case_id, address) if uses[case_id] > 1 else case_id
+            if ids[case_id] in owners:
+                raise InputError(
+                    f"{owners[ids[case_id]].path} and {run.path} both have the case {case_id} on {address}. "
+                    "For a case that was measured twice, use `hilbench compare` or `hilbench history`"
+                )
+            owners[ids[case_id]] = run
+        new_ids.append(ids)
+    return new_ids
+
+
+def _in_order(runs: Sequence[Run], lists: Sequence[Sequence[Any]]) -> list[Any]:
+    """Shards are dealt their cases in turn, so taking them in turn gives the scenario's order."""
+    dealt = all(run.manifest.shard for run in runs)
+    rows = itertools.zip_longest(*lists) if dealt else lists
+    return [item for row in rows for item in row if item is not None]
+
+
+def _manifest(runs: Sequence[Run], new_ids: Sequence[NewIds]) -> Manifest:
+    manifests = [run.manifest for run in runs]
+    devices = {json.dumps(device, sort_keys=True): device for each in manifests for device in each.devices}
+    answers: list[Answer] = [
+        answer.model_copy(update={"cases": [ids.get(case_id, case_id) for case_id in answer.cases]})
+        for each, ids in zip(manifests, new_ids, strict=True)
+        for answer in each.answers
+    ]
+    fingerprints = {each.fingerprint for each in manifests}
+    return manifests[0].model_copy(
+        update={
+            "name": " + ".join(dict.fromkeys(each.name for each in manifests)),
+            "created": min(each.created for each in manifests),
+            "cases": _in_order(runs, [list(ids.values()) for ids in new_ids]),
+            "devices": list(devices.values()),
+            "fingerprint": fingerprints.pop() if len(fingerprints) == 1 else None,
+            "shard": None,
+            "answers": answers,
+            "missing_shards": _absent_shards(runs),
+        }
+    )
+
+
+def _resolved(runs: Sequence[Run], new_ids: Sequence[NewIds]) -> str | None:
+    scenarios, cases = [], []
+    for run, ids in zip(runs, new_ids, strict=True):
+        path = run.path / RESOLVED
+        if not path.exists():
+            continue
+        try:
+            data = yaml.load(read_text(path, 256 * MIB), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+            scenarios.append(data["scenario"])
+            cases.append([case | {"id": ids.get(case["id"], case["id"])} for case in data["cases"]])
+        except (yaml.YAMLError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{path} is damaged: it needs a `scenario`, and `cases` with an `id` each"
+            ) from error
+    if not scenarios:
+        return None
+    merged = {
+        "format": FORMAT,
+        "scenario": scenarios[0] if all(each == scenarios[0] for each in scenarios) else scenarios,
+        "cases": list({case["id"]: case for case in _in_order(runs, cases)}.values()),
+    }
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    return yaml.dump(merged, Dumper=dumper, sort_keys=False, allow_unicode=True)
