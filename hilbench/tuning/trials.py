@@ -1,0 +1,156 @@
+"""The search's measuring callback: a trial is an ordinary case, with other counts."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from hilbench.analysis.stats import samples_needed
+from hilbench.analysis.telemetry import MIN_GAUGE_S
+from hilbench.errors import InputError
+from hilbench.measure.bench import Bench
+from hilbench.measure.case import CaseRun
+from hilbench.measure.plan import CasePlan
+from hilbench.measure.station import stops_the_device
+from hilbench.results.folder import RunFolder, writing
+from hilbench.results.records import CaseResult
+from hilbench.scenario.settings import Settings
+from hilbench.tuning import figures
+from hilbench.tuning.figures import Objective
+from hilbench.tuning.search import SWEEP_CALLS, SWEEP_WARMUP, Rejection, Trial
+
+TRIAL_WARMUP = 2
+
+# These say more of the moment than of the setting, which therefore gets a second try.
+_PASSING = {"throttled", "lock-not-held", "hot-start", "busy-device"}
+
+
+class DeviceStoppedError(Exception):
+    """The battery is too low or too hot for another trial."""
+
+    def __init__(self, case: CaseResult) -> None:
+        self.case = case
+
+
+def full_calls(settings: Settings, objective: Objective) -> int:
+    """As the scenario says, or enough to bound the percentiles that are searched for and expected."""
+    names = {objective.value, *settings.expect.bounds()} & {"p95", "p99"}
+    return settings.measure.iterations or max([SWEEP_CALLS, *(samples_needed(int(n[1:])) for n in names)])
+
+
+def trial_folder(folder: RunFolder, case_id: str) -> Path:
+    return folder.path / "trials" / case_id
+
+
+@dataclass
+class Trials:
+    plans: Sequence[CasePlan]
+    objective: Objective
+    warmup: int | None = None
+    first: dict[int, CaseResult] = field(default_factory=dict)
+    latest: dict[int, CaseResult] = field(default_factory=dict)
+
+    def measure(self, bench: Bench, index: int, calls: int | None) -> Trial | Rejection:
+        plan = self._confirmation(bench, index) if calls is None else self._trial(bench, index, calls)
+        began_ns = bench.target.now_ns()
+        case = _measured(bench, plan)
+        if case.status == "suspect" and _objections(case).keys() <= _PASSING:
+            case = _measured(bench, plan)
+        spent_s = (bench.target.now_ns() - began_ns) / 1e9 - case.conditions.get("cooled_s", 0.0)
+        self.latest[index] = case
+        if self.first.setdefault(index, case) is case:
+            bench.observer.case_finished(case)
+        if stops_the_device(case):
+            raise DeviceStoppedError(case)
+        if case.status != "valid":
+            reasons = _objections(case) or {item.code: item.message for item in case.findings}
+            return Rejection(
+                f"{case.status}: {next(iter(reasons.values()), 'nothing was measured')}", spent_s
+            )
+        if missed := figures.missed(case, for_good=calls is not None):
+            return Rejection(f"missed: {', '.join(missed)}", spent_s)
+        latency = case.latency_ms
+        return Trial(
+            value=max(self._value(case), 1e-9),
+            calls=latency.n or calls or 1,
+            call_s=1 / case.pacing.achieved_hz if case.pacing else (latency.mean or 0.0) / 1e3,
+            spent_s=spent_s,
+            warmup=case.warmup or 0,
+            spread=latency.stdev / latency.mean if latency.stdev is not None and latency.mean else None,
+            excess=figures.excess(case, plan.case.settings.expect),
+        )
+
+    def _value(self, case: CaseResult) -> float:
+        if (value := self.objective.of(case)) is not None:
+            return value
+        raise InputError(
+            "--for energy needs power rails or a battery that is not being charged, and timestamped calls"
+            if self.objective is Objective.ENERGY
+            else f"this program gives no {self.objective.label}. Try --for mean"
+        )
+
+    def _trial(self, bench: Bench, index: int, calls: int) -> CasePlan:
+        """Without what costs time and ranks nothing. Outputs are checked once for each setting."""
+        plan = self.plans[index]
+        settings, asked = plan.case.settings, plan.case.settings.measure.warmup
+        if self.warmup is not None:
+            warmup: int | None = self.warmup
+        elif plan.streams[0].workload.samples:  # it runs its own loop, so dropping fewer saves nothing
+            warmup = asked
+        else:
+            warmup = TRIAL_WARMUP if asked is None else min(asked, TRIAL_WARMUP)
+        once = {"check": None} if index in self.first else {}
+        streams = [
+            replace(stream, workload=stream.workload.model_copy(update={"layers": False, **once}))
+            for stream in plan.streams
+        ]
+        counts = {"warmup": warmup, "rounds": 1, "until": None, **self._length(bench, index, calls)}
+        conditions = settings.conditions.model_copy(update={"max_busy": None})
+        return _changed(replace(plan, streams=streams), counts, conditions=conditions, trace=False)
+
+    def _confirmation(self, bench: Bench, index: int) -> CasePlan:
+        plan = self.plans[index]
+        settings, measure = plan.case.settings, plan.case.settings.measure
+        counts = {} if measure.duration else self._length(bench, index, full_calls(settings, self.objective))
+        if measure.warmup is None and not plan.streams[0].workload.samples:
+            counts["warmup"] = max(SWEEP_WARMUP, self.warmup or 0)
+        return _changed(plan, counts, rounds=measure.rounds)
+
+    def _length(self, bench: Bench, index: int, calls: int) -> dict[str, Any]:
+        """Energy cannot be read from a few calls."""
+        settings = self.plans[index].case.settings
+        if settings.pipeline or not (self.objective is Objective.ENERGY or settings.expect.energy):
+            return {"iterations": max(calls, settings.measure.rounds), "duration": None}
+        has_rails = any(probe.name.startswith("rail.") for probe in bench.hardware.probes())
+        shortest_s = 2 * figures.SHORTEST_ENERGY_S if has_rails else 1.1 * MIN_GAUGE_S
+        call_ms = self.first[index].latency_ms.mean if index in self.first else None
+        # A tenth more, so that the calls that were asked for fit.
+        return {"iterations": None, "duration": max(shortest_s, 1.1 * calls * (call_ms or 0.0) / 1e3)}
+
+
+def _changed(plan: CasePlan, counts: dict[str, Any], rounds: int = 1, **sections: Any) -> CasePlan:
+    if counts.get("duration"):  # the rounds share it
+        counts = counts | {"duration": counts["duration"] * rounds}
+    measure = plan.case.settings.measure.model_copy(update=counts)
+    settings = plan.case.settings.model_copy(update={"measure": measure, **sections})
+    return replace(plan, case=replace(plan.case, settings=settings))
+
+
+def _objections(case: CaseResult) -> dict[str, str]:
+    return {item.code: item.message for item in case.findings if item.severity == case.status}
+
+
+def _measured(bench: Bench, plan: CasePlan) -> CaseResult:
+    """Its files end up under `trials/`, in place of the setting's earlier ones."""
+    run = CaseRun(plan, plan.case.id)
+    while not run.finished:
+        run.measure_round(bench)
+    case = run.result(bench)
+    bench.folder.write_case(case)
+    aside = trial_folder(bench.folder, case.id)
+    with writing(aside):
+        shutil.rmtree(aside, ignore_errors=True)
+        aside.parent.mkdir(exist_ok=True)
+        bench.folder.case_folder(case.id).rename(aside)
+    return case
