@@ -22,6 +22,7 @@ features: [battery]
 clocks:
   - name: little
     kind: cpu
+    work_per_cycle: 0.4
     driver: cpufreq
     cpus: [0, 1, 2, 3]
     governors: [schedutil, performance, powersave]

@@ -24,6 +24,7 @@ features: [battery, lmh, npu_manager]
 clocks:
   - name: little
     kind: cpu
+    work_per_cycle: 0.4
     driver: cpufreq
     cpus: [0, 1, 2]
     governors: [walt, schedutil, performance, powersave]

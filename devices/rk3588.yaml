@@ -14,6 +14,7 @@ files:
 clocks:
   - name: little
     kind: cpu
+    work_per_cycle: 0.4
     driver: cpufreq
     cpus: [0, 1, 2, 3]
     governors: [schedutil, ondemand, userspace, performance, powersave]

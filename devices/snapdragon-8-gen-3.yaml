@@ -22,6 +22,7 @@ features: [battery, inverted_current, lmh]
 clocks:
   - name: little
     kind: cpu
+    work_per_cycle: 0.4
     driver: cpufreq
     cpus: [0, 1]
     governors: [walt, schedutil, performance, powersave]

@@ -23,6 +23,7 @@ features: [battery, odpm]
 clocks:
   - name: little
     kind: cpu
+    work_per_cycle: 0.4
     driver: cpufreq
     cpus: [0, 1, 2, 3]
     governors: [sched_pixel, schedutil, performance, powersave]

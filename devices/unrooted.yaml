@@ -2,7 +2,7 @@
 # from dumpsys. Every figure is an estimate.
 format: 1
 name: unrooted
-description: A retail phone: nothing can be locked, and only dumpsys shows heat
+description: A retail phone on which nothing can be locked, and only dumpsys shows heat
 compute: compute/snapdragon-8-gen-3.yaml
 kernel: "6.1.75"
 root: false
@@ -20,6 +20,7 @@ features: [battery, zones_need_root]
 clocks:
   - name: little
     kind: cpu
+    work_per_cycle: 0.4
     driver: cpufreq
     cpus: [0, 1, 2, 3]
     governors: [walt, schedutil, performance, powersave]

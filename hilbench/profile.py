@@ -58,6 +58,7 @@ class ClockSpec(Schema):
     decoy_of: Word | None = None
     watts: Annotated[float, Field(ge=0, le=1e3)] = 1.0
     c_per_w: Annotated[float, Field(ge=0, le=1e3)] = 6.0
+    work_per_cycle: Positive = 1.0  # of a core, against the fastest cluster's
 
     @model_validator(mode="after")
     def _a_cluster_has_cpus(self) -> Self:

@@ -70,17 +70,16 @@ def check_heat(
     clocks: Sequence[Watched], telemetry: Telemetry, length_s: float, kernel_log: Sequence[str] = ()
 ) -> tuple[Check, list[Finding]]:
     signals = list(_signals(clocks, telemetry))
-    fired = [
-        (name, telemetry.spans(active, ~np.isnan(v), length_s)) for name, v, active in signals if active.any()
-    ]
+    fired = {name: (active, ~np.isnan(values)) for name, values, active in signals if active.any()}
     if not fired and not kernel_log:
         if any(not np.isnan(values).all() for name, values, _ in signals if not name.endswith("ceiling")):
             return "verified", []
         return "unobserved", [finding("unverified", "The device shows no sign by which to tell throttling.")]
-    names = [name for name, _ in fired] + (["LMh in the kernel log"] if kernel_log else [])
-    when, evidence = (
-        _when(_merged([span for _, spans in fired for span in spans]), length_s) if fired else ("", {})
-    )
+    names = [*fired, *(["LMh in the kernel log"] if kernel_log else [])]
+    # A signal that was read only once cannot say when.
+    timed = [masks for masks in fired.values() if masks[1].sum() > 1] or list(fired.values())
+    spans = _merged([span for masks in timed for span in telemetry.spans(*masks, length_s)])
+    when, evidence = _when(spans, length_s) if spans else ("", {})
     peaks = {name: float(np.nanmax(values)) for name, values in telemetry.starting_with("temp.").items()}
     message = f"Throttled {when or 'during the launch'}: {', '.join(names)}."
     if peaks:

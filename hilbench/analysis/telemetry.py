@@ -31,6 +31,15 @@ class Telemetry:
             columns[name] = np.append(inside, next_value if len(next_value) else np.nan)
         return Telemetry(np.append(times_s[first:last], end_s) - start_s, columns)
 
+    def filled_from(self, other: "Telemetry") -> "Telemetry":
+        """With the columns that only `other` has, on rows of their own."""
+        ours, theirs = self.starting_with(""), other.starting_with("")
+        padding = {name: np.full(len(other.time_s), np.nan) for name in ours}
+        columns = {
+            name: np.concatenate([self.get(name), values]) for name, values in (theirs | padding).items()
+        }
+        return Telemetry(np.concatenate([self.time_s, other.time_s]), columns)
+
     def get(self, name: str) -> Values:
         return self.columns.get(name, np.full(len(self.time_s), np.nan))
 

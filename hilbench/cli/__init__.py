@@ -13,12 +13,14 @@ from hilbench.errors import ExitCode, HilbenchError
 
 COMMANDS = {
     "run": ("run", "Measure a scenario, or a command, on a device."),
+    "tune": ("tune", "Search a scenario's sweep for the fastest or most frugal setting."),
     "report": ("report", "Show or export a run folder."),
     "compare": ("compare", "Compare two runs, and fail on a regression."),
     "history": ("history", "Show a case across runs, and where it changed."),
     "matrix": ("matrix", "Show the best correct backend for each device and model."),
     "merge": ("merge", "Join shards or runs into one run folder."),
     "import": ("import_log", "Make a run from a stock benchmark program's output."),
+    "trace": ("trace", "Read clocks and activity from a Perfetto, atrace or hitrace file."),
     "devices": ("devices", "List attached and emulated devices."),
     "inspect": ("inspect", "Show a device's clocks, sensors and software."),
     "watch": ("watch", "Show clocks, load and temperatures live."),

@@ -8,6 +8,7 @@ NO_CEILING = 1 << 62
 USER, THERMAL = "user", "thermal"
 
 _TARGET_LOAD = 0.8
+_TARGET_BUS_LOAD = 0.35  # bandwidth governors leave more room, since a busy bus slows everything
 _ALWAYS_TOP = ("performance", "rknpu_ondemand", "none")
 
 
@@ -37,7 +38,8 @@ class Domain:
 
     def govern(self) -> None:
         if self.governor != "userspace":
-            self.wanted = self.step_at_least(self.freq_hz * self.load / _TARGET_LOAD)
+            target = _TARGET_BUS_LOAD if self.spec.kind == "ddr" else _TARGET_LOAD
+            self.wanted = self.step_at_least(self.freq_hz * self.load / target)
 
     @property
     def freq_hz(self) -> int:

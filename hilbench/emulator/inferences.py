@@ -147,9 +147,8 @@ class Inferences(EmulatedStream):
             kind: d.actual_hz / d.steps[-1] for kind in ("gpu", "npu", "ddr") for d in soc.of_kind(kind)[:1]
         }
         if cores:
-            shares["cpu"] = sum(core.actual_hz for core in cores) / sum(
-                core.steps[-1] for core in self._cores(None)
-            )
+            best = sum(core.steps[-1] * core.spec.work_per_cycle for core in self._cores(None))
+            shares["cpu"] = sum(core.actual_hz * core.spec.work_per_cycle for core in cores) / best
         plan = predict(
             self._graph,
             self._compute,

@@ -13,7 +13,7 @@ from hilbench.scenario.experiment import Experiment
 
 UNITS = ("gpu", "npu", "ddr")
 IDLE_PCT = 3.0
-LIGHT_PCT = 40.0
+LIGHT_PCT = 50.0
 PEGGED_PCT = 75.0
 
 

@@ -17,8 +17,8 @@ def answers(experiment: Experiment, cases: Sequence[CaseResult]) -> Iterator[Ans
             mode: {stage.name: stage.latency_ms.mean or 0.0 for stage in case.streams[1:]}
             for mode, case in by_mode.items()
         }
-        # Overlapped stages compete, and that is where the slowest one sets the pace.
-        means = stages.get("overlapped") or stages["series"]
+        # Overlapped, a stage's time also holds its wait for a unit that it shares.
+        means = stages.get("series") or stages["overlapped"]
         slowest, second = sorted(means, key=means.__getitem__, reverse=True)[:2]
         limiting = slowest if means[slowest] > CLEARLY_SLOWER * means[second] else None
         figures = [

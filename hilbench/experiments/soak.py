@@ -15,6 +15,7 @@ from hilbench.scenario.experiment import Experiment
 SLOWDOWN = 1.05  # less than this is no cliff
 BIN_S = 0.5
 LASTS_BINS = 10
+STAYS_BINS = 60
 NEAR_TRIP_C = 1.5
 
 
@@ -29,15 +30,15 @@ def find_cliff(time_s: Values, times_ms: Values) -> float | None:
     ahead = np.median(np.lib.stride_tricks.sliding_window_view(levels, LASTS_BINS), axis=1)
     rise = max(np.log(SLOWDOWN), 3 * noise)
     # A device can still be speeding up at first, so its peak is the best stretch so far.
-    slow = np.flatnonzero(ahead > np.minimum.accumulate(ahead) + rise)
-    for found in slow[:1]:
-        end = min(found + LASTS_BINS, bins)
-        peak = float(np.median(levels[max(found - 4 * LASTS_BINS, 0) : max(found, 1)]))
-        if float(np.quantile(levels[found:], 0.75)) < peak + rise:
-            return None
+    slow = ahead > np.minimum.accumulate(ahead) + rise
+    for found in np.flatnonzero(slow & ~np.roll(slow, 1)).tolist():
+        since = max(found - 4 * LASTS_BINS, 0)
+        peak = float(np.median(levels[since : max(found, 1)]))
+        if float(np.median(levels[found : found + STAYS_BINS])) < peak + rise / 2:
+            continue  # a passing disturbance
         # The onset is where the running excess over half the rise was last at its lowest.
-        onset = int(np.argmin(np.cumsum(np.concatenate([[0.0], levels[:end] - peak - rise / 2]))))
-        return round(float(time_s[min(onset, bins - 1) * per_bin]), 2)
+        excess = np.cumsum(np.concatenate([[0.0], levels[since : found + LASTS_BINS] - peak - rise / 2]))
+        return round(float(time_s[min(since + int(np.argmin(excess)), bins - 1) * per_bin]), 2)
     return None
 
 

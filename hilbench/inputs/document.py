@@ -79,6 +79,8 @@ def _syntax_message(error: yaml.MarkedYAMLError, text: str, source: str) -> str:
     hint = ""
     if "\t" in line:
         hint = ". YAML is indented with spaces, not tabs"
+    elif re.search(r": [^\"'{\[]*: ", line):
+        hint = ". Put a value that holds ': ' in quotes"
     elif re.search(r":\s+[>|]", line):
         hint = ". Put a value that starts with > in quotes"
     return f"{source}:{number + 1}: not valid YAML: {error.problem}{hint}"

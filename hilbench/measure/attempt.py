@@ -1,12 +1,12 @@
 """One try at a case: cool, lock, launch, sample, release."""
 
-import contextlib
 import functools
 from dataclasses import dataclass, replace
 from typing import Any
 
 from hilbench.analysis.findings import finding, status_of
 from hilbench.analysis.stats import samples_needed
+from hilbench.analysis.telemetry import Telemetry
 from hilbench.device.conditions import observe_conditions
 from hilbench.device.site import Arrivals, Launch, Relay
 from hilbench.device.vitals import lmh_log
@@ -77,14 +77,13 @@ class Attempt:
         executions = [self._execution(place, stream) for place, stream in enumerate(plans)]
         self._lead = executions[0].tally
         logged, before = set(lmh_log(self._target, hardware)), dict(self._monitor.latest)
-        with self._tracing():
-            self._executor.execute(executions)
+        traced = self._execute_traced(executions)
         self._monitor.look()
         streams = [self._read(place, *pair) for place, pair in enumerate(zip(plans, executions, strict=True))]
         self._save_output(streams)
         evidence = Evidence(
             streams=streams,
-            telemetry=self._monitor.telemetry(),
+            telemetry=self._monitor.telemetry().filled_from(traced) if traced else self._monitor.telemetry(),
             hardware=hardware,
             locks=self._bench.controls.locks,
             before=before,
@@ -99,8 +98,22 @@ class Attempt:
             self._pass(extra_passes, plans[0])
         return evidence
 
-    def _tracing(self) -> contextlib.AbstractContextManager[object]:
-        return contextlib.nullcontext()
+    def _execute_traced(self, executions: list[Execution]) -> Telemetry | None:
+        """What the trace shows of clocks and activity, if one is asked for."""
+        if not self._settings.trace:
+            self._executor.execute(executions)
+            return None
+        from hilbench.tracing import recording
+
+        turn = self._turn
+        name = "trace" if (turn.round, turn.attempt) == (1, 1) else f"trace-{turn.round}-{turn.attempt}"
+        with recording(self._target, self._bench.folder.case_folder(turn.case_id), name) as recorded:
+            self._executor.execute(executions)
+        traced = recorded.telemetry()
+        if recorded.problem:
+            self._findings.append(finding("not-applied", f"trace: {recorded.problem}."))
+        self._updates["trace"] = recorded.file and recorded.file.name
+        return traced
 
     def _pace(self, place: int) -> Pace:
         """The rounds share a case's iterations or duration. Streams besides the first go on until it ends."""

@@ -210,6 +210,7 @@ class CaseResult(Record):
     settings: dict[str, Any] = {}
     pacing: Pacing | None = None
     streams: list[StreamResult] = []
+    trace: str | None = None  # a file in the case's folder
     experiment: dict[str, Any] = {}  # what the scenario's experiment saw in this case
     warmup: int | None = None
     rounds: int = 1

@@ -119,6 +119,10 @@ class Phone:
         """The phone hears nothing more, and sees no connection close."""
         self.server.send_signal(signal.SIGSTOP)
 
+    def restart_adbd_as_root(self):
+        self.path("/data/adb-root").touch()
+        self.adb("shell", "kill $PPID", check=False)
+
     def processes(self):
         """The command line of everything on the phone besides init and adbd, by the host's process id."""
         namespace, found = os.readlink(f"/proc/{self._init.pid}/ns/pid_for_children"), {}

@@ -1,0 +1,150 @@
+"""Reading, locking and sampling through real adbd on plain files, start-up, and the emulator's pace.
+
+Run as root: python -m benchmarks.device_speed [PATH_TO_WA]
+PATH_TO_WA is Workload Automation's `wa`, from an environment of its own (pip install wlauto).
+"""
+
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks import bars
+from hilbench.addresses import connector
+from hilbench.device.hardware import discover
+from hilbench.device.lease import connected, take_lease
+from hilbench.device.locking import lock_changes, plan_locks
+from hilbench.device.target import read
+from hilbench.protocol import Tick
+from hilbench.scenario.locks import LockRequest
+from tests.rig import isolation
+from tests.rig.phone import Phone
+from tests.rig.scenarios import emulated, model, write_scenario
+
+HILBENCH = str(Path(sys.executable).with_name("hilbench"))
+
+
+def plain_tree(folder: Path) -> list[str]:
+    """The reference SoC's /sys as ordinary files. Returns the numeric nodes."""
+    tree, paths = emulated().tree, []
+    for path in (path for path in tree.nodes if path.startswith("/sys/") and "zone14" not in path):
+        file = folder / path.removeprefix("/sys/")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"{tree.read(path)}\n")
+        paths += [path] * (path.endswith(("_freq", "/temp", "pwrlevel", "_state")))
+    return paths
+
+
+def reading(phone, target, paths):
+    ours = bars.median_s(lambda: read(target, paths), 100)
+    theirs = bars.median_s(lambda: [phone.adb("shell", "cat", path) for path in paths], 5)
+    figure = (
+        f"{theirs / ours:.0f} times faster than one cat each ({ours * 1e3:.1f} against {theirs * 1e3:.0f} ms)"
+    )
+    bars.report(f"reading {len(paths)} nodes", figure, "50 times", theirs / ours >= 50)
+
+
+def locking(target):
+    clocks, ledger = discover(target).clocks, take_lease(target).run
+
+    def lock(level):
+        requests = {name: LockRequest(min=level, max=level) for name in ("cpu", "gpu", "ddr")}
+        changes = lock_changes(plan_locks(requests, clocks, True, None).locks, clocks)
+        assert len(changes) == 5
+        assert not ledger.apply(change for group in changes.values() for change in group)
+
+    lock("min")
+    ledger.revert()
+    before = target.guard.round_trips
+    lock("max")
+    trips = target.guard.round_trips - before
+    ledger.revert()
+    bars.report("locking three clusters, GPU and DDR", f"{trips} round trips", "3", trips <= 3)
+
+
+def sampling(phone, target, paths, seconds=20):
+    stream = target.start_sampler(paths, [], 10)
+    stream.go()
+    (pid,) = [pid for pid, argv in phone.processes().items() if "hilbench-sampler" in argv]
+
+    def cpu_s():
+        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+    def newest_pid():
+        return int(phone.adb("shell", "echo $$"))
+
+    first_pid, began_cpu_s, began, ticks = newest_pid(), cpu_s(), time.monotonic(), 0
+    while time.monotonic() - began < seconds:
+        ticks += sum(isinstance(event, Tick) for _, event in target.events(0.5))
+    share = (cpu_s() - began_cpu_s) / (time.monotonic() - began)
+    # Each of the two questions takes a shell and one of adbd's threads.
+    started = newest_pid() - first_pid
+    stream.kill()
+    figure = f"{share:.2%} of a core; {started} process ids used in {ticks} sweeps, the count's own included"
+    bars.report(
+        f"sampling {len(paths)} nodes at 10 Hz",
+        figure,
+        "1.5%, none per sweep",
+        share <= 0.015 and started < 10,
+    )
+
+
+def start_up(wa, folder):
+    def helped(program):
+        env = os.environ | {"WA_USER_DIRECTORY": str(folder / "wa")}
+        return bars.median_s(
+            lambda: subprocess.run([program, "--help"], capture_output=True, check=True, env=env), 9
+        )
+
+    ours, theirs = helped(HILBENCH), helped(wa)
+    bars.report(
+        "--help",
+        f"{ours / theirs:.2f} of wa's ({ours:.2f} against {theirs:.2f} s)",
+        "0.3",
+        ours / theirs <= 0.3,
+    )
+
+
+def emulating(folder):
+    scenario = write_scenario(
+        folder, workload=model(), lock={"gpu": "366MHz", "ddr": "max"}, measure={"duration": "10min"}
+    )
+    argv = [HILBENCH, "run", scenario, "-d", "emu:reference"]
+    output = subprocess.run(argv, cwd=folder, capture_output=True, text=True, check=True).stderr.splitlines()[
+        0
+    ]
+    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+    took_s = bars.median_s(lambda: subprocess.run(argv, cwd=folder, capture_output=True, check=True), 5)
+    cpu_s = (resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before) / 6
+    figure = f"{took_s:.2f} s for the whole command, {cpu_s:.2f} s of CPU ({output.rpartition(', ')[2]})"
+    bars.report("ten emulated minutes", figure, "3 s", took_s <= 3)
+
+
+def main():
+    if reason := isolation.why_no_adbd():
+        sys.exit(reason)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        paths = plain_tree(folder / "sys")
+        phone = Phone(plain_sys=folder / "sys")
+        try:
+            with connected(connector(phone.address)) as target:
+                reading(phone, target, paths[:60])
+                locking(target)
+                sampling(phone, target, paths[:60:2])
+        finally:
+            phone.close()
+        emulating(folder)
+        if wa := sys.argv[1] if sys.argv[1:] else shutil.which("wa"):
+            start_up(wa, folder)
+        else:
+            print("skipped --help: name Workload Automation's `wa`, or put it on the PATH")
+    sys.exit(bool(bars.missed))
+
+
+if __name__ == "__main__":
+    main()
