@@ -227,6 +227,14 @@ def test_qnn_text_and_several_graphs():
     assert [outcome.samples_ms for outcome in outcomes("\n".join(rows))] == [(0.005, 0.006), (0.007,)]
 
 
+def test_numbers_that_a_spreadsheet_regrouped_are_not_misread():
+    outcome = only(
+        "1;EXECUTE;900;US;NETRUN;ROOT;Graph 0: net\n2;EXECUTE;12.064;US;NETRUN;ROOT;Graph 0: net\n"
+    )
+
+    assert not outcome.samples_ms and "12.064" in outcome.unmeasured
+
+
 def test_llama_bench_in_each_format():
     sampled = LLAMA | {"samples_ns": [1e6, 3e6], "gpu_info": ""}
     cut_array = "ggml_vulkan: banner\n" + json.dumps([sampled, sampled], indent=2)[:-20]

@@ -12,7 +12,7 @@ from hilbench.workloads.logs.reading import Reading, failure_in, own_figures, st
 _SIGNS = (
     r"^STARTING!$|Log parameter values verbosely|Running benchmark for at least|inference timings in us"
     rf"|Inference timings in us|= BENCHMARK RESULTS =|{tflite_profile.HEADING}|={{5}} Run Order ={{5}}"
-    rf"|^\s*count={COUNT} first=\d|delegate is explicitly applied|Explicitly applied \w+ delegate"
+    rf"|^[ \t]*count={COUNT} first=\d|delegate is explicitly applied|Explicitly applied \w+ delegate"
     r"|^Benchmarking failed"
 )
 _FAILURES = (
@@ -55,7 +55,7 @@ def _reading(text: str) -> Reading:
 
 def _phases(text: str) -> tuple[Latency | None, Latency | None]:
     """The warm-up and the timed runs. Both print the same line, and a cut-off log may have only one."""
-    lines = list(re.finditer(r"^\s*count=.*\n?", text, re.MULTILINE))
+    lines = list(re.finditer(r"^[ \t]*count=.*\n?", text, re.MULTILINE))
     if not lines:
         return None, None
     after = text[lines[-1].end() :]
@@ -106,5 +106,5 @@ def _startup(text: str) -> Startup:
         or number(rf"(?:Model initialization:|Initialized session in) +({NUMBER}) ?ms", text),
         first=number(rf"First inference: ({NUMBER}),", text, 1e-3)
         or number(rf"Warmup \(first\): +({NUMBER}) ms", text)
-        or number(rf"Initialized session[^=]*\n\s*count={COUNT} (?:first|curr)=({NUMBER})\s", text, 1e-3),
+        or number(rf"Initialized session[^=]{{0,2000}}count={COUNT} (?:first|curr)=({NUMBER})\s", text, 1e-3),
     )

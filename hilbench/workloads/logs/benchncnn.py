@@ -12,7 +12,7 @@ from hilbench.workloads.logs.reading import Reading, averaged, failure_in, own_f
 _TIME = r"\s*=\s*(\d{1,9}\.\d{2,9})"  # fewer decimals mean that the line was cut
 _ROW = re.compile(rf"\s*(\S.{{0,500}}?)\s+min{_TIME}\s+max{_TIME}\s+avg{_TIME}")
 _SKIPPED = re.compile(r"\s*(\S+)\s+(skipped \(.*)")
-_LAYER = re.compile(rf"^\s*(\w+)[ \t]+(\S+)[ \t]+({NUMBER})(ms|us)[ \t]+\|", re.MULTILINE)
+_LAYER = re.compile(rf"^[ \t]*(\w+)[ \t]+(\S+)[ \t]+({NUMBER})(ms|us)[ \t]+\|", re.MULTILINE)
 _BANNER = re.compile(rf"\s*\[({COUNT}) (.+?)\]\s+(?:queueC|bug|fp16|subgroup)")
 _SETTING = re.compile(r"\s*(loop_count|num_threads|powersave|gpu_device)\s*=\s*(-?\d{1,9})$")
 _NO_VULKAN = (

@@ -9,7 +9,7 @@ COUNT = r"\d{1,9}"
 MS_PER = {"ns": 1e-6, "us": 1e-3, "ms": 1.0, "s": 1e3, "sec": 1e3}
 
 MAX_LINE_LENGTH = 8192
-MAX_REPEATS = 1_000_000
+MAX_REPEATS = 100_000
 
 _ESCAPES = re.compile(
     r"\x1b(?:\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][A-Z0-9])|[\x00\x07\u200b]"

@@ -1,6 +1,8 @@
 """llama.cpp's `llama-bench`: JSON, JSON lines, CSV and Markdown. A sample is one whole test, not a token."""
 
+import contextlib
 import csv
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -45,8 +47,10 @@ def read(text: str) -> list[Reading]:
     for fields in (*_json_objects(text), *_csv_rows(text), *_markdown_rows(text)):
         try:
             readings.append(_reading(_Test.model_validate(fields), text))
-        except ValidationError:
-            continue
+        except ValidationError as error:
+            readings.append(
+                Reading(None, Outcome(unmeasured=f"a test's {error.errors()[0]['loc'][0]} is damaged"))
+            )
     if first(_FAILURES, text):
         readings.append(Reading(None, Outcome(failure=failure_in(text, _FAILURES))))
     return readings
@@ -92,24 +96,27 @@ def _placement(test: _Test, text: str) -> Placement:
 def _json_objects(text: str) -> Iterator[Any]:
     """Object by object, since banners precede them and a cut-off array has no end."""
     for match in re.finditer(r"\{[^{}]*\}", text) if '"avg_ts"' in text else ():
-        try:
-            yield json.loads(match[0])
-        except (ValueError, RecursionError):
-            continue
+        if '"avg_ts"' in match[0]:
+            with contextlib.suppress(ValueError, RecursionError):
+                yield json.loads(match[0])
 
 
 def _csv_rows(text: str) -> Iterator[dict[str, str]]:
-    header = first(r'^"?build_commit"?[,;\t].*avg_ts.*', text)
-    if header:
-        separator = first(r"[,;\t]", header) or ","
-        lines = text[text.index(header) :].split("\n")
-        columns, *rows = (next(csv.reader([line[:8192]], delimiter=separator), []) for line in lines)
-        yield from (dict(zip(columns, row, strict=True)) for row in rows if len(row) == len(columns))
+    header = first(r"(?i)^(?=.*n_prompt)(?=.*avg_ts)[^{:\n]*$", text) if "avg_ts" in text.lower() else None
+    if not header:
+        return
+    body = io.StringIO(text[text.index(header) :])
+    with contextlib.suppress(csv.Error):
+        names, *rows = csv.reader(body, delimiter=first(r"[,;\t]", header) or ",", skipinitialspace=True)
+        for row in rows:
+            fields = {name.strip().lower(): cell for name, cell in zip(names, row, strict=False)}
+            if len(row) == len(names) and fields.get("model_filename", True):
+                yield fields
 
 
 def _markdown_rows(text: str) -> Iterator[dict[str, Any]]:
     columns: list[str] = []
-    for line in text.split("\n"):
+    for line in text.split("\n") if "t/s" in text else ():
         cells = [cell.strip() for cell in line.strip().strip("|").split("|")]
         if "t/s" in cells and "test" in cells:
             columns = cells

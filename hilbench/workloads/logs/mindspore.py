@@ -12,7 +12,9 @@ _SIGNS = r"MinRunTime = |kernel cost ?:|^opName\s+avg\(ms\)|^WarmUpLoopCount = |
 _RESULT = re.compile(
     rf"MinRunTime = ({NUMBER}) ms, MaxRun[Tt]ime = ({NUMBER}) ms, AvgRunTime = ({NUMBER}) ms"
 )
-_OPERATOR = re.compile(rf"^\s*(\S+)[ \t]+({NUMBER})[ \t]+{NUMBER}[ \t]+{COUNT}[ \t]+{NUMBER}$", re.MULTILINE)
+_OPERATOR = re.compile(
+    rf"^[ \t]*(\S+)[ \t]+({NUMBER})[ \t]+{NUMBER}[ \t]+{COUNT}[ \t]+{NUMBER}$", re.MULTILINE
+)
 _NO_DEVICE = r"Checking that npu is unsupported|device NOT SUPPORT NPU"
 _FAILURES = r"Run Benchmark .* Failed|Benchmark init Error|Inference error|Read model file failed"
 
@@ -38,7 +40,7 @@ def _reading(text: str) -> Reading:
     reported = own_figures(loops, mean=profiled_ms) if profiled_ms else None
     if result := _RESULT.search(text):
         reported = own_figures(loops, min=float(result[1]), max=float(result[2]), mean=float(result[3]))
-    by_name = re.split(r"^\s*opType\s", text.partition("opName")[2], flags=re.MULTILINE)[0]
+    by_name = re.split(r"^[ \t]*opType\s", text.partition("opName")[2], flags=re.MULTILINE)[0]
     device = first(r"^DeviceType = (\w+)", text)
     outcome = Outcome(
         reported=reported,

@@ -9,7 +9,7 @@ from hilbench.workloads.logs.lines import COUNT, NUMBER, count, first, lines_wit
 from hilbench.workloads.logs.reading import Reading, failure_in, own_figures, stated
 
 _TIME = rf"\s*=\s*({NUMBER}) ?ms"
-_ROW = re.compile(rf"\[ - \]\s+(\S.{{0,500}}?)\s+max{_TIME}\s+min{_TIME}\s+avg{_TIME}")
+_ROW = re.compile(rf"\[ \S \]\s+(\S.{{0,500}}?)\s+max{_TIME}\s+min{_TIME}\s+avg{_TIME}")
 _FORWARD = r"Forward type: \**([\w/]+)"
 _NO_BACKEND = r"Can't Find type=\d+ backend|init error, fallback"
 _UNSUPPORTED = r"Don't support type (\[?\w+\]?), ?(.*)"
@@ -25,13 +25,15 @@ def _run(text: str) -> list[Reading]:
     settings = stated(forward=forward, threads=count(rf"thread=({COUNT})", text))
     loops, warmup = (count(rf"Benchmarking.*{key} = ({COUNT})", text) for key in ("loop", "warmup"))
     readings, begin = [], 0
+    # That a backend is missing may be said only once, before the first model.
+    backend = Placement()
     for row in _ROW.finditer(text):
         own = text[begin : row.start()]
+        backend = backend if backend.evidence else _no_backend(own, forward)
         outcome = Outcome(
             reported=own_figures(loops, max=float(row[2]), min=float(row[3]), mean=float(row[4])),
             warmup=warmup,
-            # That a backend is missing may be said only once, before the first model.
-            placement=placing.combined(placement(own, forward), _no_backend(text[: row.start()], forward)),
+            placement=placing.combined(placement(own, forward), backend),
             failure=failure_in(own, _FAILURES),
         )
         readings.append(Reading(row[1], outcome, settings))

@@ -28,8 +28,8 @@ def read(text: str) -> list[Reading]:
     placement = placing.listed("NPU", operators)
     failed = list(dict.fromkeys(kind for unit, kind in operators if unit == "CPU"))
     update = {"unsupported": failed}
-    if count(rf'"total"\s*:\s*({COUNT})', text) != len(operators):
-        any_failed = failed or count(rf'"fail"\s*:\s*({COUNT})', text)
+    if count(rf'"total"\s*:\s*"?({COUNT})', text) != len(operators):
+        any_failed = failed or count(rf'"fail"\s*:\s*"?({COUNT})', text)
         placement = placement.model_copy(
             update={"fallback": "partial" if any_failed else "unknown", "delegated_share": None}
         )

@@ -13,10 +13,11 @@ from hilbench.workloads.logs.reading import Reading, averaged, own_figures, stat
 # A spreadsheet may have changed the separator and added quotes.
 _NEXT = r'"? ?[,;\t] ?"?'
 _ROW = re.compile(
-    rf'^\s*"?[\d.,E+]+{_NEXT}([A-Z -]+){_NEXT}({NUMBER}){_NEXT}([A-Z/]+){_NEXT}(NETRUN|BACKEND){_NEXT}'
+    rf'^[ \t]*"?[\d.,E+]+{_NEXT}([A-Z -]+){_NEXT}(\d{{1,18}}){_NEXT}([A-Z/]+){_NEXT}(NETRUN|BACKEND){_NEXT}'
     rf'(ROOT|SUB-EVENT){_NEXT}(.*?)"?[,;\t]*$',
     re.MULTILINE,
 )
+_TIMING = re.compile(rf"\bUS{_NEXT}NETRUN{_NEXT}ROOT")
 _PARTS = {
     "Accelerator (execute) time": "accelerator_ms",
     "RPC (execute) time": "rpc_ms",
@@ -37,31 +38,30 @@ class _Event:
 
 def read(text: str) -> list[Reading]:
     events = [_Event(row[0], float(row[1]), *row[2:]) for row in _ROW.findall(text)]
+    timings = (line for line in text.split("\n")[:-1] if _TIMING.search(line))
+    if damaged := next((line for line in timings if not _ROW.match(line)), None):
+        return [Reading(None, Outcome(unmeasured=f"this row is not as the viewer wrote it: {damaged[:200]}"))]
     if not events:
         return _from_totals(text)
     graphs: dict[str | None, list[_Event]] = {}
     graph = None
     for event in events:
+        # A last line that was cut has lost the end of its graph's name.
+        if _is_sample(event) and not (event is events[-1] and graph and graph.startswith(event.name)):
+            graph = event.name
         if event.message == "EXECUTE":
-            if _is_sample(event):
-                # By number, since the name is what a cut-off log loses first.
-                graph = next((name for name in graphs if name and _same_graph(name, event.name)), event.name)
             graphs.setdefault(graph, []).append(event)
     started_us = [event.value for event in events if event.message in _STARTUP and event.source == "NETRUN"]
-    startup = Startup(init=sum(started_us) / 1e3 if started_us else None)
-    software = stated(qnn=first(r"^Backend version[,;:] ?(\S+)", text))
+    startup = Startup(init=sum(started_us) / 1e3 if any(started_us) else None)
+    software = stated(qnn=first(rf"Backend version(?::|{_NEXT}) ?([\w.]+)", text))
     return [
         Reading(name and re.sub(r"^Graph \d+: ", "", name), _outcome(own, startup, software))
         for name, own in (graphs or {None: []}).items()
     ]
 
 
-def _same_graph(name: str, other: str) -> bool:
-    return name.startswith(other) or name.partition(":")[0] == other.partition(":")[0]
-
-
 def _is_sample(event: _Event) -> bool:
-    return (event.unit, event.source, event.level) == ("US", "NETRUN", "ROOT")
+    return (event.message, event.unit, event.source, event.level) == ("EXECUTE", "US", "NETRUN", "ROOT")
 
 
 def _outcome(events: Sequence[_Event], startup: Startup, software: dict[str, str]) -> Outcome:

@@ -111,7 +111,7 @@ class PythonRuntime(Runtime):
             layers=tuple(records.layers),
             peak_memory_mb=records.peak_memory_mb,
             software=records.software,
-            failure=records.error,
+            failure=records.error and _with_logged_cause(records.error, transcript.output),
         )
 
     def _start(self, workload: Workload, site: Site, **task: Any) -> Launch:
@@ -133,6 +133,12 @@ class PythonRuntime(Runtime):
         env = self.environment(workload, site) | libraries.environment(workload, folder)
         package = site.place([RUNNER])
         return Launch((str(site.python), "-B", "-m", RUNNER.name, job.as_json()), env, package)
+
+
+def _with_logged_cause(error: str, output: str) -> str:
+    """An exception from native code often has only a source position, and the cause is in the log."""
+    logged = [line for line in output.split("\n") if line.startswith("ERROR: ") and line not in error]
+    return " ".join([*error.split(), *logged[:1]])
 
 
 def _first_input(workload: Workload, site: Site) -> list[str]:
