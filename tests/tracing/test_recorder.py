@@ -147,7 +147,9 @@ with recording(target, pathlib.Path(sys.argv[2]), "case"):
 @pytest.mark.parametrize("programs", [{"atrace": ATRACE}, {"hitrace": HITRACE}], ids=["atrace", "hitrace"])
 def test_tracing_stops_when_the_host_is_killed(phone, tmp_path, programs):
     on = equip(phone, TEXT, **programs)
-    with subprocess.Popen([sys.executable, "-c", HOST, phone.address, tmp_path], stdout=subprocess.PIPE) as host:
+    with subprocess.Popen(
+        [sys.executable, "-c", HOST, phone.address, tmp_path], stdout=subprocess.PIPE
+    ) as host:
         began = host.stdout.readline() == b"recording\n" and on.exists()
         host.kill()
     assert began
