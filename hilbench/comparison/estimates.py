@@ -70,6 +70,8 @@ def from_samples(times_ms: Values, rounds: Integers, each_a_launch: bool = False
     groups = int(group_of.max()) + 1
     # The bootstrap of few groups falls short of their variance by this factor.
     variances = _resampled_logs(times_ms, group_of, groups).var(axis=1) * groups / max(groups - 1, 1)
+    # A tail lies in the slowest groups, which most resamples include, so it looks steadier than it is.
+    variances = np.maximum(variances, variances[0])
     estimates = {
         f"p{p}": Estimate(getattr(latency, f"p{p}"), latency.intervals[f"p{p}"], float(variance), groups)
         for p, variance in zip(PERCENTILES, variances, strict=True)

@@ -48,7 +48,7 @@ def as_markdown(comparison: Comparison) -> str:
     rows = []
     for label, case in _labelled(comparison):
         typical = next(iter(case.changes.values()), None)
-        times = map(format_ms, (typical and typical.baseline_ms, typical and typical.candidate_ms))
+        times = map(format_ms, (typical.baseline_ms, typical.candidate_ms) if typical else (None, None))
         tails = (cell(case.changes.get(name)) for name in ("p95", "p99"))
         of_mean = " in the mean" if "mean" in case.changes else ""
         rows.append([label, ", ".join(_verdict(case)), *times, cell(typical) + of_mean, *tails])

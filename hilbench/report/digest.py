@@ -101,9 +101,7 @@ def describe_expectation(result: ExpectationResult) -> str:
 
 
 def _verdict(run: Run) -> str:
-    codes = [exit_code(run.cases)]
-    if any(answer.passed is False for answer in run.manifest.answers):
-        codes.append(ExitCode.FAILED)
+    codes = [exit_code(run.cases, run.manifest.answers)]
     if run.unfinished or missing_shards(run.manifest):
         codes.append(ExitCode.INCONCLUSIVE)
     return {ExitCode.OK: "pass", ExitCode.FAILED: "failed"}.get(worst(codes), "inconclusive")
@@ -159,6 +157,7 @@ def _footnotes(cases: Sequence[CaseResult]) -> Iterator[str]:
     if any(case.energy and case.energy.per_inference_mj and not case.energy.reliable for case in timed):
         yield "Energy marked ~ is unreliable: the case was short, or the device may have been charging."
     for label in dict.fromkeys(case.prediction["label"] for case in timed if case.prediction):
-        yield f"Ratio is measured over predicted. Prediction: {label}; {PREDICTION_LABELS.get(label, 'see the profile')}."
+        meaning = PREDICTION_LABELS.get(label, "see the profile")
+        yield f"Ratio is measured over predicted. The prediction is labelled {label}: {meaning}."
     if any(not (case.prediction or case.streams) and case.software.get("model_sha256") for case in timed):
         yield FIT_HINT

@@ -28,7 +28,7 @@ LAYERS_SHOWN = {"measured": 10, "predicted": 3}
 FEW_CASES = 3  # up to this many, every figure and each case's layers are shown
 TIMELINE_CELLS = 56
 
-_LABEL_WIDTH = 30
+_SHORT_LABEL, _LABEL_WIDTH = 20, 30
 _ANSWERED = {True: "pass", False: "failed", None: "note"}
 
 
@@ -69,7 +69,8 @@ def _percentiles(run: Run, labels: Sequence[str]) -> Table:
     names = [name for name in wanted if any(getattr(each, name) is not None for each in timed)]
     headings = [f"{name.replace('p', 'P')} ms" for name in names]
     has_shape = any(each.source != "program" for each in timed)
-    table = grid("case", "status", "n", *headings, "per s", *["histogram"] * has_shape, left=2)
+    has_room = max(map(cell_len, labels)) <= _SHORT_LABEL or not has_shape
+    table = grid("case", "status", "n", *headings, *["per s"] * has_room, *["histogram"] * has_shape, left=2)
     table.columns[1].no_wrap = True
     for case, label in zip(run.cases, labels, strict=True):
         samples = read_samples(run, case)
@@ -81,7 +82,7 @@ def _percentiles(run: Run, labels: Sequence[str]) -> Table:
                 styled(case.status),
                 str(latency.n or "-"),
                 *(format_ms(getattr(latency, name)) for name in names),
-                format_ms(per_s),
+                *[format_ms(per_s)] * has_room,
                 *[Text(shape.replace(" ", "\u00a0"), "cyan")] * has_shape,
             )
     return table
@@ -89,8 +90,10 @@ def _percentiles(run: Run, labels: Sequence[str]) -> Table:
 
 def _remarks(told: Digest) -> Iterator[RenderableType]:
     for remark in told.remarks:
-        first, *others = remark.lines
-        yield Text.assemble(styled(remark.code, remark.weight), line(f": {first}"))
+        name, others = styled(remark.code, remark.weight), remark.lines
+        if len(others) == 1 and cell_len(f"  {remark.code}: {others[0]}") <= WIDTH:
+            name, others = Text.assemble(name, line(f": {others[0]}")), []
+        yield name
         rest = [*map(line, others), *([line(remark.advice, "dim")] if remark.advice else [])]
         if rest:
             yield Padding(Group(*rest), (0, 0, 0, 2), expand=False)

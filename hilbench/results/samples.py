@@ -93,7 +93,7 @@ def _read_columns(
         body = body.replace(old, new)
     try:
         names = next(csv.reader([header.decode("utf-8-sig").strip()]))
-        table = np.loadtxt(io.BytesIO(body), dtype, comments=None, delimiter=",", ndmin=2)
+        table: NDArray[Any] = np.loadtxt(io.BytesIO(body), dtype, comments=None, delimiter=",", ndmin=2)
     except (ValueError, csv.Error) as error:
         raise InputError(f"{path} is damaged: {str(error).partition(';')[0]}") from error
     if len(names) != table.shape[1] or not set(required) <= set(names):

@@ -143,10 +143,13 @@ def _brief(value: object) -> str:
 
 
 def _overview(run: Run, rows: Sequence[distributions.Distribution], total: int) -> Iterator[Picture]:
-    yield from (Picture(*picture) for picture in sweeps.draw(run.cases))
+    halves = [Picture(f"Latency against {key}", svg, False) for key, svg in sweeps.curves(run.cases)]
     if scatter := prediction.against_measured(run.cases):
         labels = dict.fromkeys(case.prediction["label"] for case in run.cases if case.prediction)
-        yield Picture(f"Measured against predicted ({', '.join(labels)})", scatter, False)
+        halves.append(Picture(f"Measured against predicted ({', '.join(labels)})", scatter, False))
+    yield from halves
+    if heat_map := sweeps.heat_map(run.cases, has_neighbour=len(halves) % 2 == 1):
+        yield Picture("P50 in milliseconds", *heat_map)
     if len(rows) > 1:
         part = f" of {len(rows)} of the {total:,} cases" if len(rows) < total else ""
         yield Picture(f"Distributions{part}", distributions.draw(rows), True)

@@ -5,6 +5,7 @@ Axes are placed by hand, because matplotlib's own layout would draw every figure
 
 import contextlib
 import io
+import itertools
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -24,13 +25,16 @@ from hilbench.analysis.telemetry import Values
 from hilbench.report.text import shortened
 
 WIDE, HALF = 1040, 510
-CHARACTER = 6.6  # about the width of one
+CHARACTER = 7.4  # about the width of one, in the widest of the usual fonts
 MOST_POINTS = 1000
 
 INK, MUTED, RULE = "#1c2430", "#667085", "#e6e9ee"
 COLOURS = ("#2563c9", "#e07b1a", "#1a9a6c", "#9a4fc4", "#1ba3c6", "#c9457f", "#8a6d3b", "#667085")
 BAD, DOUBT = "#d1352b", "#d99a00"
 
+# In a tag: ids that would repeat in the page, fonts that the page's own replaces, and digits below a pixel.
+_NEEDLESS = re.compile(r'(?<=<g) id="[^"]*"|font-family: [^;"]*;? ?|(?<=\.\d\d)\d+(?=[ "),])')
+_KINDS = ("cpu", "gpu", "npu", "ddr", "soc", "skin", "battery", "other")
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "hilbench",
@@ -77,8 +81,8 @@ class Canvas:
     def axes(self, left: float, top: float, width: float, height: float) -> Axes:
         box = (left / self.width, 1 - (top + height) / self.height, width / self.width, height / self.height)
         axes = self.figure.add_axes(box)
-        axes.xaxis.set_major_locator(MaxNLocator(max(int(width / 100), 3), steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_locator(MaxNLocator(max(int(height / 40), 3), steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(max(int(width / 70), 3), steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(max(int(height / 34), 4), steps=[1, 2, 5, 10]))
         return axes
 
     def legend(
@@ -99,14 +103,7 @@ class Canvas:
             output, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
         )  # type: ignore[no-untyped-call]
         body = output.getvalue().partition("</defs>")[2]
-        # The groups' ids would repeat in the page, and the page's own font replaces matplotlib's list of them.
-        body = re.sub(
-            r"<[^>]+>",
-            lambda tag: re.sub(
-                r"(?<=<g) id=\"[^\"]*\"|font-family: [^;\"]*;? ?|(?<=\.\d\d)\d+(?=[ \"),])", "", tag[0]
-            ),
-            body,
-        )
+        body = re.sub(r"<[^>]+>", lambda tag: _NEEDLESS.sub("", tag[0]), body)
         opening = Markup(
             '<svg role="img" aria-label="{}" viewBox="0 0 {} {}" style="max-width:{}px;min-width:{}px">'
         )
@@ -116,6 +113,18 @@ class Canvas:
 
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
+
+
+def colours_of(parts: Sequence[str]) -> list[str]:
+    """A part of the SoC has one colour in every picture. Further clusters take those that are left."""
+    kinds = [part.partition(".")[0] for part in parts]
+    spare = itertools.cycle(
+        [tint for kind, tint in zip(_KINDS, COLOURS, strict=True) if kind not in kinds] or COLOURS
+    )
+    return [
+        COLOURS[_KINDS.index(kind)] if kind in _KINDS and kind not in kinds[:at] else next(spare)
+        for at, kind in enumerate(kinds)
+    ]
 
 
 def scale_latency(axis: Axis, low_ms: float, high_ms: float) -> None:

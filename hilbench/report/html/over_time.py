@@ -22,6 +22,7 @@ from hilbench.report.html.canvas import (
     WIDE,
     Canvas,
     colour,
+    colours_of,
     scale_latency,
     thinned,
 )
@@ -179,8 +180,8 @@ def _curves(
 
 def _panel(axes: Axes, name: str, curves: Curves) -> Entries:
     entries: Entries = [
-        (label, axes.plot(x, y, drawstyle="steps-post", color=colour(index), linewidth=1.4)[0])
-        for index, (label, (x, y)) in enumerate(curves.items())
+        (label, axes.plot(x, y, drawstyle="steps-post", color=tint, linewidth=1.4)[0])
+        for (label, (x, y)), tint in zip(curves.items(), colours_of(list(curves)), strict=True)
     ]
     axes.set_ylabel(name)
     axes.margins(y=0.1)

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from markupsafe import Markup
 from matplotlib.artist import Artist
 
-from hilbench.report.html.canvas import HALF, MUTED, WIDE, Canvas, colour, scale_latency
+from hilbench.report.html.canvas import HALF, MUTED, WIDE, Canvas, colour, colours_of, scale_latency
 from hilbench.report.shapes import Stretch
 from hilbench.results.records import CaseResult
 
 MOST_STRETCHES = 400
 
 _LANE = 28
-_UNITS = ("cpu", "gpu", "npu")
 
 
 def against_measured(cases: Sequence[CaseResult]) -> Markup | None:
@@ -51,7 +50,7 @@ def timeline(stretches: Sequence[Stretch]) -> Markup:
                 (s.start_ms, s.length_ms) for s in stretches if (s.unit, s.is_handoff) == (unit, is_handoff)
             ]
             if own:
-                tint = "#c4cad4" if is_handoff else colour(_UNITS.index(unit) if unit in _UNITS else lane)
+                tint = "#c4cad4" if is_handoff else colours_of(units)[lane]
                 bars = axes.broken_barh(
                     _joined(own), (lane - 0.36, 0.72), facecolor=tint, edgecolor="white", linewidth=0.5
                 )

@@ -40,22 +40,32 @@ class _Point:
         return case_label("P50", {name: value for name, value in self.keys.items() if name != key})
 
 
-def draw(cases: Sequence[CaseResult]) -> Iterator[tuple[str, Markup, bool]]:
-    """Each picture's title, the picture, and whether it needs the page's whole width."""
+def curves(cases: Sequence[CaseResult]) -> Iterator[tuple[str, Markup]]:
+    """For the keys whose values are numbers: each key, and its picture."""
     points = _points(cases)
-    values = {
-        key: list(dict.fromkeys(p.keys[key] for p in points)) for key in (points[0].keys if points else ())
-    }
-    keys = sorted(values, key=lambda key: -len(values[key]))
-    numeric = [key for key in keys if all(_position(point, key) is not None for point in points)]
+    numeric = [key for key in _values(points) if all(_position(point, key) for point in points)]
     for key in numeric[:MOST_CURVES]:
         if len({point.others(key) for point in points}) <= len(COLOURS):
-            yield f"Latency against {key}", _curves(points, key), False
-    for key in keys if len(keys) > 1 else ():
+            yield key, _curves(points, key)
+
+
+def heat_map(cases: Sequence[CaseResult], has_neighbour: bool) -> tuple[Markup, bool] | None:
+    """The picture, and whether it takes the page's whole width."""
+    points = _points(cases)
+    values = _values(points)
+    for key, columns in values.items() if len(values) > 1 else ():
         rows = list(dict.fromkeys(point.others(key) for point in points))
-        if len(values[key]) <= MOST_COLUMNS and len(rows) <= MOST_ROWS:
-            yield "P50 in ms", _heat_map(points, key, values[key], rows), len(values[key]) > 6
-            break
+        if len(columns) <= MOST_COLUMNS and len(rows) <= MOST_ROWS:
+            is_wide = len(columns) > 6 or not has_neighbour
+            return _heat_map(points, key, columns, rows, is_wide), is_wide
+    return None
+
+
+def _values(points: Sequence[_Point]) -> dict[str, list[str]]:
+    """Of each key, beginning with the key that has most."""
+    keys = points[0].keys if points else ()
+    values = {key: list(dict.fromkeys(point.keys[key] for point in points)) for key in keys}
+    return dict(sorted(values.items(), key=lambda item: -len(item[1])))
 
 
 def _points(cases: Sequence[CaseResult]) -> list[_Point]:
@@ -120,8 +130,10 @@ def _curves(points: Sequence[_Point], key: str) -> Markup:
     return canvas.svg(f"Latency against {key}")
 
 
-def _heat_map(points: Sequence[_Point], key: str, columns: list[str], rows: list[str]) -> Markup:
-    width, height = WIDE if len(columns) > 6 else HALF, max(30 * len(rows), min(56 * len(rows), 236))
+def _heat_map(
+    points: Sequence[_Point], key: str, columns: list[str], rows: list[str], is_wide: bool
+) -> Markup:
+    width, height = (WIDE, 32 * len(rows)) if is_wide else (HALF, max(30 * len(rows), 236))
     labels = [shortened(row, 32) for row in rows]
     left = 16 + CHARACTER * max(map(len, labels))
     canvas = Canvas(width, height + 56)
@@ -135,7 +147,7 @@ def _heat_map(points: Sequence[_Point], key: str, columns: list[str], rows: list
     axes.pcolormesh(times_ms, cmap=_HEAT, norm=norm, edgecolors="white", linewidth=2)
     for (row, column), point in cells.items():
         text = format_ms(point.time_ms) + (" !" if point.case.status == "suspect" else "")
-        ink = "white" if norm(point.time_ms) > 0.5 else INK
+        ink = "white" if norm(point.time_ms) > 0.55 else INK
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink)
     letters = int((width - left) / len(columns) / CHARACTER)
     axes.set_xticks(np.arange(len(columns)) + 0.5, [shortened(column, max(letters, 4)) for column in columns])

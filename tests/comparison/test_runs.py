@@ -1,0 +1,109 @@
+import json
+
+import pytest
+
+from hilbench.analysis.findings import finding
+from hilbench.comparison import compare_runs
+from hilbench.errors import InputError
+from hilbench.report.comparison import FORMATS
+from hilbench.results.records import Latency, LockRecord
+from tests.report.synthetic import EMULATOR, PHONE, case, noisy, write_run
+
+SLOW = noisy(12, seed=1)
+
+
+@pytest.fixture
+def compare(tmp_path_factory):
+    def compared(before, after, **options):
+        runs = (write_run(tmp_path_factory.mktemp("run"), *cases) for cases in (before, after))
+        comparison = compare_runs(*runs, **options)
+        assert all(render(comparison) for render in FORMATS.values())
+        return comparison
+
+    return compared
+
+
+def test_a_changed_model_still_compares_and_every_difference_is_named(tmp_path):
+    def run(name, times_ms, version):
+        lock = LockRecord(clock="gpu", requested="max", min_hz=version * 10**8, max_hz=version * 10**8)
+        settings = {"workload": {"model": f"/{name}/net.onnx"}}
+        one = case(
+            times_ms, id=name, software={"model_sha256": str(version) * 64}, locks=[lock], settings=settings
+        )
+        facts = {"address": "A1", "build": f"b{version}", "gpu_driver_version": f"V@{version}"}
+        return write_run(tmp_path / name, one, devices=[facts])
+
+    comparison = compare_runs(run("a", noisy(), 1), run("b", SLOW, 2))
+    [found] = json.loads(FORMATS["json"](comparison))["cases"]
+    assert (comparison.exit_code, found["verdict"]) == (1, "worse")
+    assert found["changes"]["p50"]["interval_pct"][0] < 20 < found["changes"]["p50"]["interval_pct"][1]
+    assert {each["what"] for each in found["differences"]} == {
+        "build",
+        "gpu_driver_version",
+        "model_sha256",
+        "lock.gpu",
+    }
+    assert "lock.gpu: 100MHz -> 200MHz" in FORMATS["table"](comparison)
+    assert 'failures="1"' in FORMATS["junit"](comparison)
+
+
+@pytest.mark.parametrize(
+    ("times_ms", "code", "allow", "exit_code"),
+    [
+        (None, "throttled", False, 4),
+        (None, "throttled", True, 0),
+        (SLOW, "throttled", False, 4),
+        (SLOW, "throttled", True, 1),
+        (SLOW, "fallback", False, 1),
+        ([], "workload-failed", False, 1),
+    ],
+)
+def test_a_suspect_or_failed_candidate_does_not_pass(compare, times_ms, code, allow, exit_code):
+    after = case(times_ms, findings=[finding(code, "So it was.")])
+    assert compare([case()], [after], allow_suspect=allow).exit_code == exit_code
+
+
+def test_emulated_against_real_is_refused_unless_told(compare):
+    with pytest.raises(InputError, match="--allow-emulated"):
+        compare([case()], [case(device=EMULATOR)])
+    allowed = compare([case()], [case(device=EMULATOR)], allow_emulated=True)
+    assert (len(allowed.cases), allowed.exit_code) == (1, 0)
+    assert all("emulated" in render(allowed).lower() for render in FORMATS.values())
+
+
+def test_cases_match_by_name_parameters_and_kind_of_device(compare):
+    twin, other = (
+        PHONE.model_copy(update={"address": "B2", "model": model}) for model in ("Phone", "Tablet")
+    )
+    both = compare([case(), case(SLOW, device=twin)], [case(SLOW, device=twin), case()])
+    assert [each.verdict for each in both.cases] == ["no-change"] * 2
+    assert compare([case()], [case(device=twin)]).exit_code == 0
+    for stranger in (case(device=other), case(name="other"), case(params={"lock.gpu": "max"})):
+        unmatched = compare([case()], [stranger])
+        assert (unmatched.exit_code, len(unmatched.only_in_baseline), len(unmatched.only_in_candidate)) == (
+            4,
+            1,
+            1,
+        )
+    assert compare([case()], [case(SLOW, device=other, name="other")], by_params=True).exit_code == 1
+
+
+def test_it_says_when_variation_between_launches_was_missed(compare):
+    assert "between launches" in compare([case()], [case(rounds=5)]).notes[0]
+    assert compare([case(rounds=5)], [case(rounds=5)]).notes == []
+
+
+@pytest.mark.parametrize(("mean", "verdict"), [(10.5, "not-enough-data"), (15, "worse")])
+def test_a_program_without_samples_is_judged_by_its_extremes(compare, mean, verdict):
+    before, after = (
+        case([], latency_ms=Latency(n=50, min=m - 1, mean=m, max=m + 1, source="program")) for m in (10, mean)
+    )
+    assert compare([before], [after]).cases[0].verdict == verdict
+
+
+def test_an_unfinished_candidate_is_inconclusive(tmp_path):
+    after = write_run(tmp_path / "b", case())
+    after.manifest.cases.append("never-run")
+    comparison = compare_runs(write_run(tmp_path / "a", case()), after)
+    assert comparison.exit_code == 4
+    assert 'errors="1"' in FORMATS["junit"](comparison)
