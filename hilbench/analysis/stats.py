@@ -1,8 +1,8 @@
 """Nearest-rank percentiles, and bounds on them that assume no distribution."""
 
-import bisect
 import functools
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -54,11 +54,14 @@ def _tail_rank(n: int, tail_percent: int) -> int:
 
     The t-th sample from that end bounds the percentile; 0 means that none does.
     """
-    from scipy.special import bdtr
-
-    return max(
-        bisect.bisect_right(range(n), RISK, key=lambda t: float(bdtr(t, n, tail_percent / 100))) - 1, 0
-    )
+    # The binomial's terms, each from the one before. SciPy has this, and takes longer to import than a short run.
+    share = tail_percent / 100
+    lowest = max(int(n * share - 12 * math.sqrt(n * share * (1 - share))) - 1, 0)  # below it they add nothing
+    counts = np.arange(lowest + 1, int(n * share) + 1)
+    log_ways = math.lgamma(n + 1) - math.lgamma(lowest + 1) - math.lgamma(n - lowest + 1)
+    first = log_ways + lowest * math.log(share) + (n - lowest) * math.log1p(-share)
+    logs = np.cumsum(np.concatenate([[first], np.log((n - counts + 1) / counts * share / (1 - share))]))
+    return max(lowest + int(np.count_nonzero(np.cumsum(np.exp(logs)) <= RISK)) - 1, 0)
 
 
 @functools.cache

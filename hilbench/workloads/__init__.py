@@ -21,6 +21,7 @@ _BUILT_IN = {
     "mnn": "hilbench.workloads.stock.mnn:Mnn",
     "mindspore": "hilbench.workloads.stock.mindspore:MindSpore",
     "rknn_benchmark": "hilbench.workloads.stock.rknn_benchmark:RknnBenchmark",
+    "frames": "hilbench.workloads.frames:Frames",
     "app": "hilbench.workloads.app.runtime:AndroidApp",
 }
 

@@ -81,6 +81,11 @@ class Runtime(ABC):
     required: ClassVar[tuple[str, ...]] = ()
     choices: ClassVar[Mapping[str, Collection[str]]] = {}  # the values that it has for some of its keys
     formats: ClassVar[tuple[str, ...]] = ()  # the suffixes of the model files that it loads
+    accompanies: ClassVar[bool] = False  # it runs until the stop file appears, so it can be a later stream
+
+    def paces(self, workload: Workload) -> bool:
+        """Whether its launch gives samples as they come, and so can be paced, chained or overlapped."""
+        return False
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         """(key, cause) for everything in `workload` that this runtime cannot do."""

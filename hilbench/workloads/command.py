@@ -13,6 +13,9 @@ class Command(Runtime):
     keys = frozenset({"run", "samples", "files", "env", "batch"})
     required = ("run",)
 
+    def paces(self, workload: Workload) -> bool:
+        return workload.samples is None
+
     def launch(self, workload: Workload, pace: Pace, site: Site) -> Launch:
         return Launch(
             ("sh", "-c", str(workload.run)),

@@ -15,7 +15,6 @@ from hilbench.workloads.base import Execute, Outcome, Pace, Runtime, Transcript
 
 class Emulated(Runtime):
     name = "emulated"
-    accompanies = False
     keys = frozenset(Workload.model_fields)
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:

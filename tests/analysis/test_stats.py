@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 from hilbench.analysis.stats import is_steady, sample_findings, samples_needed, summarize
 from hilbench.analysis.timings import Timings, pacing_of
@@ -68,6 +69,15 @@ def test_percentiles_and_bounds_against_mlperf_loadgen(tmp_path):
     for percentile in (95, 99):
         theirs = re.search(rf"Early stopping {percentile}(?:\.0)?th percentile estimate: (\d+)", summary)
         assert latency.intervals[f"p{percentile}"][1] == int(theirs[1])
+
+
+@pytest.mark.parametrize("n", [5, 11, 64, 700, 12_345, 1_000_000])
+def test_the_bounds_are_scipys_binomial_ranks(n):
+    for percentile, (low, high) in zip(
+        (50, 95, 99), summarize(np.arange(1, n + 1)).intervals.values(), strict=True
+    ):
+        below, above = (binom.ppf(0.01, n, tail / 100) - 1 for tail in (percentile, 100 - percentile))
+        assert (low, high) == (below if below > 0 else None, n + 1 - above if above > 0 else None)
 
 
 def test_the_intervals_cover_the_true_percentiles():

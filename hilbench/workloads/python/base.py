@@ -68,6 +68,9 @@ class PythonRuntime(Runtime):
         yield from super().problems(workload)
         yield from reference.problems(workload)
 
+    def paces(self, workload: Workload) -> bool:
+        return True
+
     def missing(self, workload: Workload, site: Site) -> list[str]:
         if site.python is None:
             return [f"Python 3.8 or later on the device, for {self.name}", *reference.missing(workload)]

@@ -14,6 +14,7 @@ import numpy as np
 
 from . import tensors
 from .engine import Engine, Job, JobError, Port
+from .pacing import stream_in_turn
 from .timing import elapsed_ms, hello, info, now_ns, stream_samples
 
 if TYPE_CHECKING:
@@ -41,7 +42,10 @@ def time_calls(engine: Engine, job: Job) -> None:
     started_ns = now_ns()
     call()
     info("first_ms", elapsed_ms(started_ns))
-    stream_samples(call, job.calls, job.stop_file)
+    if sys.argv[2:]:
+        stream_in_turn(call, job.calls, job.stop_file, sys.argv[2:])
+    else:
+        stream_samples(call, job.calls, job.stop_file)
     info("peak_memory_mb", _peak_memory_mb())
 
 

@@ -8,7 +8,7 @@ import os
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 FLUSH_EVERY_NS = 50_000_000
 
@@ -55,9 +55,18 @@ def stream_samples(call: Callable[[], object], calls: int | None, stop_file: str
             start = clock()
             call()
             end = clock()
-            stamps.append((start, end))
+            stamps.append((None, start, end))
             left -= 1
-        _write("".join([f"@hb sample - {_seconds(start)} {_seconds(end)}\n" for start, end in stamps]))
+        write_samples(stamps)
+
+
+def write_samples(stamps: Sequence[tuple[int | None, int, int]]) -> None:
+    """Each is when the call was due, if it was paced, and when it started and ended."""
+    lines = [
+        f"@hb sample {_seconds(due) if due else '-'} {_seconds(start)} {_seconds(end)}\n"
+        for due, start, end in stamps
+    ]
+    _write("".join(lines))
 
 
 def _seconds(time_ns: int) -> str:

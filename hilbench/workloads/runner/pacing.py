@@ -1,0 +1,70 @@
+"""Calls that wait for their turn: on a schedule, or behind another stage of a pipeline."""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import os
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+from .timing import FLUSH_EVERY_NS, now_ns, write_samples
+
+
+def stream_in_turn(
+    call: Callable[[], object], calls: int | None, stop_file: str, flags: Sequence[str]
+) -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--rate", type=float)
+    parser.add_argument("--poisson", type=int)
+    parser.add_argument("--phase", type=float, default=0.0)
+    parser.add_argument("--relay", nargs=3)
+    asked = parser.parse_args(flags)
+    # Both FIFOs are opened both ways, so that no stage waits for another to open or fails when it has ended.
+    before, after = (os.open(path, os.O_RDWR) for path in asked.relay[:2]) if asked.relay else (None, None)
+    free_slots = int(asked.relay[2]) if asked.relay else 0
+    schedule = _arrivals(asked.rate, asked.poisson, asked.phase) if asked.rate else itertools.repeat(None)
+    stamps: list[tuple[int | None, int, int]] = []
+    flush_at = 0
+
+    def may_go_on() -> bool:
+        nonlocal flush_at
+        if now_ns() < flush_at:
+            return True
+        write_samples(stamps)
+        stamps.clear()
+        flush_at = now_ns() + FLUSH_EVERY_NS
+        return not os.path.exists(stop_file)
+
+    for index, due_ns in enumerate(itertools.islice(schedule, calls)):
+        if not _wait_until(due_ns or 0, may_go_on):
+            break
+        if before is not None and index >= free_slots:
+            os.read(before, 1)
+        start_ns = now_ns()
+        call()
+        stamps.append((due_ns, start_ns, now_ns()))
+        if after is not None:
+            os.write(after, b"\n")
+    write_samples(stamps)
+
+
+def _arrivals(rate_hz: float, poisson_seed: int | None, phase_s: float) -> Iterator[int | None]:
+    """They count from a multiple of the period, so that streams which run together share a grid."""
+    period_ns, gaps = round(1e9 / rate_hz), random.Random(poisson_seed)
+    due_ns = -(-now_ns() // period_ns) * period_ns + round(phase_s * 1e9)
+    while True:
+        yield due_ns
+        due_ns += period_ns if poisson_seed is None else round(gaps.expovariate(1) * period_ns)
+
+
+def _wait_until(due_ns: int, may_go_on: Callable[[], bool]) -> bool:
+    """The housekeeping comes before each sleep, so that it does not make a call late."""
+    while may_go_on():
+        left_ns = due_ns - now_ns()
+        if left_ns > 0:
+            time.sleep(min(left_ns, FLUSH_EVERY_NS) / 1e9)
+        if left_ns <= FLUSH_EVERY_NS:
+            return True
+    return False
