@@ -5,7 +5,7 @@ mkdir -p "$folder" && cd "$folder" || exit
 
 await_stop() { : >began; until [ -e stop ] || [ -e gone ]; do sleep 0.25; done; }
 
-# SELinux lets perfetto use the shell's pipes, but not its files.
+# SELinux keeps perfetto out of the shell's folders, so all that it reads and writes goes through pipes.
 record_perfetto() {
   {
     printf '%s\n' "$config" | sh -c 'echo $$ >pid; exec perfetto --txt -c - -o -' | cat >trace

@@ -9,7 +9,20 @@ from hilbench.scenario.expect import Expect
 SHORTEST_ENERGY_S = 0.5  # a rail's counter is read ten times a second
 
 # A short trial can miss these by chance. Any other bound is missed for good.
-_NOISY = ("p50", "p95", "p99", "mean", "min", "max", "init", "first", "cold_start", "throughput", "energy")
+_NOISY = (
+    "p50",
+    "p95",
+    "p99",
+    "mean",
+    "min",
+    "max",
+    "init",
+    "first",
+    "cold_start",
+    "throughput",
+    "energy",
+    "temperature",
+)
 
 
 class Objective(StrEnum):

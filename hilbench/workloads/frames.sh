@@ -17,6 +17,12 @@ look() {
   { echo -; echo "$dump" | grep '^[0-9][0-9]*,' | cut -d , -f "$columns"; } >"$now"
 }
 
+# A frame that was still being drawn shows again when it is complete, and must not count again.
+unseen() {
+  cut -d , -f 1,2 "$before" >"$before.due"
+  grep '^0,' "$now" | cut -d , -f 1,2 | sort -u | grep -cvxF -f "$before.due"
+}
+
 # In hundredths of a second, which mksh's 32 bits hold for 248 days; differences survive the wrap.
 clock() { read -r uptime rest </proc/uptime; ticks=$((${uptime%.*} * 100 + 1${uptime#*.} - 100)); }
 
@@ -36,10 +42,10 @@ while :; do
     drew=$ticks
     set -- $new
     [ $# -lt 120 ] || echo 'hilbench-frames overrun'
-    [ -z "$wanted" ] || count=$((count + $(echo "$new" | grep -c '^0,')))
+    [ -z "$wanted" ] || count=$((count + $(unseen)))
   fi
   [ -z "$last" ] || break
   [ -z "$length" ] || [ $((ticks - began)) -lt "$length" ] || break
-  [ -z "$wanted" ] || { [ "$count" -lt "$wanted" ] && [ $((ticks - drew)) -lt 1000 ]; } || break
+  [ -z "$wanted" ] || { [ "$count" -le "$wanted" ] && [ $((ticks - drew)) -lt 1000 ]; } || break
 done
-rm -f "$now" "$before"
+rm -f "$now" "$before" "$before.due"

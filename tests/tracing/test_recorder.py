@@ -6,11 +6,13 @@ import zlib
 
 import pytest
 
+import hilbench
 from hilbench.addresses import connector
 from hilbench.device.site import Launch
 from hilbench.tracing import recording
 from hilbench.tracing.config import PERFETTO_CONFIGS
 from tests.rig.phone import wait_until
+from tests.rig.scenarios import command, write_scenario
 
 protos = pytest.importorskip("perfetto.protos.perfetto.trace.perfetto_trace_pb2")
 text_format = pytest.importorskip("google.protobuf.text_format")
@@ -161,3 +163,13 @@ def test_the_emulator_has_no_tracer(tmp_path):
     with recording(connector("emu:reference")(), tmp_path, "case") as recorded:
         pass
     assert recorded.file is None and "emulated" in recorded.problem
+
+
+def test_a_run_keeps_the_trace_of_its_timed_launch(phone, tmp_path):
+    on = equip(phone, perfetto_sample(), perfetto=PERFETTO)
+    traced = command("test -e /data/local/tmp/on")
+    file = write_scenario(tmp_path, workload=traced, trace=True, measure={"warmup": 0, "iterations": 3})
+    run = hilbench.run(file, phone.address, tmp_path / "run")
+    assert (run.cases[0].status, run.cases[0].latency_ms.n) == ("valid", 3)
+    assert [trace.read_bytes() for trace in run.path.rglob("*.pftrace")] == [perfetto_sample()]
+    assert not on.exists()
