@@ -7,7 +7,7 @@ import typer
 
 from hilbench.cli import new_app
 from hilbench.cli.output import JsonOption
-from hilbench.cli.report import OutputOption
+from hilbench.cli.report import OutputOption, format_option
 from hilbench.comparison import MIN_EFFECT_PCT, compare_runs
 from hilbench.errors import InputError
 from hilbench.inputs.units import PERCENT, parse_quantity
@@ -47,12 +47,7 @@ def compare(
     by_params: Annotated[
         bool, typer.Option("--by-params", help="Match cases even if their scenario's name or device differs.")
     ] = False,
-    format_name: Annotated[
-        str | None,
-        typer.Option(
-            "--format", "-f", help=f"{', '.join(FORMATS)}. Default: by the ending of -o, else table."
-        ),
-    ] = None,
+    format_name: Annotated[str | None, format_option(FORMATS)] = None,
     output: OutputOption = None,
     as_json: JsonOption = False,
 ) -> None:

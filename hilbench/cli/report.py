@@ -1,9 +1,10 @@
 """`hilbench report`."""
 
 import sys
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -30,15 +31,16 @@ CaseOption = Annotated[
 ]
 
 
+def format_option(formats: Iterable[str]) -> Any:
+    return typer.Option(
+        "--format", "-f", help=f"{', '.join(formats)}. Default: by the ending of -o, else table."
+    )
+
+
 @app.command("report")
 def report(
     run: Annotated[Path, typer.Argument(help="A run folder.")],
-    format_name: Annotated[
-        str | None,
-        typer.Option(
-            "--format", "-f", help=f"{', '.join(FORMATS)}. Default: by the ending of -o, else table."
-        ),
-    ] = None,
+    format_name: Annotated[str | None, format_option(FORMATS)] = None,
     output: OutputOption = None,
     case: CaseOption = None,
     profile: ProfileOption = None,

@@ -47,16 +47,15 @@ def _trend(times_ms: Sequence[float | None], min_effect_pct: float) -> str:
 
 
 def _runs(history: CaseHistory) -> RenderableType:
-    table = grid("run", "date", "status", "P50 ms", "P95 ms", "P99 ms", "", left=3)
+    table = grid("run", "date", "P50 ms", "P95 ms", "P99 ms", "", left=2)
     table.show_edge = False
     for point in history.points:
         times = (_typical_ms(point), point.time_ms("p95"), point.time_ms("p99"))
         table.add_row(
             line(shortened(point.run.path.name, 26)),
             line(point.run.manifest.created[:10]),
-            styled(point.case.status),
             *map(format_ms, times),
-            styled(str(point.verdict)) if point.changed else "",
+            styled(str(point.verdict) if point.changed else point.case.status),
         )
     return table
 

@@ -8,7 +8,7 @@ import numpy as np
 from hilbench.analysis.telemetry import Telemetry
 from hilbench.results.folder import Run
 from hilbench.results.records import CaseResult, Finding
-from hilbench.results.samples import Samples, read_samples, read_telemetry
+from hilbench.results.samples import Samples, read_telemetry
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class Round:
     spans: Sequence[Span]
 
 
-def rounds_of(run: Run, case: CaseResult) -> list[Round]:
-    samples, telemetry = read_samples(run, case), read_telemetry(run, case)
+def rounds_of(run: Run, case: CaseResult, samples: Samples) -> list[Round]:
+    telemetry = read_telemetry(run, case)
     rounds: list[Round] = []
     for number in sorted({*np.unique(samples.round).tolist(), *telemetry}):
         own = samples.where(samples.round == number)

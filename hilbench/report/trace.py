@@ -1,5 +1,6 @@
 """A Perfetto trace on the device's boot clock: cases, inferences, troubled spans, clocks and temperatures."""
 
+import functools
 import struct
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +14,7 @@ from hilbench.report.text import case_label, device_label, one_line
 from hilbench.report.timeline import Round, rounds_of
 from hilbench.results.folder import Run
 from hilbench.results.records import CaseResult
-from hilbench.results.samples import Integers, Samples
+from hilbench.results.samples import Integers, Samples, read_samples
 
 try:
     from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
@@ -25,12 +26,13 @@ Packets = NDArray[np.uint8]  # one in each row
 _UNITS = {"hz": "Hz", "c": "°C", "pct": "%", "v": "V", "a": "A", "j": "J"}
 # Placeholders in a packet that is then copied: the time takes nine bytes as a varint.
 _TIME, _TIME_BYTES, _VALUE = 1 << 62, b"\x80" * 8 + b"\x40", -1.2345678e300
+_SHIFTS = 7 * np.arange(len(_TIME_BYTES))
 
 
 def render(run: Run) -> bytes:
     writer = _Writer()
     for case in run.cases:
-        for each in rounds_of(run, case):
+        for each in rounds_of(run, case, read_samples(run, case)):
             _add_round(writer, case, each)
     for answer in run.manifest.answers:
         event = {"type": TrackEvent.TYPE_INSTANT, "name": one_line(f"{answer.experiment}: {answer.sentence}")}
@@ -94,16 +96,21 @@ def _serialised(**fields: Any) -> bytes:
     return bytes(Trace(packet=[{"trusted_packet_sequence_id": 1, **fields}]).SerializeToString())
 
 
+@functools.lru_cache(1024)
+def _model(**event: Any) -> bytes:
+    return _serialised(timestamp=_TIME, track_event=event)
+
+
 def _copies(times_ns: Integers, **event: Any) -> Packets:
     """One packet at many times, since a million made one by one take many seconds.
 
     Protobuf allows a varint to be padded, as Perfetto's own writer does, so every copy has the same length.
     """
-    model = _serialised(timestamp=_TIME, track_event=event)
+    model = _model(**event)
     packets = np.tile(np.frombuffer(model, np.uint8), (len(times_ns), 1))
     at = model.index(_TIME_BYTES)
-    for index, byte in enumerate(_TIME_BYTES):
-        packets[:, at + index] = (times_ns >> 7 * index) & 0x7F | byte & 0x80
+    digits = packets[:, at : at + len(_TIME_BYTES)]
+    digits[:] = digits & 0x80 | (times_ns[:, None] >> _SHIFTS).astype(np.uint8) & 0x7F
     return packets
 
 

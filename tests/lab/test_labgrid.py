@@ -96,6 +96,9 @@ def test_others_wait_and_cannot_take_the_place(lab):
         waiting.start()
         until(lambda: len(reservations(lab)) == 2)
         assert given == []
+    # The coordinator hands a freed place on every 15 s, or when any reservation comes or goes.
+    nudge = lab.call("CreateReservation", filters={"main": {"filter": {"board": "bare"}}})
+    lab.call("CancelReservation", token=nudge.reservation.token)
     waiting.join()
     assert (given, reservations(lab)) == (["emu:reference"], [])
 

@@ -19,7 +19,7 @@ from hilbench.report.facts import facts_of
 from hilbench.report.html import answers, distributions, over_time, prediction, sweeps
 from hilbench.report.html.canvas import HALF, WIDE, styled
 from hilbench.report.shapes import histogram, layer_table, plan_stretches
-from hilbench.report.timeline import rounds_of
+from hilbench.report.timeline import Round, rounds_of
 from hilbench.results.folder import Run
 from hilbench.results.records import Answer, CaseResult
 from hilbench.results.samples import read_samples
@@ -42,9 +42,11 @@ class Picture:
 def render(run: Run) -> str:
     told, order = digest(run), _by_interest(run.cases)
     drawn, compared = set(order[:CASES_DRAWN]), set(order[: distributions.MOST_ROWS])
-    rows, side_by_side = [], []
+    rows, side_by_side, rounds = [], [], {}
     for at, (case, label) in enumerate(zip(run.cases, told.labels, strict=True)):
         samples = read_samples(run, case)
+        if at in drawn:
+            rounds[at] = rounds_of(run, case, samples)
         for index, (stream, latency, per_s) in enumerate(latencies(case)):
             name, times_ms = text.with_stream(label, stream), samples.measured(index).latency_ms
             rows.append(
@@ -68,7 +70,7 @@ def render(run: Run) -> str:
             rows=rows,
             answers=list(_answers(run.manifest.answers)),
             pictures=list(_overview(run, side_by_side, len(rows))),
-            cases=[_details(run, case, at in drawn) for at, case in enumerate(run.cases)],
+            cases=[_details(case, rounds.get(at)) for at, case in enumerate(run.cases)],
             undrawn=len(run.cases) - len(drawn),
             setup=_setup(run),
         )
@@ -123,7 +125,10 @@ def _answers(found: Sequence[Answer]) -> Iterator[dict[str, Any]]:
     room = ANSWER_CHARTS
     for answer in found:
         charts, room = answer.charts[:room], max(room - len(answer.charts), 0)
-        wide = [len(charts) % 2 == 1 and chart is charts[0] for chart in charts]
+        wide = [
+            len(charts) % 2 == 1 and chart is charts[0] and any(len(series.x) > 12 for series in chart.series)
+            for chart in charts
+        ]
         yield {
             "answer": answer,
             "pictures": [
@@ -155,13 +160,15 @@ def _overview(run: Run, rows: Sequence[distributions.Distribution], total: int) 
         yield Picture(f"Distributions{part}", distributions.draw(rows), True)
 
 
-def _details(run: Run, case: CaseResult, is_drawn: bool) -> dict[str, Any]:
+def _details(case: CaseResult, rounds: Sequence[Round] | None) -> dict[str, Any]:
+    """`rounds` is None for a case that is not drawn."""
+    is_drawn = rounds is not None
     headings, layers = layer_table(case)
     stretches = plan_stretches(case) if is_drawn else []
     return {
         "case": case,
         "facts": [(fact.name, f"{value} {fact.unit}") for fact, value in facts_of(case).items()],
-        "over_time": over_time.draw(case, rounds_of(run, case)) if is_drawn else None,
+        "over_time": over_time.draw(case, rounds) if rounds else None,
         "plan": prediction.timeline(stretches) if stretches else None,
         "headings": headings,
         "layers": layers[: LAYERS_LISTED[is_drawn]],

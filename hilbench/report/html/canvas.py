@@ -83,15 +83,17 @@ class Canvas:
         axes = self.figure.add_axes(box)
         axes.xaxis.set_major_locator(MaxNLocator(max(int(width / 70), 3), steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_locator(MaxNLocator(max(int(height / 34), 4), steps=[1, 2, 5, 10]))
+        axes.xaxis.set_label_coords(0.5, -24 / height)
+        axes.yaxis.set_label_coords(-42 / width, 0.5)
         return axes
 
     def legend(
         self, entries: Sequence[tuple[str, Artist]], left: float, top: float, columns: int = 1
     ) -> None:
         if entries:
-            labels = [
-                shortened(label, int((self.width - left) / columns / CHARACTER) - 4) for label, _ in entries
-            ]
+            room = int((self.width - left) / CHARACTER) - 4 * columns
+            fits = len(entries) <= columns and sum(len(label) for label, _ in entries) <= room
+            labels = [shortened(label, room if fits else max(room // columns, 8)) for label, _ in entries]
             corner = (left / self.width, 1 - top / self.height)
             handles = [handle for _, handle in entries]
             self.figure.legend(handles, labels, loc="upper left", bbox_to_anchor=corner, ncols=columns)

@@ -8,6 +8,7 @@ from markupsafe import Markup
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.lines import Line2D
 
 from hilbench.analysis.telemetry import Telemetry, Values
 from hilbench.inputs.units import format_ms
@@ -179,12 +180,16 @@ def _curves(
 
 
 def _panel(axes: Axes, name: str, curves: Curves) -> Entries:
-    entries: Entries = [
-        (label, axes.plot(x, y, drawstyle="steps-post", color=tint, linewidth=1.4)[0])
-        for (label, (x, y)), tint in zip(curves.items(), colours_of(list(curves)), strict=True)
-    ]
+    """Where something moves, what stands still is only listed, which leaves the scale to the rest."""
+    steady = {label for label, (_, y) in curves.items() if not np.ptp(y)}
+    entries: Entries = []
+    for (label, (x, y)), tint in zip(curves.items(), colours_of(list(curves)), strict=True):
+        if label in steady and len(steady) < len(curves):
+            entries.append((f"{label} at {y[0]:.4g}", Line2D([], [], linestyle="")))
+        else:
+            entries.append((label, axes.plot(x, y, drawstyle="steps-post", color=tint, linewidth=1.4)[0]))
     axes.set_ylabel(name)
-    axes.margins(y=0.1)
+    axes.margins(y=0.15)
     return entries
 
 

@@ -55,7 +55,8 @@ def heat_map(cases: Sequence[CaseResult], has_neighbour: bool) -> tuple[Markup, 
     values = _values(points)
     for key, columns in values.items() if len(values) > 1 else ():
         rows = list(dict.fromkeys(point.others(key) for point in points))
-        if len(columns) <= MOST_COLUMNS and len(rows) <= MOST_ROWS:
+        is_half_full = 2 * len(points) >= len(rows) * len(columns)
+        if is_half_full and len(columns) <= MOST_COLUMNS and len(rows) <= MOST_ROWS:
             is_wide = len(columns) > 6 or not has_neighbour
             return _heat_map(points, key, columns, rows, is_wide), is_wide
     return None
