@@ -114,6 +114,8 @@ class Workload(Schema):
     launches: bool = False
     check: OutputCheck | None = None
 
+    library: HostPaths = ()
+    runner: HostPath | None = None
     program: HostPath | None = None
     viewer: HostPath | None = None
     app: App | None = None

@@ -11,7 +11,7 @@ ENTRY_POINT_GROUP = "hilbench.runtimes"
 _BUILT_IN = {
     "command": "hilbench.workloads.command:Command",
     "onnxruntime": "hilbench.workloads.python.onnxruntime:OnnxRuntime",
-    "litert": "hilbench.workloads.python.litert:LiteRt",
+    "litert": "hilbench.workloads.litert:AnyLiteRt",
     "ncnn": "hilbench.workloads.python.ncnn:Ncnn",
     "benchmark_model": "hilbench.workloads.stock.benchmark_model:BenchmarkModel",
     "onnxruntime_perf_test": "hilbench.workloads.stock.onnxruntime_perf_test:PerfTest",

@@ -27,7 +27,7 @@ def layers(text: str, delegate: str | None) -> tuple[Layer, ...]:
         header, *lines = [line for line in section.split("=====")[0].split("\n") if line.strip()] or [""]
         rows += _table_rows(header, lines) if "[" in header else _csv_rows(header, lines)
     return tuple(
-        Layer(name=name, op=op, unit=_unit(op, name, delegate), time_ms=time_ms)
+        Layer(name=name, op=op, unit=unit_of(op, name, delegate), time_ms=time_ms)
         for op, name, time_ms in rows
         if op not in _INITIALISATION
     )
@@ -64,7 +64,7 @@ def _per_inference(average_ms: str, times_called: str | None) -> float:
     return float(average_ms.rstrip("%")) * calls
 
 
-def _unit(op: str, name: str, delegate: str | None) -> str | None:
+def unit_of(op: str, name: str, delegate: str | None) -> str | None:
     if name.startswith("Delegate/"):
         return "XNNPACK" if re.search(r"\((NHWC|NCHW|NC|ND|NWC)\b", op + name) else delegate
     if "delegate" in op.lower():

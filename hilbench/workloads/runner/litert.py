@@ -240,14 +240,7 @@ class Compiled(LiteRt):
 
 
 def input_ports(interpreter: Any, shape: Sequence[int] | None, batch: int | None) -> list[Port]:
-    """LiteRT resizes even an input that the file fixes, so `shape` and `batch` open its dimensions."""
-    ports = [port_of(details) for details in interpreter.get_input_details()]
-    for index, port in enumerate(ports):
-        sizes = [None] * len(port.shape) if index == 0 and shape else list(port.shape)
-        if batch and sizes:
-            sizes[0] = None
-        ports[index] = dataclasses.replace(port, shape=tuple(sizes))
-    return ports
+    return tensors.opened([port_of(details) for details in interpreter.get_input_details()], shape, batch)
 
 
 def port_of(details: dict[str, Any]) -> Port:

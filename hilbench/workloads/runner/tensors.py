@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -24,6 +25,17 @@ def shapes(ports: Sequence[Port], shape: Sequence[int] | None, batch: int | None
     """`shape` and `batch` fill what the model leaves open. They never contradict what it fixes."""
     adjustable = [port for port in ports if None in port.shape[1:]] or ports[:1]
     return [_shape(port, shape if port in adjustable else None, batch) for port in ports]
+
+
+def opened(ports: Sequence[Port], shape: Sequence[int] | None, batch: int | None) -> list[Port]:
+    """LiteRT resizes even an input that the file fixes, so `shape` and `batch` open its dimensions."""
+    changed = []
+    for index, port in enumerate(ports):
+        sizes = [None] * len(port.shape) if index == 0 and shape else list(port.shape)
+        if batch and sizes:
+            sizes[0] = None
+        changed.append(dataclasses.replace(port, shape=tuple(sizes)))
+    return changed
 
 
 def _shape(port: Port, wanted: Sequence[int] | None, batch: int | None) -> Shape:
