@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from hilbench.report import render
     from hilbench.results.folder import load_run
     from hilbench.scenario.load import load_scenario
+    from hilbench.workloads.importing import import_log
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Observer",
     "capture_profile",
     "exit_code",
+    "import_log",
     "inspect",
     "load_run",
     "load_scenario",
@@ -42,6 +44,7 @@ _MODULES = {
     "Observer": "measure.progress",
     "run": "measure.run",
     "render": "report",
+    "import_log": "workloads.importing",
     "load_run": "results.folder",
     "load_scenario": "scenario.load",
 }

@@ -28,6 +28,7 @@ def private_surroundings(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HILBENCH_DEVICE_DIR", str(tmp_path_factory.mktemp("device")))
     monkeypatch.setenv("HILBENCH_HEARTBEAT_S", "20")
     monkeypatch.setenv("HILBENCH_SAMPLER", "shell")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
     monkeypatch.delenv("ANDROID_SERIAL", raising=False)
 
 

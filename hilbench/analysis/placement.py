@@ -1,7 +1,7 @@
 """Did the model run on the unit that was asked for?"""
 
 from hilbench.analysis.findings import finding
-from hilbench.results.records import Finding, Placement
+from hilbench.results.records import Check, Finding, Placement
 
 MAX_NAMED = 8
 
@@ -37,3 +37,9 @@ def placement_findings(placement: Placement) -> list[Finding]:
 def _percent(share: float) -> str:
     """Never 0% or 100%, which would contradict a partial fallback."""
     return f"{min(max(share, 0.01), 0.99):.0%}"
+
+
+def placement_check(placement: Placement) -> Check:
+    if placement.fallback == "unknown":
+        return "unobserved"
+    return "verified" if placement.fallback == "none" else "violated"

@@ -12,6 +12,7 @@ from hilbench import __version__
 from hilbench.errors import ExitCode, HilbenchError
 
 COMMANDS = {
+    "init": ("init", "Write a first scenario for a model and a device."),
     "run": ("run", "Measure a scenario, or a command, on a device."),
     "tune": ("tune", "Search a scenario's sweep for the fastest or most frugal setting."),
     "report": ("report", "Show or export a run folder."),
@@ -28,6 +29,7 @@ COMMANDS = {
     "restore": ("restore", "Undo whatever hilbench left changed."),
     "model": ("model", "Predict, fit and arbitrate with the reference scheduler model."),
     "emulate": ("emulate", "Mount an emulated device's nodes with FUSE."),
+    "schema": ("schema", "Print a JSON Schema of scenarios or profiles, for editors."),
 }
 
 

@@ -14,7 +14,12 @@ app = new_app()
 
 @app.command("devices")
 def devices(as_json: JsonOption = False) -> None:
-    """List attached and emulated devices, and say what to do about any that is not ready."""
+    """List attached and emulated devices, and say what to do about any that is not ready.
+
+    ```
+    hilbench devices --json
+    ```
+    """
     attached, problems = attached_devices()
     listings = [*attached, Listing("local", "device", note="This machine"), *emulated_devices()]
     for problem in problems:

@@ -1,21 +1,49 @@
 """A run's progress on stderr: a live bar on a terminal, plain lines elsewhere."""
 
+import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 
 from rich.progress import BarColumn, Progress, TextColumn
 
+from hilbench.analysis.expectations import exit_code
 from hilbench.cli.output import console, say
+from hilbench.errors import ExitCode, HilbenchError, worst
 from hilbench.inputs.units import format_ms
 from hilbench.measure.progress import Observer
 from hilbench.report.text import case_label, printable
+from hilbench.results.folder import Run, load_run
 from hilbench.results.records import CaseResult
 from hilbench.scenario.load import Case
 
 PLAIN_PERIOD_S = 30.0
+
+
+def under_display(
+    display: "ProgressDisplay", measure: Callable[[], object]
+) -> tuple[Run | None, ExitCode, str | None]:
+    """What was finished, even if it was cut short; the exit code so far; and why it was cut short."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # how CI cancels a job
+    code, message = ExitCode.OK, None
+    try:
+        measure()
+    except KeyboardInterrupt:
+        code, message = (
+            ExitCode.INTERRUPTED,
+            "Interrupted. The device is restored, and what was finished is kept.",
+        )
+    except HilbenchError as error:
+        code, message = error.exit_code, f"error: {error}"
+    finally:
+        display.close()
+    if display.folder is None:
+        return None, code, message
+    run = load_run(display.folder)
+    return run, worst([code, exit_code(run.cases, run.manifest.answers)]), message
 
 
 class ProgressDisplay(Observer):

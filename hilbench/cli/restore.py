@@ -22,7 +22,12 @@ def restore(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Undo whatever hilbench left changed, from this host or any other."""
+    """Undo whatever hilbench left changed, from this host or any other.
+
+    ```
+    hilbench restore -d 1A2B3C
+    ```
+    """
     restored = api.restore(device, wait, forget)
     if as_json:
         print_json({"format": FORMAT, "restored": restored})

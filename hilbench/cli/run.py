@@ -14,7 +14,6 @@ import typer
 from typer.core import TyperCommand
 
 from hilbench.addresses import EMULATED, ready_addresses
-from hilbench.analysis.expectations import exit_code
 from hilbench.cli import new_app
 from hilbench.cli.output import (
     DEVICE_HELP,
@@ -26,8 +25,8 @@ from hilbench.cli.output import (
     print_run,
     say,
 )
-from hilbench.cli.progress import ProgressDisplay
-from hilbench.errors import ExitCode, HilbenchError, InputError, worst
+from hilbench.cli.progress import ProgressDisplay, under_display
+from hilbench.errors import ExitCode, InputError, worst
 from hilbench.measure.controls import refusal
 from hilbench.measure.options import RunOptions
 from hilbench.measure.run import addresses, dry_run, run_scenario
@@ -137,7 +136,7 @@ def run(
         loaded = loaded.as_gate()
     if bool(device) + all_attached + bool(labgrid) > 1:
         raise InputError("choose devices with one of -d, --all and --labgrid")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # how CI cancels a job
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a reservation is released too
     with contextlib.ExitStack() as stack:
         devices = (
             [stack.enter_context(_reserved(labgrid, wait))]
@@ -164,12 +163,14 @@ def run(
 
             for address in addresses(loaded, options):
                 check_comparable(reference, address.startswith(EMULATED))
-        finished, code, message = _run(loaded, options)
+        display = ProgressDisplay(several_devices=len(devices) > 1)
+        finished, code, message = under_display(
+            display, lambda: run_scenario(loaded, replace(options, observer=display))
+        )
     if finished:
         code = worst(
             [
                 code,
-                exit_code(finished.cases, finished.manifest.answers),
                 _report(finished, reference, min_effect, as_json),
             ]
         )
@@ -206,23 +207,6 @@ def _reserved(tags: list[str], wait_s: float) -> contextlib.AbstractContextManag
         raise InputError(f"--labgrid takes TAG=VALUE, not '{wrong[0]}'")
     wanted = dict(tag.split("=", 1) for tag in tags)
     return reserved(wanted, wait_s=wait_s) if wait_s else reserved(wanted)
-
-
-def _run(scenario: Scenario, options: RunOptions) -> tuple[Run | None, ExitCode, str | None]:
-    """What was finished, even if the run was cut short, and why it was."""
-    display = ProgressDisplay(several_devices=len(options.devices) > 1)
-    try:
-        return run_scenario(scenario, replace(options, observer=display)), ExitCode.OK, None
-    except KeyboardInterrupt:
-        code, message = (
-            ExitCode.INTERRUPTED,
-            "Interrupted. The device is restored, and finished cases are kept.",
-        )
-    except HilbenchError as error:
-        code, message = error.exit_code, f"error: {error}"
-    finally:
-        display.close()
-    return load_run(display.folder) if display.folder else None, code, message
 
 
 def _report(finished: Run, reference: Run | None, min_effect: float | None, as_json: bool) -> ExitCode:

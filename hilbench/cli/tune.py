@@ -1,19 +1,15 @@
 """`hilbench tune`."""
 
-import signal
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from hilbench.analysis.expectations import exit_code
 from hilbench.cli import new_app
 from hilbench.cli.output import DeviceOption, JsonOption, ProfileOption, WaitOption, print_run, say
-from hilbench.cli.progress import ProgressDisplay
+from hilbench.cli.progress import ProgressDisplay, under_display
 from hilbench.cli.run import LockMode
-from hilbench.errors import ExitCode, HilbenchError, worst
 from hilbench.measure.options import RunOptions
-from hilbench.results.folder import load_run
 from hilbench.scenario.load import load_scenario
 from hilbench.tuning.figures import Objective
 from hilbench.tuning.session import WINNER_FILE, tune
@@ -50,22 +46,8 @@ def tune_command(
     loaded, display = load_scenario(scenario), ProgressDisplay()
     devices, best_effort = (device,) if device else (), locks == LockMode.BEST_EFFORT
     options = RunOptions(devices, output, profile, best_effort, wait_s=wait, observer=display)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # how CI cancels a job
-    code, last_words = ExitCode.OK, None
-    try:
-        tune(loaded, options, objective, warmup)
-    except KeyboardInterrupt:
-        code, last_words = (
-            ExitCode.INTERRUPTED,
-            "Interrupted. The device is restored, and the trials are kept.",
-        )
-    except HilbenchError as error:
-        code, last_words = error.exit_code, f"error: {error}"
-    finally:
-        display.close()
-    if display.folder:
-        run = load_run(display.folder)
-        code = worst([code, exit_code(run.cases, run.manifest.answers)])
+    run, code, last_words = under_display(display, lambda: tune(loaded, options, objective, warmup))
+    if run:
         print_run(run, as_json)
         say(f"Run folder: {run.path}")
         if (run.path / WINNER_FILE).exists():

@@ -31,7 +31,12 @@ def watch(
     profile: ProfileOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show clocks, load and temperatures live, until Ctrl-C. Off a terminal, each reading is a line."""
+    """Show clocks, load and temperatures live, until Ctrl-C. Off a terminal, each reading is a line.
+
+    ```
+    hilbench watch -d 1A2B3C --interval 0.5
+    ```
+    """
     out = console()
     with discovered(device, profile) as (target, hardware), Live(console=out, auto_refresh=False) as live:
         title = printable(target.address + (" (emulated)" if target.emulated else ""))

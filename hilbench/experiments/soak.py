@@ -28,7 +28,8 @@ def find_cliff(time_s: Values, times_ms: Values) -> float | None:
     levels = np.median(np.log(np.maximum(times_ms[: bins * per_bin], 1e-9)).reshape(bins, per_bin), axis=1)
     noise = 1.05 * float(np.median(np.abs(np.diff(levels))))  # the deviation of one bin
     ahead = np.median(np.lib.stride_tricks.sliding_window_view(levels, LASTS_BINS), axis=1)
-    rise = max(np.log(SLOWDOWN), 3 * noise)
+    # Beside a large drop, a small wobble before it is not the cliff.
+    rise = max(np.log(SLOWDOWN), 3 * noise, 0.2 * float(np.quantile(ahead, 0.9) - ahead.min()))
     # A device can still be speeding up at first, so its peak is the best stretch so far.
     slow = ahead > np.minimum.accumulate(ahead) + rise
     for found in np.flatnonzero(slow & ~np.roll(slow, 1)).tolist():

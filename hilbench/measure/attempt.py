@@ -1,10 +1,12 @@
 """One try at a case: cool, lock, launch, sample, release."""
 
 import functools
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
 from hilbench.analysis.findings import finding, status_of
+from hilbench.analysis.placement import placement_check
 from hilbench.analysis.stats import samples_needed
 from hilbench.analysis.telemetry import Telemetry
 from hilbench.device.conditions import observe_conditions
@@ -68,6 +70,10 @@ class Attempt:
         concluded = conclude(evidence, self._settings, bench.experiment) if evidence else Conclusion({}, [])
         findings = [*self._findings, *concluded.findings, *gate.findings, *bench.controls.findings(plan)]
         own = {"locks": bench.controls.locks, "conditions": conditions, "status": status_of(findings)}
+        if "placement" in self._updates:  # a launch of its own has told
+            own["checks"] = concluded.fields["checks"].model_copy(
+                update={"placement": placement_check(self._updates["placement"])}
+            )
         return replace(concluded, fields=concluded.fields | own | self._updates, findings=findings)
 
     def _launch(self, gate: Gate) -> Evidence | None:
@@ -128,9 +134,10 @@ class Attempt:
         if place:
             return Pace(measure.warmup, None, None, stop_file)
         iterations = measure.iterations and self._share(measure.iterations)
-        return Pace(
-            measure.warmup, iterations, measure.duration and measure.duration / measure.rounds, stop_file
-        )
+        # What only accompanies others has no end of its own.
+        endless = self._plan.streams[0].runtime.accompanies and not iterations
+        duration_s = measure.duration or (measure.time_limit if endless else None)
+        return Pace(measure.warmup, iterations, duration_s and duration_s / measure.rounds, stop_file)
 
     def _share(self, count: int) -> int:
         rounds = self._settings.measure.rounds
@@ -163,7 +170,7 @@ class Attempt:
         # The runtime knows best why its program failed, unless hilbench or a signal ended it.
         crashed = execution.stopped or 128 < (execution.status or 0) < 160
         if failure := execution.failure if crashed else outcome.failure or execution.failure:
-            message = f"{stream.name}: {failure}" if stream.name else f"{failure[0].upper()}{failure[1:]}"
+            message = f"{stream.name}: {failure}" if stream.name else re.sub(r"^the ", "The ", failure)
             self._findings.append(finding("workload-failed", message, status=transcript.status))
         return StreamEvidence(stream, execution, outcome)
 

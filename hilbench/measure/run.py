@@ -55,7 +55,7 @@ def run_scenario(scenario: Scenario, options: RunOptions) -> Run:
     earlier = filing.earlier_run(scenario, options, addresses(scenario, options))
     with planned(scenario, options) as stations:
         _on_each(stations, Station.check)
-        computes = {station.address: _compute_for(station, scenario, options) for station in stations}
+        computes = {station.address: compute_for(station, scenario, options) for station in stations}
         worklist = Worklist(_owners(stations, options))
         _on_each([station for station in stations if station.plans], Station.lease)
         if all(station.error for station in stations):
@@ -179,7 +179,7 @@ def _named_profile(scenario: Scenario, options: RunOptions) -> str | None:
     )
 
 
-def _compute_for(station: Station, scenario: Scenario, options: RunOptions) -> Compute | None:
+def compute_for(station: Station, scenario: Scenario, options: RunOptions) -> Compute | None:
     """From the profile that was named, else the emulated device's own, else the one for its SoC."""
     own = station.address.removeprefix(EMULATED) if station.address.startswith(EMULATED) else None
     has_model = any(plan.streams[0].workload.model for plan in station.plans)

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import random
+import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
@@ -19,6 +20,7 @@ from hilbench.measure.case import CaseRun
 from hilbench.measure.controls import Controls, refusal
 from hilbench.measure.options import RunOptions
 from hilbench.measure.plan import CasePlan, plan_cases
+from hilbench.measure.progress import Observer
 from hilbench.measure.worklist import Worklist
 from hilbench.profile import NamedNodes
 from hilbench.results.folder import RunFolder
@@ -76,7 +78,8 @@ class Station:
         ) and not self._options.best_effort:
             raise refusal(self.address, obstacles)
         for case in (plan.case for plan in self.plans):
-            native_helper(case, self.target, self.hardware)
+            with _slow_notice(self._options.observer, "Building the native helper; this is done once."):
+                native_helper(case, self.target, self.hardware)
             conditions, nobody = case.settings.conditions, not self._options.observer.can_ask
             if conditions.ambient is not None and not (conditions.chamber or self.target.emulated) and nobody:
                 raise case.error(
@@ -198,6 +201,16 @@ class Station:
             worklist.finished[run.id] = result
         bench.observer.case_finished(result)
         return self.stopped
+
+
+@contextlib.contextmanager
+def _slow_notice(observer: Observer, message: str) -> Iterator[None]:
+    timer = threading.Timer(3.0, observer.notice, [message])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 class _GoneError(LinkError):

@@ -10,7 +10,7 @@ import numpy as np
 from hilbench import experiments
 from hilbench.analysis.clocks import Watched, check_heat, check_locks
 from hilbench.analysis.findings import finding
-from hilbench.analysis.placement import placement_findings
+from hilbench.analysis.placement import placement_check, placement_findings
 from hilbench.analysis.plausibility import latency_findings
 from hilbench.analysis.stats import per_item, summarize
 from hilbench.analysis.telemetry import Telemetry, Values, energy_of
@@ -22,8 +22,6 @@ from hilbench.results.records import Check, Checks, Finding, Latency, LockRecord
 from hilbench.scenario.experiment import Experiment
 from hilbench.scenario.settings import Settings
 from hilbench.workloads.base import Outcome
-
-_PLACEMENT_CHECKS: dict[str, Check] = {"none": "verified", "partial": "violated", "full": "violated"}
 
 
 @dataclass(frozen=True)
@@ -136,7 +134,7 @@ def _checks(evidence: Evidence, telemetry: Telemetry, length_s: float) -> tuple[
     heat, heat_findings = check_heat(watched, telemetry, length_s, evidence.kernel_log)
     if clocks == "verified" and any(not lock.applied or lock.mode == "requested" for lock in evidence.locks):
         clocks = "unobserved"
-    placements = {_PLACEMENT_CHECKS.get(s.outcome.placement.fallback, "unobserved") for s in evidence.streams}
+    placements = {placement_check(s.outcome.placement) for s in evidence.streams}
     return Checks(clocks=clocks, heat=heat, placement=weakest(placements)), [*lock_findings, *heat_findings]
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hilbench.analysis.telemetry import Values
-from hilbench.device.clocks.devfreq import _KINDS, _LARGEST_KHZ, _VOTER
+from hilbench.device.clocks.devfreq import LARGEST_KHZ, kind_of
 from hilbench.device.sensors import plain, role_of
 from hilbench.tracing.signals import Signal, Trace
 
@@ -61,7 +61,7 @@ class Collector:
 
     def devfreq(self, device: str, source: str, time_s: float, freq: float) -> None:
         if unit := _unit_of(device):
-            self.level(f"{unit}.freq_hz", source, time_s, freq * 1e3 if freq < _LARGEST_KHZ else freq)
+            self.level(f"{unit}.freq_hz", source, time_s, freq * 1e3 if freq < LARGEST_KHZ else freq)
 
     def temperature(self, zone: str, source: str, time_s: float, millidegrees: float) -> None:
         if millidegrees and -40e3 < millidegrees < 150e3:
@@ -153,7 +153,7 @@ _READ = frozenset(
 @functools.lru_cache(256)
 def _unit_of(device: str) -> str | None:
     name = device.lower()
-    return None if _VOTER.search(name) else next((k for k, known in _KINDS if re.search(known, name)), None)
+    return kind if (kind := kind_of(name)) != "other" else None
 
 
 def _load_pct(work: Values, start_s: float) -> tuple[Values, Values]:

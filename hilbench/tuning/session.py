@@ -6,7 +6,7 @@ import shutil
 from hilbench.errors import InputError
 from hilbench.measure import filing
 from hilbench.measure.options import RunOptions
-from hilbench.measure.run import _compute_for, planned
+from hilbench.measure.run import compute_for, planned
 from hilbench.measure.station import Station
 from hilbench.measure.worklist import Worklist
 from hilbench.model.compute import Compute
@@ -35,7 +35,7 @@ def tune(
         if len(station.plans) < 2:
             raise scenario.document.error(("sweep",), "tune needs a `sweep` or `variants` to choose from")
         station.check()
-        compute = _compute_for(station, scenario, options)
+        compute = compute_for(station, scenario, options)
         station.lease()
         folder, total = filing.open_folder(scenario, options, stations, _worklist(station), None)
         # Without a fingerprint, `run --resume` does not take it for a sweep that was cut short.

@@ -9,21 +9,19 @@ from typing import Any
 import numpy as np
 
 from hilbench.analysis.findings import finding, status_of
-from hilbench.analysis.placement import placement_findings
+from hilbench.analysis.placement import placement_check, placement_findings
 from hilbench.analysis.plausibility import latency_findings
 from hilbench.analysis.stats import sample_findings, summarize
 from hilbench.errors import InputError
 from hilbench.inputs.text import MIB, read_text
 from hilbench.results.folder import Run, RunFolder, load_run, new_manifest
-from hilbench.results.records import CaseResult, Check, Checks, DeviceRecord, Finding, Latency
+from hilbench.results.records import CaseResult, Checks, DeviceRecord, Finding, Latency
 from hilbench.workloads.base import Outcome
 from hilbench.workloads.logs import FORMATS, lines, recognise
 from hilbench.workloads.logs.reading import Reading
 
 MAX_LOG_BYTES = 256 * MIB
 MAX_CASES = 5000
-
-_PLACEMENT_CHECKS: dict[str, Check] = {"none": "verified", "partial": "violated", "full": "violated"}
 
 
 def import_log(log: str | Path, output: str | Path | None = None) -> Run:
@@ -93,7 +91,7 @@ def _case(case_id: str, params: dict[str, Any], program: str, reading: Reading) 
         device=DeviceRecord(address="imported"),
         status=status_of(findings),
         findings=findings,
-        checks=Checks(placement=_PLACEMENT_CHECKS.get(outcome.placement.fallback, "unobserved")),
+        checks=Checks(placement=placement_check(outcome.placement)),
         latency_ms=latency,
         throughput_per_s=1000 / latency.mean if latency.mean else None,
         startup_ms=outcome.startup,

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs what the device tests need on Debian 12. Run it as root.
+# Installs what the tests need on Debian 12. Run it as root.
 # adbd is only unpacked, never installed: its package would bring a service with an open shell.
 # sshd is unpacked for the same reason.
 set -euo pipefail
@@ -8,7 +8,9 @@ home=${XDG_CACHE_HOME:-$HOME/.cache}/hilbench
 
 apt-get update -qq
 apt-get install -y -qq --no-upgrade --no-install-recommends \
-  adb busybox fuse3 iproute2 mksh openssh-client procps toybox util-linux mesa-vulkan-drivers libvulkan1 \
+  adb busybox fuse3 iproute2 mksh openssh-client procps toybox util-linux \
+  chromium gcc libc6-dev libvulkan1 mesa-vulkan-drivers python3 \
+  qemu-user gcc-aarch64-linux-gnu gcc-arm-linux-gnueabihf libc6-dev-arm64-cross libc6-dev-armhf-cross \
   libbrotli1 liblz4-1 libprotobuf32 libsystemd0 libwrap0 libzstd1
 
 work=$(mktemp -d)

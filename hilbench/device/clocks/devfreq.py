@@ -22,7 +22,7 @@ _KINDS: tuple[tuple[Kind, str], ...] = (
     ("npu", r"(?<![a-z])(rk)?npu|htp|(?<![a-z])nsp|(?<![a-z])apu"),
     ("ddr", r"ddr|dmc|_mif|dvfsrc|(?<![a-z])emc"),
 )
-_LARGEST_KHZ = 10_000_000
+LARGEST_KHZ = 10_000_000
 
 
 def name_of(folder: str, nodes: Nodes) -> str:
@@ -34,6 +34,13 @@ def name_of(folder: str, nodes: Nodes) -> str:
     return name
 
 
+def kind_of(name: str) -> Kind | None:
+    """None for a voter, which is no clock."""
+    if _VOTER.search(name):
+        return None
+    return next((kind for kind, pattern in _KINDS if re.search(pattern, name)), "other")
+
+
 def folders(nodes: Nodes) -> Iterator[str]:
     return folders_with(nodes, f"{DEVFREQ}/", "available_frequencies", "cur_freq")
 
@@ -42,14 +49,13 @@ def discover(nodes: Nodes) -> Iterator[Clock]:
     for folder in folders(nodes):
         name = name_of(folder, nodes).lower()
         # The `dummy` governor marks a decoy whose cur_freq does not follow the hardware.
-        if not _VOTER.search(name) and nodes.get(f"{folder}/governor") != "dummy":
-            yield _clock(folder, name, nodes)
+        if (kind := kind_of(name)) and nodes.get(f"{folder}/governor") != "dummy":
+            yield _clock(folder, name, kind, nodes)
 
 
-def _clock(folder: str, name: str, nodes: Nodes) -> Clock:
-    kind: Kind = next((kind for kind, pattern in _KINDS if re.search(pattern, name)), "other")
+def _clock(folder: str, name: str, kind: Kind, nodes: Nodes) -> Clock:
     listed = listed_steps(nodes.get(f"{folder}/available_frequencies"))
-    unit_hz = 1000 if listed and listed[-1] < _LARGEST_KHZ else 1
+    unit_hz = 1000 if listed and listed[-1] < LARGEST_KHZ else 1
     obstacle = None if listed else "its frequency table cannot be read"
     if "kgsl" in name:
         obstacle = "a limit on kgsl's devfreq twin can stick, and kgsl's own nodes cannot be read"

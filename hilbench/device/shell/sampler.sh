@@ -3,7 +3,7 @@ await_go "$@"
 exec 2>/dev/null
 
 # whole FILE: every line of the file in $v, on one line.
-whole() { v= part=; while read -r part; do v="$v $part"; done <"$1"; }
+whole() { v= part=; while read -r part || [ -n "$part" ]; do v="$v $part"; done <"$1"; }
 eval "sweep() { $2; }"
 
 if [ "$can_time_reads" = 1 ]; then

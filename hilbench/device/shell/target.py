@@ -123,13 +123,16 @@ class ShellTarget:
     def start(self, launch: Launch, calls: int | None) -> Stream:
         relay = self._relay(launch.relay) if launch.relay else []
         self.guard.ask([words("rm", "-f", self.stop_file), *(words("fifo", path) for path in relay[:2])])
-        pacing = launch.arrivals.flags() if launch.arrivals else []
+        turns = [
+            *(launch.arrivals.flags() if launch.arrivals else ()),
+            *(("--relay", *relay) if relay else ()),
+        ]
         if launch.streams:
-            launch = replace(launch, argv=(*launch.argv, *pacing, *(["--relay", *relay] if relay else [])))
-        elif launch.repeat and self._helper and not relay:
-            timed = native.timer_argv(self._helper, launch.argv, calls, self.stop_file, pacing)
+            launch = replace(launch, argv=(*launch.argv, *turns))
+        elif launch.repeat and self._helper:
+            timed = native.timer_argv(self._helper, launch.argv, calls, self.stop_file, turns)
             launch = replace(launch, argv=timed, repeat=False)
-        elif pacing:
+        elif launch.arrivals:
             raise DeviceError(
                 f"{self.address}: pacing a command needs the native helper; see `measure.sampler`"
             )
@@ -161,7 +164,8 @@ class ShellTarget:
             else f"n{index}=; read -r n{index} <{shlex.quote(path)}"
             for index, path in enumerate(paths)
         ]
-        values = "".join(f"\t$n{index}" for index in range(len(paths)))
+        # A tab separates the values, so one inside a value ends it.
+        values = "".join(f"\t${{n{index}%%\t*}}" for index in range(len(paths)))
         sweep = "; ".join([*reads, f'say "@hb tick $t{values}"'])
         line = self._login.script("sampler", [f"{1 / rate_hz:.4f}", sweep], self._patience_s)
         return self._open(self._login.as_root(line))

@@ -1,0 +1,114 @@
+"""A first scenario for a model, written for a device as it stands."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from hilbench.errors import InputError
+
+# For each kind of model file: the runtime on a device with Python, and the stock program for one without.
+_RUNTIMES = {
+    ".onnx": ("onnxruntime", "onnxruntime_perf_test"),
+    ".ort": ("onnxruntime", "onnxruntime_perf_test"),
+    ".tflite": ("litert", "benchmark_model"),
+    ".param": ("ncnn", "benchncnn"),
+    ".gguf": ("llama-bench", "llama-bench"),
+    ".rknn": ("rknn_benchmark", "rknn_benchmark"),
+    ".mnn": ("mnn", "mnn"),
+    ".ms": ("mindspore", "mindspore"),
+    ".yaml": ("litert", "litert"),
+}
+_NPU_BACKENDS = {
+    "benchmark_model": "nnapi",
+    "onnxruntime_perf_test": "nnapi",
+    "mnn": "nnapi",
+    "mindspore": "npu",
+}
+_NO_PRECISION = ("benchncnn", "llama-bench", "onnxruntime", "onnxruntime_perf_test")
+
+
+def starter(model: Path, written_as: str, device: Mapping[str, Any], file_name: str) -> str:
+    """`device` is what `inspect` gives, and `written_as` the model's path from the scenario's folder."""
+    if model.suffix.lower() not in _RUNTIMES or (model.suffix.lower() == ".yaml" and not device["emulated"]):
+        raise InputError(f"{model}: no runtime loads this. Known endings: {', '.join(list(_RUNTIMES)[:-1])}")
+    with_python, stock = _RUNTIMES[model.suffix.lower()]
+    runtime = with_python if device["emulated"] or device["software"]["python"] else stock
+    lines = [
+        f"# See what it would do:  hilbench run {file_name} --dry-run",
+        f"# Find the best setting: hilbench tune {file_name} --for p99",
+        "format: 1",
+        f"device: {_quoted(device['address'])}  # -d overrules it",
+        "",
+        *_workload(runtime, written_as, is_stock=runtime == stock and not device["emulated"]),
+        "",
+        *_variants(runtime, device),
+        "",
+        *_locks(device),
+        "",
+        "# Without counts, hilbench warms up until steady and measures until P99 is bounded.",
+        *_measure(runtime, device),
+        "",
+        "expect:  # a miss exits 1",
+        '  p99: "<= 20ms"',
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _workload(runtime: str, model: str, is_stock: bool) -> Iterator[str]:
+    yield from ("workload:", f"  runtime: {runtime}", f"  model: {_quoted(model)}  # relative to this file")
+    if runtime in ("ncnn", "benchncnn"):
+        yield "  shape: 224x224x3  # set this to the model's input"
+    if is_stock:
+        yield f"  # program: tools/{runtime}  # pushed for you; otherwise it must be on the device's PATH"
+    if runtime == "benchmark_model":
+        yield "  # It gives no P99. For every sample, use `runtime: litert` with `library: litert.aar`."
+    if runtime in ("onnxruntime", "litert", "ncnn", "benchmark_model"):
+        yield "  # layers: true  # a per-layer profile"
+
+
+def _variants(runtime: str, device: Mapping[str, Any]) -> Iterator[str]:
+    kinds, emulated = {clock["kind"] for clock in device["clocks"]}, device["emulated"]
+    precisions = ("fp32", "fp16") if emulated or runtime not in _NO_PRECISION else ("",)
+    backends: dict[str, tuple[str, ...]] = {} if runtime == "rknn_benchmark" else {"cpu": precisions[:1]}
+    if backends and ("gpu" in kinds or device["software"]["android"]):
+        backends["gpu"] = precisions
+    if emulated or runtime == "rknn_benchmark":
+        backends["npu"] = precisions[1:] if emulated else ("",)
+    elif device["software"]["nnapi_devices"] and runtime in _NPU_BACKENDS:
+        backends[_NPU_BACKENDS[runtime]] = ("",)
+    yield "variants:  # values that go together; a backend that falls back to the CPU is caught"
+    for backend, choices in backends.items():
+        for precision in choices:
+            keys = ", ".join([f"backend: {backend}", *([f"precision: {precision}"] if precision else [])])
+            yield f"  {'-'.join(filter(None, [backend, precision]))}: {{workload: {{{keys}}}}}"
+    yield "  # int8: {workload: {model: model-int8.ext, precision: int8}}"
+
+
+def _locks(device: Mapping[str, Any]) -> Iterator[str]:
+    lockable = dict.fromkeys(
+        clock["kind"] for clock in device["clocks"] if clock["lockable"] and clock["kind"] != "other"
+    )
+    if not lockable:
+        yield f"# No clock can be locked here, because {'it shows none' if device['root'] else 'there is no root'}."
+        if device["software"]["android"]:
+            yield "qos: {fixed_performance: true}  # the one control that needs no root"
+        return
+    swept = "gpu" if "gpu" in lockable else next(iter(lockable))
+    levels = ", ".join(f"{kind}: {'75%' if kind == 'cpu' else 'max'}" for kind in lockable if kind != swept)
+    if levels:
+        yield f"lock: {{{levels}}}  # top CPU clocks throttle within seconds"
+    yield from ("sweep:", f"  lock.{swept}: [50%, 75%, max]  # or `all` of its steps")
+
+
+def _measure(runtime: str, device: Mapping[str, Any]) -> Iterator[str]:
+    counts = "measure: {warmup: 10, iterations: 700}"
+    yield (
+        counts
+        if runtime in ("onnxruntime_perf_test", "rknn_benchmark") and not device["emulated"]
+        else f"# {counts}"
+    )

@@ -1,0 +1,147 @@
+import json
+import subprocess
+import sys
+
+import jsonschema
+import pytest
+import yaml
+
+import hilbench
+from hilbench.cli import COMMANDS
+from hilbench.inputs import shipped
+from hilbench.measure.plan import checked_streams
+from hilbench.scenario.starter import starter
+from tests.rig.scenarios import MODELS, command, write_scenario
+from tests.workloads.models import onnx_classifier
+
+
+def test_help_loads_nothing_heavy():
+    script = "import sys, hilbench.cli; sys.argv[1:] = ['--help']\n"
+    script += "try: hilbench.cli.main()\nfinally: print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert set(COMMANDS) <= set(loaded)
+    assert not {"numpy", "pydantic", "adbutils", "yaml"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    "name", [*(name for name in COMMANDS if name != "model"), "model predict", "model fit"]
+)
+def test_every_command_has_help_with_an_example(name, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["hilbench", *name.split(), "--help"])
+    with pytest.raises(SystemExit, match="0"):
+        hilbench.cli.main()
+    assert capsys.readouterr().out.count(f"hilbench {name}") > 1
+
+
+def test_completion_offers_commands_and_options(cli):
+    def complete(words):
+        env = {
+            "_HILBENCH_COMPLETE": "complete_bash",
+            "COMP_WORDS": words,
+            "COMP_CWORD": str(words.count(" ")),
+        }
+        return cli(env=env).out.split()
+
+    assert complete("hilbench in") == ["init", "inspect"]
+    assert complete("hilbench run --dry") == ["--dry-run"]
+
+
+def test_run_and_report_print_the_same_summary(cli, tmp_path):
+    ran = cli("run", "quickstart", "--json")
+    (folder,) = (tmp_path / "reports").iterdir()
+    assert ran.code == 0
+    assert ran.json == cli("report", folder, "--format", "json").json
+    case = ran.cases[2]
+    assert (ran.json["format"], case["params"], case["device"]["emulated"]) == (
+        1,
+        {"lock.gpu": "680MHz"},
+        True,
+    )
+    assert {"n", "min", "mean", "max", "p50", "p95", "p99"} <= set(case["latency_ms"])
+    assert (
+        yaml.safe_load((folder / "resolved.yaml").read_text())["cases"][2]["settings"]["measure"][
+            "iterations"
+        ]
+        == 700
+    )
+    assert "[4/4] gpu=max: valid" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "words"),
+    [
+        (["run"], 2, "give a scenario"),
+        (["run", "quikstart"], 2, "Did you mean 'quickstart'?"),
+        (["run", "quickstart", "-d", "emu:rk3589"], 2, "Did you mean 'rk3588'?"),
+        (["run", "quickstart", "--lock", "gpu=min"], 2, "is swept"),
+        (["run", "quickstart", "--lock", "npu=fast"], 2, "--lock lock.npu: 'fast' is not"),
+        (["run", "quickstart", "-d", "emu:unrooted"], 3, "needs root"),
+        (["run", "-d", "emu:reference", "--", "true"], 2, "runs no programs"),
+        (["run", "-d", "local", "-n", "2", "--", "exit 3"], 1, "failed"),
+        (["lock", "-d", "emu:reference", "gpu"], 2, "is not CLOCK=LEVEL"),
+        (["lock", "-d", "emu:reference", "gpu=680"], 2, "a number alone is in Hz"),
+        (
+            ["lock", "-d", "emu:reference", "cpu.big=1GHz..2GHz", "ddr=governor:performance"],
+            0,
+            "ends with the command",
+        ),
+    ],
+)
+def test_exit_codes(cli, arguments, code, words):
+    done = cli(*arguments)
+    assert (done.code, words in done.err) == (code, True), done.err
+
+
+def test_a_runtimes_refusal_has_its_line(cli, tmp_path):
+    done = cli("run", write_scenario(tmp_path, workload=command("true", precision="int8")), "-d", "local")
+    assert done.code == 2
+    assert "scenario.yaml:4: workload.precision: the command runtime has no such setting" in done.err
+
+
+def test_inspect_says_what_cannot_be_controlled(cli):
+    shown = " ".join(cli("inspect", "-d", "emu:snapdragon-8-gen-3").out.split())
+    assert all(words in shown for words in ("(emulated)", "a floor", "No lock.npu", "skin-msm-therm 27.0"))
+
+
+def test_init_then_run_on_this_machine(cli, tmp_path):
+    (tmp_path / "my models").mkdir()
+    onnx_classifier(tmp_path / "my models" / "größe #1.onnx")
+    assert cli("init", "my models/größe #1.onnx", "-d", "local", "-o", "bench/first.yaml").code == 0
+    assert cli("init", "my models/größe #1.onnx", "-d", "local", "-o", "bench/first.yaml").code == 2
+    scenario = hilbench.load_scenario(tmp_path / "bench" / "first.yaml")
+    if any(case.settings.lock for case in scenario.cases()):
+        pytest.skip("running it would lock this machine's clocks")
+    (case,) = cli("run", "bench/first.yaml", "--json").cases
+    assert (case["latency_ms"]["n"], case["expectations"][0]["metric"]) == (662, "p99")
+
+
+@pytest.mark.parametrize("profile", ["reference", "unrooted", "rk3566"])
+def test_init_suits_the_device(cli, profile):
+    assert cli("init", MODELS / "mobilenet-v2.yaml", "-d", f"emu:{profile}", "-o", "s.yaml").code == 0
+    done = cli("run", "s.yaml", "--dry-run")
+    assert (done.code, "scaling_max_freq" in done.out) == (0, profile != "unrooted"), done.err
+
+
+@pytest.mark.parametrize("suffix", [".onnx", ".tflite", ".param", ".gguf", ".rknn", ".mnn", ".ms"])
+@pytest.mark.parametrize("python", [None, "python3"])
+def test_every_starter_is_one_that_its_runtime_accepts(tmp_path, suffix, python):
+    model = tmp_path / f"net{suffix}"
+    model.touch()
+    device = hilbench.inspect("emu:rk3588" if python else "emu:reference")
+    device |= {"emulated": False, "address": "SERIAL", "software": device["software"] | {"python": python}}
+    (tmp_path / "s.yaml").write_text(starter(model, model.name, device, "s.yaml"))
+    assert all(
+        checked_streams(case, emulated=False) for case in hilbench.load_scenario(tmp_path / "s.yaml").cases()
+    )
+
+
+@pytest.mark.parametrize(("kind", "folder"), [("scenario", "scenarios"), ("profile", "devices")])
+def test_the_json_schema_accepts_the_shipped_files_and_no_typo(cli, kind, folder):
+    schema = json.loads(cli("schema", kind).out)
+    for name in shipped.names(folder):
+        data = yaml.safe_load(shipped.find(folder, name).read_text())
+        jsonschema.validate(data, schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(data | {"measure" if kind == "scenario" else "thermal": {"tpyo": 1}}, schema)

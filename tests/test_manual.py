@@ -1,0 +1,94 @@
+"""The shipped scenarios run, and the manual agrees with the code."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+
+import hilbench
+from hilbench.analysis.findings import CATALOGUE
+from hilbench.cli import app
+from hilbench.inputs import shipped
+from hilbench.inputs.document import parse_document
+from hilbench.profile import profile_in
+from hilbench.scenario.load import Header, scenario_from
+from hilbench.scenario.settings import Settings
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+_FILE = re.compile(r"[\w./-]+\.(?:onnx|tflite|param|npy|txt|apk|aar|so|sh)\b|tools/[\w-]+")
+
+
+def blocks(language):
+    return [
+        pytest.param(text, id=f"{page.stem}-{number}")
+        for page in PAGES
+        for number, text in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL))
+    ]
+
+
+@pytest.mark.parametrize("name", [name for name in shipped.names("scenarios") if name != "tune"])
+def test_a_shipped_scenario_runs(name, tmp_path):
+    run = hilbench.run(name, output=tmp_path / "run")
+    assert hilbench.exit_code(run.cases, run.manifest.answers) == 0
+    assert bool(run.manifest.answers) == bool(hilbench.load_scenario(name).header.experiment)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [block for block in blocks("yaml") if re.search(r"^(workload|streams|nodes):", block.values[0], re.M)],
+)
+def test_a_scenario_or_profile_in_the_manual_is_valid(text, tmp_path):
+    (tmp_path / "models").symlink_to(shipped.folder("scenarios") / "models")
+    for name in _FILE.findall(text):
+        (tmp_path / name.lstrip("/")).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name.lstrip("/")).touch()
+    document = parse_document(text, "the manual", tmp_path)
+    if "nodes" in document.data:
+        assert profile_in(document).nodes.clocks
+    else:
+        assert scenario_from(document).cases()
+
+
+@pytest.mark.parametrize("text", blocks("(?:sh|bash|console|yaml)"))
+def test_a_command_in_the_manual_has_the_options_that_it_uses(text):
+    root = typer.main.get_command(app)
+    for line in re.findall(r"(?:^|[ /])hilbench ([a-z]\S* ?[^#>|&\n]*)", re.sub(r"#.*", "", text), re.M):
+        words = shlex.split(line.split(" -- ")[0].rstrip("\\"))
+        command = root
+        while hasattr(command, "resolve_command"):
+            _, command, words = command.resolve_command(typer.Context(command), words)
+        known = {
+            name for parameter in command.params for name in (*parameter.opts, *parameter.secondary_opts)
+        }
+        assert {word.split("=")[0] for word in words if re.match(r"--?[a-z]", word)} <= known | {"--help"}, (
+            line
+        )
+
+
+@pytest.mark.parametrize("text", blocks("python"))
+def test_python_in_the_manual_runs(text, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(text, {})
+    assert capsys.readouterr().out
+
+
+def test_every_finding_and_key_is_in_the_manual():
+    findings, scenarios = ((ROOT / "docs" / name).read_text() for name in ("findings.md", "scenarios.md"))
+    assert set(re.findall(r"^\| `([a-z-]+)`", findings, re.M)) == set(CATALOGUE)
+    sections = [
+        Header,
+        *(
+            Settings.model_fields[name].annotation
+            for name in ("measure", "qos", "load", "conditions", "requires", "hooks", "expect")
+        ),
+    ]
+    assert [key for section in sections for key in section.model_fields if f"`{key}`" not in scenarios] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
