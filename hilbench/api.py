@@ -66,7 +66,11 @@ def lock(
         )
         if plan.obstacles:
             raise DeviceError("\n  ".join([f"{target.address} cannot hold these clocks:", *plan.obstacles]))
-        take_lease(target, wait_s).hold(plan.locks, hardware.clocks)
+        lease = take_lease(target, wait_s)
+        lease.hold(plan.locks, hardware.clocks)
+        plan.unconfirmed += [
+            f"{key} is set but not in effect: {why}." for key, why in lease.held.unconfirmed.items()
+        ]
         return plan
 
 

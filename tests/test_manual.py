@@ -15,6 +15,7 @@ from hilbench.inputs.document import parse_document
 from hilbench.profile import profile_in
 from hilbench.scenario.load import Header, scenario_from
 from hilbench.scenario.settings import Settings
+from tests.workloads.models import onnx_classifier
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -71,6 +72,7 @@ def test_a_command_in_the_manual_has_the_options_that_it_uses(text):
 @pytest.mark.parametrize("text", blocks("python"))
 def test_python_in_the_manual_runs(text, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    onnx_classifier(tmp_path / "net.onnx")
     exec(text, {})
     assert capsys.readouterr().out
 

@@ -90,12 +90,26 @@ def check_heat(
     ]
 
 
+def capped_from_the_start(clocks: Sequence[Watched], telemetry: Telemetry) -> Iterator[Finding]:
+    """Such a ceiling may be the user's or a thermal daemon's, and nothing tells which."""
+    for clock in clocks:
+        ceiling = telemetry.get(f"{clock.name}.max_hz")
+        if (
+            not clock.lock
+            and clock.ceiling_hz
+            and (clock.held_down(telemetry, ceiling) & (ceiling == clock.ceiling_hz)).any()
+        ):
+            limit, top = format_hz(clock.ceiling_hz), format_hz(clock.steps_hz[-1])
+            message = f"{clock.name} ran at a ceiling of {limit}, of {top}, that was there before the case."
+            yield finding("capped", message, clock=clock.name, ceiling_hz=clock.ceiling_hz)
+
+
 def _signals(clocks: Sequence[Watched], telemetry: Telemetry) -> Iterator[tuple[str, Values, Mask]]:
     """Each sign of throttling: its name, its readings, and where it slowed something."""
     for clock in clocks:
         cap, ceiling = (telemetry.get(f"{clock.name}.{name}_hz") for name in ("cap", "max"))
         yield f"{clock.name} thermal cap", cap, clock.held_down(telemetry, cap)
-        if not clock.lock and clock.ceiling_hz:
+        if (not clock.lock or clock.lock.mode != "pin") and clock.ceiling_hz:
             # Daemons that write limits themselves leave no other trace.
             yield (
                 f"{clock.name} lowered ceiling",

@@ -20,6 +20,7 @@ CATALOGUE: dict[str, tuple[Severity, str]] = {
     "few-samples": ("note", "Raise `measure.iterations` or `measure.time_limit`."),
     "outliers": ("note", "They are kept in every figure. Look for other work on the device."),
     "unsteady": ("note", "Set `measure.warmup`, or lock the clocks."),
+    "capped": ("note", "If the limit is not yours, let the device cool, or lock the clock."),
     "unlocked": ("note", "Governors chose the clocks. Add `lock: {cpu: max}` on a rooted device."),
     "unverified": ("note", "`hilbench inspect` shows what this device lets hilbench observe."),
     "nearest-step": ("note", "`hilbench inspect` lists the steps."),

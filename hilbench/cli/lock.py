@@ -8,6 +8,7 @@ from hilbench import api
 from hilbench.addresses import EMULATED, choose_address
 from hilbench.cli import new_app
 from hilbench.cli.output import DeviceOption, JsonOption, ProfileOption, WaitOption, print_json, say
+from hilbench.errors import ExitCode
 from hilbench.report.table import describe_lock
 from hilbench.results.records import FORMAT
 from hilbench.scenario.locks import parse_assignments
@@ -34,7 +35,7 @@ def lock(
     """
     requests, address = parse_assignments(locks), choose_address(device)
     plan = api.lock(address, requests, profile, wait)
-    for message in plan.moved:
+    for message in (*plan.moved, *plan.unconfirmed):
         say(message)
     emulated = address.startswith(EMULATED)
     if as_json:
@@ -55,3 +56,4 @@ def lock(
         if emulated
         else f"Undo with: hilbench restore -d {address}"
     )
+    raise typer.Exit(ExitCode.INCONCLUSIVE if plan.unconfirmed else ExitCode.OK)

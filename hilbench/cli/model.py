@@ -76,7 +76,12 @@ def predict(
     layers: Annotated[bool, typer.Option("--layers", help="Show every layer.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Show where a model's layers would run, and how long they would take."""
+    """Show where a model's layers would run, and how long they would take.
+
+    ```
+    hilbench model predict net.onnx --profile rk3588 --policy npu
+    ```
+    """
     compute = load_compute(profile)
     graph = load_graph(
         find_example("models", model), _parsed("--shape", units.parse_shape, shape) if shape else None, batch
@@ -122,7 +127,12 @@ def fit(
     base: Annotated[str | None, typer.Option(help="A profile to start from, for its other units.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Calibrate a profile from measured latencies, and state its cross-validated error."""
+    """Calibrate a profile from measured latencies, and state its cross-validated error.
+
+    ```
+    hilbench model fit times.csv -o my-phone.yaml
+    ```
+    """
     _refuse_overwriting(output, sources)
     batches = [read_run(source) if source.is_dir() else read_times(source) for source in sources]
     skipped = [reason for batch in batches for reason in batch.skipped]
@@ -152,7 +162,12 @@ def arbitrate(
     raw: Annotated[bool, typer.Option("--raw", help="Log every work event, without debouncing.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Simulate several apps that share one NPU."""
+    """Simulate several apps that share one NPU.
+
+    ```
+    hilbench model arbitrate camera-and-llm
+    ```
+    """
     if events:
         _refuse_overwriting(events, [Path(file)])
     log = io.StringIO()

@@ -8,6 +8,7 @@ import typer
 from rich.console import Console
 
 from hilbench.report import render, table
+from hilbench.report.files import deliver, show
 from hilbench.report.text import printable
 from hilbench.results.folder import Run
 
@@ -40,8 +41,7 @@ def print_json(value: object) -> None:
 
 
 def print_run(run: Run, as_json: bool) -> None:
-    if sys.stdout.isatty() and not as_json:
-        console().print(table.view(run))
+    if as_json:
+        deliver(render(run, "json"), None)
     else:
-        sys.stdout.write(render(run, "json" if as_json else "table"))
-        sys.stdout.flush()
+        show(table.view(run))

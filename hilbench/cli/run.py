@@ -15,22 +15,25 @@ from typer.core import TyperCommand
 
 from hilbench.addresses import EMULATED, ready_addresses
 from hilbench.cli import new_app
+from hilbench.cli.compare import AllowEmulatedOption, AllowSuspectOption, MinEffectOption
 from hilbench.cli.output import (
     DEVICE_HELP,
     JsonOption,
     ProfileOption,
     WaitOption,
-    console,
     print_json,
     print_run,
     say,
 )
 from hilbench.cli.progress import ProgressDisplay, under_display
+from hilbench.comparison import MIN_EFFECT_PCT, Comparison, check_comparable, compare_runs
 from hilbench.errors import ExitCode, InputError, worst
 from hilbench.measure.controls import refusal
 from hilbench.measure.options import RunOptions
 from hilbench.measure.run import addresses, dry_run, run_scenario
 from hilbench.report import render
+from hilbench.report.comparison import view
+from hilbench.report.files import show
 from hilbench.report.text import case_label, printable
 from hilbench.results.folder import Run, load_run
 from hilbench.results.records import FORMAT
@@ -111,9 +114,9 @@ def run(
     baseline: Annotated[
         Path | None, _lab_option(metavar="RUN", help="Compare with this run, and fail on a regression.")
     ] = None,
-    min_effect: Annotated[
-        float | None, _lab_option(metavar="PERCENT", min=0, help="The smallest change that matters.")
-    ] = None,
+    min_effect: MinEffectOption = MIN_EFFECT_PCT,
+    allow_emulated: AllowEmulatedOption = False,
+    allow_suspect: AllowSuspectOption = False,
 ) -> None:
     """Measure a scenario, or the command after `--`, on a device.
 
@@ -159,21 +162,21 @@ def run(
         if rehearse:
             return _rehearse(loaded, options, as_json)
         if reference:
-            from hilbench.comparison import check_comparable
-
             for address in addresses(loaded, options):
-                check_comparable(reference, address.startswith(EMULATED))
+                check_comparable(reference, address.startswith(EMULATED), allow_emulated)
         display = ProgressDisplay(several_devices=len(devices) > 1)
         finished, code, message = under_display(
             display, lambda: run_scenario(loaded, replace(options, observer=display))
         )
     if finished:
-        code = worst(
-            [
-                code,
-                _report(finished, reference, min_effect, as_json),
-            ]
+        allowances = {"allow_emulated": allow_emulated, "allow_suspect": allow_suspect}
+        comparison = (
+            compare_runs(reference, finished, min_effect_pct=min_effect, **allowances)
+            if reference and finished.cases
+            else None
         )
+        code = worst([code, comparison.exit_code]) if comparison else code
+        _report(finished, comparison, as_json)
         say(f"Run folder: {finished.path}")
     if message:
         say(message)
@@ -209,25 +212,13 @@ def _reserved(tags: list[str], wait_s: float) -> contextlib.AbstractContextManag
     return reserved(wanted, wait_s=wait_s) if wait_s else reserved(wanted)
 
 
-def _report(finished: Run, reference: Run | None, min_effect: float | None, as_json: bool) -> ExitCode:
-    if not (reference and finished.cases):
-        if finished.cases or as_json:
-            print_run(finished, as_json)
-        return ExitCode.OK
-    from hilbench.comparison import compare_runs
-    from hilbench.report.comparison import view
-
-    comparison = (
-        compare_runs(reference, finished)
-        if min_effect is None
-        else compare_runs(reference, finished, min_effect_pct=min_effect)
-    )
-    if as_json:
+def _report(finished: Run, comparison: Comparison | None, as_json: bool) -> None:
+    if comparison and as_json:
         print_json(json.loads(render(finished, "json")) | {"comparison": comparison.as_json()})
-    else:
+    elif finished.cases or as_json:
         print_run(finished, as_json)
-        console().print(view(comparison))
-    return comparison.exit_code
+        if comparison:
+            show(view(comparison))
 
 
 def _rehearse(scenario: Scenario, options: RunOptions, as_json: bool) -> None:

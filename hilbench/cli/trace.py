@@ -26,7 +26,12 @@ def trace(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Read frequencies and activity from a system trace, and check for fusion."""
+    """Read frequencies and activity from a system trace, and check for fusion.
+
+    ```
+    hilbench trace camera.pftrace --expect-fusion
+    ```
+    """
     read = read_trace(file)
     facts = activity_facts(read.telemetry())
     answer = answer_from(facts, expect_fusion)

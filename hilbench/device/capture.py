@@ -10,8 +10,7 @@ from hilbench.device import power
 from hilbench.device.clocks import devfreq, ppm
 from hilbench.device.clocks.clock import Clock
 from hilbench.device.clocks.limits import LimitClock
-from hilbench.device.hardware import Hardware
-from hilbench.device.qos import KNOWN_SERVICES
+from hilbench.device.hardware import KNOWN_SERVICES, Hardware
 from hilbench.device.target import Target
 from hilbench.profile import FORMAT
 

@@ -17,6 +17,7 @@ class Change:
     steps: tuple[Step, ...]
     undo: Callable[[Sequence[Result]], Sequence[Step] | None]
     survey: tuple[Step, ...] = ()
+    may_be_passing: Callable[[Sequence[Result]], bool] = lambda _: False  # the survey should be repeated
     persistent: bool = False  # the setting outlives a reboot
 
 

@@ -94,7 +94,7 @@ def _switch(
         was_on = _is_on(found[0])
         return None if was_on is None else [off_and_on[was_on]]
 
-    return Change(key, (off_and_on[on],), undo, (query,), persistent)
+    return Change(key, (off_and_on[on],), undo, (query,), persistent=persistent)
 
 
 def _doze(depth: str) -> tuple[Command, Command]:

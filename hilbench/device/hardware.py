@@ -16,6 +16,12 @@ from hilbench.profile import NamedNodes
 CPU = "/sys/devices/system/cpu"
 ENERGY_AWARE = "/proc/sys/kernel/sched_energy_aware"
 
+# They rewrite the limit nodes. Stopping a thermal one also removes the skin temperature's protection.
+KNOWN_SERVICES = (
+    *("thermal-engine", "vendor.thermal-engine", "perfd", "vendor.perfd", "mpdecision", "perf2-hal-1-0"),
+    *("mi_thermald", "vendor.power-hal-aidl", "thermal", "thermal_core", "thermalloadalgod"),
+)
+
 _PATTERNS = (
     *clocks.PATTERNS,
     *sensors.PATTERNS,
@@ -52,9 +58,14 @@ def discover(target: Target, named: NamedNodes | None = None) -> Hardware:
     named = named or NamedNodes()
     nodes = target.scan([*_PATTERNS, *(clock.steps for clock in named.clocks)])
     cooling = sensors.discover_cooling(nodes)
-    found = [_with_cooling(clock, cooling) for clock in clocks.discover_clocks(nodes, named.clocks)]
+    found = clocks.discover_clocks(nodes, named.clocks)
     who, properties = identity.identify(target, nodes, _gpu_driver(found, nodes))
     zones = list(sensors.discover_zones(nodes, named.sensors))
+    has_daemon = any(properties.get(f"init.svc.{name}") == "running" for name in KNOWN_SERVICES)
+    skin = next(
+        (zone.probe() for zone in sensors.worth_sampling(zones) if has_daemon and zone.role == "skin"), None
+    )
+    found = [_with_thermal_signs(clock, cooling, skin) for clock in found]
     return Hardware(
         who, tuple(found), (*zones, *_fallbacks(target, nodes, zones)), tuple(cooling), nodes, properties
     )
@@ -77,13 +88,13 @@ def cpu_load_probe() -> Probe:
     return Probe("cpu.load_pct", "/proc/stat", parse)
 
 
-def _with_cooling(clock: Clock, cooling: Sequence[Cooling]) -> Clock:
+def _with_thermal_signs(clock: Clock, cooling: Sequence[Cooling], skin: Probe | None) -> Clock:
     if not isinstance(clock, LimitClock):
         return clock
     kinds = ("cpu",) if clock.kind == "cpu" else (clock.kind, "other")
     candidates = [device for device in cooling if device.kind in kinds and device.steps_a_clock]
     own = [device for device in candidates if clock.cpus and device.name == f"cpufreq-cpu{clock.cpus[0]}"]
-    return replace(clock, cooling_nodes=tuple(device.path for device in own or candidates))
+    return replace(clock, skin=skin, cooling_nodes=tuple(device.path for device in own or candidates))
 
 
 def _gpu_driver(found: Sequence[Clock], nodes: Nodes) -> str | None:

@@ -27,7 +27,7 @@ def inspection(target: Target, hardware: Hardware) -> dict[str, Any]:
         if path
     ]
     nodes = read(target, paths)
-    clocks = [_clock(clock, nodes, bool(target.access.root)) for clock in hardware.clocks]
+    clocks = [_clock(clock, nodes, target.access.can_be_root) for clock in hardware.clocks]
     vitals = read_vitals(target, hardware)
     held = undo.decode(target.load_record("held"), target.access.boot_id)
     return {
@@ -35,7 +35,7 @@ def inspection(target: Target, hardware: Hardware) -> dict[str, Any]:
         "address": target.address,
         "emulated": target.emulated,
         "root": bool(target.access.root),
-        "root_route": target.access.root,
+        "root_route": target.access.root or ("adb root, when needed" if target.access.can_be_root else None),
         "workload_uid": target.access.workload_uid,
         "software": asdict(hardware.identity) | {"python": target.python},
         "clocks": clocks,
@@ -74,6 +74,6 @@ def _cannot(target: Target, hardware: Hardware, clocks: list[dict[str, Any]]) ->
     kinds = {clock.kind for clock in hardware.clocks}
     cannot = {f"lock.{kind}": reason for kind, reason in _NO_NODE.items() if kind not in kinds}
     cannot |= {f"lock.{clock['name']}": clock["reason"] for clock in clocks if clock["reason"]}
-    if not target.access.root:
+    if not target.access.can_be_root:
         cannot |= {f"qos.{key}": "it needs root" for key in qos.ROOT_ONLY}
     return cannot | {f"qos.{key}": reason for key, reason in qos.obstacles(hardware, target.android).items()}

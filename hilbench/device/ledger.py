@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from hilbench.device import undo
 from hilbench.device.change import Change
-from hilbench.device.steps import Await, Pause, Reinstate, Result, Step, Write, describe, is_wait
+from hilbench.device.steps import Await, Pause, Reinstate, Result, Step, Write, describe, is_wait, to_words
 from hilbench.device.target import Layer, Target
 from hilbench.device.undo import Undo
 from hilbench.errors import DeviceError
+
+MAX_LOOKS = 4
 
 Outcomes = dict[str, list[tuple[Step, Result]]]
 
@@ -22,6 +24,7 @@ class Ledger:
         self._stored = target.load_record(layer)
         self._saved: dict[str, Undo] = {}
         self.entries: dict[str, Undo] = {}
+        self.unconfirmed: dict[str, str] = {}  # changes of the last `apply` that did not read back, by key
 
     def load(self) -> None:
         """Take over what the device's record has."""
@@ -39,9 +42,24 @@ class Ledger:
         failures = {key: "its present state cannot be read" for key in wanted if key not in self._saved}
         steps = {key: change.steps for key, change in wanted.items() if key not in failures}
         # The newest change is undone first.
-        entries = {key: self._saved[key] for key in reversed(steps) if key not in self.entries} | self.entries
-        self._store(entries | {key: Undo(note=note) for key, note in (notes or {}).items()})
-        return failures | _refusals(self._carry_out(steps))
+        added = {key: self._saved[key] for key in reversed(steps) if key not in self.entries}
+        self._store(added | self.entries | {key: Undo(note=note) for key, note in (notes or {}).items()})
+        outcomes = self._carry_out(steps)
+        # What was refused outright would be refused its undo too, which nothing could then confirm.
+        needless = {
+            key
+            for key, entry in added.items()
+            if not any(map(is_wait, entry.steps)) and _all_refused(outcomes[key])
+        }
+        self._store({key: entry for key, entry in self.entries.items() if key not in needless})
+        failures |= _refusals(outcomes)
+        self.unconfirmed = {
+            key: f"{to_words(step)[1]} reads '{result.text[:80]}'"
+            for key, pairs in outcomes.items()
+            for step, result in pairs
+            if not result.ok and key not in failures
+        }
+        return failures
 
     def revert(self, keys: Collection[str] | None = None) -> list[str]:
         """Undo these changes, or all. What cannot be undone stays in the record, and raises DeviceError."""
@@ -66,10 +84,10 @@ class Ledger:
         self._stored, self.entries = text, entries
 
     def _save(self, changes: Sequence[Change]) -> None:
-        surveys = self._carry_out({change.key: change.survey for change in changes})
+        surveys = self._survey(changes)
         found = {}
         for change in changes:
-            steps = change.undo([result for _, result in surveys[change.key]])
+            steps = change.undo(surveys[change.key])
             if steps is not None:
                 found[change.key] = Undo(tuple(steps), change.persistent)
         # A node that shows the effective limit does not say whose it is. Its undo finds out, by releasing
@@ -83,6 +101,23 @@ class Ledger:
             found |= {key: replace(entry, steps=_decided(trial[key])) for key, entry in unsure.items()}
             self.entries |= {key: found[key] for key in unsure}
         self._saved |= found
+
+    def _survey(self, changes: Sequence[Change]) -> dict[str, list[Result]]:
+        """A limit that may be a passing one is watched until it has stood for a second."""
+        earlier: dict[str, list[Result]] = {}
+        for looks_left in reversed(range(MAX_LOOKS)):
+            outcomes = self._carry_out({change.key: change.survey for change in changes})
+            found = {key: [result for _, result in pairs] for key, pairs in outcomes.items()}
+            unsure = [
+                c
+                for c in changes
+                if c.may_be_passing(found[c.key]) and found[c.key][:2] != earlier.get(c.key)
+            ]
+            if not (unsure and looks_left):
+                break
+            earlier = {key: results[:2] for key, results in found.items()}
+            self._target.sleep(1.0)
+        return found
 
     def _carry_out(self, groups: Mapping[str, Sequence[Step]]) -> Outcomes:
         ordered = undo.in_order(groups)
@@ -104,6 +139,10 @@ def _refusals(outcomes: Outcomes) -> dict[str, str]:
                     key, f"{describe(step)} was refused ({result.text[:200] or 'no reason given'})"
                 )
     return refusals
+
+
+def _all_refused(pairs: Sequence[tuple[Step, Result]]) -> bool:
+    return not any(result.ok for step, result in pairs if not is_wait(step))
 
 
 def _is_back(pairs: Sequence[tuple[Step, Result]]) -> bool:

@@ -12,7 +12,7 @@ from hilbench.inputs.units import format_hz
 from hilbench.results.records import LockRecord
 from hilbench.scenario.locks import Level, LockRequest
 
-NEEDS_ROOT = "locking needs root, and neither `adb root`, `su` nor `sudo` gave it"
+NEEDS_ROOT = "locking needs root: a debuggable build, `su` or `sudo`"
 
 _UNIVERSAL = ("cpu", "cpu.little", "cpu.big", "cpu.prime", "gpu", "npu", "ddr")
 _ROUNDING = 0.005  # 1.8 GHz names a step of 1804.8 MHz, and 2.27 GHz a top step of 2265.6
@@ -22,6 +22,7 @@ _ROUNDING = 0.005  # 1.8 GHz names a step of 1804.8 MHz, and 2.27 GHz a top step
 class LockPlan:
     locks: list[LockRecord] = field(default_factory=list)
     moved: list[str] = field(default_factory=list)  # frequencies that went to the nearest step
+    unconfirmed: list[str] = field(default_factory=list)  # held locks that another limit overrules
 
     @property
     def obstacles(self) -> list[str]:

@@ -10,7 +10,7 @@ from hilbench.device.target import Nodes
 
 BATTERY = "/sys/class/power_supply/battery"
 BATTERY_NODES = tuple(
-    f"{BATTERY}/{name}" for name in ("capacity", "temp", "status", "voltage_now", "current_now")
+    f"{BATTERY}/{name}" for name in ("present", "capacity", "temp", "status", "voltage_now", "current_now")
 )
 PATTERNS = (*BATTERY_NODES, "/sys/bus/iio/devices/iio:device*/energy_value")
 
@@ -19,6 +19,8 @@ _SMALLEST_MICROAMPS = 10_000  # an awake phone draws more, so a smaller figure i
 
 
 def battery_from(nodes: Nodes) -> Battery:
+    if nodes.get(f"{BATTERY}/present") == "0":
+        return Battery()
     level, tenths = (integer(nodes.get(f"{BATTERY}/{name}")) for name in ("capacity", "temp"))
     status = nodes.get(f"{BATTERY}/status")
     return Battery(

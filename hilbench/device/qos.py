@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from hilbench.device.change import Change, fixed_undo, set_node
 from hilbench.device.clocks import called
-from hilbench.device.hardware import CPU, ENERGY_AWARE, Hardware
+from hilbench.device.hardware import CPU, ENERGY_AWARE, KNOWN_SERVICES, Hardware
 from hilbench.device.steps import AwaitProperty, Command, Drop, Hold, Result, Step, Write
 from hilbench.device.target import Access
 from hilbench.errors import InputError
@@ -22,12 +22,6 @@ ROOT_ONLY = (
     "sched_energy_aware",
     "wake_lock",
     "stop_services",
-)
-
-# They rewrite the limit nodes. Stopping a thermal one also removes the skin temperature's protection.
-KNOWN_SERVICES = (
-    *("thermal-engine", "vendor.thermal-engine", "perfd", "vendor.perfd", "mpdecision", "perf2-hal-1-0"),
-    *("mi_thermald", "vendor.power-hal-aidl", "thermal", "thermal_core", "thermalloadalgod"),
 )
 
 
@@ -66,7 +60,7 @@ def plan_qos(
     plan.obstacles = {
         key: why for key, why in obstacles(hardware, android).items() if key in plan.changes | plan.process
     }
-    if not access.root:
+    if not access.can_be_root:
         plan.obstacles |= dict.fromkeys(needs_root(qos), "it needs root")
     for key in plan.obstacles:
         plan.changes.pop(key, None)

@@ -28,9 +28,11 @@ ZONES_SAMPLED: Mapping[Role, int] = {
     "battery": 1,
 }
 
-_NOT_A_TEMPERATURE = re.compile(r"ibat|vbat|bcl|vph|-lvl\d|^socd?$|^batt?oilo|^(soft_)?ocp_|smpl|^vdroop")
+_NOT_A_TEMPERATURE = re.compile(
+    r"cycle|ibat|vbat|bcl|vph|-lvl\d|^socd?$|^batt?oilo|^(soft_)?ocp_|smpl|^vdroop"
+)
 _ROLES: tuple[tuple[Role, str], ...] = (
-    ("skin", r"skin|shell_|quiet[-_]therm|^mtktsap$|^ap_ntc|^back_temp|^system_h$"),
+    ("skin", r"skin|shell_|^msm_therm$|quiet[-_]therm|^mtktsap$|^ap_ntc|^back_temp|^system_h$"),
     ("battery", r"batt|^bms$|^bat$|maxfg"),
     ("gpu", r"gpu|g3d|mali"),
     ("npu", r"(?<![a-z])npu|nsp|hvx|cdsp|(?<![a-z])tpu|(?<![a-z])apu"),

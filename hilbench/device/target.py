@@ -22,6 +22,12 @@ class Access:
     boot_id: str
     over_network: bool = False
     toybox: bool = False
+    root_by_restart: bool = False
+
+    @property
+    def can_be_root(self) -> bool:
+        """For planning. Whatever needs root connects in a way that gets it."""
+        return bool(self.root) or self.root_by_restart
 
 
 class Stream(Protocol):

@@ -33,7 +33,7 @@ def read_vitals(target: Target, hardware: Hardware) -> Vitals:
 
     service = dumpsys.parse_thermal_service(answers.get(dumpsys.THERMAL_SERVICE, ""))
     battery = dumpsys.parse_battery(answers.get(dumpsys.BATTERY_SERVICE, ""))
-    if battery.level_pct is None:
+    if battery.level_pct is None and "present: false" not in answers.get(dumpsys.BATTERY_SERVICE, ""):
         battery = power.battery_from({path: answers[Read(path)] for path in power.BATTERY_NODES})
     now = {sensor.column: sensor.celsius for sensor in service.sensors}
     current = []

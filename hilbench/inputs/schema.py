@@ -1,5 +1,6 @@
 """The base of every schema that people fill in, and its mistakes as `file:line: cause`."""
 
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
@@ -68,11 +69,11 @@ def _whole_number(value: Any) -> int:
 def existing_path(path: Path, info: ValidationInfo) -> Path:
     folder = (info.context or {}).get("folder", Path.cwd())
     # A file written on Windows names its neighbours with backslashes.
-    for spelling in (path, Path(str(path).replace("\\", "/"))):
-        candidate: Path = folder / spelling.expanduser()
-        if candidate.exists():
+    for spelling in (str(path), str(path).replace("\\", "/")):
+        candidate: Path = folder / os.path.expanduser(spelling)
+        if os.path.exists(candidate):  # unlike Path's, it does not raise for a name that is too long
             return candidate
-    nearby = [item.name for item in candidate.parent.iterdir()] if candidate.parent.is_dir() else []
+    nearby = [item.name for item in candidate.parent.glob("*")] if os.path.isdir(candidate.parent) else []
     hint = suggest(candidate.name, nearby)
     raise ValueError(f"there is no file {candidate}{'. ' + hint if hint.endswith('?') else ''}")
 

@@ -1,5 +1,6 @@
 """The scenarios and device profiles that come with hilbench, found by name."""
 
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -24,7 +25,7 @@ def names(kind: Kind) -> list[str]:
 def find(kind: Kind, name_or_path: str | Path) -> Path:
     """The user's own file where there is one, else the shipped file of that name."""
     path, name = Path(name_or_path), str(name_or_path).lower()
-    if path.exists() and not path.is_dir():
+    if os.path.exists(path) and not os.path.isdir(path):
         return path
     if name in names(kind):
         return folder(kind) / f"{name}.yaml"

@@ -88,6 +88,9 @@ class Controls:
     def _apply(self, groups: Mapping[str, Sequence[Change]]) -> dict[str, str]:
         """Why any group failed, by its name."""
         failures = self.lease.run.apply(_flat(groups))
+        watched = {clock.name for clock in self.hardware.clocks}  # telemetry judges their limits
+        unconfirmed = self.lease.run.unconfirmed
+        self._not_applied |= {f"{key}: {unconfirmed[key]}": None for key in unconfirmed if key not in watched}
         return {name: failures[c.key] for name, group in groups.items() for c in group if c.key in failures}
 
     def _fall_short(self, reason: str) -> None:

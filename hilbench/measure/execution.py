@@ -8,7 +8,7 @@ from typing import Any
 
 from hilbench.device.site import Launch
 from hilbench.device.target import Stream, Target
-from hilbench.errors import HilbenchError
+from hilbench.errors import HilbenchError, LinkError
 from hilbench.inputs.text import MIB
 from hilbench.measure.monitor import Monitor
 from hilbench.measure.settling import Settling
@@ -161,6 +161,8 @@ class Executor:
                     self.monitor.add(event)
                 elif isinstance(event, Info) and event.key == "timer":
                     self.monitor.sampler = event.value
+                elif isinstance(event, Exit):
+                    raise LinkError(f"{self.target.address}: the sampler ended with status {event.status}")
             elif execution is None or execution.status is not None:
                 continue
             elif not isinstance(event, Sample):

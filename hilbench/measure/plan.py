@@ -155,7 +155,7 @@ def _plan(case: Case, target: Target, hardware: Hardware, missing: dict[str, lis
             )
             requests.pop("npu", None)
             _check(case, streams[index])
-    has_root = bool(target.access.root)
+    has_root = target.access.can_be_root
     locks = plan_locks(
         requests, hardware.clocks, has_root, lambda name, cause: case.error(("lock", name), cause)
     )

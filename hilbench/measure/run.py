@@ -1,6 +1,7 @@
 """A scenario on one device or several, from the plan to the finished run folder."""
 
 import contextlib
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -139,6 +140,7 @@ def _on_each(
             cancel()
             for done in finished:
                 done.wait()
+            _raise_errors(healthy)  # a device that could not be put back
             raise
     for error in (station.error for station in healthy):
         if error and (isinstance(error, InputError) or not isinstance(error, HilbenchError)):
@@ -192,7 +194,7 @@ def compute_for(station: Station, scenario: Scenario, options: RunOptions) -> Co
 def _beside(name: str, folder: Path, prefix: str = "") -> str:
     """A profile that a scenario names is looked for beside it first."""
     path = folder / name.removeprefix(prefix)
-    return f"{prefix}{path}" if name.startswith(prefix) and path.is_file() else name
+    return f"{prefix}{path}" if name.startswith(prefix) and os.path.isfile(path) else name
 
 
 def _rehearsal(station: Station) -> Rehearsal:

@@ -18,6 +18,7 @@ from hilbench.errors import InputError, LinkError
 from hilbench.measure.bench import Bench, native_helper
 from hilbench.measure.case import CaseRun
 from hilbench.measure.controls import Controls, refusal
+from hilbench.measure.hooks import HookError
 from hilbench.measure.options import RunOptions
 from hilbench.measure.plan import CasePlan, plan_cases
 from hilbench.measure.progress import Observer
@@ -77,9 +78,10 @@ class Station:
             obstacles := [item for plan in self.plans for item in plan.obstacles]
         ) and not self._options.best_effort:
             raise refusal(self.address, obstacles)
+        with _slow_notice(self._options.observer, "Building the native helper; this is done once."):
+            for plan in self.plans:
+                native_helper(plan.case, self.target, self.hardware)
         for case in (plan.case for plan in self.plans):
-            with _slow_notice(self._options.observer, "Building the native helper; this is done once."):
-                native_helper(case, self.target, self.hardware)
             conditions, nobody = case.settings.conditions, not self._options.observer.can_ask
             if conditions.ambient is not None and not (conditions.chamber or self.target.emulated) and nobody:
                 raise case.error(
@@ -115,20 +117,20 @@ class Station:
                 header.seed,
                 check_cancelled,
             )
-            bench.hooks(first).run("before_run", *first.settings.hooks.before_run)
+            hooks, asked = bench.hooks(first), first.settings.hooks
             try:
+                hooks.run("before_run", *asked.before_run)
                 yield bench
+                self._lease.run.revert()
             except BaseException:
-                # A chamber must be switched off even so, but its failure is not the news.
-                with contextlib.suppress(Exception):
-                    self.close()
-                with contextlib.suppress(Exception):
-                    bench.hooks(first).run(
-                        "after_run", *(hook for hook in first.settings.hooks.after_run if hook.host)
-                    )
+                try:
+                    self.close()  # if the device cannot be put back, that is the news
+                finally:
+                    # A chamber must be switched off even so.
+                    with contextlib.suppress(HookError):
+                        hooks.run("after_run", *(hook for hook in asked.after_run if hook.host))
                 raise
-            self._lease.run.revert()
-            bench.hooks(first).run("after_run", *first.settings.hooks.after_run)
+            hooks.run("after_run", *asked.after_run)
         finally:
             self.close()
 
@@ -138,11 +140,8 @@ class Station:
                 with self.bench(folder, worklist.check_cancelled) as bench:
                     return self._measure(bench, worklist)
             except LinkError as error:
-                if (
-                    reconnects == MAX_RECONNECTS
-                    or not self._options.reconnect_s
-                    or isinstance(error, _GoneError)
-                ):
+                final = any(isinstance(cause, KeyboardInterrupt | _GoneError) for cause in _chain(error))
+                if final or reconnects == MAX_RECONNECTS or not self._options.reconnect_s:
                     raise
                 self._options.observer.notice(
                     f"{error}. Waiting up to {self._options.reconnect_s:g} s for it."
@@ -163,7 +162,7 @@ class Station:
                 self.close()
                 if time.monotonic() >= deadline:
                     raise _GoneError(
-                        f"{error}. Its guard has put it back; `hilbench restore` makes sure"
+                        f"{error}. Its guard should put it back; `hilbench restore` makes sure"
                     ) from error
             check_cancelled()
             time.sleep(0.5)
@@ -211,6 +210,12 @@ def _slow_notice(observer: Observer, message: str) -> Iterator[None]:
         yield
     finally:
         timer.cancel()
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__context__
 
 
 class _GoneError(LinkError):

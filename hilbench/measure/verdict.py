@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hilbench import experiments
-from hilbench.analysis.clocks import Watched, check_heat, check_locks
+from hilbench.analysis.clocks import Watched, capped_from_the_start, check_heat, check_locks
 from hilbench.analysis.findings import finding
 from hilbench.analysis.placement import placement_check, placement_findings
 from hilbench.analysis.plausibility import latency_findings
@@ -22,6 +22,8 @@ from hilbench.results.records import Check, Checks, Finding, Latency, LockRecord
 from hilbench.scenario.experiment import Experiment
 from hilbench.scenario.settings import Settings
 from hilbench.workloads.base import Outcome
+
+LONGEST_GAP_S = 1.5
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ def conclude(evidence: Evidence, settings: Settings, experiment: Experiment | No
             throughput_per_s=timings.completed_per_s,
         )
         results.insert(0, whole)
-    checks, findings = _checks(evidence, telemetry, length_s)
+    checks, findings = _checks(evidence, telemetry, length_s, settings.measure.sample_rate)
     findings += [item for stream in evidence.streams for item in _stream_findings(stream)]
     tally, batch = lead.execution.tally, lead.plan.workload.batch or 1
     fields = {name: getattr(results[0], name) for name in StreamResult.model_fields if name != "name"} | {
@@ -117,7 +119,9 @@ def conclude(evidence: Evidence, settings: Settings, experiment: Experiment | No
     return Conclusion(fields, findings, lead.times_ms, timings.service_ms if timings else lead.times_ms)
 
 
-def _checks(evidence: Evidence, telemetry: Telemetry, length_s: float) -> tuple[Checks, list[Finding]]:
+def _checks(
+    evidence: Evidence, telemetry: Telemetry, length_s: float, rate_hz: float
+) -> tuple[Checks, list[Finding]]:
     locks = {lock.clock: lock for lock in evidence.locks if lock.applied and lock.max_hz}
     watched = [
         Watched(
@@ -134,6 +138,11 @@ def _checks(evidence: Evidence, telemetry: Telemetry, length_s: float) -> tuple[
     heat, heat_findings = check_heat(watched, telemetry, length_s, evidence.kernel_log)
     if clocks == "verified" and any(not lock.applied or lock.mode == "requested" for lock in evidence.locks):
         clocks = "unobserved"
+    gap_s = float(np.diff(telemetry.time_s, prepend=0.0).max())
+    if gap_s > max(LONGEST_GAP_S, 3 / rate_hz) and "verified" in (clocks, heat):
+        clocks, heat = weakest({clocks, "unobserved"}), weakest({heat, "unobserved"})
+        heat_findings.append(finding("unverified", f"The telemetry has a gap of {gap_s:.1f} s.", gap_s=gap_s))
+    heat_findings += capped_from_the_start(watched, telemetry)
     placements = {placement_check(s.outcome.placement) for s in evidence.streams}
     return Checks(clocks=clocks, heat=heat, placement=weakest(placements)), [*lock_findings, *heat_findings]
 

@@ -98,6 +98,7 @@ def _layer_rows(graph: Graph, plan: Plan, profile: Sequence[records.Layer]) -> l
             "op": step.op,
             "unit": step.unit,
             "bound": step.bound,
+            "start_ms": step.start_ms,
             "predicted_ms": step.time_ms,
             "handoff_ms": step.handoff_ms,
             "measured_ms": measured_ms.get(index),

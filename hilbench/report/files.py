@@ -1,6 +1,5 @@
 """Handing a report over: to a file or to stdout, in UTF-8 whatever the host's locale."""
 
-import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from hilbench.errors import InputError
 from hilbench.inputs.names import unknown
-from hilbench.results.folder import MANIFEST, Run, writing
+from hilbench.results.folder import MANIFEST, Run, write_atomically, writing
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -47,13 +46,7 @@ def deliver(report: str | bytes, output: Path | None, sources: Iterable[Run] = (
         for folder in (run.path.resolve() for run in sources):
             if path in (folder / MANIFEST, folder / "resolved.yaml") or path.is_relative_to(folder / "cases"):
                 raise InputError(f"{output} is one of the run's own files; name another")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}.part")
-        try:
-            draft.write_bytes(data)
-            os.replace(draft, path)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_atomically(path, data)
 
 
 def show(view: "RenderableType") -> None:

@@ -71,12 +71,12 @@ def writing(path: Path) -> Iterator[None]:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, content: str | bytes) -> None:
     draft = path.with_name(f".{path.name}.part")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_text(text, encoding="utf-8", errors="replace", newline="")
+            draft.write_bytes(content if isinstance(content, bytes) else content.encode(errors="replace"))
             os.replace(draft, path)
         finally:
             draft.unlink(missing_ok=True)

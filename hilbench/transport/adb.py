@@ -157,7 +157,7 @@ class AdbTransport(Transport):
             raise LinkError(f"{self.address} is {states[serial]}. {ADVICE.get(states[serial], '')}")
         with _errors(self.address):
             if "shell_v2" not in self._device.get_features().split(","):
-                raise DeviceError(f"{self.address}: its adbd gives no exit codes; hilbench needs Android 7")
+                raise DeviceError(f"{self.address}: its adbd gives no exit codes; hilbench needs Android 8")
 
     def _service(self, request: str) -> Any:
         connection = self._device.open_transport()

@@ -12,6 +12,7 @@ def state_of(device):
             domain.step_at_most(domain.ceilings.get(USER, NO_CEILING)),
             domain.governor,
             domain.fixed,
+            domain.governor == "userspace" and domain.spec.kind == "cpu" and domain.wanted,
         )
         for name, domain in soc.domains.items()
     }

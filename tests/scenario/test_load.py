@@ -61,6 +61,8 @@ def params(scenario, steps_of=None):
         ("qos:\n\tnice: 1\n", 5, "not tabs"),
         ("format: 2\nnew_key: 1\n", 4, "formats up to 1"),
         ("  model: nowhere.onnx\n", 4, "there is no file"),
+        ("  model: ~nobody-here/net.onnx\n", 4, "there is no file"),
+        pytest.param("  model: " + "x" * 300 + "\n", 4, "there is no file", id="long name"),
         ("  args: ['{params.size}']\n", 3, "unknown placeholder"),
     ],
 )

@@ -1,11 +1,12 @@
 """What every clock offers, whatever its driver."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from hilbench.device.change import Change, set_node
 from hilbench.device.probe import Probe, integers
+from hilbench.device.steps import Read, Result, Step, Write
 from hilbench.device.target import Nodes
 from hilbench.profile import Kind
 
@@ -42,10 +43,21 @@ class Clock(ABC):
         """What gives this clock its entry in `settings`, which has every lock in force by clock name."""
         setting, changes = settings[self.name], []
         if setting.governor and self.governor_node:
-            changes.append(set_node(f"{self.name}:governor", self.governor_node, setting.governor))
+            changes.append(self._govern(self.governor_node, setting.governor))
         if setting.min_hz and setting.max_hz:
             changes.append(self._limit(setting.min_hz, setting.max_hz))
         return changes
+
+    def _govern(self, node: str, governor: str) -> Change:
+        """`userspace` forgets its frequency when it is left, so that is saved with it."""
+        change = set_node(f"{self.name}:governor", node, governor)
+        speed = f"{self.path}/{'scaling_setspeed' if self.kind == 'cpu' else 'userspace/set_freq'}"
+
+        def undo(found: Sequence[Result]) -> Sequence[Step] | None:
+            steps = change.undo(found)
+            return [*steps, Write(speed, found[1].text)] if steps and found[1].text.isdecimal() else steps
+
+        return replace(change, undo=undo, survey=(*change.survey, Read(speed)))
 
     def probes(self) -> list[Probe]:
         """`freq_hz`, and where the driver shows them `min_hz`, `max_hz`, `cap_hz` (thermal) and `load_pct`."""

@@ -8,6 +8,9 @@ from hilbench.device.clocks.clock import Clock
 from hilbench.device.probe import Probe, integer, scaled
 from hilbench.device.steps import Await, Pause, Read, Reinstate, Result, Step, Write
 
+# On a device this warm, a ceiling in a node that a thermal daemon writes is taken for the daemon's.
+DAEMONS_CAP_FROM_C = 38.0
+
 
 @dataclass(frozen=True, kw_only=True)
 class LimitClock(Clock):
@@ -18,10 +21,24 @@ class LimitClock(Clock):
     # What drops a request from each node, where they show the effective limit and not the request.
     release: tuple[str, str] | None
     cooling_nodes: tuple[str, ...] = ()
+    skin: Probe | None = None  # where a daemon runs that writes the same nodes as a lock
 
     def _limit(self, min_hz: int, max_hz: int) -> Change:
-        survey = tuple(Read(path) for path in (self.min_node, self.max_node, *self.cooling_nodes))
-        return Change(self.name, self._move(self._text(min_hz), self._text(max_hz)), self._undo, survey)
+        paths = (
+            self.min_node,
+            self.max_node,
+            self.skin.path if self.skin else self.max_node,
+            *self.cooling_nodes,
+        )
+        steps = self._move(self._text(min_hz), self._text(max_hz))
+        return Change(self.name, steps, self._undo, tuple(map(Read, paths)), self._is_narrowed)
+
+    def _is_narrowed(self, found: Sequence[Result]) -> bool:
+        """A touch or launch boost looks like a floor of the user's, but only for a moment."""
+        ends = self._text(self.steps_hz[0]), self._text(self.steps_hz[-1])
+        return any(
+            result.ok and result.text not in ("0", end) for result, end in zip(found, ends, strict=False)
+        )
 
     def _move(self, low: str, high: str) -> tuple[Step, ...]:
         # Older kernels refuse a minimum above the maximum, so the floor goes down first.
@@ -34,7 +51,7 @@ class LimitClock(Clock):
         )
 
     def _undo(self, found: Sequence[Result]) -> Sequence[Step] | None:
-        low, high, *cooling = (integer(result.value) for result in found)
+        low, high, _, *cooling = (integer(result.value) for result in found)
         if low is None or high is None:
             return None
         if self.release is None:
@@ -44,7 +61,8 @@ class LimitClock(Clock):
             Write(self.max_node, self.release[1]),
             Pause(),
         ]
-        if high * self.unit_hz not in self._cooling_caps(cooling):
+        skin_c = self.skin.parse(found[2].text) if self.skin else None
+        if high * self.unit_hz not in self._cooling_caps(cooling) and (skin_c or 0) < DAEMONS_CAP_FROM_C:
             steps += [Reinstate(self.max_node, str(high)), Await(self.max_node, str(high))]
         return [*steps, Reinstate(self.min_node, str(low)), Await(self.min_node, str(low))]
 

@@ -17,14 +17,10 @@ FREE = -1
 @dataclass(frozen=True, kw_only=True)
 class PpmCluster(LimitClock):
     clusters: tuple[LimitClock, ...]
-    found_indexes: tuple[int, ...]
 
     def changes(self, settings: Mapping[str, Setting]) -> list[Change]:
-        # One write names every cluster.
-        indexes = [
-            _index(cluster, settings[cluster.name]) if cluster.name in settings else found
-            for cluster, found in zip(self.clusters, self.found_indexes, strict=True)
-        ]
+        # One write names every cluster, so those without a lock are free while it holds.
+        indexes = [_index(cluster, settings.get(cluster.name, Setting())) for cluster in self.clusters]
         return [*super().changes(settings), Change("cpu:ppm", _fix(indexes), _undo, (Read(FIX),))]
 
 
@@ -33,9 +29,7 @@ def with_ppm(clusters: list[LimitClock], nodes: Nodes) -> Sequence[LimitClock]:
     if len(found) != len(clusters) or "disabled" in (nodes.get("/proc/ppm/enabled") or ""):
         return clusters
     return [
-        PpmCluster(
-            **vars(replace(cluster, driver="cpufreq+ppm")), clusters=tuple(clusters), found_indexes=found
-        )
+        PpmCluster(**vars(replace(cluster, driver="cpufreq+ppm")), clusters=tuple(clusters))
         for cluster in clusters
     ]
 

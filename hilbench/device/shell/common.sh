@@ -21,7 +21,11 @@ fi
 if [ "$can_time_reads" = 1 ]; then
   next_line() { IFS= read -r -t "$patience" line; }
 else
-  next_line() { line=$(timeout "$patience" sh -c 'IFS= read -r l && printf %s "$l"' 8>&- 9>&-); }
+  # A sign marks success, because toybox's timeout can give a wrong status.
+  next_line() {
+    line=$(timeout "$patience" sh -c 'IFS= read -r l && printf +%s "$l"' 8>&- 9>&-)
+    [ -n "$line" ] && line=${line#+}
+  }
 fi
 
 # proc_stat PID: set $state, $group and $started. The name in the second field may hold spaces.

@@ -43,7 +43,7 @@ class DeviceFiles:
         folder = f"{self._root}/{hashlib.sha256(repr(digests).encode()).hexdigest()[:16]}"
         if folder in self._placed:
             return folder
-        self._run(f"mkdir -p {shlex.quote(folder)}")
+        self._run(f"sha256sum </dev/null && mkdir -p {shlex.quote(folder)}")
         if stale := self._differing(folder, digests):
             for name in stale:
                 remote = PurePosixPath(folder, name)

@@ -16,7 +16,13 @@ op_reinstate() {
   [ "$shown" = "$2" ] || op_write "$1" "$2" || return
   v=$shown
 }
-op_command() { v=$(timeout 10 "$@" 2>&1 </dev/null 8>&- 9>&-); }
+op_command() {
+  # The status travels in the output: toybox 0.8.9's timeout gives 127 for a command that ends quickly.
+  v=$(timeout 10 sh -c 'trap "kill -s KILL \$!" TERM; "$@" & wait $!; echo "$0$?"' "$mark" "$@" 2>&1 </dev/null 8>&- 9>&-)
+  case $v in *"$mark"*) ended=${v##*"$mark"} v=${v%"$mark"*} ;; *) ended=1 ;; esac
+  v=${v%"$nl"}
+  [ "$ended" = 0 ]
+}
 op_hold() { v='cannot be opened'; [ -w "$1" ] && command exec 8>"$1" && v=$({ say "$2" >&8; } 2>&1); }
 op_drop() { v=; exec 8>&-; }
 op_note() { :; }
@@ -49,6 +55,8 @@ lease() {
   if slurp "$state_dir/groups" && [ "${v%% *}" = "$boot" ]; then groups=${v#"$boot"}; end_all; fi
   v=
 }
+# When init stops adbd, as some phones do on unplugging, it kills adbd's whole cgroup.
+leave_cgroup() { for path in /sys/fs/cgroup/cgroup.procs /acct/cgroup.procs; do op_write "$path" $$; done; }
 prepare() {
   owner=$1; shift
   for folder; do
@@ -64,7 +72,7 @@ store() {
 }
 replace() { v=$({ rm -f "$1.new" && (set -C; say "$2" >"$1.new") && mv -f "$1.new" "$1"; } 2>&1); }
 
-fifo() { [ -p "$1" ] || mkfifo -m 666 "$1"; }
+fifo() { v=$(umask 0; [ -p "$1" ] || mkfifo "$1" 2>&1) || { v="a pipeline needs FIFOs: $v"; return 1; }; }
 own() { proc_stat "$1" && groups="$groups $1:$started" && replace "$state_dir/groups" "$boot$groups"; }
 end() {
   kept=
@@ -100,7 +108,7 @@ undo() {
 }
 
 leave() {
-  trap '' INT TERM
+  trap : INT TERM
   status=$1
   [ -n "$leased" ] || exit "$status"
   end_all

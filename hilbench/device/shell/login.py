@@ -24,6 +24,7 @@ _PROBE = r"""
 echo "uid=$(id -u)"
 echo "boot=$(cat /proc/sys/kernel/random/boot_id)"
 echo "sdk=$(getprop ro.build.version.sdk)"
+echo "debuggable=$(getprop ro.debuggable)"
 echo "python=$(command -v python3)"
 echo "su=$(command -v su)"
 echo "chrt=$(chrt --version)"
@@ -48,6 +49,7 @@ class Login:
     shell: str
     can_time_reads: bool
     folder_override: str | None
+    root_by_restart: bool  # `adb root` would work, and has not been tried
     root: str | None = None
     drop_route: str | None = None  # how a root login becomes the shell user
 
@@ -62,9 +64,14 @@ class Login:
         )
 
     @property
-    def state_dir(self) -> str:
+    def record_dir(self) -> str:
         """Root applies what is here, so on a shared machine no other user may write to it."""
-        return "/run/hilbench" if self.root and not self.phone and not self.folder_override else self.work_dir
+        return self.work_dir if self.phone or self.folder_override else "/run/hilbench"
+
+    @property
+    def state_dir(self) -> str:
+        """Where the guard writes. Without root it changes nothing on Linux, and only lists its workloads."""
+        return self.record_dir if self.root else self.work_dir
 
     @property
     def lease_dir(self) -> str:
@@ -96,8 +103,10 @@ def log_in(transport: Transport, needs_root: bool) -> Login:
         sudo = ["sudo"] if not login.phone and (needs_root or not transport.local) else []
         if route := _route_to(0, su_routes + sudo, transport):
             return replace(login, root=route)
-        if not needs_root or not _restart_as_root(transport, login):
+        if not needs_root:
             return login
+        if not _restart_as_root(transport, login):
+            return replace(login, root_by_restart=False)
         login = _probe(transport)
     return replace(login, root="login", drop_route=_route_to(SHELL_UID, su_routes, transport))
 
@@ -118,6 +127,7 @@ def _probe(transport: Transport) -> Login:
         toybox="toybox" in facts.get("chrt", ""),
         shell=facts.get("shell", "sh"),
         can_time_reads=facts.get("timed") == "1",
+        root_by_restart=facts.get("debuggable") == "1",
         folder_override=os.environ.get("HILBENCH_DEVICE_DIR") if not facts.get("phone") else None,
     )
 

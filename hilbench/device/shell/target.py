@@ -39,7 +39,12 @@ class ShellTarget:
         self.android = login.android
         self.python = login.python
         self.access = Access(
-            login.root, login.workload_uid, login.boot_id, transport.over_network, login.toybox
+            login.root,
+            login.workload_uid,
+            login.boot_id,
+            transport.over_network,
+            login.toybox,
+            login.root_by_restart,
         )
         self.scratch = f"{login.work_dir}/scratch"
         self.stop_file = f"{self.scratch}/.stop"
@@ -84,10 +89,12 @@ class ShellTarget:
                 raise DeviceBusyError(f"{self.address} is in use by {text or 'another hilbench process'}")
             time.sleep(0.2)
         self._leased = True
+        if login.phone and login.root:
+            self.guard.call("leave_cgroup")
         self.clear_scratch()
 
     def load_record(self, layer: Layer) -> str:
-        return self.guard.call("slurp", f"{self._login.state_dir}/undo.{layer}").text
+        return self.guard.call("slurp", f"{self._login.record_dir}/undo.{layer}").text
 
     def store_record(self, layer: Layer, text: str) -> None:
         self.guard.require("store", layer, text)
@@ -122,7 +129,9 @@ class ShellTarget:
 
     def start(self, launch: Launch, calls: int | None) -> Stream:
         relay = self._relay(launch.relay) if launch.relay else []
-        self.guard.ask([words("rm", "-f", self.stop_file), *(words("fifo", path) for path in relay[:2])])
+        self.guard.ask([words("rm", "-f", self.stop_file)])
+        for path in relay[:2]:
+            self.guard.require("fifo", path)
         turns = [
             *(launch.arrivals.flags() if launch.arrivals else ()),
             *(("--relay", *relay) if relay else ()),

@@ -15,7 +15,8 @@ def governor_node(domain: Domain) -> Node:
     def write(name: str) -> None:
         if name not in domain.spec.governors or len(domain.spec.governors) == 1:
             raise fail(errno.EINVAL)
-        domain.governor = name
+        if name != domain.governor:
+            domain.governor, domain.wanted = name, domain.freq_hz
 
     return Node(lambda: domain.governor, write)
 
