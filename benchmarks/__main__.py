@@ -1,5 +1,6 @@
-"""Every benchmark, one after another. Run as root on a quiet machine; it takes about half an hour."""
+"""Every benchmark, one after another. Run as root on a quiet machine; it takes about an hour."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +14,7 @@ BENCHMARKS = {
     "lab": [],
     "runner_overhead": [],
     "native_helpers": [],
-    "model_speed": [],
+    "model_speed": [str(TIMINGS / "rk3566-gpu.csv")],
     "model_accuracy": [str(TIMINGS)],
     "model_local": [],
     "experiments": [],
@@ -26,8 +27,7 @@ BENCHMARKS = {
 failed = []
 for name in sys.argv[1:] or BENCHMARKS:
     print(f"\n== {name}", flush=True)
-    if subprocess.run(
-        [sys.executable, "-m", f"benchmarks.{name}", *BENCHMARKS.get(name, [])], cwd=ROOT
-    ).returncode:
+    argv = [sys.executable, f"benchmarks/{name}.py", *BENCHMARKS.get(name, [])]
+    if subprocess.run(argv, cwd=ROOT, env=os.environ | {"PYTHONPATH": str(ROOT)}).returncode:
         failed.append(name)
 sys.exit(f"\nMissed a bar, or could not run: {', '.join(failed)}" if failed else 0)

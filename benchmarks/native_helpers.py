@@ -19,11 +19,11 @@ import numpy as np
 from scipy import stats
 
 from hilbench.native import runner_for, sampler_argv, sampler_for
-from hilbench.native.litert import examples
-from hilbench.native.litert.records import Records
 from hilbench.protocol import Decoder, Info, Sample, Tick
 from hilbench.scenario.settings import Measure
 from hilbench.scenario.workload import Workload
+from hilbench.workloads.litert_c import examples
+from hilbench.workloads.litert_c.records import Records
 
 NODES, RATE_HZ, SAMPLING_S = 60, 100, 10
 PAIRS, BLOCK_S = 60, 0.3

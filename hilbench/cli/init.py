@@ -11,8 +11,8 @@ from hilbench import api
 from hilbench.cli import new_app
 from hilbench.cli.output import DeviceOption
 from hilbench.errors import InputError
-from hilbench.report.text import printable
 from hilbench.results.folder import write_atomically
+from hilbench.results.labels import printable
 from hilbench.scenario.starter import starter
 
 app = new_app()

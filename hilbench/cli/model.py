@@ -16,7 +16,6 @@ from hilbench.inputs import units
 from hilbench.inputs.document import Document, parse_document
 from hilbench.inputs.schema import validate
 from hilbench.inputs.units import format_ms
-from hilbench.model import tables
 from hilbench.model.arbitration.debounce import debounced
 from hilbench.model.arbitration.setup import load_setups
 from hilbench.model.arbitration.simulation import simulate
@@ -31,8 +30,9 @@ from hilbench.model.options import Options
 from hilbench.model.plan import Plan
 from hilbench.model.predict import POLICIES, default_policy, policies_for
 from hilbench.model.predict import predict as predict_plan
-from hilbench.report.text import printable
+from hilbench.report import model_tables as tables
 from hilbench.results.folder import write_atomically
+from hilbench.results.labels import printable
 
 FORMAT = 1
 POOR_FIT_PERCENT = 25

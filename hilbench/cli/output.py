@@ -9,8 +9,8 @@ from rich.console import Console
 
 from hilbench.report import render, table
 from hilbench.report.files import deliver, show
-from hilbench.report.text import printable
 from hilbench.results.folder import Run
+from hilbench.results.labels import printable
 
 DEVICE_HELP = (
     "An adb serial, `adb://HOST:PORT/SERIAL`, `emu:PROFILE`, `local`, `ssh://USER@HOST[:PORT]` or `hdc:KEY`."

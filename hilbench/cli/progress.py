@@ -15,8 +15,8 @@ from hilbench.cli.output import console, say
 from hilbench.errors import ExitCode, HilbenchError, worst
 from hilbench.inputs.units import format_ms
 from hilbench.measure.progress import Observer
-from hilbench.report.text import case_label, printable
 from hilbench.results.folder import Run, load_run
+from hilbench.results.labels import case_label, printable
 from hilbench.results.records import CaseResult
 from hilbench.scenario.load import Case
 

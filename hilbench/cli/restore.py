@@ -7,7 +7,7 @@ import typer
 from hilbench import api
 from hilbench.cli import new_app
 from hilbench.cli.output import DeviceOption, JsonOption, WaitOption, print_json
-from hilbench.report.text import printable
+from hilbench.results.labels import printable
 from hilbench.results.records import FORMAT
 
 app = new_app()

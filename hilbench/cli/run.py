@@ -34,8 +34,8 @@ from hilbench.measure.run import addresses, dry_run, run_scenario
 from hilbench.report import render
 from hilbench.report.comparison import view
 from hilbench.report.files import show
-from hilbench.report.text import case_label, printable
 from hilbench.results.folder import Run, load_run
+from hilbench.results.labels import case_label, printable
 from hilbench.results.records import FORMAT
 from hilbench.scenario.load import Scenario, command_scenario, load_scenario
 from hilbench.scenario.locks import parse_assignments

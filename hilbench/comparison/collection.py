@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from hilbench.errors import InputError
-from hilbench.report.text import case_label, listed
 from hilbench.results.folder import MANIFEST, Run, load_run
+from hilbench.results.labels import case_label, listed
 from hilbench.results.records import CaseResult
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Any
 
-from hilbench.report.text import describe_lock
 from hilbench.results.folder import Run
+from hilbench.results.labels import describe_lock
 from hilbench.results.records import CaseResult
 
 _DEVICE_FACTS = ("build", "android", "kernel", "gpu_driver", "gpu_driver_version", "npu_driver_version")

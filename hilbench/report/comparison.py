@@ -13,7 +13,7 @@ from hilbench.inputs.units import format_ms
 from hilbench.report import markup
 from hilbench.report.junit import OUTCOMES, Test, suite
 from hilbench.report.terminal import as_text, grid, line, section, styled
-from hilbench.report.text import EMULATED, case_labels, counted, listed, percent, with_stream
+from hilbench.results.labels import EMULATED, case_labels, counted, listed, percent, with_stream
 
 _WORDS = {"no-change": "no change", "not-enough-data": "not enough data"}
 

@@ -8,8 +8,8 @@ from hilbench.analysis.expectations import exit_code
 from hilbench.errors import ExitCode, worst
 from hilbench.inputs.units import format_ms
 from hilbench.report.facts import Fact, facts_of
-from hilbench.report.text import EMULATED, case_labels, counted, device_label, listed, one_line
 from hilbench.results.folder import Run
+from hilbench.results.labels import EMULATED, case_labels, counted, device_label, listed, one_line
 from hilbench.results.merge import missing_shards
 from hilbench.results.records import CaseResult, ExpectationResult, Latency
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hilbench.inputs.units import format_ms
-from hilbench.report.text import describe_lock, one_line
+from hilbench.results.labels import describe_lock, one_line
 from hilbench.results.records import CaseResult
 
 Entry = tuple[str, str, str | float | None]  # name, unit, value

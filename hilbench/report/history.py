@@ -8,7 +8,7 @@ from rich.text import Text
 from hilbench.comparison.history import CaseHistory, History, Point
 from hilbench.inputs.units import format_ms
 from hilbench.report.terminal import bars, grid, line, section, styled
-from hilbench.report.text import EMULATED, case_labels, percent, shortened, with_stream
+from hilbench.results.labels import EMULATED, case_labels, percent, shortened, with_stream
 
 TREND_RUNS = 20
 CASES_IN_FULL = 2

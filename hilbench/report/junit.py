@@ -8,8 +8,8 @@ from xml.etree import ElementTree as xml
 from hilbench.analysis.expectations import exit_code
 from hilbench.errors import ExitCode
 from hilbench.report.digest import cautions, describe_expectation, is_emulated
-from hilbench.report.text import EMULATED, case_labels, printable
 from hilbench.results.folder import Run
+from hilbench.results.labels import EMULATED, case_labels, printable
 from hilbench.results.merge import missing_shards
 from hilbench.results.records import CaseResult
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from hilbench.inputs.units import format_ms
 from hilbench.report import markup
 from hilbench.report.digest import Digest, digest, latencies
-from hilbench.report.text import INTERVALS, interval, with_stream
 from hilbench.results.folder import Run
+from hilbench.results.labels import INTERVALS, interval, with_stream
 
 MOST_ROWS = 150  # GitHub takes 65,536 characters in a comment
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from hilbench.report.text import one_line
+from hilbench.results.labels import one_line
 
 # An underscore inside a word starts no emphasis.
 _SPECIAL = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")

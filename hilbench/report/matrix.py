@@ -8,7 +8,7 @@ from rich.text import Text
 from hilbench.comparison.matrix import Backend, Cell, Matrix, Setup
 from hilbench.inputs.units import format_ms
 from hilbench.report.terminal import grid, line, styled
-from hilbench.report.text import EMULATED
+from hilbench.results.labels import EMULATED
 
 
 def view(matrix: Matrix) -> RenderableType:

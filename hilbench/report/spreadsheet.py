@@ -4,8 +4,8 @@ import csv
 import io
 import re
 
-from hilbench.report.text import printable
 from hilbench.results.folder import Run
+from hilbench.results.labels import printable
 from hilbench.results.records import CaseResult
 
 

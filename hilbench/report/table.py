@@ -16,8 +16,8 @@ from hilbench.report.digest import Digest, digest, latencies
 from hilbench.report.facts import Fact
 from hilbench.report.shapes import Stretch, histogram, layer_table, plan_stretches
 from hilbench.report.terminal import WIDTH, as_text, bars, grid, line, section, styled
-from hilbench.report.text import describe_lock, listed, shortened, with_stream
 from hilbench.results.folder import Run
+from hilbench.results.labels import describe_lock, listed, shortened, with_stream
 from hilbench.results.records import CaseResult
 from hilbench.results.samples import read_samples
 

@@ -9,7 +9,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from hilbench.report.text import printable
+from hilbench.results.labels import printable
 
 WIDTH = 80
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from hilbench.analysis.telemetry import Telemetry, Values
 from hilbench.errors import MissingExtraError
-from hilbench.report.text import case_label, device_label, one_line
 from hilbench.report.timeline import Round, rounds_of
 from hilbench.results.folder import Run
+from hilbench.results.labels import case_label, device_label, one_line
 from hilbench.results.records import CaseResult
 from hilbench.results.samples import Integers, Samples, read_samples
 

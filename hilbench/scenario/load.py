@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
@@ -17,20 +17,23 @@ from hilbench.inputs import shipped
 from hilbench.inputs.document import Document, KeyPath, load_document
 from hilbench.inputs.names import suggest, unknown
 from hilbench.inputs.schema import Count, Listed, Schema, check_format, validate
-from hilbench.inputs.units import format_hz, parse_hz
+from hilbench.inputs.units import format_hz
 from hilbench.scenario.experiment import Experiment, type_alone
+from hilbench.scenario.keys import Override, origin_of, split_key, sweepable_keys, value_at, with_value
 from hilbench.scenario.placeholders import fill_placeholders
 from hilbench.scenario.settings import Settings
-from hilbench.scenario.sweep import MAX_CASES, sweeps_all_steps, swept_values
-from hilbench.scenario.workload import Workload
+from hilbench.scenario.sweep import (
+    MAX_CASES,
+    as_list,
+    rule_matches,
+    same_value,
+    sweeps_all_steps,
+    swept_values,
+)
 
 FORMAT = 1
 GATE_ROUNDS = 10
 VARIANT = "variant"
-
-# Sections whose keys are the user's own names, in which a dot or a capital letter means nothing to us.
-_FREE_SECTIONS = (("workload", "env"), ("workload", "options"), ("workload", "app", "extras"))
-_LOCK_FIELDS = ("min", "max", "governor")
 
 StepsOf = Callable[[str], Sequence[int]]
 
@@ -66,14 +69,6 @@ class Header(Schema):
     deny: Any = None
 
 
-class Override(NamedTuple):
-    """A value for one place in the settings, and where the file has it."""
-
-    path: tuple[str, ...]
-    value: Any
-    origin: KeyPath
-
-
 @dataclass(frozen=True)
 class Case:
     id: str
@@ -85,7 +80,7 @@ class Case:
 
     def error(self, path: KeyPath, cause: str) -> InputError:
         """A mistake at a key of the settings, placed on the line that gave this case its value."""
-        return self.document.error(_origin(self.overrides, path), cause)
+        return self.document.error(origin_of(self.overrides, path), cause)
 
 
 @dataclass(frozen=True)
@@ -131,7 +126,7 @@ class Scenario:
             swept = [override for override in point if isinstance(override, Override)]
             params = {VARIANT: variant} if variants else {}
             params |= {key: override.value for key, override in zip(axes, swept, strict=True)}
-            if not any(_matches(rule, params) for rule in self.header.exclude):
+            if not any(rule_matches(rule, params) for rule in self.header.exclude):
                 cases += self._with_companions(params, (*variants.get(str(variant), ()), *swept, *self.extra))
         if not cases and (steps_of or not any(sweeps_all_steps(*item) for item in self._sweep.items())):
             raise self.document.error(("exclude",), "leaves no case")
@@ -160,13 +155,13 @@ class Scenario:
     def _case(self, params: dict[str, Any], overrides: tuple[Override, ...]) -> Case:
         data = {name: value for name, value in self.header if name in Settings.model_fields}
         for override in overrides:
-            data = _with(data, override.path, override.value)
+            data = with_value(data, override.path, override.value)
         for key, value in self.header.experiment.defaults.items() if self.header.experiment else ():
-            if _at(data, split_key(key)) is None and not (
-                key == "measure.duration" and _at(data, ("measure", "iterations"))
+            if value_at(data, split_key(key)) is None and not (
+                key == "measure.duration" and value_at(data, ("measure", "iterations"))
             ):
-                data = _with(data, split_key(key), value)
-        settings = validate(Settings, data, self.document, lambda path: _origin(overrides, path))
+                data = with_value(data, split_key(key), value)
+        settings = validate(Settings, data, self.document, lambda path: origin_of(overrides, path))
         case = Case(case_id(self.name, params), self.name, params, settings, self.document, overrides)
         return replace(case, settings=fill_placeholders(settings, params, case.error))
 
@@ -213,8 +208,8 @@ class Scenario:
                     raise self.document.error(origin, unknown("swept key", key, choices))
                 if not steps_of and sweeps_all_steps(key.lower(), self._sweep.get(key.lower())):
                     continue
-                for value in _listed(excluded):
-                    if not any(_same(value, choice) for choice in choices[key.lower()]):
+                for value in as_list(excluded):
+                    if not any(same_value(value, choice) for choice in choices[key.lower()]):
                         names = [str(choice) for choice in choices[key.lower()]]
                         raise self.document.error(origin, unknown("value", str(value), names))
 
@@ -242,73 +237,3 @@ def case_id(name: str, params: Mapping[str, Any]) -> str:
     digest = hashlib.sha256(json.dumps([name, params], sort_keys=True).encode()).hexdigest()[:8]
     label = re.sub(r"[^a-z0-9]+", "-", " ".join(map(str, params.values())).lower())[:40].strip("-")
     return f"{label or 'case'}-{digest}"
-
-
-def split_key(key: str) -> tuple[str, ...]:
-    """`lock.cpu.big.min` is the `min` of the clock `cpu.big`."""
-    parts = [part.strip() for part in key.split(".")]
-    folded = tuple(part.lower() for part in parts)
-    if folded[0] == "streams" and len(parts) > 2:
-        return (*folded[:2], *split_key(".".join(parts[2:])))
-    for section in _FREE_SECTIONS:
-        if folded[: len(section)] == section and len(parts) > len(section):
-            return (*section, ".".join(parts[len(section) :]))
-    if folded[0] != "lock" or len(folded) < 3:
-        return folded
-    field = folded[-1:] if folded[-1] in _LOCK_FIELDS else ()
-    return ("lock", ".".join(folded[1 : len(folded) - len(field)]), *field)
-
-
-def sweepable_keys() -> list[str]:
-    sections = {
-        name: getattr(field.annotation, "model_fields", ()) for name, field in Settings.model_fields.items()
-    } | {"workload": Workload.model_fields, "lock": ("cpu", "gpu", "npu", "ddr"), "params": ("NAME",)}
-    return [f"{section}.{key}" for section, fields in sections.items() for key in fields]
-
-
-def _with(data: Any, path: Sequence[str], value: Any) -> Any:
-    if not path:
-        return value
-    section = dict(data) if isinstance(data, dict) else {}
-    key = next((key for key in section if key.lower() == path[0]), path[0])
-    return section | {key: _with(section.get(key), path[1:], value)}
-
-
-def _at(data: Any, path: Sequence[str]) -> Any:
-    for part in path:
-        data = (
-            next((v for key, v in data.items() if key.lower() == part), None)
-            if isinstance(data, dict)
-            else None
-        )
-    return data
-
-
-def _origin(overrides: Sequence[Override], path: KeyPath) -> KeyPath:
-    for override in reversed(overrides):
-        if path[: len(override.path)] == override.path:
-            return (*override.origin, *path[len(override.path) :])
-    return path
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
-def _same(first: Any, second: Any) -> bool:
-    if str(first).lower() == str(second).lower():
-        return True
-    try:
-        return all("hz" in str(value).lower() for value in (first, second)) and parse_hz(first) == parse_hz(
-            second
-        )
-    except ValueError:
-        return False
-
-
-def _matches(rule: Mapping[str, Any], params: Mapping[str, Any]) -> bool:
-    folded = {key.lower(): value for key, value in params.items()}
-    return bool(rule) and all(
-        any(_same(value, folded[key.lower()]) for value in _listed(excluded))
-        for key, excluded in rule.items()
-    )

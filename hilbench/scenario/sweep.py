@@ -1,5 +1,6 @@
-"""The values that one swept key takes."""
+"""The values that one swept key takes, and the rules that exclude some."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -61,3 +62,26 @@ def _in_unit(value: object, unit: str) -> Decimal:
         if unit in scales and own_unit in scales:
             return Decimal(repr(number)) * Decimal(repr(scales[own_unit])) / Decimal(repr(scales[unit]))
     raise ValueError(f"'{value}' is not in the unit of `from`")
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def same_value(first: Any, second: Any) -> bool:
+    if str(first).lower() == str(second).lower():
+        return True
+    try:
+        return all("hz" in str(value).lower() for value in (first, second)) and units.parse_hz(
+            first
+        ) == units.parse_hz(second)
+    except ValueError:
+        return False
+
+
+def rule_matches(rule: Mapping[str, Any], params: Mapping[str, Any]) -> bool:
+    folded = {key.lower(): value for key, value in params.items()}
+    return bool(rule) and all(
+        any(same_value(value, folded[key.lower()]) for value in as_list(excluded))
+        for key, excluded in rule.items()
+    )

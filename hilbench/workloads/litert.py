@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from hilbench.device.site import Launch, Site
-from hilbench.native.litert.archives import is_archive
 from hilbench.results.records import Placement
 from hilbench.scenario.workload import Workload
 from hilbench.workloads.base import Execute, Outcome, Pace, Runtime, Tensors, Transcript
-from hilbench.workloads.native_litert import NativeLiteRt
+from hilbench.workloads.litert_c.archives import is_archive
+from hilbench.workloads.litert_c.runtime import NativeLiteRt
 from hilbench.workloads.python.litert import LiteRt
 
 

@@ -11,7 +11,7 @@ import pytest
 from hilbench.errors import InputError
 from hilbench.native import build, compilers, elf, runner_for, sampler_for
 from hilbench.native.architectures import BY_ABI
-from hilbench.native.litert.archives import libraries_in
+from hilbench.workloads.litert_c.archives import libraries_in
 from tests.native.conftest import run, tool
 
 HOST = platform.machine()

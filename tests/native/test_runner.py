@@ -12,8 +12,8 @@ from ai_edge_litert.interpreter import Interpreter
 
 from hilbench.errors import InputError
 from hilbench.native import build
-from hilbench.native.litert import tensor_stream
 from hilbench.protocol import Info, Sample
+from hilbench.workloads.litert_c import tensor_stream
 from tests.native.conftest import SANITIZED, decoded, run, tool
 from tests.workloads import conftest as shared
 from tests.workloads import models

@@ -13,13 +13,13 @@ from markupsafe import Markup
 from hilbench.analysis.telemetry import Values
 from hilbench.comparison.differences import circumstances
 from hilbench.inputs.units import format_ms
-from hilbench.report import text
 from hilbench.report.digest import describe_expectation, digest, latencies
 from hilbench.report.facts import facts_of
 from hilbench.report.html import answers, distributions, over_time, prediction, sweeps
 from hilbench.report.html.canvas import HALF, WIDE, styled
 from hilbench.report.shapes import histogram, layer_table, plan_stretches
 from hilbench.report.timeline import Round, rounds_of
+from hilbench.results import labels as text
 from hilbench.results.folder import Run
 from hilbench.results.records import Answer, CaseResult
 from hilbench.results.samples import read_samples

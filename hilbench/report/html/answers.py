@@ -5,7 +5,7 @@ from markupsafe import Markup
 from matplotlib.artist import Artist
 
 from hilbench.report.html.canvas import BAD, CHARACTER, INK, MOST_POINTS, Canvas, colour, thinned
-from hilbench.report.text import one_line, shortened
+from hilbench.results.labels import one_line, shortened
 from hilbench.results.records import Chart
 
 _HEIGHT = 236

@@ -22,7 +22,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from hilbench.analysis.telemetry import Values
-from hilbench.report.text import shortened
+from hilbench.results.labels import shortened
 
 WIDE, HALF = 1040, 510
 CHARACTER = 7.4  # about the width of one, in the widest of the usual fonts

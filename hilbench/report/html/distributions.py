@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter
 
 from hilbench.analysis.telemetry import Values
 from hilbench.report.html.canvas import CHARACTER, COLOURS, DOUBT, INK, MUTED, WIDE, Canvas, scale_latency
-from hilbench.report.text import shortened
+from hilbench.results.labels import shortened
 from hilbench.results.records import Latency
 
 MOST_ROWS = 40

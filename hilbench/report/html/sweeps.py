@@ -22,7 +22,7 @@ from hilbench.report.html.canvas import (
     colour,
     scale_latency,
 )
-from hilbench.report.text import case_label, shortened
+from hilbench.results.labels import case_label, shortened
 from hilbench.results.records import CaseResult
 
 MOST_CURVES, MOST_ROWS, MOST_COLUMNS = 2, 24, 20

@@ -9,9 +9,6 @@ from pydantic import ValidationError
 from hilbench.device.site import Launch, Site
 from hilbench.errors import InputError
 from hilbench.native import loop_flags
-from hilbench.native.litert import steps
-from hilbench.native.litert.records import Records, TensorInfo
-from hilbench.native.litert.toolkit import Toolkit, toolkit_for
 from hilbench.protocol import Decoder, Info
 from hilbench.results.records import Placement, Startup
 from hilbench.scenario.workload import Workload
@@ -26,6 +23,9 @@ from hilbench.workloads.base import (
     Transcript,
     check_pass,
 )
+from hilbench.workloads.litert_c import steps
+from hilbench.workloads.litert_c.records import Records, TensorInfo
+from hilbench.workloads.litert_c.toolkit import Toolkit, toolkit_for
 from hilbench.workloads.logs import lines, tflite_delegates
 from hilbench.workloads.python.base import COMMON_KEYS, PROFILED_CALLS
 from hilbench.workloads.stock import benchmark_model_flags as delegate_flags
@@ -104,7 +104,7 @@ class NativeLiteRt(Runtime):
     def infer(
         self, workload: Workload, inputs: Sequence[Tensors], site: Site, execute: Execute
     ) -> list[Tensors]:
-        from hilbench.native.litert import examples
+        from hilbench.workloads.litert_c import examples
 
         path = f"{site.scratch}/outputs"
         placed = examples.place(inputs, self._model_inputs(workload, site), site)
@@ -112,7 +112,7 @@ class NativeLiteRt(Runtime):
         return examples.fetch(path, len(inputs), _succeeded(workload, execute(launch)).outputs, site)
 
     def _first_input(self, workload: Workload, site: Site) -> tuple[str, str]:
-        from hilbench.native.litert import examples
+        from hilbench.workloads.litert_c import examples
 
         described = self._model_inputs(workload, site)
         return "--inputs", examples.place([examples.first(workload, described)], described, site)

@@ -3,9 +3,9 @@
 import statistics
 from collections.abc import Sequence
 
-from hilbench.native.litert.records import Step
 from hilbench.results.records import Layer, Placement
 from hilbench.workloads import placing
+from hilbench.workloads.litert_c.records import Step
 from hilbench.workloads.logs import tflite_profile
 
 # These run other graphs, where a delegate may be at work unseen.

@@ -7,7 +7,7 @@ from pathlib import Path
 from hilbench.device.site import Site
 from hilbench.errors import InputError
 from hilbench.native import elf, runner_for
-from hilbench.native.litert import archives
+from hilbench.workloads.litert_c import archives
 
 
 @dataclass(frozen=True)

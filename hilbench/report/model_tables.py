@@ -11,7 +11,7 @@ from hilbench.inputs.units import format_ms
 from hilbench.model.arbitration.summary import ClientSummary
 from hilbench.model.fitting.fit import Check
 from hilbench.model.plan import Plan
-from hilbench.report.text import printable
+from hilbench.results.labels import printable
 
 
 def comparison(plans: Sequence[Plan]) -> Table:

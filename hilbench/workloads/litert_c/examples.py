@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 
 from hilbench.device.site import Site
-from hilbench.native.litert import tensor_stream
-from hilbench.native.litert.records import DTYPES, TensorInfo
 from hilbench.scenario.workload import Workload
 from hilbench.workloads import tensor_files
 from hilbench.workloads.base import PassError, Tensors
+from hilbench.workloads.litert_c import tensor_stream
+from hilbench.workloads.litert_c.records import DTYPES, TensorInfo
 from hilbench.workloads.runner import tensors
 from hilbench.workloads.runner.engine import JobError, Port
 
