@@ -2,6 +2,7 @@
 
 Run as root: python -m benchmarks.device_speed [PATH_TO_WA]
 PATH_TO_WA is Workload Automation's `wa`, from an environment of its own (pip install wlauto).
+Its devlib also needs `aapt` on the PATH.
 """
 
 import os
@@ -39,12 +40,27 @@ def plain_tree(folder: Path) -> list[str]:
     return paths
 
 
-def reading(phone, target, paths):
+_DEVLIB_READS = """
+import sys, time
+from devlib.utils.android import adb_shell
+serial, *paths = sys.argv[1:]
+adb_shell(serial, "true")
+began = time.perf_counter()
+assert all(adb_shell(serial, f"cat {path}").strip() for path in paths)
+print(time.perf_counter() - began)
+"""
+
+
+def reading(phone, target, paths, wa):
     ours = bars.median_s(lambda: read(target, paths), 100)
     theirs = bars.median_s(lambda: [phone.adb("shell", "cat", path) for path in paths], 5)
     figure = (
         f"{theirs / ours:.0f} times faster than one cat each ({ours * 1e3:.1f} against {theirs * 1e3:.0f} ms)"
     )
+    if wa:
+        argv = [Path(wa).with_name("python"), "-c", _DEVLIB_READS, phone.serial, *paths]
+        devlib_s = float(subprocess.check_output(argv, env=os.environ | phone.env))
+        figure += f", and {devlib_s / ours:.0f} times than devlib ({devlib_s * 1e3:.0f} ms)"
     bars.report(f"reading {len(paths)} nodes", figure, "50 times", theirs / ours >= 50)
 
 
@@ -127,22 +143,23 @@ def emulating(folder):
 def main():
     if reason := isolation.why_no_adbd():
         sys.exit(reason)
+    wa = sys.argv[1] if sys.argv[1:] else shutil.which("wa")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         paths = plain_tree(folder / "sys")
         phone = Phone(plain_sys=folder / "sys")
         try:
             with connected(connector(phone.address)) as target:
-                reading(phone, target, paths[:60])
+                reading(phone, target, paths[:60], wa)
                 locking(target)
                 sampling(phone, target, paths[:60:2])
         finally:
             phone.close()
         emulating(folder)
-        if wa := sys.argv[1] if sys.argv[1:] else shutil.which("wa"):
+        if wa:
             start_up(wa, folder)
         else:
-            print("skipped --help: name Workload Automation's `wa`, or put it on the PATH")
+            print("skipped --help and devlib: name Workload Automation's `wa`, or put it on the PATH")
     sys.exit(bool(bars.missed))
 
 

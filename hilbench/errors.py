@@ -1,5 +1,7 @@
 """Exit codes, and the errors that map to them."""
 
+import re
+import sys
 from collections.abc import Iterable
 from enum import IntEnum
 
@@ -42,9 +44,19 @@ class InputError(HilbenchError):
 
 class MissingExtraError(InputError):
     def __init__(self, purpose: str, extra: str) -> None:
-        super().__init__(
-            f"{purpose} needs the '{extra}' extra. In hilbench's source folder, run: pip install '.[{extra}]'"
-        )
+        super().__init__(f"{purpose} needs the '{extra}' extra. Install it with: {install_command(extra)}")
+
+
+def install_command(extra: str) -> str:
+    """It names the extra's packages, which works however hilbench itself was installed."""
+    from importlib import metadata
+
+    try:
+        needs = [line.partition(";") for line in metadata.requires("hilbench") or ()]
+    except metadata.PackageNotFoundError:
+        needs = []
+    packages = [package.strip() for package, _, marker in needs if re.search(rf"extra == .{extra}.$", marker)]
+    return f"{sys.executable} -m pip install " + " ".join(f'"{name}"' for name in packages or [f".[{extra}]"])
 
 
 class DeviceError(HilbenchError):

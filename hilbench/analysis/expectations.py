@@ -94,6 +94,9 @@ def exit_code(cases: Sequence[CaseResult], answers: Sequence[Answer] = ()) -> Ex
         or "missed" in verdicts
         or any(a.passed is False for a in answers),
         ExitCode.DEVICE: refused,
-        ExitCode.INCONCLUSIVE: "suspect" in statuses or "inconclusive" in verdicts or statuses <= {"skipped"},
+        ExitCode.INCONCLUSIVE: "suspect" in statuses
+        or any(answer.inconclusive for answer in answers)
+        or "inconclusive" in verdicts
+        or statuses <= {"skipped"},
     }
     return worst(code for code, it_does in applies.items() if it_does)

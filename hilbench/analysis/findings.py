@@ -18,10 +18,16 @@ CATALOGUE: dict[str, tuple[Severity, str]] = {
     ),
     "throttled": ("suspect", "Cool the device, lock lower clocks, or set `measure.retries`."),
     "few-samples": ("note", "Raise `measure.iterations` or `measure.time_limit`."),
-    "outliers": ("note", "They are kept in every figure. Look for other work on the device."),
+    "outliers": (
+        "note",
+        "They are kept in every figure. If they are many, look for other work on the device.",
+    ),
     "unsteady": ("note", "Set `measure.warmup`, or lock the clocks."),
     "capped": ("note", "If the limit is not yours, let the device cool, or lock the clock."),
-    "unlocked": ("note", "Governors chose the clocks. Add `lock: {cpu: max}` on a rooted device."),
+    "unlocked": (
+        "note",
+        "Governors chose the clocks. Add a `lock:` where `hilbench inspect` shows lockable clocks.",
+    ),
     "unverified": ("note", "`hilbench inspect` shows what this device lets hilbench observe."),
     "nearest-step": ("note", "`hilbench inspect` lists the steps."),
     "not-applied": ("note", "`hilbench inspect` shows which controls this device has."),
@@ -60,7 +66,13 @@ def reweigh(findings: Iterable[Finding], allow: Collection[str], deny: Collectio
             return "failed"
         return "note" if item.code in allow else "suspect" if item.code in deny else item.severity
 
-    return [item.model_copy(update={"severity": severity(item)}) for item in findings]
+    # What a scenario allows calls for no action.
+    return [
+        item.model_copy(
+            update={"severity": severity(item), "advice": "" if item.code in allow else item.advice}
+        )
+        for item in findings
+    ]
 
 
 def status_of(findings: Iterable[Finding]) -> Status:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from hilbench.analysis.findings import finding
 from hilbench.inputs.units import format_ms
+from hilbench.results.labels import case_label
 from hilbench.results.records import CaseResult, Finding, Latency
 
 # Calling into a runtime and back, with nothing to compute, takes about this long.
@@ -89,7 +90,7 @@ def slower_than_cpu(cases: Sequence[CaseResult]) -> dict[str, Finding]:
             found[case.id] = finding(
                 "slower-than-cpu",
                 f"{format_ms(time_ms)} ms is {time_ms / cpu_ms:.2f} times the {format_ms(cpu_ms)} ms "
-                f"of the same work on the CPU ({cpu.id}).",
+                f"of the same work on the CPU ({case_label(cpu.name, cpu.params)}).",
                 cpu_case=cpu.id,
                 cpu_ms=cpu_ms,
                 ratio=time_ms / cpu_ms,

@@ -27,6 +27,7 @@ from hilbench.cli.output import (
 )
 from hilbench.cli.progress import ProgressDisplay, under_display
 from hilbench.comparison import MIN_EFFECT_PCT, Comparison, check_comparable, compare_runs
+from hilbench.comparison.gate import keep_with_candidate
 from hilbench.errors import ExitCode, InputError, worst
 from hilbench.measure.controls import refusal
 from hilbench.measure.options import RunOptions
@@ -35,7 +36,7 @@ from hilbench.report import render
 from hilbench.report.comparison import view
 from hilbench.report.files import show
 from hilbench.results.folder import Run, load_run
-from hilbench.results.labels import case_label, printable
+from hilbench.results.labels import case_label, counted, printable
 from hilbench.results.records import FORMAT
 from hilbench.scenario.load import Scenario, command_scenario, load_scenario
 from hilbench.scenario.locks import parse_assignments
@@ -168,14 +169,12 @@ def run(
         finished, code, message = under_display(
             display, lambda: run_scenario(loaded, replace(options, observer=display))
         )
-    if finished:
+    comparison = None
+    if finished and finished.cases and reference:
         allowances = {"allow_emulated": allow_emulated, "allow_suspect": allow_suspect}
-        comparison = (
-            compare_runs(reference, finished, min_effect_pct=min_effect, **allowances)
-            if reference and finished.cases
-            else None
-        )
-        code = worst([code, comparison.exit_code]) if comparison else code
+        comparison = compare_runs(reference, finished, min_effect_pct=min_effect, **allowances)
+        finished, code = keep_with_candidate(comparison), worst([code, comparison.exit_code])
+    if finished:
         _report(finished, comparison, as_json)
         say(f"Run folder: {finished.path}")
     if message:
@@ -216,9 +215,9 @@ def _report(finished: Run, comparison: Comparison | None, as_json: bool) -> None
     if comparison and as_json:
         print_json(json.loads(render(finished, "json")) | {"comparison": comparison.as_json()})
     elif finished.cases or as_json:
-        print_run(finished, as_json)
         if comparison:
             show(view(comparison))
+        print_run(finished, as_json)  # last, since its verdict covers the comparison too
 
 
 def _rehearse(scenario: Scenario, options: RunOptions, as_json: bool) -> None:
@@ -232,10 +231,17 @@ def _rehearse(scenario: Scenario, options: RunOptions, as_json: bool) -> None:
         devices = [{key: value for key, value in asdict(r).items() if key != "cases"} for r in rehearsals]
         print_json({"format": FORMAT, "cases": cases, "devices": devices})
     for rehearsal in [] if as_json else rehearsals:
-        print(printable(f"{len(rehearsal.cases)} cases on {rehearsal.address}. Nothing was changed."))
+        print(
+            printable(f"{counted(len(rehearsal.cases), 'case')} on {rehearsal.address}. Nothing was changed.")
+        )
+        writes = [case["writes"] for case in rehearsal.cases]
+        common = [line for line in writes[0] if all(line in own for own in writes)] if len(writes) > 1 else []
+        if common:
+            print(printable("\n  ".join(["In every case", *common])))
         for number, case in enumerate(rehearsal.cases, 1):
-            lines = [*case["notes"], *case["hooks"], *(case["writes"] or ["no writes"])]
-            print(printable("\n  ".join([f"{number}. {case_label(scenario.name, case['params'])}", *lines])))
+            own = [line for line in case["writes"] if line not in common] if case["writes"] else ["no writes"]
+            title = f"{number}. {case_label(scenario.name, case['params'])}"
+            print(printable("\n  ".join([title, *case["notes"], *case["hooks"], *own])))
     blocked = [
         str(refusal(r.address, r.obstacles)) for r in rehearsals if r.obstacles and not options.best_effort
     ]

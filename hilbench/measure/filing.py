@@ -123,8 +123,10 @@ def complete(
             case = weigh(settings[case.id], case)
             folder.write_case(case)
         cases.append(case)
-    if answers := experiments.answers(scenario.header.experiment, cases):
-        folder.write_manifest(run.manifest.model_copy(update={"answers": answers}))
+    errors = {station.address: str(station.error) if station.error else None for station in stations}
+    devices = [device | {"error": errors.get(device["address"])} for device in run.manifest.devices]
+    answers = experiments.answers(scenario.header.experiment, cases)
+    folder.write_manifest(run.manifest.model_copy(update={"answers": answers, "devices": devices}))
 
 
 def _predicted(case: CaseResult, compute: Compute | None) -> CaseResult:

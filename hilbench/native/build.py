@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hilbench.errors import InputError
+from hilbench.errors import InputError, install_command
 from hilbench.native.architectures import Architecture
 from hilbench.native.compilers import Compiler
 
@@ -43,7 +43,7 @@ def cached(helper: Helper, architecture: Architecture, compilers: Sequence[Compi
     if not compilers:
         raise InputError(
             f"no C compiler here can build the native {helper.name} for {architecture.name}. Install "
-            f"{architecture.gnu_triple}-gcc, or run in hilbench's source folder: pip install '.[zig]'"
+            f"{architecture.gnu_triple}-gcc, or the 'zig' extra: {install_command('zig')}"
         )
     sources = b"".join(file.read_bytes() for file in sorted(SOURCES.glob("*.[ch]")))
     programs = {}

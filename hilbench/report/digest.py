@@ -53,6 +53,7 @@ class Digest:
 def digest(run: Run) -> Digest:
     labels = case_labels(run.cases)
     devices = list(dict.fromkeys(device_label(case.device) for case in run.cases))
+    devices = devices or [str(device.get("address")) for device in run.manifest.devices]
     facts = [facts_of(case) for case in run.cases]
     known = [own for own in facts if own]
     every = sorted(dict.fromkeys(fact for own in facts for fact in own), key=lambda fact: fact.rank)
@@ -74,11 +75,21 @@ def cautions(run: Run) -> list[str]:
     shards, shard = missing_shards(run.manifest), run.manifest.shard
     applies = {
         EMULATED: is_emulated(run),
+        **{
+            one_line(f"{d.get('address')} dropped out: {d.get('error')}"): d.get("error")
+            for d in run.manifest.devices
+        },
         f"Unfinished cases: {run.unfinished}. `run --resume` goes on with them.": run.unfinished,
         f"Missing shards: {', '.join(map(str, shards))}. Their cases are not in this run.": shards,
         f"This is shard {'/'.join(map(str, shard or ()))}. `hilbench merge` joins the shards.": shard,
     }
     return [text for text, it_does in applies.items() if it_does]
+
+
+def is_incomplete(run: Run) -> bool:
+    return bool(
+        run.unfinished or missing_shards(run.manifest) or any(d.get("error") for d in run.manifest.devices)
+    )
 
 
 def is_emulated(run: Run) -> bool:
@@ -102,7 +113,7 @@ def describe_expectation(result: ExpectationResult) -> str:
 
 def _verdict(run: Run) -> str:
     codes = [exit_code(run.cases, run.manifest.answers)]
-    if run.unfinished or missing_shards(run.manifest):
+    if is_incomplete(run):
         codes.append(ExitCode.INCONCLUSIVE)
     return {ExitCode.OK: "pass", ExitCode.FAILED: "failed"}.get(worst(codes), "inconclusive")
 
@@ -111,7 +122,7 @@ def _outcome(run: Run) -> str:
     tallies: dict[str, Counter[str]] = {
         "case": Counter(case.status for case in run.cases),
         "expectation": Counter(result.verdict for case in run.cases for result in case.expectations),
-        "experiment": Counter(
+        "limit": Counter(
             "passed" if answer.passed else "failed"
             for answer in run.manifest.answers
             if answer.passed is not None

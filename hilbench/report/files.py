@@ -27,6 +27,8 @@ def choose_format(given: str | None, output: Path | None, formats: Iterable[str]
         raise InputError(unknown("format", given, formats))
     ending = output.suffix.lstrip(".").lower() if output else ""
     implied = _ENDINGS.get(ending, ending)
+    if not given and implied not in (*formats, "", "txt", "log"):
+        raise InputError(f"no format ends in .{ending}. Choose one with --format: {', '.join(formats)}")
     return (given or (implied if implied in formats else "table")).lower()
 
 

@@ -7,10 +7,9 @@ from xml.etree import ElementTree as xml
 
 from hilbench.analysis.expectations import exit_code
 from hilbench.errors import ExitCode
-from hilbench.report.digest import cautions, describe_expectation, is_emulated
+from hilbench.report.digest import cautions, describe_expectation, is_emulated, is_incomplete
 from hilbench.results.folder import Run
 from hilbench.results.labels import EMULATED, case_labels, printable
-from hilbench.results.merge import missing_shards
 from hilbench.results.records import CaseResult
 
 OUTCOMES = {ExitCode.FAILED: "failure", ExitCode.DEVICE: "error", ExitCode.INCONCLUSIVE: "error"}
@@ -33,10 +32,17 @@ def render(run: Run) -> str:
     name = run.manifest.name
     tests = list(map(_case, run.cases, case_labels(run.cases)))
     for answer in run.manifest.answers:
-        outcome = "failure" if answer.passed is False else None
+        outcome = "failure" if answer.passed is False else "error" if answer.inconclusive else None
         tests.append(Test(answer.experiment, name, outcome, answer.sentence, [answer.sentence]))
-    if run.unfinished or missing_shards(run.manifest):
-        tests.append(Test("every case finished", name, "error", " ".join(cautions(run))))
+    if is_incomplete(run):
+        tests.append(
+            Test(
+                "every case finished",
+                name,
+                "error",
+                " ".join(text for text in cautions(run) if text != EMULATED),
+            )
+        )
     elif all(case.status == "skipped" for case in run.cases):
         tests.append(Test("something was measured", name, "error", "No case was measured."))
     return suite(name, run.manifest.created, is_emulated(run), tests)

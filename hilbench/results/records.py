@@ -172,11 +172,12 @@ class Chart(Record):
 
 
 class Answer(Record):
-    """What an experiment found. `passed` is None where it sets no limit, or could not be judged."""
+    """What an experiment found. `passed` is None where it sets no limit, or is inconclusive."""
 
     experiment: str
     sentence: str
     passed: bool | None = None
+    inconclusive: bool = False  # it sets a limit, and could not be judged
     cases: list[str] = []
     evidence: dict[str, Any] = {}
     charts: list[Chart] = []

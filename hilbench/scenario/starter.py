@@ -34,6 +34,7 @@ def starter(model: Path, written_as: str, device: Mapping[str, Any], file_name: 
         raise InputError(f"{model}: no runtime loads this. Known endings: {', '.join(list(_RUNTIMES)[:-1])}")
     with_python, stock = _RUNTIMES[model.suffix.lower()]
     runtime = with_python if device["emulated"] or device["software"]["python"] else stock
+    choices = _choices(runtime, device)
     lines = [
         f"# See what it would do:  hilbench run {file_name} --dry-run",
         f"# Find the best setting: hilbench tune {file_name} --for p99",
@@ -42,9 +43,9 @@ def starter(model: Path, written_as: str, device: Mapping[str, Any], file_name: 
         "",
         *_workload(runtime, written_as, is_stock=runtime == stock and not device["emulated"]),
         "",
-        *_variants(runtime, device),
+        *_variants(choices),
         "",
-        *_locks(device),
+        *_locks(device, runtime, choices),
         "",
         "# Without counts, hilbench warms up until steady and measures until P99 is bounded.",
         *_measure(runtime, device),
@@ -71,7 +72,8 @@ def _workload(runtime: str, model: str, is_stock: bool) -> Iterator[str]:
         yield "  # layers: true  # a per-layer profile"
 
 
-def _variants(runtime: str, device: Mapping[str, Any]) -> Iterator[str]:
+def _choices(runtime: str, device: Mapping[str, Any]) -> dict[str, tuple[str, str]]:
+    """The backend and the precision of each variant, by its name."""
     kinds, emulated = {clock["kind"] for clock in device["clocks"]}, device["emulated"]
     precisions = ("fp32", "fp16") if emulated or runtime not in _NO_PRECISION else ("",)
     backends: dict[str, tuple[str, ...]] = {} if runtime == "rknn_benchmark" else {"cpu": precisions[:1]}
@@ -81,28 +83,36 @@ def _variants(runtime: str, device: Mapping[str, Any]) -> Iterator[str]:
         backends["npu"] = precisions[1:] if emulated else ("",)
     elif device["software"]["nnapi_devices"] and runtime in _NPU_BACKENDS:
         backends[_NPU_BACKENDS[runtime]] = ("",)
+    pairs = [(backend, precision) for backend, listed in backends.items() for precision in listed]
+    return {"-".join(filter(None, pair)): pair for pair in pairs}
+
+
+def _variants(choices: Mapping[str, tuple[str, str]]) -> Iterator[str]:
     yield "variants:  # values that go together; a backend that falls back to the CPU is caught"
-    for backend, choices in backends.items():
-        for precision in choices:
-            keys = ", ".join([f"backend: {backend}", *([f"precision: {precision}"] if precision else [])])
-            yield f"  {'-'.join(filter(None, [backend, precision]))}: {{workload: {{{keys}}}}}"
+    for name, (backend, precision) in choices.items():
+        yield f"  {name}: {{workload: {{backend: {backend}{f', precision: {precision}' if precision else ''}}}}}"
     yield "  # int8: {workload: {model: model-int8.ext, precision: int8}}"
 
 
-def _locks(device: Mapping[str, Any]) -> Iterator[str]:
-    lockable = dict.fromkeys(
-        clock["kind"] for clock in device["clocks"] if clock["lockable"] and clock["kind"] != "other"
-    )
+def _locks(device: Mapping[str, Any], runtime: str, choices: Mapping[str, tuple[str, str]]) -> Iterator[str]:
+    lockable = dict.fromkeys(c["kind"] for c in device["clocks"] if c["lockable"] and c["kind"] != "other")
     if not lockable:
         yield f"# No clock can be locked here, because {'it shows none' if device['root'] else 'there is no root'}."
         if device["software"]["android"]:
             yield "qos: {fixed_performance: true}  # the one control that needs no root"
+        if len(choices) == 1 and runtime != "rknn_benchmark":
+            yield from ("sweep:", "  workload.threads: [1, 2, 4]")
         return
-    swept = "gpu" if "gpu" in lockable else next(iter(lockable))
-    levels = ", ".join(f"{kind}: {'75%' if kind == 'cpu' else 'max'}" for kind in lockable if kind != swept)
-    if levels:
+    used = [unit for unit in ("gpu", "npu", "cpu") if unit in lockable and unit in dict(choices.values())]
+    swept = next(iter(used or lockable))
+    if levels := ", ".join(
+        f"{kind}: {'75%' if kind == 'cpu' else 'max'}" for kind in lockable if kind != swept
+    ):
         yield f"lock: {{{levels}}}  # top CPU clocks throttle within seconds"
     yield from ("sweep:", f"  lock.{swept}: [50%, 75%, max]  # or `all` of its steps")
+    if used and (others := [name for name, (backend, _) in choices.items() if backend != swept]):
+        yield f"exclude:  # the {swept.upper()}'s clock means nothing to these"
+        yield f"  - {{variant: [{', '.join(others)}], lock.{swept}: [75%, max]}}"
 
 
 def _measure(runtime: str, device: Mapping[str, Any]) -> Iterator[str]:

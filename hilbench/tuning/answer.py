@@ -7,7 +7,7 @@ from typing import Any
 from hilbench.experiments.common import label
 from hilbench.results.records import Answer, CaseResult, Chart, Series
 from hilbench.tuning.figures import Objective, batch_of, energy_mj
-from hilbench.tuning.search import Search, Standing
+from hilbench.tuning.search import SWEEP_CALLS, Search, Standing
 from hilbench.tuning.trials import Trials
 
 Point = tuple[float, float, Standing]  # what it costs besides, and the objective
@@ -100,9 +100,11 @@ def _series(name: str, points: Sequence[Point], style: Any) -> Series:
 def _sentences(search: Search, trials: Trials, peak_share: float | None, cut_short: bool) -> Iterator[str]:
     objective, winner, ranking = trials.objective, search.winner, search.ranking()
 
+    def value_of(standing: Standing) -> float:
+        return (standing.confirmed and objective.of(trials.latest[standing.index])) or standing.value
+
     def named(standing: Standing) -> str:
-        case = trials.latest[standing.index]
-        value = objective.of(case) if standing.confirmed else standing.value
+        case, value = trials.latest[standing.index], value_of(standing)
         per_item = " per item" if batch_of(case) > 1 else ""
         return f"{label(case.params)} ({objective.label} {value:.4g} {objective.unit}{per_item})"
 
@@ -110,7 +112,8 @@ def _sentences(search: Search, trials: Trials, peak_share: float | None, cut_sho
         peak = f", at {peak_share:.0%} of peak FLOPS" if peak_share else ""
         yield f"Best of {len(search.standings)} settings: {named(winner)}, confirmed afresh{peak}."
         for other in (other for other in ranking if other.confirmed and other is not winner):
-            yield f"Next: {named(other)}."
+            tied = value_of(other) <= value_of(winner)
+            yield f"{'Tied with it, within the noise' if tied else 'Next'}: {named(other)}."
         if not search.settled:
             yield "Others are within the noise of it."
     elif cut_short:
@@ -126,4 +129,4 @@ def _sentences(search: Search, trials: Trials, peak_share: float | None, cut_sho
         yield f"Left out: {', '.join(f'{count} {kind}' for kind, count in kinds.items())}."
     if winner and search.sweep_s:
         share = search.spent_s / search.sweep_s
-        yield f"It took {search.spent_s:.1f} s on the device, about {share:.0%} of a full sweep."
+        yield f"It took {search.spent_s:.1f} s on the device, about {share:.0%} of a sweep of {SWEEP_CALLS} calls each."

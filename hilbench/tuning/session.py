@@ -33,7 +33,9 @@ def tune(
         if station.error:
             raise station.error
         if len(station.plans) < 2:
-            raise scenario.document.error(("sweep",), "tune needs a `sweep` or `variants` to choose from")
+            raise scenario.document.error(
+                ("sweep",), "there is only one case; tune needs a `sweep` or `variants` to choose from"
+            )
         station.check()
         compute = compute_for(station, scenario, options)
         station.lease()

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from hilbench.device.site import Inference, Launch, Site
+from hilbench.errors import InputError
 from hilbench.inputs.names import unknown
+from hilbench.model.graphs import load_graph
 from hilbench.model.measured import policy_of, priority_of
 from hilbench.model.predict import POLICIES, PRECISIONS
 from hilbench.results.records import Fallback, Layer, Placement, Startup
@@ -33,6 +35,14 @@ class Emulated(Runtime):
 
     def paces(self, workload: Workload) -> bool:
         return True
+
+    def missing(self, workload: Workload, site: Site) -> list[str]:
+        assert workload.model
+        try:
+            load_graph(workload.model, workload.shape, workload.batch or 1)
+        except InputError as error:
+            return [f"a graph to cost. {error}"]
+        return []
 
     def launch(self, workload: Workload, pace: Pace, site: Site) -> Launch:
         assert workload.model

@@ -8,6 +8,7 @@ import yaml
 
 import hilbench
 from hilbench.cli import COMMANDS
+from hilbench.errors import MissingExtraError
 from hilbench.inputs import shipped
 from hilbench.measure.plan import checked_streams
 from hilbench.scenario.starter import starter
@@ -66,6 +67,7 @@ def test_run_and_report_print_the_same_summary(cli, tmp_path):
         ]
         == 700
     )
+    assert cli("report", folder, "-o", "report.pdf").code == 2
     assert "[4/4] gpu=max: valid" in ran.err
 
 
@@ -100,6 +102,19 @@ def test_a_runtimes_refusal_has_its_line(cli, tmp_path):
     assert "scenario.yaml:4: workload.precision: the command runtime has no such setting" in done.err
 
 
+def test_a_model_that_cannot_be_read_is_found_before_a_folder_is_made(cli, tmp_path):
+    (tmp_path / "bad.onnx").write_text("junk")
+    scenario = write_scenario(
+        tmp_path, workload={"runtime": "onnxruntime", "model": "bad.onnx"}, device="emu:reference"
+    )
+    assert [cli("run", scenario, *more).code for more in (["--dry-run"], ["-o", "run"])] == [2, 2]
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_missing_extra_names_its_packages():
+    assert str(MissingExtraError("Mounting", "fuse")).endswith('-m pip install "mfusepy>=3"')
+
+
 def test_inspect_says_what_cannot_be_controlled(cli):
     shown = " ".join(cli("inspect", "-d", "emu:snapdragon-8-gen-3").out.split())
     assert all(words in shown for words in ("(emulated)", "a floor", "No lock.npu", "skin-msm-therm 27.0"))
@@ -113,7 +128,8 @@ def test_init_then_run_on_this_machine(cli, tmp_path):
     scenario = hilbench.load_scenario(tmp_path / "bench" / "first.yaml")
     if any(case.settings.lock for case in scenario.cases()):
         pytest.skip("running it would lock this machine's clocks")
-    (case,) = cli("run", "bench/first.yaml", "--json").cases
+    case, *others = cli("run", "bench/first.yaml", "--json").cases
+    assert others
     assert (case["latency_ms"]["n"], case["expectations"][0]["metric"]) == (662, "p99")
 
 

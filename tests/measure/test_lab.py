@@ -33,6 +33,7 @@ def test_each_case_on_every_device_despite_one_that_cannot(cli, tmp_path):
     assert "emu:unrooted cannot do" in done.err
     assert [case["device"]["address"] for case in done.cases] == ["emu:reference"] * 3 + ["emu:rk3588"] * 3
     assert len({case["id"] for case in done.cases}) == 6
+    assert "emu:unrooted dropped out" in cli("report", done.json["folder"], "--format", "junit").out
 
 
 def test_identical_phones_share_cases_and_take_over_from_one_that_drops(make_phone, tmp_path):
@@ -155,5 +156,9 @@ def test_a_gate_measures_in_rounds_and_fails_on_a_regression(cli, tmp_path):
     assert (same.code, same.cases[0]["rounds"]) == (0, 10)
     assert "comparison" in same.json
     slower = write_scenario(tmp_path, **sections | {"workload": model(precision="fp32")})
-    assert cli("run", slower, "--baseline", "base").code == 1
+    assert cli("run", slower, "--baseline", "base", "-o", "slow").code == 1
+    assert (
+        '<failure message="Against base: regression (1 worse).'
+        in cli("report", "slow", "--format", "junit").out
+    )
     assert cli("run", "-d", "local", "--baseline", "base", "--", "true").code == 2

@@ -16,6 +16,7 @@ from hilbench.transport.base import MAX_OUTPUT_BYTES, Channel, Transport
 REPLY_TIMEOUT_S = 30.0
 BEATS_PER_PATIENCE = 5
 
+_BULK_FROM = 100
 _GAVE_UP, _UNDO_REFUSED = 8, 9
 
 
@@ -32,6 +33,7 @@ class Guard:
         self.waiting: set[Channel] = set()  # streams before their `go`, which need the heartbeat too
         self._address = transport.address
         self._patience_s = patience_s
+        self._takes_bulk = login.is_mksh
         self._mark = f"@{secrets.token_hex(4)}:"
         arguments = [self._mark, login.state_dir, login.lease_dir, scratch]
         self._channel = transport.open(login.as_root(login.script("guard", arguments, patience_s)))
@@ -49,7 +51,10 @@ class Guard:
         self.check()
         self.round_trips += 1
         self._unanswered += 1
-        self._requests.put(";".join(calls) or ":")
+        request = ";".join(calls) or ":"
+        if self._takes_bulk and len(request) > _BULK_FROM:
+            request = f"bulk {len(request.encode()) + len(' #end')}\n{request} #end"
+        self._requests.put(request)
         # An interrupted request's reply comes first.
         while self._unanswered:
             try:

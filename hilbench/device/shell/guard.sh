@@ -43,6 +43,9 @@ s() { "$@"; out=$out$v$mark$?$nl; }
 rd() { folder=$1; shift; for name; do slurp "$folder/$name"; out=$out$v$mark$?$nl; done; }
 scan() { for path; do [ -f "$path" ] || [ -c "$path" ] || continue; out=$out$path$nl; rd "" "$path"; done; }
 
+# A shell reads a line a byte at a time. mksh can take a long request in one piece, given its length.
+bulk() { IFS= read -rN "$1" -t "$patience" line && case $line in *'#end') eval "$line"; true ;; *) false ;; esac || leave 8; }
+
 # The kernel drops the lock when this shell dies, so a lease cannot go stale.
 lease() {
   v=$(command -v flock) || { v='it has no flock command'; return 2; }

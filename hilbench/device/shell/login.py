@@ -33,6 +33,7 @@ for shell in $shells; do
   "$shell" -c '[ -n "$EPOCHREALTIME" ]' && break
 done
 echo "shell=$shell"
+echo "ksh=$("$shell" -c 'echo $KSH_VERSION')"
 echo "timed=$(echo 1 | "$shell" -c 'read -r -t 0.9 line && echo "$line"')"
 """
 
@@ -48,6 +49,7 @@ class Login:
     toybox: bool
     shell: str
     can_time_reads: bool
+    is_mksh: bool
     folder_override: str | None
     root_by_restart: bool  # `adb root` would work, and has not been tried
     root: str | None = None
@@ -127,6 +129,7 @@ def _probe(transport: Transport) -> Login:
         toybox="toybox" in facts.get("chrt", ""),
         shell=facts.get("shell", "sh"),
         can_time_reads=facts.get("timed") == "1",
+        is_mksh="MIRBSD" in facts.get("ksh", ""),
         root_by_restart=facts.get("debuggable") == "1",
         folder_override=os.environ.get("HILBENCH_DEVICE_DIR") if not facts.get("phone") else None,
     )
