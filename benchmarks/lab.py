@@ -1,4 +1,4 @@
-"""Sixteen phones against one, each behind its own adbd. Run as root: python -m benchmarks.lab"""
+"""Sixteen phones against one, and a sweep that is killed again and again. Run as root: python -m benchmarks.lab"""
 
 import contextlib
 import subprocess
@@ -10,10 +10,12 @@ from pathlib import Path
 from benchmarks import bars
 from benchmarks.device_speed import HILBENCH, plain_tree
 from tests.rig import isolation
+from tests.rig.crashes import kill_and_resume
 from tests.rig.phone import Phone
 from tests.rig.scenarios import command, write_scenario
 
 PHONES = 16
+CASES, KILLS = 100, 30
 
 
 def main():
@@ -43,6 +45,12 @@ def main():
         one_s, all_s = seconds(1), seconds(PHONES)
     figure = f"{all_s / one_s:.2f} times one ({all_s:.1f} against {one_s:.1f} s)"
     bars.report(f"{PHONES} devices", figure, "1.25", all_s / one_s <= 1.25)
+    with tempfile.TemporaryDirectory() as name:
+        numbers, redone = kill_and_resume(Path(name), CASES, KILLS)
+    figure = f"{len(set(numbers))} distinct of {len(numbers)} cases, {'some' if redone else 'none'} redone"
+    bars.report(
+        f"{KILLS} kills and resumes", figure, "each once", numbers == list(range(1, CASES + 1)) and not redone
+    )
     sys.exit(bool(bars.missed))
 
 

@@ -75,17 +75,21 @@ def _apart(one: NDArray[Any], other: NDArray[Any]) -> bool:
 
 
 def slower_than_cpu(cases: Sequence[CaseResult]) -> dict[str, Finding]:
-    """Accelerated cases that lose to a valid CPU case of the same work, device, locks and QoS."""
-    fastest_cpu: dict[str, tuple[float, CaseResult]] = {}
+    """Accelerated cases that lose to a valid CPU case of the same work, device, locks and QoS.
+
+    A CPU case at a lower precision does less work, and does not count.
+    """
+    on_cpu: dict[str, list[tuple[float, CaseResult]]] = {}
     timed = [(time_ms, case) for case in cases if (time_ms := _typical_ms(case.latency_ms))]
     for time_ms, case in sorted(timed, key=lambda pair: pair[0]):
         if _on_cpu(case) and case.status == "valid":
-            fastest_cpu.setdefault(_conditions(case), (time_ms, case))
+            on_cpu.setdefault(_conditions(case), []).append((time_ms, case))
     found = {}
     for time_ms, case in timed:
-        if _on_cpu(case) or case.status == "failed" or _conditions(case) not in fastest_cpu:
+        rivals = (pair for pair in on_cpu.get(_conditions(case), ()) if _bits(pair[1]) >= _bits(case))
+        if _on_cpu(case) or case.status == "failed" or not (fastest := next(rivals, None)):
             continue
-        cpu_ms, cpu = fastest_cpu[_conditions(case)]
+        cpu_ms, cpu = fastest
         if time_ms > MIN_SLOWDOWN * cpu_ms and not _intervals_overlap(case.latency_ms, cpu.latency_ms):
             found[case.id] = finding(
                 "slower-than-cpu",
@@ -100,6 +104,10 @@ def slower_than_cpu(cases: Sequence[CaseResult]) -> dict[str, Finding]:
 
 def _typical_ms(latency: Latency) -> float | None:
     return latency.mean if latency.p50 is None else latency.p50
+
+
+def _bits(case: CaseResult) -> int:
+    return {"int8": 8, "fp16": 16}.get(case.settings.get("workload", {}).get("precision"), 32)
 
 
 def _on_cpu(case: CaseResult) -> bool:

@@ -61,6 +61,7 @@ def test_slower_than_the_fastest_comparable_cpu_case():
         [
             case("one thread", 40, "cpu", threads=1),
             case("four threads", 10, "xnnpack", threads=4, interval=(9, 11.5)),
+            case("less precise", 2, "cpu", precision="int8"),
             case("throttled", 1, "cpu", status="suspect"),
             case("slow", 20, "gpu", precision="fp16"),
             case("fast", 5, "npu"),

@@ -1,15 +1,13 @@
 """Several devices, shards, resuming and gates."""
 
-import random
 import subprocess
-import sys
-import time
 
 import pytest
 
 import hilbench
 from hilbench.errors import DeviceError, InputError
 from hilbench.measure.progress import Observer
+from tests.rig.crashes import kill_and_resume
 from tests.rig.phone import wait_until
 from tests.rig.scenarios import command, model, write_scenario
 from tests.rig.state import state_of
@@ -85,30 +83,8 @@ def test_shards_merge_into_the_whole_run(cli, tmp_path):
     assert "from 1 to N" in cli("run", scenario, "--shard", "0/2").err
 
 
-def test_a_sweep_killed_at_random_and_resumed_has_every_case_once(tmp_path, cli):
-    sections = COMMANDS | {
-        "workload": command("echo {n} >>launches; sleep 0.03"),
-        "sweep": {"params.n": {"from": 1, "to": 12}},
-    }
-    arguments = ["run", write_scenario(tmp_path, **sections), "-d", "local", "-o", "run", "--resume"]
-    chance, stamps = random.Random(0), {}
-
-    def finished():
-        return {path: path.stat().st_mtime_ns for path in tmp_path.glob("run/cases/*/case.json")}
-
-    for _ in range(3):
-        with subprocess.Popen(
-            [sys.executable, "-m", "hilbench", *arguments], cwd=tmp_path, stderr=subprocess.DEVNULL
-        ) as host:
-            wait_until(lambda known=stamps: len(finished()) > len(known), 60)
-            time.sleep(chance.uniform(0, 0.25))
-            host.kill()
-        stamps |= {path: stamp for path, stamp in finished().items() if path not in stamps}
-    assert len(stamps) < 12
-    done = cli(*arguments, "--json")
-    assert (done.code, [case["params"]["params.n"] for case in done.cases]) == (0, list(range(1, 13)))
-    assert stamps.items() <= finished().items()
-    assert all(len(path.read_text().splitlines()) == 5 for path in tmp_path.glob("run/cases/*/samples.csv"))
+def test_a_sweep_killed_at_random_and_resumed_has_every_case_once(tmp_path):
+    assert kill_and_resume(tmp_path, cases=12, kills=3) == (list(range(1, 13)), False)
 
 
 def test_a_run_folder_is_never_overwritten_nor_resumed_with_another_scenario(tmp_path):

@@ -83,7 +83,7 @@ def test_a_build_is_kept_until_the_sources_change(bare_host, tmp_path, monkeypat
 
 @pytest.mark.parametrize(
     ("abi", "cause"),
-    [(HOST, r"no C compiler.*\.\[zig\]"), ("../mips", "ABI is '../mips'"), (None, "unknown")],
+    [(HOST, r"no C compiler.*pip install .ziglang"), ("../mips", "ABI is '../mips'"), (None, "unknown")],
 )
 def test_no_sampler_can_be_built(bare_host, abi, cause):
     assert sampler_for(abi, android=True) is None

@@ -1,11 +1,13 @@
 """Ending a run the hard way, for the tests and the benchmark."""
 
 import os
+import random
 import signal
 import subprocess
 import sys
 import time
 
+import hilbench
 from tests.rig.phone import wait_until
 from tests.rig.scenarios import command, write_scenario
 from tests.rig.state import state_of
@@ -55,3 +57,41 @@ def crash(phone, folder, ending, delay_s):
     finally:
         host.send_signal(signal.SIGKILL)
         host.communicate()
+
+
+def kill_and_resume(folder, cases, kills):
+    """A sweep on `local`, killed at random moments: its cases in the end, and whether any finished one was redone."""
+    sections = {
+        "workload": command("sleep 0.03"),
+        "measure": {"warmup": 0, "iterations": 4},
+        "conditions": {"max_busy": "off"},
+        "sweep": {"params.n": {"from": 1, "to": cases}},
+    }
+    argv = [
+        sys.executable,
+        "-m",
+        "hilbench",
+        "run",
+        write_scenario(folder, **sections),
+        "-d",
+        "local",
+        "-o",
+        "run",
+        "--resume",
+    ]
+    chance, first_written = random.Random(0), {}
+
+    def finished():
+        return {path: path.stat().st_mtime_ns for path in folder.glob("run/cases/*/case.json")}
+
+    for _ in range(kills):
+        with subprocess.Popen(argv, cwd=folder, stderr=subprocess.DEVNULL) as host:
+            wait_until(lambda known=first_written: len(finished()) > len(known), 60)
+            time.sleep(chance.uniform(0, 0.25))
+            host.kill()
+        first_written |= {path: stamp for path, stamp in finished().items() if path not in first_written}
+    assert len(first_written) < cases
+    subprocess.run(argv, cwd=folder, capture_output=True, check=True)
+    assert all(len(path.read_text().splitlines()) == 5 for path in folder.glob("run/cases/*/samples.csv"))
+    numbers = [case.params["params.n"] for case in hilbench.load_run(folder / "run").cases]
+    return numbers, not first_written.items() <= finished().items()
