@@ -46,7 +46,7 @@ def import_log(log: str | Path, output: str | Path | None = None) -> Run:
         if samples_ms := reading.outcome.samples_ms:
             with contextlib.closing(folder.samples_table(case.id)) as table:
                 table.add((1, 1, 0, "measure", None, None, round(time_ms * 1e6)) for time_ms in samples_ms)
-        if case is cases[0] or (case.status != "valid" and len(text) < MIB):
+        if case is cases[0] or (case.status != "valid" and len(text) * len(cases) < MAX_LOG_BYTES):
             folder.write_output(case.id, text)
         folder.write_case(case)
     return load_run(folder.path)
@@ -62,20 +62,19 @@ def _identities(readings: list[tuple[str, Reading]]) -> list[tuple[str, dict[str
     varying = [
         key for key in keys if key == "test" or len({each[key] for each in described if key in each}) > 1
     ]
-    seen: Counter[str] = Counter()
+    repeats: Counter[str] = Counter()
+    namesakes: Counter[str] = Counter()
     identities = []
     for settings, (program, reading) in zip(described, readings, strict=True):
         params: dict[str, Any] = {"model": reading.model} if reading.model else {}
         params |= {key: settings[key] for key in varying if key in settings}
-        label = (
-            re.sub(r"[^a-z0-9_]+", "-", "-".join(map(str, params.values())).lower())[-80:].strip("-")
-            or program
-        )
-        seen[label] += 1
-        if seen[label] > 1:
-            identities.append((f"{label}.{seen[label]}", params | {"repeat": seen[label]}))
-        else:
-            identities.append((label, params))
+        words = "-".join(map(str, params.values())).lower()
+        label = re.sub(r"[^a-z0-9_]+", "-", words)[-80:].strip("-") or program
+        repeats[repr(params)] += 1
+        namesakes[label] += 1
+        if (repeat := repeats[repr(params)]) > 1:
+            params["repeat"] = repeat
+        identities.append((f"{label}.{namesakes[label]}" if namesakes[label] > 1 else label, params))
     return identities
 
 

@@ -49,6 +49,45 @@ def test_runs_of_one_model_are_told_apart(tmp_path):
     ]
 
 
+TFLITE = (
+    "STARTING!\n{}\nInitialized session in 1ms.\nInference timings in us: Init: 1, Inference (avg): 900\n"
+)
+MNN = "Forward type: {} thread={} precision={}\n[ - ] m    max = 3.000 ms  min = 1.000 ms  avg = 2.000 ms\n"
+
+
+@pytest.mark.parametrize(
+    ("log", "params"),
+    [
+        (
+            TFLITE.format("Graph: [m]") + TFLITE.format("Use gpu: [1]\nLoading model from: /data/m"),
+            [{"backend": "cpu"}, {"backend": "gpu"}],
+        ),
+        (
+            "| model | size | fa | test | t/s |\n| m | 1 | 0 | pp8 | 9.50 ± 0.25 |\n| m | 2 | 1 | pp8 | 7.00 ± 0.50 |",
+            [{"test": "pp8", "fa": "0"}, {"test": "pp8", "fa": "1"}],
+        ),
+        (
+            MNN.format("OpenCL", 4, 2) + MNN.format("OpenCL", 68, 1),
+            [{"gpu_mode": 4, "precision": "fp16"}, {"gpu_mode": 68, "precision": "fp32"}],
+        ),
+    ],
+)
+def test_settings_that_differ_become_parameters(tmp_path, log, params):
+    (tmp_path / "log.txt").write_text(log, encoding="utf-8")
+    cases = import_log(tmp_path / "log.txt", tmp_path / "run").cases
+
+    assert [case.params for case in cases] == [{"model": "m"} | own for own in params]
+
+
+def test_models_with_names_in_another_script_are_no_repeats(tmp_path):
+    log = NCNN.format(threads=1).replace("../../net", "检测").replace("other", "分类")
+    (tmp_path / "log.txt").write_text(log, encoding="utf-8")
+    cases = import_log(tmp_path / "log.txt", tmp_path / "run").cases
+
+    assert [case.params for case in cases] == [{"model": "检测"}, {"model": "分类"}]
+    assert cases[0].id != cases[1].id
+
+
 @pytest.mark.parametrize(("content", "cause"), [(b"", "empty"), (bytes(range(256)) * 9, "nothing in it")])
 def test_what_is_no_log_is_refused(tmp_path, content, cause):
     (tmp_path / "log").write_bytes(content)

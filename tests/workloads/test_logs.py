@@ -179,6 +179,29 @@ def test_a_csv_profile_with_commas_in_its_names():
     ]
 
 
+@pytest.mark.parametrize(("separator", "decimal_mark"), [(",", "."), (";", ",")])
+def test_a_csv_profile_that_a_spreadsheet_padded(separator, decimal_mark):
+    rows = [line.split(", ") for line in CSV_PROFILE.replace("NHWC, ", "").replace("left, ", "").split("\n")]
+    text = "\n".join(separator.join(row + [""] * (9 - len(row))) for row in rows).replace(".", decimal_mark)
+
+    assert [layer.time_ms for layer in only(text).layers] == [1.0, 0.25]
+
+
+def test_benchmark_models_growth_in_memory_is_no_peak():
+    text = f"{TFLITE_START}{TFLITE_TIMES}Peak memory footprint (MB): init=2.5 overall=3.5\n"
+    assert (only(text).peak_memory_mb, only(text).metrics) == (None, {"memory_growth_mb": 3.5})
+
+    assert (
+        only(f"{text}Overall peak memory footprint (MB) via periodic monitoring: 9.5").peak_memory_mb == 9.5
+    )
+
+
+def test_benchmark_models_failure_has_its_reason():
+    said = "ERROR: Encountered unresolved custom op: MaxUnpool.\nFailed to allocate tensors!\nBenchmarking failed."
+
+    assert "MaxUnpool" in only(TFLITE_START + said).failure
+
+
 def test_each_run_in_a_log_is_judged_alone():
     gpu, cpu = outcomes(TFLITE_START + GPU_SPLIT + TFLITE_TIMES + TFLITE_START + TFLITE_TIMES)
     assert (gpu.placement.fallback, cpu.placement.fallback) == ("partial", "none")
@@ -192,7 +215,8 @@ def test_each_run_in_a_log_is_judged_alone():
 
 
 def test_benchncnn_rows_that_are_no_results():
-    rows = "fopen b.param failed\n  b  min = 0.00  max = 0.00  avg = 0.00\n  c_int8  skipped (int8+GPU not supported)\n"
+    rows = "fopen b.param failed\n  b  min = 0.00  max = 0.00  avg = 0.00\n"
+    rows += "  my c_int8  skipped (int8+GPU not supported)\n"
     good, unread, skipped, int8 = outcomes(
         f"{NCNN_BANNER}{NCNN.format(0)}{rows}d_int8 min = 1.00 max = 1.00 avg = 1.00"
     )
@@ -235,6 +259,86 @@ def test_numbers_that_a_spreadsheet_regrouped_are_not_misread():
     assert not outcome.samples_ms and "12.064" in outcome.unmeasured
 
 
+QNN_TABLE = [
+    ["Msg Timestamp", "Message", "Time", "Unit of Measurement", "Timing Source", "Event Level", "Event Identifier"],
+    ["1", "INIT", "3000", "US", "NETRUN", "ROOT", "null"],
+    ["2", "EXECUTE", "900", "US", "NETRUN", "ROOT", "Graph 0: net"],
+    ["2", "EXECUTE", "77", "CYCLES", "BACKEND", "SUB-EVENT", "conv (cycles)"],
+    ["3", "EXECUTE", "1200", "US", "NETRUN", "ROOT", "Graph 0: net"],
+]  # fmt: skip
+LLAMA_TABLE = [
+    ["model_filename", "n_prompt", "n_gen", "avg_ns", "avg_ts"],
+    ["net", "0", "19", "2000000000", "9.5"],
+]
+SAVED_AS = {
+    "the program's": ",".join,
+    "reordered": lambda row: ",".join(reversed(row)),
+    "with a column added": lambda row: ",".join([*row, "checked"]),
+    "with an empty column": lambda row: ",".join([*row, ""]),
+    "quoted": lambda row: ", ".join(f'"{cell}"' for cell in row),
+    "tabs": "\t".join,
+    "decimal commas": lambda row: ";".join(row).replace(".", ","),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_tables_as_spreadsheets_save_them(form):
+    def reading(table):
+        ((_, found),) = recognise("A title\n" + "\n".join(map(SAVED_AS[form], table)))
+        return found
+
+    qnn, llama = reading(QNN_TABLE), reading(LLAMA_TABLE)
+    assert (qnn.model, qnn.outcome.samples_ms, qnn.outcome.startup.init) == ("net", (0.9, 1.2), 3)
+    assert [(layer.name, layer.cycles) for layer in qnn.outcome.layers] == [("conv", 77)]
+    assert (llama.model, llama.outcome.reported.mean, llama.outcome.metrics) == (
+        "net",
+        2000,
+        {"tokens_per_s": 9.5},
+    )
+
+
+@pytest.mark.parametrize("form", ["quoted", "with an empty column", "tabs", "decimal commas"])
+def test_a_result_file_as_spreadsheets_save_it(form):
+    rows = [["net", seconds, "3669606", "96", str(run)] for run, seconds in enumerate(("0.002", "1.5"))]
+
+    assert only("\n".join(map(SAVED_AS[form], rows))).samples_ms == (2, 1500)
+
+
+@pytest.mark.parametrize(
+    "row", ["Total,0.005,7339212,192,1", "net,n/a,3669606,96,2", "net,0.004,3669606,96,3"]
+)
+def test_a_result_file_with_a_row_that_is_not_the_next_run(row):
+    outcome = only(f"net,0.002,3669606,96,0\nnet,0.003,3669606,96,1\n{row}\n")
+
+    assert not outcome.samples_ms and row in outcome.unmeasured
+
+
+def test_what_precedes_a_runs_figures_belongs_to_it():
+    placed = ORT_PLACED.partition("\n")[2]
+    figures = "Session creation time cost: 0.5 s\nAverage inference time cost: 2 ms\nP99 Latency: 0.003 s\n"
+    plain, failed, partly = outcomes(f"{figures}QNN is not supported in this build\n{placed}{figures}")
+    assert (plain.placement.fallback, plain.failure, plain.reported.p99) == ("unknown", None, 3)
+    assert "QNN" in failed.failure
+    assert (partly.placement.fallback, partly.failure, partly.reported.mean) == ("partial", None, 2)
+
+    timed, unloaded = outcomes(
+        "rknn_api/rknnrt version: 2.3\n0: Elapse Time = 2.50ms\nrknn_init fail! ret=-1\n"
+    )
+    assert (timed.samples_ms, timed.failure, unloaded.failure) == ((2.5,), None, "rknn_init fail! ret=-1")
+
+
+def test_llama_bench_with_many_samples_on_one_line():
+    samples = ", ".join(["1500000000"] * 1000)
+
+    assert only(f'{{\n  "avg_ts": 2,\n  "samples_ns": [ {samples} ]\n}}').samples_ms == (1500,) * 1000
+
+
+def test_llama_bench_says_which_test_is_damaged():
+    good, damaged = outcomes(json.dumps(LLAMA) + "\n" + json.dumps(LLAMA).replace("}", ",}"))
+
+    assert good.reported.mean == 2 and "damaged" in damaged.unmeasured
+
+
 def test_llama_bench_in_each_format():
     sampled = LLAMA | {"samples_ns": [1e6, 3e6], "gpu_info": ""}
     cut_array = "ggml_vulkan: banner\n" + json.dumps([sampled, sampled], indent=2)[:-20]
@@ -257,6 +361,22 @@ def test_mnn_blames_only_the_model_that_fell_back():
 
     assert (first.placement.fallback, first.placement.unsupported) == ("partial", ["pool_3 (type 60)"])
     assert (second.placement.fallback, second.reported.min, second.reported.max) == ("unknown", 4, 6)
+
+
+@pytest.mark.parametrize(
+    ("said", "unsupported"),
+    [
+        ("Don't support type 60", "(type 60)"),
+        ("Don't support type Interp memObject:1, up_2", "up_2 (type Interp)"),
+        ("The Creator Don't support type Interp, memObject:1, up_2", "up_2 (type Interp)"),
+        ("Don't support type [Interp], up_2", "up_2 (type Interp)"),
+        ("[NNAPI] Don't support type Interp.", "(type Interp)"),
+    ],
+)
+def test_each_mnn_backends_word_for_an_unsupported_operator(said, unsupported):
+    placement = outcomes(MNN.replace("Don't support type 60, pool_3", said))[0].placement
+
+    assert (placement.fallback, placement.unsupported) == ("partial", [unsupported])
 
 
 def test_the_omg_report_whole_and_cut():

@@ -130,6 +130,8 @@ def test_benchncnn(measure, stand_ins):
         no_vulkan=mode("no-vulkan"),
         unknown_layer=mode("unknown-layer"),
         old=mode("old"),
+        software=mode("software"),
+        software_accepted={"backend": "vulkan", **mode("software")},
     )
     assert (succeeded(cases["gpu"]).latency_ms.mean, cases["gpu"].placement.fallback) == (10, "none")
     arguments = stand_ins.calls("benchncnn")[0]
@@ -139,6 +141,7 @@ def test_benchncnn(measure, stand_ins):
     assert cases["no_vulkan"].placement.fallback == "full"
     assert "Swish2" in failure(cases["unknown_layer"])
     assert "ran its own models" in failure(cases["old"])
+    assert [cases[name].placement.fallback for name in ("software", "software_accepted")] == ["full", "none"]
 
 
 @pytest.fixture
@@ -179,7 +182,8 @@ def test_qnn_net_run(measure, stand_ins, tmp_path, checked_nhwc):
     assert "Graph Finalize failure" in failure(cases["unsupported"])
 
 
-def test_rknn_benchmark(measure, stand_ins, checked_nhwc):
+def test_rknn_benchmark(measure, stand_ins, tmp_path, checked_nhwc):
+    np.save(tmp_path / "doubles.npy", np.ones((1, 4, 4, 3), np.float64, order="F"))
     cases = measure(
         {
             "runtime": "rknn_benchmark",
@@ -189,11 +193,13 @@ def test_rknn_benchmark(measure, stand_ins, checked_nhwc):
         stand_ins.address,
         {"warmup": 7, "iterations": 4},
         cores={"accelerator": "all", **checked_nhwc},
+        doubles={"inputs": "doubles.npy"},
         run_error=mode("run-error"),
     )
     case = succeeded(cases["cores"])
     assert (case.latency_ms.n, case.latency_ms.min, case.accuracy.max_error) == (4, 3, 0)
     assert case.placement.fallback == "unknown" and stand_ins.calls("rknn_benchmark")[0][2:] == ["6", "7"]
+    assert succeeded(cases["doubles"]).latency_ms.n == 4
     assert "run error" in failure(cases["run_error"])
 
 
@@ -212,14 +218,19 @@ def test_mnn_mindspore_and_llama_bench(measure, stand_ins):
         {},
         stand_ins.address,
         mnn=mnn | {"precision": "fp32"},
-        mnn_unused=mnn | mode("unused"),
+        mnn_unused=mnn | {"options": {"gpu_mode": 68}} | mode("unused"),
         mindspore=mindspore | {"precision": "fp16", "shape": "32x16x3", "layers": True},
         mindspore_unused=mindspore | mode("unused"),
         llama=llama | {"generated_tokens": 40},
         llama_partly=llama | {"args": "-ngl 5"},
+        llama_cpu=llama | {"backend": "cpu"},
     )
     assert (succeeded(cases["mnn"]).latency_ms.max, cases["mnn"].placement.fallback) == (9, "unknown")
-    assert stand_ins.calls("mnn")[0][1:] == ["6", "2", "3", "4", "1"]
+    assert [call[1:] for call in stand_ins.calls("mnn")] == [
+        ["6", "2", "3", "4", "1"],
+        ["6", "2", "3", "68", "2"],
+    ]
+    assert ["-nopo" in call for call in stand_ins.calls("llama_bench")] == [False] * 4 + [True]
     assert (succeeded(cases["mindspore"]).startup_ms.init, len(cases["mindspore"].layers)) == (61.5, 1)
     assert "--inputShapes=1,16,32,3" in stand_ins.calls("mindspore")[0]
     assert cases["mnn_unused"].placement.fallback == cases["mindspore_unused"].placement.fallback == "full"

@@ -2,7 +2,7 @@
 
 import re
 
-from hilbench.results.records import Latency, Startup
+from hilbench.results.records import Latency, Placement, Startup
 from hilbench.workloads import placing
 from hilbench.workloads.base import Outcome
 from hilbench.workloads.logs import nnapi, tflite_delegates, tflite_profile
@@ -19,6 +19,9 @@ _FAILURES = (
     r"Benchmarking failed|Failed to apply \w+ delegate|Failed to allocate tensors|Disallowed CPU fallback"
     r"|Failed to (load|mmap) model|Failed to (construct|initialize) (the )?interpreter"
     r"|failed to invoke|Run failed: "
+)
+_REASONS = (
+    r"Encountered unresolved custom op|Didn't find op for|Failed to parse flag|Node number \d+ .* failed to"
 )
 _STATISTICS = re.compile(
     rf"count=({COUNT}) (first=.* std=\S+.*|curr={NUMBER}(?:\(all same\).*|(?=\n| p5=).*))"
@@ -37,20 +40,33 @@ def _reading(text: str) -> Reading:
     layers = tflite_profile.layers(text, tflite_delegates.placement(text).delegate)
     placement = placing.combined(tflite_delegates.placement(text, layers), nnapi.placement(text))
     warmup, timed = _phases(text)
-    causes = (nnapi.failure(text), failure_in(text, _FAILURES))
+    causes = (
+        nnapi.failure(text),
+        failure_in(text, _FAILURES) and failure_in(text, f"{_REASONS}|{_FAILURES}"),
+    )
     outcome = Outcome(
         reported=timed or _summary(text) or _statistics(_profilers_line(text)),
         warmup=warmup.n if warmup else None,
         startup=_startup(text),
         placement=placement,
         layers=layers,
-        peak_memory_mb=number(rf"(?:Overall peak memory footprint.*:|Peak memory:) +({NUMBER})", text)
-        or number(rf"(?:footprint.* overall=|Overall footprint: +)({NUMBER})", text),
+        peak_memory_mb=number(rf"(?:Overall peak memory footprint.*:|Peak memory:) +({NUMBER})", text),
+        # Older builds call this a peak too, but it leaves out what the program began with.
+        metrics=stated(
+            memory_growth_mb=number(rf"(?:footprint.* overall=|Overall footprint: +)({NUMBER})", text)
+        ),
         # NNAPI's errors are harmless if the program gets over them and comes to its summary.
         failure=" ".join(filter(None, causes)) if causes[1] or (causes[0] and not timed) else None,
     )
-    model = first(r"^Graph: \[(.+)\]", text) or first(r"^Loaded model (.+)", text)
-    return Reading(base_name(model), outcome, stated(threads=count(rf"^Num threads: \[({COUNT})\]", text)))
+    model = first(r"^Graph: \[(.+)\]", text) or first(r"^(?:Loaded model|Loading model from:) (.+)", text)
+    settings = stated(threads=count(rf"^Num threads: \[({COUNT})\]", text), backend=_backend(placement))
+    return Reading(base_name(model), outcome, settings)
+
+
+def _backend(placement: Placement) -> str | None:
+    if placement.delegate:
+        return placement.delegate.lower()
+    return "cpu" if placement.fallback == "none" else None
 
 
 def _phases(text: str) -> tuple[Latency | None, Latency | None]:

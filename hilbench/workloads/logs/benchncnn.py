@@ -11,7 +11,7 @@ from hilbench.workloads.logs.reading import Reading, averaged, failure_in, own_f
 
 _TIME = r"\s*=\s*(\d{1,9}\.\d{2,9})"  # fewer decimals mean that the line was cut
 _ROW = re.compile(rf"\s*(\S.{{0,500}}?)\s+min{_TIME}\s+max{_TIME}\s+avg{_TIME}")
-_SKIPPED = re.compile(r"\s*(\S+)\s+(skipped \(.*)")
+_SKIPPED = re.compile(r"\s*(\S.{0,500}?)\s+(skipped \(.*)")
 _LAYER = re.compile(rf"^[ \t]*(\w+)[ \t]+(\S+)[ \t]+({NUMBER})(ms|us)[ \t]+\|", re.MULTILINE)
 _BANNER = re.compile(rf"\s*\[({COUNT}) (.+?)\]\s+(?:queueC|bug|fp16|subgroup)")
 _SETTING = re.compile(r"\s*(loop_count|num_threads|powersave|gpu_device)\s*=\s*(-?\d{1,9})$")
@@ -24,7 +24,8 @@ _FAILURES = (
 )
 
 
-def read(text: str) -> list[Reading]:
+def read(text: str, accepts_software: bool = False) -> list[Reading]:
+    """A Vulkan device that computes on the CPU is a fallback, unless the caller `accepts_software`."""
     readings: list[Reading] = []
     settings: dict[str, int] = {}
     gpus: dict[int, str] = {}
@@ -39,18 +40,22 @@ def read(text: str) -> list[Reading]:
             settings[setting[1]] = int(setting[2])
         if banner or setting:
             preamble += f"{line}\n"
-        elif row := ("min" in line and _ROW.match(line)) or _SKIPPED.match(line):
-            readings.append(_reading(row, since_row, settings, gpus))
+        elif row := ("min" in line and _ROW.match(line)) or ("skipped" in line and _SKIPPED.match(line)):
+            readings.append(_reading(row, since_row, settings, gpus, accepts_software))
             preamble = since_row = ""
         else:
             since_row += f"{line}\n"
-    unfinished = _reading(None, since_row, settings, gpus)
+    unfinished = _reading(None, since_row, settings, gpus, accepts_software)
     started = "loop_count" in settings and (preamble or unfinished.outcome.failure)
     return [*readings, unfinished] if started or (unfinished.outcome.layers and not readings) else readings
 
 
 def _reading(
-    row: re.Match[str] | None, before: str, settings: dict[str, int], gpus: dict[int, str]
+    row: re.Match[str] | None,
+    before: str,
+    settings: dict[str, int],
+    gpus: dict[int, str],
+    accepts_software: bool,
 ) -> Reading:
     model = row[1] if row else None
     layers = averaged(
@@ -64,20 +69,24 @@ def _reading(
         )
         if row and timed
         else None,
-        placement=_placement(model or "", before, layers, settings.get("gpu_device"), gpus),
+        placement=_placement(model or "", before, layers, settings.get("gpu_device"), gpus, accepts_software),
         layers=layers,
         failure=f"the model was {row[2]}" if row and not timed else failure_in(before, _FAILURES),
     )
     if not row and outcome.placement.fallback == "none":  # the layers still to come may run on the CPU
         unsure = outcome.placement.model_copy(update={"fallback": "unknown", "delegated_share": None})
         outcome = dataclasses.replace(outcome, placement=unsure)
-    return Reading(
-        model, outcome, stated(threads=settings.get("num_threads"), gpu_device=settings.get("gpu_device"))
-    )
+    others = {key: settings.get(key) for key in ("gpu_device", "powersave")}
+    return Reading(model, outcome, stated(threads=settings.get("num_threads"), **others))
 
 
 def _placement(
-    model: str, text: str, layers: tuple[Layer, ...], index: int | None, gpus: dict[int, str]
+    model: str,
+    text: str,
+    layers: tuple[Layer, ...],
+    index: int | None,
+    gpus: dict[int, str],
+    accepts_software: bool,
 ) -> Placement:
     names = list(gpus.values())
     rows = [(layer.unit or "", layer.op or "") for layer in layers]
@@ -90,7 +99,7 @@ def _placement(
             f"gpu_device = {index}, but no such Vulkan device is listed"
         ]
         return placing.fell_back("Vulkan", *evidence, accelerators=names)
-    if index is not None and re.match("llvmpipe|SwiftShader", gpus[index]):
+    if index is not None and not accepts_software and re.match("llvmpipe|SwiftShader", gpus[index]):
         return placing.fell_back("Vulkan", f"{gpus[index]} runs on the CPU", accelerators=names)
     if rows:
         return placing.listed("Vulkan", rows, accelerators=names)

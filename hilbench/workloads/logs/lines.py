@@ -47,7 +47,8 @@ def plain(text: str) -> str:
             repeats_left -= repeats
         else:
             # Only JSON is ever this long, and patterns would take long to fail on anything else.
-            lines.append(line.rstrip() if line.lstrip().startswith("{") else line[:MAX_LINE_LENGTH].rstrip())
+            is_json = line.lstrip().startswith(("{", '"samples_'))
+            lines.append((line if is_json else line[:MAX_LINE_LENGTH]).rstrip())
     return "\n".join(lines)
 
 

@@ -1,11 +1,8 @@
 """llama.cpp's `llama-bench`: JSON, JSON lines, CSV and Markdown. A sample is one whole test, not a token."""
 
-import contextlib
-import csv
-import io
-import json
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -13,18 +10,29 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from hilbench.results.records import Placement
 from hilbench.workloads import placing
 from hilbench.workloads.base import Outcome
+from hilbench.workloads.logs import tables
 from hilbench.workloads.logs.lines import COUNT, NUMBER, base_name, first, lines_with
 from hilbench.workloads.logs.reading import Reading, failure_in, own_figures, stated
 
-_FAILURES = r"error: failed to (load model|create context|run (prompt|gen))"
+_FAILURES = (
+    r"error: failed to (load model|create context|run (prompt|gen))"
+    r"|error: invalid (device|parameter for argument):"
+)
 _OFFLOADED = re.compile(rf"offloaded ({COUNT})/({COUNT}) layers to GPU")
 _NO_DEVICE = r"ggml_\w+: (No devices found|.*failed to initialize|.*could not find any)"
+_MARKDOWN_NAMES = {
+    "model": "model_filename",
+    "threads": "n_threads",
+    "ngl": "n_gpu_layers",
+    "backend": "backends",
+}
+_NO_SETTING = re.compile(r"model|build_|samples_|test|cpu_info$|size$|params$|t/s$|$")
 
 Measure = Annotated[float, Field(ge=0, lt=1e18)]
 
 
 class _Test(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True, protected_namespaces=())
+    model_config = ConfigDict(coerce_numbers_to_str=True, protected_namespaces=(), extra="allow")
 
     model_filename: str | None = None
     n_prompt: int = 0
@@ -43,20 +51,35 @@ class _Test(BaseModel):
 
 
 def read(text: str) -> list[Reading]:
-    readings = []
-    for fields in (*_json_objects(text), *_csv_rows(text), *_markdown_rows(text)):
-        try:
-            readings.append(_reading(_Test.model_validate(fields), text))
-        except ValidationError as error:
-            readings.append(
-                Reading(None, Outcome(unmeasured=f"a test's {error.errors()[0]['loc'][0]} is damaged"))
-            )
+    tests = [_parsed(fields) for fields in (*_json_objects(text), *_csv_rows(text), *_markdown_rows(text))]
+    swept = _swept([test for test in tests if isinstance(test, _Test)])
+    readings = [test if isinstance(test, Reading) else _reading(test, swept, text) for test in tests]
     if first(_FAILURES, text):
         readings.append(Reading(None, Outcome(failure=failure_in(text, _FAILURES))))
     return readings
 
 
-def _reading(test: _Test, text: str) -> Reading:
+def _parsed(fields: str | Mapping[str, Any]) -> _Test | Reading:
+    try:
+        return _Test.model_validate_json(fields) if isinstance(fields, str) else _Test.model_validate(fields)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = (
+            f"{fault['loc'][0]} is no valid value: {fault['input']}" if fault["loc"] else "JSON is damaged"
+        )
+        return Reading(None, Outcome(unmeasured=f"a test's {cause[:200]}"))
+
+
+def _swept(tests: Sequence[_Test]) -> set[str]:
+    """Those of the program's many other settings that differ between the tests, as after `-fa 0,1`."""
+    values = defaultdict[str, set[str]](set)
+    for test in tests:
+        for key, value in (test.model_extra or {}).items():
+            values[key].add(str(value))
+    return {key for key, seen in values.items() if len(seen) > 1 and not _NO_SETTING.match(key)}
+
+
+def _reading(test: _Test, swept: set[str], text: str) -> Reading:
     parts = [f"pp{test.n_prompt}"] * bool(test.n_prompt) + [f"tg{test.n_gen}"] * bool(test.n_gen)
     name = "+".join(parts) + f" @ d{test.n_depth}" * bool(test.n_depth)
     timed = test.avg_ns is not None and not test.samples_ns
@@ -72,7 +95,8 @@ def _reading(test: _Test, text: str) -> Reading:
         software=stated(llama_cpp=test.build_commit),
     )
     settings = stated(test=name, threads=test.n_threads, backend=test.backends, gpu_layers=test.n_gpu_layers)
-    return Reading(base_name(test.model_filename), outcome, settings)
+    others = {key: str(value) for key, value in (test.model_extra or {}).items() if key in swept}
+    return Reading(base_name(test.model_filename), outcome, settings | others)
 
 
 def _placement(test: _Test, text: str) -> Placement:
@@ -93,25 +117,17 @@ def _placement(test: _Test, text: str) -> Placement:
     return placing.counted(delegate or "GPU", layers, accelerators=accelerators, evidence=evidence)
 
 
-def _json_objects(text: str) -> Iterator[Any]:
+def _json_objects(text: str) -> list[str]:
     """Object by object, since banners precede them and a cut-off array has no end."""
-    for match in re.finditer(r"\{[^{}]*\}", text) if '"avg_ts"' in text else ():
-        if '"avg_ts"' in match[0]:
-            with contextlib.suppress(ValueError, RecursionError):
-                yield json.loads(match[0])
+    objects = re.findall(r"\{[^{}]*\}", text) if '"avg_ts"' in text else ()
+    return [each for each in objects if '"avg_ts"' in each]
 
 
-def _csv_rows(text: str) -> Iterator[dict[str, str]]:
-    header = first(r"(?i)^(?=.*n_prompt)(?=.*avg_ts)[^{:\n]*$", text) if "avg_ts" in text.lower() else None
-    if not header:
-        return
-    body = io.StringIO(text[text.index(header) :])
-    with contextlib.suppress(csv.Error):
-        names, *rows = csv.reader(body, delimiter=first(r"[,;\t]", header) or ",", skipinitialspace=True)
-        for row in rows:
-            fields = {name.strip().lower(): cell for name, cell in zip(names, row, strict=False)}
-            if len(row) == len(names) and fields.get("model_filename", True):
-                yield fields
+def _csv_rows(text: str) -> Iterator[dict[str, str | None]]:
+    for _, row in tables.rows(text, ("n_prompt", "avg_ts")) if first(r"(?i)avg[_ ]ts", text) else ():
+        # Banners and a cut-off line are too short, and a spreadsheet's totals have no model.
+        if None not in row.values() and row.get("model_filename", True):
+            yield row
 
 
 def _markdown_rows(text: str) -> Iterator[dict[str, Any]]:
@@ -124,14 +140,10 @@ def _markdown_rows(text: str) -> Iterator[dict[str, Any]]:
         # Consoles mangle the plus-minus sign.
         speed = re.fullmatch(rf"({NUMBER})\s*[^\d.]+\s*(\d+\.\d\d)", row.get("t/s", ""))
         if speed and len(cells) == len(columns):
-            yield stated(
-                model_filename=row.get("model"),
+            test = stated(
                 n_prompt=first(r"pp ?(\d+)", row["test"]),
                 n_gen=first(r"tg ?(\d+)", row["test"]),
                 n_depth=first(r"@ d(\d+)", row["test"]),
-                n_threads=row.get("threads"),
-                n_gpu_layers=row.get("ngl"),
-                backends=row.get("backend"),
-                avg_ts=speed[1],
-                stddev_ts=speed[2],
             )
+            named = {_MARKDOWN_NAMES.get(column, column): cell for column, cell in row.items()}
+            yield named | test | {"avg_ts": speed[1], "stddev_ts": speed[2]}

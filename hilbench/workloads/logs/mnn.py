@@ -8,12 +8,19 @@ from hilbench.workloads.base import Outcome
 from hilbench.workloads.logs.lines import COUNT, NUMBER, count, first, lines_with, runs
 from hilbench.workloads.logs.reading import Reading, failure_in, own_figures, stated
 
+# These take the number of threads for bits that choose the kernel tuning and the kind of memory.
+_GPU_MODE_BACKENDS = ("OpenCL", "Vulkan")
+_PRECISIONS = {"0": "fp32", "1": "fp32", "2": "fp16"}
 _TIME = rf"\s*=\s*({NUMBER}) ?ms"
 _ROW = re.compile(rf"\[ \S \]\s+(\S.{{0,500}}?)\s+max{_TIME}\s+min{_TIME}\s+avg{_TIME}")
 _FORWARD = r"Forward type: \**([\w/]+)"
 _NO_BACKEND = r"Can't Find type=\d+ backend|init error, fallback"
-_UNSUPPORTED = r"Don't support type (\[?\w+\]?), ?(.*)"
-_FAILURES = r"Can't run session|Invalidate buffer to create interpreter|Compute Shape Error|^open .* failed: "
+# Each backend words it in its own way, and an operator may have no name.
+_UNSUPPORTED = r"Don't support type \[?(\w+)\]?(?:,? memObject:\d+)?(?:, ?(.*))?"
+_FAILURES = (
+    r"Can't run session|Invalidate buffer to create|Compute Shape Error|^open .* failed: "
+    r"|Create execution error|Invalide Session|Can't create Runtime"
+)
 
 
 def read(text: str) -> list[Reading]:
@@ -22,7 +29,9 @@ def read(text: str) -> list[Reading]:
 
 def _run(text: str) -> list[Reading]:
     forward = first(_FORWARD, text)
-    settings = stated(forward=forward, threads=count(rf"thread=({COUNT})", text))
+    number = count(rf"thread=({COUNT})", text)
+    settings = stated(forward=forward, **{"gpu_mode" if forward in _GPU_MODE_BACKENDS else "threads": number})
+    settings |= stated(precision=_PRECISIONS.get(first(r"precision=(\d)", text) or ""))
     loops, warmup = (count(rf"Benchmarking.*{key} = ({COUNT})", text) for key in ("loop", "warmup"))
     readings, begin = [], 0
     # That a backend is missing may be said only once, before the first model.
@@ -50,9 +59,7 @@ def placement(text: str, forward: str | None) -> Placement:
     """`Forward type` only echoes the request, and a fallback may show in logcat alone."""
     if forward == "CPU":
         return Placement(fallback="none")
-    unsupported = [
-        f"{name} (type {kind.strip('[]')})".strip() for kind, name in re.findall(_UNSUPPORTED, text)
-    ]
+    unsupported = [f"{name} (type {kind})".strip() for kind, name in re.findall(_UNSUPPORTED, text)]
     found = Placement(
         fallback="partial" if unsupported else "unknown",
         delegate=None if forward == "N/A" else forward,

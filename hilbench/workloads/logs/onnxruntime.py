@@ -1,5 +1,6 @@
 """`onnxruntime_perf_test`: its output, its result file, its profile and ONNX Runtime's verbose log."""
 
+import dataclasses
 import json
 import re
 from collections import Counter
@@ -7,7 +8,7 @@ from collections import Counter
 from hilbench.results.records import Latency, Layer, Placement, Startup
 from hilbench.workloads import placing
 from hilbench.workloads.base import Outcome
-from hilbench.workloads.logs import nnapi
+from hilbench.workloads.logs import nnapi, tables
 from hilbench.workloads.logs.lines import (
     COUNT,
     MS_PER,
@@ -16,7 +17,6 @@ from hilbench.workloads.logs.lines import (
     first,
     lines_with,
     number,
-    runs,
     scaled,
 )
 from hilbench.workloads.logs.reading import Reading, failure_in, own_figures
@@ -24,8 +24,11 @@ from hilbench.workloads.runner.ort_trace import layers_in_trace, short_name
 
 _SIGNS = r"Session creation time cost|Average (inference )?time cost|P\d+ Latency|Run failed:[^ ]"
 _FAILURES = r"Run failed:[^ ]|is not supported in this build|Load model from .* failed"
+_ENDS = re.compile(f"Session creation time cost|{_FAILURES}")
+_FIGURE = re.compile(r"time cost|Latency|Total i|Peak working set|^Runs:")
 # Name, seconds, peak bytes, CPU percent, run. Some builds put the time to submit before the seconds.
-_RESULT_ROW = re.compile(rf"^([^,\n]*),(?:{NUMBER},)?({NUMBER}),\d{{4,}},-?\d+,({COUNT})$", re.MULTILINE)
+_RESULT_ROW = re.compile(rf"([^,]*),(?:{NUMBER},)?({NUMBER}),\d{{4,}},-?\d+,({COUNT}),*")
+_ENDS_AS_A_ROW = re.compile(r'^.*\d{4}(?:"? ?[,;\t] ?"?-?\d{1,9}){2}[",;\t]*$', re.MULTILINE)
 _PLACED = re.compile(rf"placed on \[(\w+)\]\. Number of nodes: ({COUNT})")
 _CAPABILITY = re.compile(
     rf"partitions supported by (\w+): ({COUNT}),? number of nodes in the graph: ({COUNT}),? "
@@ -34,14 +37,11 @@ _CAPABILITY = re.compile(
 
 
 def read(text: str) -> list[Reading]:
-    if series := result_rows(text):
-        printed = _outcome(text) if len(series) == 1 else Outcome()
-        return [
-            Reading(name or None, Outcome(samples_ms=tuple(samples_ms), startup=printed.startup))
-            for name, samples_ms in series
-        ]
+    if series := result_file(text):
+        startup = _outcome(text).startup if len(series) == 1 else Startup()
+        return [Reading(each.model, dataclasses.replace(each.outcome, startup=startup)) for each in series]
     if first(_SIGNS, text):
-        return [Reading(None, _outcome(part)) for part in runs(text, r"Session creation time cost")]
+        return [Reading(None, _outcome(part)) for part in _runs(text)]
     if layers := profile(text):
         return [
             Reading(None, Outcome(layers=layers, placement=of_layers(layers), unmeasured="it is a profile"))
@@ -49,15 +49,39 @@ def read(text: str) -> list[Reading]:
     return []
 
 
-def result_rows(text: str) -> list[tuple[str, list[float]]]:
+def _runs(text: str) -> list[str]:
+    """A run's figures come last, after what ONNX Runtime logged of it. A failed run has none."""
+    parts: list[list[str]] = [[]]
+    undecided: list[str] = []
+    has_ended = False
+    for line in text.splitlines(keepends=True):
+        undecided.append(line)
+        if ends := _ENDS.search(line):
+            if has_ended:
+                parts.append([])
+            has_ended = True
+        if ends or _FIGURE.search(line):
+            parts[-1] += undecided
+            undecided = []
+    parts[-1] += undecided
+    return ["".join(part) for part in parts]
+
+
+def result_file(text: str) -> list[Reading]:
     """The file is appended to: each invocation counts its runs from 0 again."""
     series: list[tuple[str, list[float]]] = []
-    for name, seconds, run in _RESULT_ROW.findall(text):
-        if run == "0":
-            series.append((name, []))
-        if series:
-            series[-1][1].append(scaled(seconds, 1e3))
-    return series
+    for line in _ENDS_AS_A_ROW.findall(text):
+        row = _RESULT_ROW.fullmatch(",".join(cell.replace(",", " ") for cell in tables.cells(line)))
+        if row and row[3] == "0":
+            series.append((row[1], []))
+        if not series:
+            continue
+        samples_ms = series[-1][1]
+        if not (row and str(len(samples_ms)).startswith(row[3])):  # a cut takes digits from the last one
+            cause = f"this row stands where run {len(samples_ms)} belongs: {line[:200]}"
+            return [Reading(None, Outcome(unmeasured=cause))]
+        samples_ms.append(scaled(row[2], 1e3))
+    return [Reading(name or None, Outcome(samples_ms=tuple(samples_ms))) for name, samples_ms in series]
 
 
 def profile(text: str) -> tuple[Layer, ...]:

@@ -1,23 +1,19 @@
 """What `qnn-profile-viewer` makes of `qnn-net-run`'s log: CSV with every execution, or text with totals."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from hilbench.results.records import Layer, Placement, Startup
 from hilbench.workloads.base import Outcome
+from hilbench.workloads.logs import tables
 from hilbench.workloads.logs.lines import NUMBER, first, number
 from hilbench.workloads.logs.reading import Reading, averaged, own_figures, stated
 
-# A spreadsheet may have changed the separator and added quotes.
-_NEXT = r'"? ?[,;\t] ?"?'
-_ROW = re.compile(
-    rf'^[ \t]*"?[\d.,E+]+{_NEXT}([A-Z -]+){_NEXT}(\d{{1,18}}){_NEXT}([A-Z/]+){_NEXT}(NETRUN|BACKEND){_NEXT}'
-    rf'(ROOT|SUB-EVENT){_NEXT}(.*?)"?[,;\t]*$',
-    re.MULTILINE,
-)
-_TIMING = re.compile(rf"\bUS{_NEXT}NETRUN{_NEXT}ROOT")
+_COLUMNS = ("message", "time", "unit_of_measurement", "timing_source", "event_level", "event_identifier")
+_SOURCES = {"NETRUN", "BACKEND"}
+_UNITS = {"US", "CYCLES"}
 _PARTS = {
     "Accelerator (execute) time": "accelerator_ms",
     "RPC (execute) time": "rpc_ms",
@@ -37,10 +33,16 @@ class _Event:
 
 
 def read(text: str) -> list[Reading]:
-    events = [_Event(row[0], float(row[1]), *row[2:]) for row in _ROW.findall(text)]
-    timings = (line for line in text.split("\n")[:-1] if _TIMING.search(line))
-    if damaged := next((line for line in timings if not _ROW.match(line)), None):
-        return [Reading(None, Outcome(unmeasured=f"this row is not as the viewer wrote it: {damaged[:200]}"))]
+    events = []
+    for line, row in _timed_rows(text):
+        message, time, *rest = (row[column] or "" for column in _COLUMNS)
+        is_whole = None not in row.values()
+        if is_whole and re.fullmatch(r"\d{1,20}", time):
+            events.append(_Event(message, float(time), *rest))
+        elif is_whole or not text.endswith(line):
+            return [
+                Reading(None, Outcome(unmeasured=f"this row is not as the viewer wrote it: {line[:200]}"))
+            ]
     if not events:
         return _from_totals(text)
     graphs: dict[str | None, list[_Event]] = {}
@@ -53,11 +55,18 @@ def read(text: str) -> list[Reading]:
             graphs.setdefault(graph, []).append(event)
     started_us = [event.value for event in events if event.message in _STARTUP and event.source == "NETRUN"]
     startup = Startup(init=sum(started_us) / 1e3 if any(started_us) else None)
-    software = stated(qnn=first(rf"Backend version(?::|{_NEXT}) ?([\w.]+)", text))
+    software = stated(qnn=first(r'Backend version[":,;\t ]+([\w.]+)', text))
     return [
         Reading(name and re.sub(r"^Graph \d+: ", "", name), _outcome(own, startup, software))
         for name, own in (graphs or {None: []}).items()
     ]
+
+
+def _timed_rows(text: str) -> Iterator[tuple[str, dict[str, str | None]]]:
+    if any(source in text for source in _SOURCES):
+        for line, row in tables.rows(text, _COLUMNS, usual=("msg_timestamp", *_COLUMNS)):
+            if _SOURCES.intersection(row.values()) and _UNITS.intersection(row.values()):
+                yield line, row
 
 
 def _is_sample(event: _Event) -> bool:

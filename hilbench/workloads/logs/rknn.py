@@ -8,15 +8,17 @@ from hilbench.workloads.logs.lines import NUMBER, first, runs
 from hilbench.workloads.logs.reading import Reading, failure_in, stated
 
 _VERSION = r"rknn_api/rknnrt version: (\S+)"
+_NOT_LOADED = r"rknn_init fail"  # comes before the version
 _SAMPLE = re.compile(rf"\d: Elapse Time = ({NUMBER}) ?ms")
 # Most of these end the program with status 0.
 _FAILURES = r"rknn run error|rknn_\w+ (fail|error)!|input missing!|npy shape match failed|load image failed"
 
 
 def read(text: str) -> list[Reading]:
-    if not first(f"{_SAMPLE.pattern}|rknn_init fail", text) and not first(_VERSION, text):
+    if not first(f"{_SAMPLE.pattern}|{_NOT_LOADED}", text) and not first(_VERSION, text):
         return []
-    return [_reading(part) for part in runs(text, _VERSION if first(_VERSION, text) else r"^Warmup \.\.\.")]
+    start = _VERSION if first(_VERSION, text) else r"^Warmup \.\.\."
+    return [_reading(part) for part in runs(text, f"{start}|{_NOT_LOADED}")]
 
 
 def _reading(text: str) -> Reading:

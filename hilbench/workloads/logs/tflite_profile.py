@@ -1,14 +1,15 @@
 """TensorFlow Lite's operator profile, as a table or as CSV."""
 
-import csv
 import re
 
 from hilbench.results.records import Layer
+from hilbench.workloads.logs import tables
 from hilbench.workloads.logs.lines import NUMBER
 from hilbench.workloads.logs.tflite_delegates import delegate_name
 
 HEADING = "Operator-wise Profiling Info"
 _INITIALISATION = {"AllocateTensors", "ModifyGraphWithDelegate"}
+_EMPTY = ' \t,;"'  # a spreadsheet pads each line with empty cells
 # Tabs do not survive being pasted, so a row is found by its numbers.
 _ROW = re.compile(rf"\s*(\S.{{0,200}}?)((?:\s+-?{NUMBER}%?){{6,7}})\s+(\S.*)")
 
@@ -24,7 +25,9 @@ def layers(text: str, delegate: str | None) -> tuple[Layer, ...]:
     """`delegate` is whom the operators inside a delegate belong to, since the rows do not say."""
     rows: list[tuple[str, str, float]] = []
     for section in re.split(r"={5,} Run Order ={5,}", regular_runs(text))[1:]:
-        header, *lines = [line for line in section.split("=====")[0].split("\n") if line.strip()] or [""]
+        header, *lines = [line for line in section.split("=====")[0].split("\n") if line.strip(_EMPTY)] or [
+            ""
+        ]
         rows += _table_rows(header, lines) if "[" in header else _csv_rows(header, lines)
     return tuple(
         Layer(name=name, op=op, unit=unit_of(op, name, delegate), time_ms=time_ms)
@@ -44,11 +47,9 @@ def _table_rows(header: str, lines: list[str]) -> list[tuple[str, str, float]]:
 
 
 def _csv_rows(header: str, lines: list[str]) -> list[tuple[str, str, float]]:
-    columns = [column.strip() for column in header.split(",")]
+    columns = tables.cells(header.rstrip(",;"))
     rows = []
-    for cells in csv.reader(
-        (line[:4096] for line in lines if line.count('"') % 2 == 0), skipinitialspace=True
-    ):
+    for cells in (tables.cells(line.rstrip(",;")) for line in lines if line.count('"') % 2 == 0):
         # Neither a name nor an XNNPACK operator's type is quoted, and both can hold commas.
         numbers_at = next((at for at, cell in enumerate(cells) if re.fullmatch(NUMBER, cell)), 0)
         values = dict(zip(columns[1:-1], cells[numbers_at:], strict=False))

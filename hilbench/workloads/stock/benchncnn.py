@@ -50,7 +50,7 @@ class BenchNcnn(StockProgram):
         ]
 
     def interpret(self, workload: Workload, counts: Counts, text: str, site: Site) -> Outcome:
-        readings = benchncnn.read(text)
+        readings = benchncnn.read(text, accepts_software=workload.backend == "vulkan")
         names = [reading.model for reading in readings if reading.model]
         if workload.model and any(not name.endswith(workload.model.name) for name in names):
             return Outcome(

@@ -13,6 +13,7 @@ from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProg
 
 DEFAULT_GENERATED_TOKENS = 128
 ALL_LAYERS = 999
+_OWN_FLAGS = {"-r", "--repetitions", "-o", "--output"}
 
 
 class LlamaBench(StockProgram):
@@ -27,10 +28,12 @@ class LlamaBench(StockProgram):
         yield from super().problems(workload)
         if workload.backend == "npu" and not workload.accelerator:
             yield "backend", "name the NPU as `accelerator`; `llama-bench --list-devices` shows the names"
-        if workload.accelerator and workload.backend in (None, "cpu"):
+        if workload.accelerator and not _is_offloaded(workload):
             yield "accelerator", "this needs `backend: gpu` or `npu`"
         if workload.model and "," in workload.model.name:
             yield "model", "llama-bench reads a comma in a file's name as a list of models"
+        for flag in sorted(_OWN_FLAGS.intersection(workload.args)):
+            yield "args", f"hilbench sets {flag} itself; the repetitions are `measure.iterations`"
 
     def arguments(self, workload: Workload, counts: Counts, placed: Placed) -> list[str]:
         prompt, generated = _tokens(workload)
@@ -40,7 +43,10 @@ class LlamaBench(StockProgram):
         options = {"-t": workload.threads, "-dev": workload.accelerator}
         # Each flag that is given twice adds a test.
         if not {"-ngl", "--n-gpu-layers"} & set(workload.args):
-            options["-ngl"] = "0" if workload.backend in (None, "cpu") else ALL_LAYERS
+            options["-ngl"] = ALL_LAYERS if _is_offloaded(workload) else "0"
+        # With no layer on it, a GPU still gets a prompt's large matrix products.
+        if prompt and not _is_offloaded(workload) and not {"-nopo", "--no-op-offload"} & set(workload.args):
+            options["-nopo"] = 1
         flags = [str(word) for flag, value in options.items() if value for word in (flag, value)]
         return ["-m", placed.model, *test, "-r", str(counts.calls), *flags, "-o", "json"]
 
@@ -58,7 +64,11 @@ class LlamaBench(StockProgram):
         return dataclasses.replace(outcome, metrics=metrics)
 
     def is_located_apart(self, workload: Workload) -> bool:
-        return workload.backend not in (None, "cpu")
+        return _is_offloaded(workload)
+
+
+def _is_offloaded(workload: Workload) -> bool:
+    return workload.backend not in (None, "cpu")
 
 
 def _tokens(workload: Workload) -> tuple[int, int]:

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterator
 from typing import ClassVar
 
+from hilbench.inputs.names import unknown
 from hilbench.results.records import Placement
 from hilbench.scenario.workload import Workload
 from hilbench.workloads.logs import mnn
@@ -12,6 +13,9 @@ from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProg
 FORWARD_TYPES = {"cpu": 0, "gpu": 3, "opencl": 3, "nnapi": 5, "opengl": 6, "vulkan": 7}
 PRECISIONS = {"fp32": 1, "fp16": 2}
 DEFAULT_THREADS = 4
+# These take the number of threads for MNNGpuMode's bits, which choose the tuning and the kind of memory.
+GPU_MODE_BACKENDS = ("gpu", "opencl", "vulkan")
+WIDE_TUNING = "4"
 
 
 class Mnn(StockProgram):
@@ -19,20 +23,29 @@ class Mnn(StockProgram):
     executable = "benchmark.out"
     origin = "MNN's source, built with -DMNN_BUILD_BENCHMARK=ON"
     formats = (".mnn",)
-    keys = COMMON_KEYS | {"threads", "precision", "launches", "args"}
+    keys = COMMON_KEYS | {"threads", "precision", "options", "launches", "args"}
     choices: ClassVar = {"backend": FORWARD_TYPES, "precision": PRECISIONS}
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         yield from super().problems(workload)
         if workload.model and workload.model.name.startswith("."):
             yield "model", "benchmark.out skips a file whose name starts with a dot"
+        has_mode = workload.backend in GPU_MODE_BACKENDS
+        if workload.threads and has_mode:
+            yield "threads", "on a GPU MNN takes this number for its mode: use `options: {gpu_mode: N}`"
+        for key, value in workload.options.items():
+            if key != "gpu_mode":
+                yield "options", unknown("option", key, ["gpu_mode"])
+            elif not (has_mode and value.isdecimal()):
+                yield "options", "gpu_mode is a number, for OpenCL or Vulkan"
 
     def arguments(self, workload: Workload, counts: Counts, placed: Placed) -> list[str]:
+        mode = workload.options.get("gpu_mode", WIDE_TUNING)
         numbers = (
             counts.iterations,
             counts.warmup,
             FORWARD_TYPES[workload.backend or "cpu"],
-            workload.threads or DEFAULT_THREADS,
+            mode if workload.backend in GPU_MODE_BACKENDS else workload.threads or DEFAULT_THREADS,
             PRECISIONS[workload.precision or "fp16"],
         )
         return [posixpath.dirname(placed.model), *map(str, numbers)]

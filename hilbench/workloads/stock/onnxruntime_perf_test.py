@@ -2,9 +2,9 @@
 
 import dataclasses
 import math
-import statistics
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import fmean
 
 from hilbench.device.site import Launch, Site
 from hilbench.results.records import Placement
@@ -13,10 +13,11 @@ from hilbench.workloads import model_files, onnx_providers, placing
 from hilbench.workloads.base import Execute, Outcome, Pace, PassError
 from hilbench.workloads.logs import nnapi, onnxruntime
 from hilbench.workloads.runner.engine import JobError
-from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram, after_warmup
+from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram, after_warmup, last_of
 
 PROVIDERS = {"cpu": "cpu", "xnnpack": "xnnpack", "nnapi": "nnapi", "npu": "qnn", "gpu": "qnn"}
 QNN_BACKENDS = {"npu": "libQnnHtp.so", "gpu": "libQnnGpu.so"}
+WITHOUT_OPTIONS = ("cpu", "xnnpack", "nnapi")
 RESULTS = "results.csv"
 COMPILED = "compiled.onnx"
 
@@ -39,6 +40,8 @@ class PerfTest(StockProgram):
             yield "cache", "the program can keep a compiled model only for the CPU and QNN"
         if any(" " in word or "|" in word for option in workload.options.items() for word in option):
             yield "options", "the program cannot take a space or a | in an option"
+        if _provider(workload) in WITHOUT_OPTIONS and any("." not in key for key in workload.options):
+            yield "options", "for this provider the program takes only the session's keys, which have a dot"
         if workload.model and (workload.shape or workload.batch):
             key = "shape" if workload.shape else "batch"
             try:
@@ -101,16 +104,13 @@ class PerfTest(StockProgram):
 
     def interpret(self, workload: Workload, counts: Counts, text: str, site: Site) -> Outcome:
         outcome = super().interpret(workload, counts, text, site)
-        rows = onnxruntime.result_rows(
-            (site.fetch(f"{site.scratch}/{RESULTS}") or b"").decode(errors="replace")
-        )
+        results = (site.fetch(f"{site.scratch}/{RESULTS}") or b"").decode(errors="replace")
+        samples_ms = last_of(onnxruntime.result_file(results)).samples_ms
         printed_ms = outcome.reported and outcome.reported.mean
         # If the means disagree, this build's file has other columns, and only the printed figures hold.
-        if not (
-            rows and printed_ms and math.isclose(statistics.fmean(rows[-1][1]), printed_ms, rel_tol=0.01)
-        ):
+        if not (samples_ms and printed_ms and math.isclose(fmean(samples_ms), printed_ms, rel_tol=0.01)):
             return outcome
-        sampled = dataclasses.replace(outcome, samples_ms=tuple(rows[-1][1]), reported=None)
+        sampled = dataclasses.replace(outcome, samples_ms=samples_ms, reported=None)
         return after_warmup(sampled, _extra_warmup(counts))
 
     def from_system_log(self, workload: Workload, log: str) -> Placement | None:

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from hilbench.device.site import Site
 from hilbench.scenario.workload import Workload
@@ -12,9 +12,13 @@ from hilbench.workloads.logs import lines
 from hilbench.workloads.stock import user_inputs
 from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram, after_warmup
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
 CORE_MASKS = {"auto": 0, "0": 1, "1": 2, "2": 4, "0,1": 3, "all": 7}
 OWN_WARMUP = 5
 INPUTS_AT = 2  # in argv
+INPUT_TYPES = ("int8", "uint8", "int64", "float16", "float32")
 
 
 class RknnBenchmark(StockProgram):
@@ -68,6 +72,11 @@ def _input_files(example: Tensors | str | None, site: Site) -> str:
     if isinstance(example, str):
         files = {"image": Path(example).read_bytes()}
     else:
-        files = {f"{index}.npy": npy(array) for index, array in enumerate(example)}
+        files = {f"{index}.npy": npy(_readable(array)) for index, array in enumerate(example)}
     folder = place(site, files)
     return "#".join(f"{folder}/{name}" for name in files)
+
+
+def _readable(array: "NDArray[Any]") -> "NDArray[Any]":
+    """The program takes any other type for bytes, and any order for C's."""
+    return array.astype(array.dtype.name if array.dtype.name in INPUT_TYPES else "float32", order="C")

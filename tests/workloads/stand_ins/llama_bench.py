@@ -7,7 +7,7 @@ from common import begin
 begin()
 parser = argparse.ArgumentParser(allow_abbrev=False)
 parser.add_argument("-m", type=argparse.FileType(), required=True)
-for flag, default in {"-p": 512, "-n": 128, "-r": 5, "-t": 4, "-ngl": 99}.items():
+for flag, default in {"-p": 512, "-n": 128, "-r": 5, "-t": 4, "-ngl": 99, "-nopo": 0}.items():
     parser.add_argument(flag, type=int, default=default)
 parser.add_argument("-pg")
 parser.add_argument("-dev")

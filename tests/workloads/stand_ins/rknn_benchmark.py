@@ -20,5 +20,6 @@ if inputs:
     with open(inputs, "rb") as file, open("rt_output0.npy", "wb") as output:
         header = file.readline()
         assert b"(1, 4, 4, 3)" in header, "npy shape match failed!"
+        assert b"'<f4', 'fortran_order': False" in header, "the real program would misread this"
         output.write(header + doubled(file.read()))
     print("Save output to rt_output0.npy")
