@@ -5,7 +5,6 @@ import difflib
 import io
 import re
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -44,7 +43,6 @@ class Row(Schema):
 
 
 def read_times(path: Path) -> Measurements:
-    graph_of = cache(load_graph)
     usable: list[Measurement] = []
     skipped = []
     for number, cells in _records(path):
@@ -56,7 +54,7 @@ def read_times(path: Path) -> Measurements:
             continue
         row = validate(Row, cells, Document(cells, where, path.absolute().parent))
         try:
-            graph = graph_of(row.model, row.shape, row.batch)
+            graph = load_graph(row.model, row.shape, row.batch)
         except InputError as error:
             raise InputError(f"{where}: {error}") from error
         precision = row.precision or graph.precision or "fp32"

@@ -39,32 +39,34 @@ _OPERATORS: dict[Kind, str] = {
     "depthwise": """depthwise depthwiseconv2d convolutiondepthwise convolutiondepthwise1d
         deconvolutiondepthwise""",
     "gemm": """gemm dense linear matmul batchmatmul fullyconnected innerproduct matmulinteger qlinearmatmul
-        fusedgemm fusedmatmul""",
+        fusedgemm fusedmatmul qgemm dynamicquantizematmul matmulintegertofloat matmulnbits""",
     "attention": "attention multiheadattention",
     "recurrent": """recurrent lstm gru rnn unidirectionalsequencelstm bidirectionalsequencelstm
         unidirectionalsequencernn bidirectionalsequencernn""",
-    "pool": "pool pooling maxpool averagepool avgpool lppool maxpool2d averagepool2d l2pool2d",
+    "pool": "pool pooling maxpool averagepool avgpool lppool maxpool2d averagepool2d l2pool2d qlinearaveragepool",
     "reduce": """reduce globalpool globalaveragepool globalmaxpool reduction mean sum reducemean reducesum
-        reducemax reducemin reduceprod reducel1 reducel2 reducesumsquare reduceany reduceall argmax argmin""",
+        reducemax reducemin reduceprod reducel1 reducel2 reducesumsquare reduceany reduceall argmax argmin
+        qlinearglobalaveragepool""",
     "activation": """activation relu relu6 relun1to1 relu0to1 leakyrelu prelu clip hardswish hardsigmoid
         threshold batchnorm batchnormalization scale bias abs absval neg floor ceil round sign square not
-        logicalnot cast quantize dequantize requantize quantizelinear dequantizelinear""",
+        logicalnot cast quantize dequantize requantize quantizelinear dequantizelinear qlinearleakyrelu""",
     "transcendental": """transcendental sigmoid logistic tanh swish silu gelu mish elu selu celu softplus erf
-        exp log sqrt rsqrt reciprocal sin cos pow power unaryop""",
+        exp log sqrt rsqrt reciprocal sin cos pow power unaryop qlinearsigmoid biasgelu fastgelu quickgelu""",
     "elementwise": """elementwise add addn sub mul div mod floordiv floormod max min maximum minimum binaryop
         eltwise squareddifference where select selectv2 equal notequal less lessequal lessorequal greater
         greaterequal greaterorequal and or xor logicaland logicalor qlinearadd qlinearmul""",
     "norm": """norm layernorm layernormalization instancenorm instancenormalization groupnorm
         groupnormalization rmsnorm rmsnormalization lrn localresponsenormalization normalize l2normalization
-        lpnormalization dynamicquantizelinear""",
-    "softmax": "softmax logsoftmax",
+        lpnormalization dynamicquantizelinear simplifiedlayernormalization skiplayernormalization
+        skipsimplifiedlayernormalization""",
+    "softmax": "softmax logsoftmax qlinearsoftmax",
     "copy": """copy concat concatenation split splitv slice stridedslice crop pad padv2 padding mirrorpad tile
-        expand broadcastto pack unpack shufflechannel""",
+        expand broadcastto pack unpack shufflechannel qlinearconcat""",
     "transpose": """transpose permute depthtospace spacetodepth pixelshuffle reorg spacetobatchnd
         batchtospacend""",
     "resize": "resize upsample interp resizebilinear resizenearestneighbor",
     "gather": """gather gathernd gatherelements scatternd scatterelements embed embedding embeddinglookup
-        gridsample onehot topk topkv2 cumsum""",
+        gridsample onehot topk topkv2 cumsum embedlayernormalization""",
 }
 _KIND_OF = {name: kind for kind, names in _OPERATORS.items() for name in names.split()}
 OPERATORS = tuple(_KIND_OF)

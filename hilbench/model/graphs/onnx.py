@@ -1,6 +1,7 @@
 """ONNX files. External weights need not be there."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,12 +18,13 @@ try:
     import onnx
     from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 
+    from hilbench.model.graphs.onnx_contrib import as_multiplied, attributes_of
     from hilbench.model.graphs.onnx_shapes import Shapes, axes_of
 except ImportError as error:
     raise MissingExtraError("Reading an ONNX model", "onnx") from error
 
 MAX_BYTES = 2048 * MIB
-_QUANTISED = {"QLinearConv", "QLinearMatMul", "ConvInteger", "MatMulInteger", "QuantizeLinear"}
+_QUANTISED = re.compile("^Q(Linear|Gemm|uantize)|Integer|DynamicQuantize|NBits")
 _MALFORMED = (LookupError, ArithmeticError, TypeError, ValueError, StopIteration)
 
 
@@ -42,7 +44,7 @@ def read(path: Path, shape: Shape | None) -> Graph:
             raise GraphError(f"{name}: {error}") from error
         except _MALFORMED as error:
             raise GraphError(f"{name}: the inputs or attributes do not suit a {node.op_type}") from error
-    quantised = any(node.op_type in _QUANTISED for node in model.graph.node)
+    quantised = any(_QUANTISED.search(str(node.op_type)) for node in model.graph.node)
     outputs = [output.name for output in model.graph.output]
     return builder.finish(path.stem, outputs, "int8" if quantised else None)
 
@@ -68,11 +70,11 @@ def _begin(model: onnx.ModelProto, asked: Shape | None) -> tuple[GraphBuilder, S
 def _add(builder: GraphBuilder, shapes: Shapes, name: str, node: onnx.NodeProto) -> None:
     inputs = [tensor for tensor in node.input if tensor]
     given = [builder.shape(tensor) for tensor in inputs]
-    outputs = shapes.follow(node)
+    outputs = shapes.follow(node, [tensor for tensor in inputs if not builder.is_constant(tensor)])
     if node.op_type in ("Shape", "Size"):
         builder.add_constant(node.output[0], outputs[node.output[0]])
         return
-    attributes = {item.name: onnx.helper.get_attribute_value(item) for item in node.attribute}
+    attributes = attributes_of(node)
     work = _work(node.op_type, attributes, given, next(iter(outputs.values())))
     # The bodies of If and Loop read tensors of the outer graph without naming them as inputs.
     bodies = [value for value in attributes.values() if isinstance(value, onnx.GraphProto)]
@@ -96,8 +98,10 @@ def _work(op: str, attributes: dict[str, Any], shapes: Sequence[Shape], output: 
         case "conv":
             filters = shapes[3 if op == "QLinearConv" else 1]
             return convolution(filters[0], filters[1], math.prod(filters[2:]), stride)
+        case "gemm" if op == "MatMulNBits":
+            return Work(depth=attributes["K"], weights=attributes["K"] * attributes["N"])
         case "gemm":
-            return Work(depth=shapes[0][-2 if attributes.get("transA") else -1])
+            return Work(depth=as_multiplied(shapes[0], attributes, "A")[-1])
         case "attention" if "num_heads" in attributes and op == "Attention":
             # ONNX Runtime's own operator, which includes the projections of query, key and value.
             return Work(depth=3 * shapes[0][-1] + 2 * shapes[0][-2])

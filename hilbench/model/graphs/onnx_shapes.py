@@ -6,13 +6,14 @@ small constants are evaluated along the way, so that each `Reshape` knows its ta
 
 import contextlib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
+from hilbench.model.graphs import onnx_contrib
 from hilbench.model.graphs.builder import GraphError, Shape
 
 Axes = tuple[int | None, ...]
@@ -32,7 +33,7 @@ def axes_of(kind: onnx.TypeProto) -> Axes | None:
 
 
 class Shapes:
-    """A size that cannot be inferred is taken from the node's largest input.
+    """A size that cannot be inferred is taken from the node's largest input that is not a weight.
 
     `dynamic` has the tensors whose size depends on the data, and `stored` the file's own word on shapes,
     which is all there is for a custom operator.
@@ -58,10 +59,10 @@ class Shapes:
         self._shapes[name] = shape
         self._types[name] = onnx.helper.make_tensor_type_proto(element_type, shape)
 
-    def follow(self, node: onnx.NodeProto) -> dict[str, Shape]:
-        """The shapes of the node's outputs."""
+    def follow(self, node: onnx.NodeProto, live: Sequence[str]) -> dict[str, Shape]:
+        """The shapes of the node's outputs. `live` are its inputs that are not constants."""
         inputs, outputs = [name for name in node.input if name], [name for name in node.output if name]
-        largest = max(inputs, key=lambda name: math.prod(self._shapes[name]), default="")
+        largest = max(live or inputs, key=lambda name: math.prod(self._shapes[name]), default="")
         like, unsure = self._shapes.get(largest, ()), not self._guessed.isdisjoint(inputs)
         inferred = self._infer(node, inputs, unsure)
         if any(map(_is_open, inferred.values())):
@@ -87,20 +88,22 @@ class Shapes:
         return {name: self._shapes[name] for name in outputs}
 
     def _infer(self, node: onnx.NodeProto, inputs: list[str], unsure: bool) -> dict[str, onnx.TypeProto]:
-        if node.op_type in _CONTROL_FLOW:
-            return {}
         try:
-            schema = onnx.defs.get_schema(node.op_type, self._opsets.get(node.domain, 1), node.domain)
-        except onnx.defs.SchemaError:
-            return {}
-        types = {name: self._types[name] for name in inputs}
-        values = {name: self._values[name] for name in inputs if name in self._values}
-        try:
-            return onnx.shape_inference.infer_node_outputs(schema, node, types, values)
+            return {} if node.op_type in _CONTROL_FLOW else self._by_schema(node, inputs)
         except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
             if unsure:
                 return {}
             raise GraphError(str(error).strip().splitlines()[0]) from error
+
+    def _by_schema(self, node: onnx.NodeProto, inputs: list[str]) -> dict[str, onnx.TypeProto]:
+        try:
+            schema = onnx.defs.get_schema(node.op_type, self._opsets.get(node.domain, 1), node.domain)
+        except onnx.defs.SchemaError:
+            kinds = [self._types[name].tensor_type.elem_type if name else 0 for name in node.input]
+            return onnx_contrib.infer(node, [self._shapes.get(name, ()) for name in node.input], kinds)
+        types = {name: self._types[name] for name in inputs}
+        values = {name: self._values[name] for name in inputs if name in self._values}
+        return onnx.shape_inference.infer_node_outputs(schema, node, types, values)
 
     def _remember(self, node: onnx.NodeProto, inputs: list[str], outputs: list[str]) -> None:
         """Note how to compute the outputs, if they are constant and few enough to be a shape."""

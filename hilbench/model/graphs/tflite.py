@@ -4,6 +4,7 @@ import math
 import struct
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -41,11 +42,9 @@ def _graph(name: str, data: bytes, asked: Shape | None) -> Graph:
     model = schema.ModelT.InitFromPackedBuf(data, 0)
     main = model.subgraphs[0]
     shapes = {index: _integers(tensor.shape) for index, tensor in enumerate(main.tensors)}
-    first = int(main.inputs[0])
-    if asked:
-        wanted = input_shape(_text(main.tensors[first].name), shapes[first], asked, channels_first=False)
-        if wanted != shapes[first]:
-            shapes |= _resized(data, first, wanted)
+    wanted = _input_shapes(main, asked)
+    if any(shape != shapes[index] for index, shape in wanted.items()):
+        shapes |= _resized(data, wanted)
     builder = GraphBuilder()
     for index, shape in shapes.items():
         builder.add_constant(str(index), shape)
@@ -64,12 +63,31 @@ def _graph(name: str, data: bytes, asked: Shape | None) -> Graph:
         result = main.tensors[outputs[0]]
         work = _work(op, operator.builtinOptions, [shapes[index] for index in inputs], shapes[outputs[0]])
         dynamic = asked is None and -1 in _integers(result.shapeSignature)[1:]
-        quantised |= bool(work.weights) and result.type in _INTEGER_TYPES
+        # By the weights, since a file with "dynamic range" quantisation keeps its activations in floats.
+        quantised |= bool(work.weights) and main.tensors[inputs[1]].type in _INTEGER_TYPES
         written = {str(index): shapes[index] for index in outputs}
         builder.add(
             _text(result.name) or op, op, list(map(str, inputs)), written, replace(work, dynamic=dynamic)
         )
     return builder.finish(name, list(map(str, _integers(main.outputs))), "int8" if quantised else None)
+
+
+def _input_shapes(main: Any, asked: Shape | None) -> dict[int, Shape]:
+    """The shape asked for goes to the first input, and to others of its form, such as an attention mask."""
+    tensors = {index: main.tensors[index] for index in _integers(main.inputs)}
+    first = _axes(main.tensors[main.inputs[0]])
+    return {
+        index: input_shape(
+            _text(tensor.name), _axes(tensor), asked if _axes(tensor) == first else None, channels_first=False
+        )
+        for index, tensor in tensors.items()
+    }
+
+
+def _axes(tensor: Any) -> tuple[int | None, ...]:
+    """The converter stores an open axis as 1, with -1 in the signature."""
+    sizes = zip_longest(_integers(tensor.shape), _integers(tensor.shapeSignature))
+    return tuple(None if (size, signed) == (1, -1) else size for size, signed in sizes)
 
 
 def _integers(vector: Any) -> tuple[int, ...]:
@@ -80,12 +98,13 @@ def _text(value: bytes | None) -> str:
     return (value or b"").decode(errors="replace")
 
 
-def _resized(data: bytes, first: int, shape: Shape) -> dict[int, Shape]:
-    """The shapes that follow from another input, as the interpreter works them out."""
+def _resized(data: bytes, inputs: dict[int, Shape]) -> dict[int, Shape]:
+    """The shapes that follow from other inputs, as the interpreter works them out."""
     try:
         plain = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         interpreter = Interpreter(model_content=data, experimental_op_resolver_type=plain)
-        interpreter.resize_tensor_input(first, shape)
+        for index, shape in inputs.items():
+            interpreter.resize_tensor_input(index, shape)
         interpreter.allocate_tensors()
     except (RuntimeError, ValueError) as error:
         raise GraphError(f"it cannot take that shape: {str(error).splitlines()[0]}") from error
