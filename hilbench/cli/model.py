@@ -1,13 +1,12 @@
 """`hilbench model predict`, `fit` and `arbitrate`."""
 
-import csv
-import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
+from rich.console import Group, RenderableType
 
 from hilbench.cli import new_app
 from hilbench.cli.output import JsonOption, console, print_json, say
@@ -15,27 +14,23 @@ from hilbench.errors import InputError
 from hilbench.inputs import units
 from hilbench.inputs.document import Document, parse_document
 from hilbench.inputs.schema import validate
-from hilbench.inputs.units import format_ms
 from hilbench.model.arbitration.debounce import debounced
 from hilbench.model.arbitration.setup import load_setups
 from hilbench.model.arbitration.simulation import simulate
 from hilbench.model.arbitration.summary import summarise
-from hilbench.model.compute import PRECISIONS, Compute, dump_compute, load_compute
+from hilbench.model.compute import PRECISIONS, check_replaceable, dump_compute, load_compute
 from hilbench.model.examples import find_example
 from hilbench.model.fitting.fit import fit as fit_profile
-from hilbench.model.fitting.runs import read_run
-from hilbench.model.fitting.times import read_times
+from hilbench.model.fitting.sources import read_measurements
 from hilbench.model.graphs import load_graph
 from hilbench.model.options import Options
-from hilbench.model.plan import Plan
-from hilbench.model.predict import POLICIES, default_policy, policies_for
+from hilbench.model.predict import POLICIES, policies_for
 from hilbench.model.predict import predict as predict_plan
-from hilbench.report import model_tables as tables
+from hilbench.report.model_events import events_csv
+from hilbench.report.model_tables import clients_view, fit_view, plans_view
 from hilbench.results.folder import write_atomically
-from hilbench.results.labels import printable
 
 FORMAT = 1
-POOR_FIT_PERCENT = 25
 
 app = new_app()
 
@@ -99,22 +94,14 @@ def predict(
             skin_c=skin,
             options=options,
         )
-        for policy_name in _names(policy, policies_for(compute)) or [default_policy(compute)]
-        for precision_name in _names(precision, PRECISIONS) or [graph.precision or "fp32"]
+        for policy_name in _names(policy, policies_for(compute))
+        for precision_name in _names(precision, PRECISIONS)
     ]
     if as_json:
         several = {"plans": [plan.as_json() for plan in plans]} if len(plans) > 1 else {}
         print_json({"model": graph.name, "flops": graph.flops, **plans[0].as_json(), **several})
-        return
-    _show(
-        f"{graph.name}: {graph.flops / 1e9:.3g} GFLOP, {graph.weight_elements / 1e6:.3g} million weights", ""
-    )
-    for plan in plans if layers or len(plans) == 1 else ():
-        console().print(tables.layers(plan) if layers else tables.segments(plan))
-        _show("", *_totals(plan, batch), "")
-    if len(plans) > 1:
-        console().print(tables.comparison(plans), "")
-    _show(*dict.fromkeys(note for plan in plans for note in _notes(plan, graph.custom_ops)))
+    else:
+        _show(plans_view(graph, plans, layers))
 
 
 @app.command()
@@ -133,20 +120,17 @@ def fit(
     hilbench model fit times.csv -o my-phone.yaml
     ```
     """
-    _refuse_overwriting(output, sources)
-    batches = [read_run(source) if source.is_dir() else read_times(source) for source in sources]
-    skipped = [reason for batch in batches for reason in batch.skipped]
-    for reason in skipped:
+    check_replaceable(output)
+    read = read_measurements(sources)
+    for reason in read.skipped:
         say(f"Skipped {reason}")
-    result = fit_profile(
-        [item for batch in batches for item in batch.usable], load_compute(base) if base else None
-    )
+    result = fit_profile(read.usable, load_compute(base) if base else None)
     write_atomically(output, dump_compute(result.compute, output.stem))
     if as_json:
-        print_json({"format": FORMAT, "profile": str(output), **result.as_json(), "skipped": skipped})
-        return
-    console().print(tables.checks(result.checks), "")
-    _show(*_calibrations(result.compute), f"Wrote {output}")
+        print_json({"format": FORMAT, "profile": str(output), **result.as_json(), "skipped": read.skipped})
+    else:
+        _show(fit_view(result))
+        say(f"Wrote {output}")
 
 
 @app.command()
@@ -168,92 +152,34 @@ def arbitrate(
     hilbench model arbitrate camera-and-llm
     ```
     """
-    if events:
-        _refuse_overwriting(events, [Path(file)])
-    log = io.StringIO()
-    writer = csv.writer(log, lineterminator="\n")
-    writer.writerow(["format", "variant", "time_us", "client", "uid", "job", "event", "reason"])
-    variants = []
-    for name, setup in load_setups(
-        file, _settings(settings) | ({"policy": policy} if policy else {})
-    ).items():
+    if events and events.resolve() == Path(file).resolve():
+        raise InputError(f"{events} is an input; write to another file")
+    setups = load_setups(file, _settings(settings) | ({"policy": policy} if policy else {}))
+    variants, heard = [], {}
+    for name, setup in setups.items():
         history = simulate(setup)
         clients = summarise(history)
         variants.append(
             {"name": name, "policy": setup.policy, "unit": setup.unit, "clients": list(map(asdict, clients))}
         )
         if events:
-            heard = history.events if raw else debounced(history.events, setup.debounce)
-            writer.writerows((FORMAT, name, *event) for event in heard)
+            heard[name] = history.events if raw else debounced(history.events, setup.debounce)
         if not as_json:
-            _show(f"{name}: {setup.unit}, {setup.policy}, {setup.duration / 1e6:g} s simulated; times in ms")
-            console().print(tables.clients(clients), "")
+            _show(clients_view(name, setup, clients))
     if events:
-        write_atomically(events, log.getvalue())
+        write_atomically(events, events_csv(heard))
     if as_json:
         print_json({"format": FORMAT, "simulated": True, "variants": variants})
 
 
-def _totals(plan: Plan, batch: int) -> list[str]:
-    per_item = f", {format_ms(plan.latency_ms / batch)} ms an item" if batch > 1 else ""
-    lines = [
-        f"{plan.policy}, {plan.precision}: {format_ms(plan.latency_ms)} ms ({plan.label}){per_item}",
-        f"Hand-offs take {format_ms(plan.handoff_ms)} ms; DDR is {plan.busy['ddr']:.0%} busy.",
-    ]
-    if plan.compile_ms:
-        lines.append(
-            f"Compiling takes {format_ms(plan.compile_ms)} ms, or {format_ms(plan.cached_compile_ms)} ms from a cache."
-        )
-    return lines
+def _show(view: Iterable[RenderableType]) -> None:
+    console().print(Group(*view))
 
 
-def _notes(plan: Plan, custom_ops: Sequence[str]) -> list[str]:
-    notes = [
-        f"The {unit} has no {plan.precision}, and runs in {native}."
-        for unit, native in plan.precisions.items()
-        if native != plan.precision
-    ]
-    if refused := [op for op in plan.unsupported if op not in custom_ops]:
-        notes.append(f"Left to the CPU by {plan.policy}: {', '.join(refused)}")
-    if custom_ops:
-        notes.append(f"Unknown, so costed as custom operators on the CPU: {', '.join(custom_ops)}")
-    if plan.lower_bound_ms is not None and plan.lower_bound_ms < plan.latency_ms:
-        notes.append(
-            f"optimal, {plan.precision}: the best found; no plan is below {format_ms(plan.lower_bound_ms)} ms."
-        )
-    if not plan.calibrated:
-        notes.append("An estimate: `hilbench model fit` calibrates a profile from measurements.")
-    return notes
-
-
-def _calibrations(compute: Compute) -> list[str]:
-    lines = []
-    for name, unit in compute.units.items():
-        if unit.calibration is None:
-            lines.append(f"{name}: not measured, so an estimate")
-        elif (error := unit.calibration.error_percent) is None:
-            lines.append(f"{name}: one network, so the error on others is unknown")
-        else:
-            lines.append(
-                f"{name}: median error {error:.1f}%, leaving out each of {unit.calibration.networks} networks in turn"
-            )
-            if error > POOR_FIT_PERCENT:
-                lines.append(
-                    "That is poor. Add networks, or check that each latency timed the whole inference."
-                )
-        if unit.calibration and unit.calibration.emulated:
-            lines.append(f"{name}: fitted to emulated numbers, which say nothing of a real device")
-    return lines
-
-
-def _show(*lines: str) -> None:
-    for line in lines:
-        console().print(printable(line))
-
-
-def _names(given: Sequence[str] | None, everything: Sequence[str]) -> list[str]:
+def _names(given: Sequence[str] | None, everything: Sequence[str]) -> Sequence[str | None]:
+    """None stands for the default."""
     names = [name for text in given or () for name in text.lower().replace(",", " ").split()]
-    return list(everything if "all" in names else dict.fromkeys(names))
+    return everything if "all" in names else list(dict.fromkeys(names)) or [None]
 
 
 def _pairs(flag: str, given: Sequence[str] | None) -> dict[str, str]:
@@ -281,8 +207,3 @@ def _parsed(flag: str, parse: Callable[[str], T], text: str) -> T:
         return parse(text)
     except ValueError as error:
         raise InputError(f"{flag}: {error}") from error
-
-
-def _refuse_overwriting(output: Path, inputs: Sequence[Path]) -> None:
-    if any(output.resolve() == path.resolve() for path in inputs):
-        raise InputError(f"{output} is an input; write to another file")

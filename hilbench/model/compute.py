@@ -1,5 +1,6 @@
 """The `compute:` part of a device profile: what each unit and the memory can do at their top clocks."""
 
+import contextlib
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal, get_args
@@ -7,6 +8,7 @@ from typing import Annotated, Literal, get_args
 import yaml
 from pydantic import BeforeValidator, Field, field_validator
 
+from hilbench.errors import InputError
 from hilbench.inputs import shipped
 from hilbench.inputs.document import Document, load_document
 from hilbench.inputs.schema import Count, Listed, Lower, Schema, check_format, lower_keys, validate
@@ -109,6 +111,20 @@ def dump_compute(compute: Compute, name: str) -> str:
     section = compute.model_dump(mode="json", exclude_defaults=True)
     profile = {"format": FORMAT, "name": name, "compute": section}
     return yaml.safe_dump(profile, sort_keys=False, default_flow_style=None, width=100)
+
+
+def check_replaceable(path: Path) -> None:
+    """A dump may replace an earlier one, but no file that holds more, such as a device's whole profile."""
+    if not (path.is_file() and path.stat().st_size):
+        return
+    with contextlib.suppress(InputError):
+        data = load_document(path).data
+        if isinstance(data, dict) and lower_keys(data).keys() <= {"format", "name", "compute"}:
+            return
+    raise InputError(
+        f"{path} holds more than a `compute:` section, which would be lost. "
+        "Write to another file; a device's profile can name it, as `compute: FILE`"
+    )
 
 
 def compute_in(document: Document) -> Compute | None:

@@ -1,5 +1,6 @@
 """A measurement set against the model: how far apart they are, and what would be faster."""
 
+import heapq
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -155,9 +156,7 @@ def _below_model(prediction: Mapping[str, Any], plan: Plan, compute: Compute) ->
     excess_ms = {
         row["name"]: row["measured_ms"] - row["predicted_ms"] for row in prediction["layers"] if row["ratio"]
     }
-    slowest = sorted((name for name in excess_ms if excess_ms[name] > 0), key=lambda name: -excess_ms[name])[
-        :3
-    ]
+    slowest = [name for name in heapq.nlargest(3, excess_ms, excess_ms.__getitem__) if excess_ms[name] > 0]
     yield finding(
         "below-model",
         f"It took {ratio:.1f} times the predicted {format_ms(plan.latency_ms)} ms ({label})."

@@ -35,14 +35,15 @@ def predict(
     graph: Graph,
     compute: Compute,
     *,
-    policy: str,
-    precision: str = "fp32",
+    policy: str | None = None,
+    precision: str | None = None,
     clock_share: Mapping[str, float] | None = None,
     threads: int | None = None,
     skin_c: float = 25.0,
     options: Options | None = None,
 ) -> Plan:
     """`clock_share` gives the clocks of cpu, gpu, npu and ddr as shares of their top steps."""
+    policy, precision = policy or default_policy(compute), precision or graph.precision or "fp32"
     problem = pose(
         graph,
         compute,
@@ -92,7 +93,7 @@ def pose(
         raise InputError(unknown("policy", policy, POLICIES))
     if policy not in policies_for(compute):
         raise InputError(
-            f"policy '{policy}' needs a {_NEEDS[policy]}, and the profile has only {', '.join(compute.units)}"
+            f"policy '{policy}' needs the {_NEEDS[policy]}, and the profile has only {', '.join(compute.units)}"
         )
     if precision not in PRECISIONS:
         raise InputError(unknown("precision", precision, PRECISIONS))

@@ -1,20 +1,108 @@
 """Plans, fits and arbitration summaries for a terminal of 80 columns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from rich import box
+from rich.console import RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
 from hilbench.inputs.units import format_ms
+from hilbench.model.arbitration.setup import Setup
 from hilbench.model.arbitration.summary import ClientSummary
-from hilbench.model.fitting.fit import Check
+from hilbench.model.compute import Compute
+from hilbench.model.fitting.fit import Check, Fit
+from hilbench.model.graphs import Graph
 from hilbench.model.plan import Plan
-from hilbench.results.labels import printable
+from hilbench.results.labels import counted, printable
+
+POOR_FIT_PERCENT = 25
 
 
-def comparison(plans: Sequence[Plan]) -> Table:
+def plans_view(graph: Graph, plans: Sequence[Plan], by_layer: bool = False) -> Iterator[RenderableType]:
+    """One plan by segment, several side by side, or each by layer."""
+    size = f"{graph.flops / 1e9:.3g} GFLOP, {graph.weight_elements / 1e6:.3g} million weights read"
+    yield from _lines(f"{graph.name}: {size}", "")
+    for plan in plans if by_layer or len(plans) == 1 else ():
+        yield _layers(plan) if by_layer else _segments(plan)
+        yield from _lines("", *_totals(plan, graph.layers[0].batch), "")
+    if len(plans) > 1:
+        yield from (_comparison(plans), "")
+    yield from _lines(*dict.fromkeys(note for plan in plans for note in _notes(plan, graph)))
+
+
+def fit_view(fit: Fit) -> Iterator[RenderableType]:
+    yield _checks(fit.checks)
+    yield from _lines("", *_calibrations(fit.compute))
+
+
+def clients_view(name: str, setup: Setup, clients: Sequence[ClientSummary]) -> Iterator[RenderableType]:
+    yield from _lines(
+        f"{name}: {setup.unit}, {setup.policy}, {setup.duration / 1e6:g} s simulated; times in ms"
+    )
+    yield from (_clients(clients), "")
+
+
+def _totals(plan: Plan, batch: int) -> list[str]:
+    per_item = f", {format_ms(plan.latency_ms / batch)} ms an item" if batch > 1 else ""
+    lines = [
+        f"{plan.policy}, {plan.precision}: {format_ms(plan.latency_ms)} ms ({plan.label}){per_item}",
+        f"Hand-offs take {format_ms(plan.handoff_ms)} ms; DDR is {plan.busy['ddr']:.0%} busy.",
+    ]
+    if plan.compile_ms:
+        lines.append(
+            f"Compiling takes {format_ms(plan.compile_ms)} ms, or {format_ms(plan.cached_compile_ms)} ms from a cache."
+        )
+    return lines
+
+
+def _notes(plan: Plan, graph: Graph) -> list[str]:
+    custom_ops = graph.custom_ops
+    notes = [
+        f"The {unit} has no {plan.precision}, and runs in {native}."
+        for unit, native in plan.precisions.items()
+        if native != plan.precision
+    ]
+    if refused := [op for op in plan.unsupported if op not in custom_ops]:
+        notes.append(f"Left to the CPU by {plan.policy}: {', '.join(refused)}")
+    if custom_ops:
+        notes.append(f"Unknown, so costed as custom operators on the CPU: {', '.join(custom_ops)}")
+    if guessed := [layer.name for layer in graph.layers if layer.dynamic]:
+        notes.append(
+            f"The size of {counted(len(guessed), 'layer')}, from {guessed[0]} on, depends on the data. "
+            "The cost may be far off."
+        )
+    if plan.lower_bound_ms is not None and plan.lower_bound_ms < plan.latency_ms:
+        notes.append(
+            f"optimal, {plan.precision}: the best found; no plan is below {format_ms(plan.lower_bound_ms)} ms."
+        )
+    if not plan.calibrated:
+        notes.append("An estimate: `hilbench model fit` calibrates a profile from measurements.")
+    return notes
+
+
+def _calibrations(compute: Compute) -> list[str]:
+    lines = []
+    for name, unit in compute.units.items():
+        if unit.calibration is None:
+            lines.append(f"{name}: not measured, so an estimate")
+        elif (error := unit.calibration.error_percent) is None:
+            lines.append(f"{name}: one network, so the error on others is unknown")
+        else:
+            lines.append(
+                f"{name}: median error {error:.1f}%, leaving out each of {unit.calibration.networks} networks in turn"
+            )
+            if error > POOR_FIT_PERCENT:
+                lines.append(
+                    "That is poor. Add networks, or check that each latency timed the whole inference."
+                )
+        if unit.calibration and unit.calibration.emulated:
+            lines.append(f"{name}: fitted to emulated numbers, which say nothing of a real device")
+    return lines
+
+
+def _comparison(plans: Sequence[Plan]) -> Table:
     return _table(
         "<policy|<precision|total ms|hand-off|segments|<layers|mJ",
         (
@@ -32,7 +120,7 @@ def comparison(plans: Sequence[Plan]) -> Table:
     )
 
 
-def segments(plan: Plan) -> Table:
+def _segments(plan: Plan) -> Table:
     return _table(
         "<segment|layers|<unit|compute ms|hand-off|<bound by|of peak",
         (
@@ -50,7 +138,7 @@ def segments(plan: Plan) -> Table:
     )
 
 
-def layers(plan: Plan) -> Table:
+def _layers(plan: Plan) -> Table:
     return _table(
         "<layer|<op|<unit|ms|hand-off|<bound by|of peak",
         (
@@ -68,7 +156,7 @@ def layers(plan: Plan) -> Table:
     )
 
 
-def checks(rows: Sequence[Check]) -> Table:
+def _checks(rows: Sequence[Check]) -> Table:
     return _table(
         "<network|<unit|measured ms|left out ms|error",
         (
@@ -84,7 +172,7 @@ def checks(rows: Sequence[Check]) -> Table:
     )
 
 
-def clients(summaries: Sequence[ClientSummary]) -> Table:
+def _clients(summaries: Sequence[ClientSummary]) -> Table:
     return _table(
         "<client|prio|done|P50|P95|P99|wait|paused|starved",
         (
@@ -100,6 +188,10 @@ def clients(summaries: Sequence[ClientSummary]) -> Table:
             for client in summaries
         ),
     )
+
+
+def _lines(*lines: str) -> list[Text]:
+    return [Text(printable(line)) for line in lines]
 
 
 def _table(headings: str, rows: Iterable[Sequence[object]]) -> Table:

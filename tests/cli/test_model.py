@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 import sys
 
 import pytest
@@ -76,7 +77,12 @@ def test_fit_then_predict(model, tmp_path):
         "calibrated",
         pytest.approx(30, rel=0.15),
     )
-    assert "is an input" in model("fit", "times.csv", "-o", "times.csv", code=2)
+    model("fit", "times.csv", "--base", "profiles/mine.yaml", "-o", "profiles/mine.yaml")
+    shutil.copy(shipped.find("devices", "rk3588"), tmp_path / "board.yaml")
+    for precious in (tmp_path / "times.csv", tmp_path / "board.yaml"):
+        before = precious.read_bytes()
+        assert "would be lost" in model("fit", "times.csv", "-o", precious, code=2)
+        assert precious.read_bytes() == before
     assert "only cpu, gpu" in model(
         "predict", "unet", "--profile", "profiles/mine.yaml", "--policy", "npu", code=2
     )
@@ -98,6 +104,22 @@ def test_arbitrate_and_its_event_log(model, tmp_path):
     heard, requested = logged()
     assert 0 < heard < requested == logged("--raw")[0]
     assert model("arbitrate", "admission", "--policy", "budget").count("npu, budget") == 3
+
+
+def test_names_in_the_event_log_stay_text(model, tmp_path):
+    client = "{name: =1+1, uid: 1, run: 1ms, arrivals: {every: 1s}}"
+    (tmp_path / "apps.yaml").write_text(f"name: '@A1'\nduration: 1s\nclients: [{client}]")
+    model("arbitrate", "apps.yaml", "--events", "log.csv")
+    with (tmp_path / "log.csv").open() as file:
+        assert {(row["variant"], row["client"]) for row in csv.DictReader(file)} == {("'@A1", "'=1+1")}
+    assert "is an input" in model("arbitrate", "apps.yaml", "--events", "apps.yaml", code=2)
+
+
+def test_sizes_that_depend_on_the_data_are_pointed_out(model, tmp_path):
+    (tmp_path / "net.yaml").write_text(
+        "input: 8x8x8\nlayers: [{op: conv}, {op: conv, name: b, dynamic: true}]"
+    )
+    assert "1 layer, from b on, depends on the data" in model("predict", "net.yaml", "--profile", "rk3588")
 
 
 @pytest.mark.parametrize(

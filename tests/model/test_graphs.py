@@ -8,6 +8,7 @@ from hilbench.errors import InputError
 from hilbench.model.fitting.times import read_times
 from hilbench.model.graphs import load_graph
 from hilbench.model.graphs.fusing import fuse_operators
+from hilbench.model.predict import predict
 
 # The same network in every format: conv 3x3/2, ReLU, depthwise 3x3, a residual add, and an unknown operator.
 FLOPS = [2 * 16 * 16 * 8 * 27, 2048, 2 * 2048 * 9, 4096, 2048]
@@ -58,7 +59,7 @@ def onnx_file(path, nodes=None, shape=("N", 3, 32, 32), weights=None, opset=17):
     return path
 
 
-def tflite_file(path, with_custom=True):
+def tflite_file(path, with_custom=True, change=lambda tensors: None):
     schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
     flatbuffers = pytest.importorskip("flatbuffers")
 
@@ -99,6 +100,7 @@ def tflite_file(path, with_custom=True):
             for at, (_, reads, kind, own) in enumerate(operators)
         ],
     )
+    change(graph.tensors)
     model = filled(
         schema.ModelT,
         version=3,
@@ -181,6 +183,31 @@ def test_an_open_onnx_axis_needs_a_shape(tmp_path):
     with pytest.raises(InputError, match=r"\?x3x\?x\?: give a shape"):
         load_graph(path)
     assert load_graph(path, (1, 3, 32, 32)).flops == sum(FLOPS)
+
+
+def test_an_open_tflite_axis_needs_a_shape(tmp_path):
+    def opened(tensors):
+        for tensor in tensors[3:]:
+            tensor.shape, tensor.shapeSignature = [1, 1, 1, tensor.shape[3]], [-1, -1, -1, tensor.shape[3]]
+
+    path = tflite_file(tmp_path / "open.tflite", False, opened)
+    with pytest.raises(InputError, match=r"\?x\?x\?x3: give a shape"):
+        load_graph(path)
+    assert load_graph(path, (32, 32, 3)).flops == sum(FLOPS[:4])
+
+
+def test_quantised_weights_settle_the_precision(tmp_path, reference):
+    int8 = pytest.importorskip("ai_edge_litert.schema_py_generated").TensorType.INT8
+    path = tmp_path / "net.tflite"
+    assert predict(load_graph(tflite_file(path)), reference).precision == "fp32"
+    tflite_file(path, change=lambda tensors: setattr(tensors[0], "type", int8))
+    assert predict(load_graph(path), reference).precision == "int8"
+
+
+def test_an_unknown_onnx_operator_is_not_sized_by_its_weights(tmp_path):
+    nodes = [pytest.importorskip("onnx").helper.make_node("Mystery", ["x", "w"], ["y"], domain="mine")]
+    graph = load_graph(onnx_file(tmp_path / "net.onnx", nodes, (1, 8), {"w": (64, 64)}))
+    assert graph.layers[1].output_elements == 8
 
 
 def test_onnx_shapes_that_depend_on_data_are_dynamic(tmp_path):

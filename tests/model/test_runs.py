@@ -49,6 +49,18 @@ def test_suspect_cases_and_changed_models_are_skipped(folder):
     assert read.skipped[1].endswith("has changed since")
 
 
+def test_time_in_a_queue_is_not_fitted(write, tmp_path):
+    scenario = f"""
+        workload: {{runtime: litert, model: {shipped.folder("scenarios") / "models/patch-mixer.yaml"}}}
+        lock: {{cpu: max, ddr: max}}
+        measure: {{warmup: 1, iterations: 20}}
+        load: {{rate: 5000fps}}
+    """
+    paced = run(write("paced.yaml", scenario), "emu:rk3566", tmp_path / "run")
+    (case,), (item,) = paced.cases, read_run(paced.path).usable
+    assert item.latency_ms == case.pacing.service_ms.p50 < case.latency_ms.p50 / 2
+
+
 def test_runs_of_two_socs_are_not_mixed(folder):
     other = run(folder.parent / "scenario.yaml", "emu:rk3588", folder.parent / "other").path
     with pytest.raises(InputError, match="rk3566 and rk3588"):

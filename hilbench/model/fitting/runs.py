@@ -31,12 +31,13 @@ class _Workload(BaseModel):
 class _Reader:
     def __init__(self, run: Run) -> None:
         self._devices = {device.get("address"): device for device in run.manifest.devices}
-        self._graph_of = cache(load_graph)
         self._digest_of = cache(_sha256)
 
     def measurement(self, case: CaseResult) -> Measurement:
         """Raises InputError with the reason if the case cannot teach the model anything."""
-        if case.status != "valid" or not (latency_ms := case.latency_ms.p50 or case.latency_ms.mean):
+        # A paced case's latency includes its time in the queue.
+        latency = case.pacing.service_ms if case.pacing else case.latency_ms
+        if case.status != "valid" or not (latency_ms := latency.p50 or latency.mean):
             raise InputError(f"it is {case.status}" if case.status != "valid" else "it has no latency")
         try:
             workload = _Workload.model_validate(case.settings.get("workload"))
@@ -45,7 +46,7 @@ class _Reader:
         unit = policy_of(workload.backend)
         if unit not in UNITS or case.placement.fallback in ("partial", "full"):
             raise InputError("it did not run on one unit")
-        graph = self._graph_of(workload.model, workload.shape, workload.batch)
+        graph = load_graph(workload.model, workload.shape, workload.batch)
         if case.software.get("model_sha256") not in (None, self._digest_of(workload.model)):
             raise InputError(f"{workload.model} has changed since")
         return Measurement(
