@@ -59,21 +59,35 @@ def missing_shards(manifest: Manifest) -> list[int]:
     return list((manifest.model_extra or {}).get("missing_shards", []))
 
 
+def _shards_lacking(manifest: Manifest) -> set[int]:
+    """Of a shard, all the others. Empty for a whole run."""
+    if not manifest.shard:
+        return set(missing_shards(manifest))
+    index, count = manifest.shard
+    return set(range(1, count + 1)) - {index}
+
+
 def _check_shards(runs: Sequence[Run]) -> None:
-    shards = [(run, run.manifest.shard[1]) for run in runs if run.manifest.shard]
-    for (one, count), (other, other_count) in itertools.combinations(shards, 2):
+    parts = [run for run in runs if _shards_lacking(run.manifest)]
+    for one, other in itertools.combinations(parts, 2):
         if one.manifest.name != other.manifest.name:
             continue
         if one.manifest.fingerprint != other.manifest.fingerprint:
             raise InputError(f"{one.path} and {other.path} are shards of different scenarios or model files")
-        if count != other_count:
-            raise InputError(f"{one.path} is one of {count} shards, but {other.path} is one of {other_count}")
+        counts = [run.manifest.shard[1] for run in (one, other) if run.manifest.shard]
+        if len(set(counts)) > 1:
+            raise InputError(
+                f"{one.path} is one of {counts[0]} shards, but {other.path} is one of {counts[1]}"
+            )
 
 
 def _absent_shards(runs: Sequence[Run]) -> list[int]:
-    present = {(run.manifest.name, *run.manifest.shard) for run in runs if run.manifest.shard}
-    absent = {i for name, _, count in present for i in range(1, count + 1) if (name, i, count) not in present}
-    return sorted(absent.union(*(missing_shards(run.manifest) for run in runs)))
+    """Those that every part of a scenario lacks. A part is a shard, or an earlier merge that missed some."""
+    absent: dict[str, set[int]] = {}
+    for manifest in (run.manifest for run in runs):
+        if lacking := _shards_lacking(manifest):
+            absent[manifest.name] = absent.get(manifest.name, lacking) & lacking
+    return sorted(set().union(*absent.values()))
 
 
 def _new_ids(runs: Sequence[Run]) -> list[NewIds]:

@@ -30,6 +30,14 @@ def test_a_missing_shard_is_named_in_reports(tmp_path, format_name):
     assert "Missing shards: 2" in render(merged, format_name)
 
 
+def test_a_late_shard_completes_an_earlier_merge(tmp_path):
+    part = merge_runs([shard(tmp_path, 1), shard(tmp_path, 3)], tmp_path / "part")
+    whole = merge_runs([part, shard(tmp_path, 2)], tmp_path / "all")
+    assert (len(whole.cases), missing_shards(whole.manifest)) == (7, [])
+    with pytest.raises(InputError, match="different scenarios"):
+        merge_runs([part, shard(tmp_path / "other", 2, fingerprint="other")], tmp_path / "mixed")
+
+
 @pytest.mark.parametrize(
     ("other", "cause"), [({"fingerprint": "other"}, "different scenarios"), ({"count": 2}, "one of 3 shards")]
 )
