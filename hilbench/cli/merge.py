@@ -8,8 +8,9 @@ import typer
 from hilbench.cli import new_app
 from hilbench.cli.output import JsonOption, print_run, say
 from hilbench.comparison.collection import load_runs
+from hilbench.comparison.gaps import gaps
 from hilbench.errors import ExitCode
-from hilbench.results.merge import merge_runs, missing_shards
+from hilbench.results.merge import merge_runs
 
 app = new_app()
 
@@ -20,7 +21,7 @@ def merge(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The new run folder.")],
     as_json: JsonOption = False,
 ) -> None:
-    """Join shards, or runs on different devices. Exits with 4 if a shard or a case is missing.
+    """Join shards, or runs on different devices. Exits with 4 if a shard, a device or a case is missing.
 
     ```
     hilbench merge shards/ -o reports/nightly
@@ -29,5 +30,5 @@ def merge(
     merged = merge_runs(load_runs(runs), output)
     print_run(merged, as_json)
     say(f"Run folder: {merged.path}")
-    if merged.unfinished or missing_shards(merged.manifest):
+    if gaps(merged):
         raise typer.Exit(ExitCode.INCONCLUSIVE)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from hilbench.cli import new_app
-from hilbench.cli.output import ProfileOption
+from hilbench.cli.output import ProfileOption, say
 from hilbench.comparison.collection import with_cases
 from hilbench.errors import InputError
 from hilbench.report import FORMATS, export, table
@@ -66,7 +66,6 @@ def report(
 
 
 def _predicted(run: Run, profile: str) -> Run:
-    from hilbench.cli.output import say
     from hilbench.measure.prediction import with_prediction
     from hilbench.model.compute import load_compute
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from hilbench.comparison.estimates import TICK_MS, Estimate, Side
 from hilbench.errors import InputError
+from hilbench.results.labels import percent
 
 Verdict = Literal["better", "worse", "no-change", "not-enough-data"]
 
@@ -52,6 +53,20 @@ def overall(by_statistic: Mapping[str, Change]) -> Verdict:
     if "worse" in verdicts:
         return "worse"
     return "better" if verdicts[0] == "no-change" and "better" in verdicts else verdicts[0]
+
+
+def statistic_label(name: str) -> str:
+    return name.replace("p", "P")
+
+
+def movements(by_statistic: Mapping[str, Change]) -> str:
+    """The changes that the overall verdict rests on, as in `P50 +4.1%, P99 +12.0%`."""
+    verdict = overall(by_statistic)
+    return ", ".join(
+        f"{statistic_label(name)} {percent(change.change_pct)}"
+        for name, change in by_statistic.items()
+        if change.verdict == verdict
+    )
 
 
 def _change(old: Estimate, new: Estimate, min_effect_pct: float, risk: float) -> Change:

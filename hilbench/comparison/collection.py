@@ -26,18 +26,23 @@ def with_cases(runs: Sequence[Run], words: Sequence[str]) -> list[Run]:
     """Only the cases that each of `words` describes: by id, name, device or a parameter, as in gpu=max."""
     if not words:
         return list(runs)
-    chosen = []
-    for run in runs:
-        cases = [case for case in run.cases if all(word.lower() in _names(case) for word in words)]
-        dropped = {case.id for case in run.cases} - {case.id for case in cases}
-        planned = [case_id for case_id in run.manifest.cases if case_id not in dropped]
-        chosen.append(replace(run, manifest=run.manifest.model_copy(update={"cases": planned}), cases=cases))
+    chosen = [_narrowed(run, words) for run in runs]
     if not any(run.cases for run in chosen):
         known = list(dict.fromkeys(case_label(case.name, case.params) for run in runs for case in run.cases))
         raise InputError(
             f"no case is described by '{' '.join(words)}'. The cases: {listed(known, 8) or 'none'}"
         )
     return chosen
+
+
+def _narrowed(run: Run, words: Sequence[str]) -> Run:
+    cases = [case for case in run.cases if all(word.lower() in _names(case) for word in words)]
+    dropped = {case.id for case in run.cases} - {case.id for case in cases}
+    kept = {
+        "cases": [case_id for case_id in run.manifest.cases if case_id not in dropped],
+        "answers": [each for each in run.manifest.answers if not (each.cases and dropped >= set(each.cases))],
+    }
+    return replace(run, manifest=run.manifest.model_copy(update=kept), cases=cases)
 
 
 def _names(case: CaseResult) -> set[str]:

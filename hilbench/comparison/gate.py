@@ -1,29 +1,49 @@
 """A gate's verdict, kept in the run that it judged, so that the run's own reports show it."""
 
 import json
-from collections import Counter
 
-from hilbench.comparison.runs import Comparison
+from hilbench.comparison.change import movements
+from hilbench.comparison.runs import CaseComparison, Comparison
 from hilbench.errors import ExitCode
 from hilbench.results.folder import Run, RunFolder, load_run, write_atomically
+from hilbench.results.labels import listed
 from hilbench.results.records import Answer
 
 EXPERIMENT = "baseline"
 
 
 def keep_with_candidate(comparison: Comparison) -> Run:
-    run, code = comparison.candidate, comparison.exit_code
-    tally = ", ".join(
-        f"{count} {verdict}" for verdict, count in Counter(case.verdict for case in comparison.cases).items()
-    )
+    run = comparison.candidate
+    write_atomically(run.path / "comparison.json", json.dumps(comparison.as_json(), indent=2) + "\n")
+    others = [answer for answer in run.manifest.answers if answer.experiment != EXPERIMENT]
+    manifest = run.manifest.model_copy(update={"answers": [*others, _answer(comparison)]})
+    RunFolder(run.path).write_manifest(manifest)
+    return load_run(run.path)
+
+
+def _answer(comparison: Comparison) -> Answer:
+    """It names the cases that closed the gate, and what else had changed for them."""
+    code = comparison.exit_code
+    culprits = [
+        (label, case)
+        for label, case in comparison.labelled
+        if code != ExitCode.OK and case.exit_code(comparison.allow_suspect) == code
+    ]
     baseline = comparison.baseline.path.resolve().name
-    answer = Answer(
+    sentences = [f"Against {baseline}: {comparison.verdict} ({comparison.tally})."]
+    if culprits:
+        sentences.append(listed([f"{label}: {_charge(case)}" for label, case in culprits], 5) + ".")
+    if differing := dict.fromkeys(each.what for _, case in culprits for each in case.differences):
+        sentences.append(f"What differs: {listed(list(differing), 5)}.")
+    return Answer(
         experiment=EXPERIMENT,
-        sentence=f"Against {baseline}: {comparison.verdict} ({tally or 'no case matches'}).",
+        sentence=" ".join(sentences),
         passed={ExitCode.OK: True, ExitCode.FAILED: False}.get(code),
         inconclusive=code == ExitCode.INCONCLUSIVE,
+        cases=list(dict.fromkeys(case.candidate.id for _, case in culprits)),
     )
-    write_atomically(run.path / "comparison.json", json.dumps(comparison.as_json(), indent=2) + "\n")
-    answers = [*(other for other in run.manifest.answers if other.experiment != EXPERIMENT), answer]
-    RunFolder(run.path).write_manifest(run.manifest.model_copy(update={"answers": answers}))
-    return load_run(run.path)
+
+
+def _charge(case: CaseComparison) -> str:
+    words = case.verdict_words
+    return ", ".join([movements(case.changes), *words[1:]] if case.verdict == "worse" else words)

@@ -1,5 +1,6 @@
 """A candidate run against a baseline."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
@@ -15,12 +16,12 @@ from hilbench.comparison.change import (
 )
 from hilbench.comparison.differences import Difference, circumstances, differences
 from hilbench.comparison.estimates import Method, Side, read_sides
+from hilbench.comparison.gaps import gaps
 from hilbench.comparison.matching import match
 from hilbench.errors import ExitCode, InputError, worst
 from hilbench.results.folder import Run
+from hilbench.results.labels import case_labels, with_stream
 from hilbench.results.records import CaseResult
-
-__all__ = ["MIN_EFFECT_PCT", "CaseComparison", "Comparison", "check_comparable", "compare_runs"]
 
 FORMAT = 1
 
@@ -42,6 +43,10 @@ class CaseComparison:
     doubts: Mapping[str, Sequence[str]]
     changes: Mapping[str, Change] = field(default_factory=dict)
     methods: Sequence[Method] = ()
+
+    @property
+    def verdict_words(self) -> list[str]:
+        return [self.verdict.replace("-", " "), *(["suspect"] if self.doubts else [])]
 
     def exit_code(self, allow_suspect: bool) -> ExitCode:
         doubts = {} if allow_suspect else self.doubts
@@ -88,7 +93,7 @@ class Comparison:
     @property
     def exit_code(self) -> ExitCode:
         codes = [case.exit_code(self.allow_suspect) for case in self.cases]
-        if self.candidate.unfinished or all(case.verdict == "skipped" for case in self.cases):
+        if gaps(self.candidate) or all(case.verdict == "skipped" for case in self.cases):
             codes.append(ExitCode.INCONCLUSIVE)
         return worst(codes)
 
@@ -97,25 +102,38 @@ class Comparison:
         return {ExitCode.OK: "pass", ExitCode.FAILED: "regression"}.get(self.exit_code, "inconclusive")
 
     @property
+    def tally(self) -> str:
+        counts = Counter(", ".join(case.verdict_words) for case in self.cases)
+        return "; ".join(f"{count} {words}" for words, count in counts.most_common()) or "nothing matched"
+
+    @property
+    def labelled(self) -> list[tuple[str, CaseComparison]]:
+        labels = case_labels([case.candidate for case in self.cases])
+        return [
+            (with_stream(label, case.stream), case) for label, case in zip(labels, self.cases, strict=True)
+        ]
+
+    @property
     def notes(self) -> list[str]:
         """The limits of what was shown."""
         methods = {method for case in self.cases for method in case.methods}
-        applies = {
-            "No case matches by name, parameters and device. `--by-params` matches by parameters alone.": (
-                not self.cases
-            ),
-            f"The candidate is incomplete: {self.candidate.unfinished} of its cases are unfinished.": (
-                self.candidate.unfinished > 0
-            ),
-            "Blocks of consecutive calls were resampled, which misses variation between launches. "
-            "Measure both runs in three rounds or more.": "blocks" in methods,
-            "Where a program gives no samples, an interval spans its minimum and maximum.": "summary"
-            in methods,
-            "Suspect cases cannot pass. Measure them again, or judge them as they are with `--allow-suspect`.": (
-                not self.allow_suspect and any(case.doubts for case in self.cases)
-            ),
-        }
-        return [note for note, it_does in applies.items() if it_does]
+        notes = [f"The candidate is incomplete. {gap}" for gap in gaps(self.candidate)]
+        if not self.cases:
+            notes.append(
+                "No case matches by name, parameters and device. `--by-params` matches by parameters alone."
+            )
+        if "blocks" in methods:
+            notes.append(
+                "Blocks of consecutive calls were resampled, which misses variation between launches. "
+                "Measure both runs in three rounds or more."
+            )
+        if "summary" in methods:
+            notes.append("Where a program gives no samples, an interval spans its minimum and maximum.")
+        if not self.allow_suspect and any(case.doubts for case in self.cases):
+            notes.append(
+                "Suspect cases cannot pass. Measure them again, or judge them as they are with `--allow-suspect`."
+            )
+        return notes
 
     def as_json(self) -> dict[str, Any]:
         runs = {"baseline": self.baseline, "candidate": self.candidate}
@@ -163,7 +181,7 @@ def compare_runs(
         check_comparable(baseline, next(iter(kinds)), allow_emulated)
     across_emulation = allow_emulated and len(kinds | {case.device.emulated for case in baseline.cases}) > 1
     pairs = match(baseline.cases, candidate.cases, across_emulation, by_params)
-    among = sum(len(new.streams) or 1 for old, new in pairs if was_measured(old) and was_measured(new))
+    among = sum(len(new.streams) or 1 for old, new in pairs if _was_measured(old) and _was_measured(new))
     old_ids, new_ids = {old.id for old, _ in pairs}, {new.id for _, new in pairs}
     return Comparison(
         baseline,
@@ -177,11 +195,11 @@ def compare_runs(
     )
 
 
-def was_measured(case: CaseResult) -> bool:
+def _was_measured(case: CaseResult) -> bool:
     return case.status in ("valid", "suspect")
 
 
-def suspect_codes(case: CaseResult) -> list[str]:
+def _suspect_codes(case: CaseResult) -> list[str]:
     return list(dict.fromkeys(item.code for item in case.findings if item.severity == "suspect"))
 
 
@@ -189,9 +207,9 @@ def _compare(
     baseline: Run, old: CaseResult, candidate: Run, new: CaseResult, min_effect_pct: float, among: int
 ) -> Iterator[CaseComparison]:
     cases = {"candidate": new, "baseline": old}
-    doubts = {side: suspect_codes(c) or ["suspect"] for side, c in cases.items() if c.status == "suspect"}
+    doubts = {side: _suspect_codes(c) or ["suspect"] for side, c in cases.items() if c.status == "suspect"}
     for side, case in cases.items():
-        if not was_measured(case):
+        if not _was_measured(case):
             unjudged = new.status == "failed" or old.status == new.status
             cause = next((item.message for item in case.findings if item.severity == "failed"), "")
             reason = f"the {side} {'failed' if case.status == 'failed' else 'was skipped'}. {cause}".strip()

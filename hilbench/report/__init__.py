@@ -11,7 +11,7 @@ FORMATS = {
     "json": "summary",
     "csv": "spreadsheet",
     "md": "markdown",
-    "html": "html",
+    "html": "html.page",
     "junit": "junit",
     "perfetto": "trace",
 }

@@ -1,44 +1,50 @@
 """A comparison for the terminal, a pull request or CI."""
 
 import json
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from hilbench.comparison.change import RISK, Change
+from hilbench.comparison.change import RISK, Change, statistic_label
 from hilbench.comparison.runs import CaseComparison, Comparison
 from hilbench.inputs.units import format_ms
 from hilbench.report import markup
+from hilbench.report.digest import about
 from hilbench.report.junit import OUTCOMES, Test, suite
-from hilbench.report.terminal import as_text, grid, line, section, styled
+from hilbench.report.terminal import as_text, by_device, grid, line, section, spaced, styled
 from hilbench.results.labels import EMULATED, case_labels, counted, listed, percent, with_stream
 
-_WORDS = {"no-change": "no change", "not-enough-data": "not enough data"}
+CASES_IN_FULL = 8  # beyond this many, a tail gets a row only if it moved
 
 
 def view(comparison: Comparison) -> RenderableType:
-    table = grid("case", "verdict", "", "before", "after", "change", "interval", left=3)
-    table.columns[1].no_wrap = True
-    brief = len(comparison.cases) > 8
-    for label, case in _labelled(comparison):
-        # In a long comparison a tail gets a row only if it moved.
-        shown = [
-            (name, change)
-            for index, (name, change) in enumerate(case.changes.items())
-            if not (brief and index) or change.verdict in ("better", "worse")
-        ]
-        names = "\n".join(_statistic(name) for name, _ in shown)
-        columns = [Text("\n").join(_figures(change)[at] for _, change in shown) for at in range(4)]
-        table.add_row(Text(label), Text("\n").join(map(styled, _verdict(case))), names, *columns)
+    tables = by_device([case.candidate for case in comparison.cases])
     return Group(
         line(_title(comparison), "bold"),
         *([line(EMULATED, "yellow")] if comparison.emulated else []),
-        table if comparison.cases else Text(),
+        Text(),
+        *(_table(comparison, heading, labels) for heading, labels in tables.items() if labels),
         *(part for title, lines in _sections(comparison) for part in section(title, map(line, lines))),
         Text.assemble(styled(comparison.verdict), f": {_outcome(comparison)}"),
     )
+
+
+def _table(comparison: Comparison, heading: str, labels: Mapping[int, str]) -> RenderableType:
+    table = grid(heading, "verdict", "", "before", "after", "change", "interval", left=3)
+    table.columns[1].max_width = len("not enough")
+    in_full = len(comparison.cases) <= CASES_IN_FULL
+    for at, label in labels.items():
+        case = comparison.cases[at]
+        rows = [
+            [Text(statistic_label(name)), *_figures(change)]
+            for index, (name, change) in enumerate(case.changes.items())
+            if in_full or index == 0 or change.verdict in ("better", "worse")
+        ]
+        cells = [map(styled, case.verdict_words), *zip(*rows, strict=True)]
+        table.add_row(Text(with_stream(label, case.stream)), *map(Text("\n").join, cells))
+    return spaced(table)
 
 
 def as_markdown(comparison: Comparison) -> str:
@@ -46,12 +52,12 @@ def as_markdown(comparison: Comparison) -> str:
         return f"{percent(change.change_pct)} ({_interval(change)})" if change else "-"
 
     rows = []
-    for label, case in _labelled(comparison):
+    for label, case in comparison.labelled:
         typical = next(iter(case.changes.values()), None)
         times = map(format_ms, (typical.baseline_ms, typical.candidate_ms) if typical else (None, None))
         tails = (cell(case.changes.get(name)) for name in ("p95", "p99"))
         of_mean = " in the mean" if "mean" in case.changes else ""
-        rows.append([label, ", ".join(_verdict(case)), *times, cell(typical) + of_mean, *tails])
+        rows.append([label, ", ".join(case.verdict_words), *times, cell(typical) + of_mean, *tails])
     headings = ["case", "verdict", "before ms", "after ms", "P50 change", "P95 change", "P99 change"]
     return markup.document(
         f"## {markup.escaped(_title(comparison))}",
@@ -64,15 +70,15 @@ def as_markdown(comparison: Comparison) -> str:
 
 def as_junit(comparison: Comparison) -> str:
     tests = []
-    for label, case in _labelled(comparison):
+    for label, case in comparison.labelled:
         details = [
-            f"{_statistic(name)} {percent(change.change_pct)} ({_interval(change)})"
+            f"{statistic_label(name)} {percent(change.change_pct)} ({_interval(change)})"
             for name, change in case.changes.items()
         ]
         outcome = (
             "skipped" if case.verdict == "skipped" else OUTCOMES.get(case.exit_code(comparison.allow_suspect))
         )
-        message = f"{', '.join(_verdict(case))}: {'; '.join([*_remarks(case), *details])}"
+        message = f"{', '.join(case.verdict_words)}: {'; '.join([*_remarks(case), *details])}"
         output = [*details, *map(str, case.differences)]
         tests.append(Test(label, case.candidate.name, outcome, message, output))
     if comparison.exit_code and not any(test.outcome in OUTCOMES.values() for test in tests):
@@ -95,23 +101,10 @@ def _title(comparison: Comparison) -> str:
 
 
 def _outcome(comparison: Comparison) -> str:
-    counts = Counter(", ".join(_verdict(case)) for case in comparison.cases)
-    found = "; ".join(f"{count} {verdict}" for verdict, count in counts.most_common()) or "nothing matched"
     return (
-        f"{found}. Smallest effect {comparison.min_effect_pct:g}%, "
+        f"{comparison.tally}. Smallest effect {comparison.min_effect_pct:g}%, "
         f"{1 - RISK:.0%} confidence over {counted(len(comparison.cases), 'case')}."
     )
-
-
-def _labelled(comparison: Comparison) -> list[tuple[str, CaseComparison]]:
-    labels = case_labels([case.candidate for case in comparison.cases])
-    return [
-        (with_stream(label, case.stream), case) for label, case in zip(labels, comparison.cases, strict=True)
-    ]
-
-
-def _verdict(case: CaseComparison) -> list[str]:
-    return [_WORDS.get(case.verdict, case.verdict), *(["suspect"] if case.doubts else [])]
 
 
 def _remarks(case: CaseComparison) -> list[str]:
@@ -120,16 +113,14 @@ def _remarks(case: CaseComparison) -> list[str]:
 
 
 def _sections(comparison: Comparison) -> Iterator[tuple[str, list[str]]]:
-    labelled = _labelled(comparison)
+    labelled = comparison.labelled
 
     def once_each(texts_of: Callable[[CaseComparison], list[str]]) -> list[str]:
         labels = defaultdict(list)
         for label, case in labelled:
             for text in texts_of(case):
                 labels[text].append(label)
-        return [
-            text if len(own) == len(labelled) else f"{listed(own)}: {text}" for text, own in labels.items()
-        ]
+        return [about(text, own, len(labelled)) for text, own in labels.items()]
 
     yield "What differs", once_each(lambda case: [str(difference) for difference in case.differences])
     yield "Doubts", once_each(_remarks)
@@ -137,10 +128,6 @@ def _sections(comparison: Comparison) -> Iterator[tuple[str, list[str]]]:
     alone = {side: listed(case_labels(cases), 10) for side, cases in sides.items() if cases}
     yield "Not compared", [f"only in the {side}: {names}" for side, names in alone.items()]
     yield "Notes", comparison.notes
-
-
-def _statistic(name: str) -> str:
-    return name.upper() if name.startswith("p") else name
 
 
 def _figures(change: Change) -> list[Text]:

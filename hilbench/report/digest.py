@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from hilbench.analysis.expectations import exit_code
+from hilbench.analysis.findings import CATALOGUE
+from hilbench.comparison.gaps import gaps
 from hilbench.errors import ExitCode, worst
-from hilbench.inputs.units import format_ms
 from hilbench.report.facts import Fact, facts_of
 from hilbench.results.folder import Run
 from hilbench.results.labels import EMULATED, case_labels, counted, device_label, listed, one_line
-from hilbench.results.merge import missing_shards
 from hilbench.results.records import CaseResult, ExpectationResult, Latency
 
 FIT_HINT = (
@@ -24,7 +24,23 @@ PREDICTION_LABELS = {
 
 _WEIGHTS = ("failed", "missed", "suspect", "inconclusive", "note", "met")
 _MESSAGES_SHOWN = {"note": 2, "met": 2}
-_MOST_MESSAGES = 30
+_MOST_MESSAGES = 10
+# What an expectation's value is stored in, whatever unit its bound was written in.
+_UNITS = {
+    **dict.fromkeys(("p50", "p95", "p99", "mean", "min", "max", "init", "first", "cold_start"), " ms"),
+    "throughput": "/s",
+    "memory": " MB",
+    "energy": " mJ",
+    "temperature": " C",
+}
+
+
+@dataclass(frozen=True)
+class Message:
+    """`cases` are places in the run's list of cases."""
+
+    text: str
+    cases: Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -33,8 +49,17 @@ class Remark:
 
     code: str
     weight: str
-    lines: Sequence[str]
+    shown: Sequence[Message]
+    more: Sequence[Message]
     advice: str
+
+    @property
+    def more_cases(self) -> int:
+        return sum(len(message.cases) for message in self.more)
+
+    def lines(self, labels: Sequence[str]) -> list[str]:
+        lines = [about(each.text, [labels[at] for at in each.cases], len(labels)) for each in self.shown]
+        return [*lines, f"and {self.more_cases} more"] if self.more else lines
 
 
 @dataclass(frozen=True)
@@ -47,49 +72,36 @@ class Digest:
     remarks: Sequence[Remark]
     shared: Sequence[str]
     varying: dict[Fact, list[str]]  # a value for each case
-    footnotes: Sequence[str]
+    latency_notes: Sequence[str]
+    fact_notes: Sequence[str]
 
 
 def digest(run: Run) -> Digest:
-    labels = case_labels(run.cases)
     devices = list(dict.fromkeys(device_label(case.device) for case in run.cases))
     devices = devices or [str(device.get("address")) for device in run.manifest.devices]
+    where = counted(len(devices), "device") if len(devices) > 1 else listed(devices) or "no device yet"
     facts = [facts_of(case) for case in run.cases]
     known = [own for own in facts if own]
     every = sorted(dict.fromkeys(fact for own in facts for fact in own), key=lambda fact: fact.rank)
     same = [fact for fact in every if len({own.get(fact) for own in known}) == 1]
+    timed = [case for case in run.cases if case.latency_ms.source]
     return Digest(
-        title=one_line(f"{run.manifest.name} on {listed(devices) or 'no device yet'}"),
+        title=one_line(f"{run.manifest.name} on {where}"),
         verdict=_verdict(run),
         outcome=_outcome(run),
-        cautions=cautions(run),
-        labels=labels,
-        remarks=_remarks(run.cases, labels),
+        cautions=_cautions(run),
+        labels=case_labels(run.cases),
+        remarks=_remarks(run.cases),
         shared=[fact.spelt(known[0][fact]) for fact in same],
         varying={fact: [own.get(fact, "-") for own in facts] for fact in every if fact not in same},
-        footnotes=list(_footnotes(run.cases)),
+        latency_notes=list(_latency_notes(timed)),
+        fact_notes=list(_fact_notes(timed)),
     )
 
 
-def cautions(run: Run) -> list[str]:
-    shards, shard = missing_shards(run.manifest), run.manifest.shard
-    applies = {
-        EMULATED: is_emulated(run),
-        **{
-            one_line(f"{d.get('address')} dropped out: {d.get('error')}"): d.get("error")
-            for d in run.manifest.devices
-        },
-        f"Unfinished cases: {run.unfinished}. `run --resume` goes on with them.": run.unfinished,
-        f"Missing shards: {', '.join(map(str, shards))}. Their cases are not in this run.": shards,
-        f"This is shard {'/'.join(map(str, shard or ()))}. `hilbench merge` joins the shards.": shard,
-    }
-    return [text for text, it_does in applies.items() if it_does]
-
-
-def is_incomplete(run: Run) -> bool:
-    return bool(
-        run.unfinished or missing_shards(run.manifest) or any(d.get("error") for d in run.manifest.devices)
-    )
+def about(text: str, labels: Sequence[str], total: int) -> str:
+    """After the cases that it is true of, unless it is true of all."""
+    return text if len(labels) == total else f"{listed(labels)}: {text}"
 
 
 def is_emulated(run: Run) -> bool:
@@ -104,16 +116,31 @@ def latencies(case: CaseResult) -> list[tuple[str | None, Latency, float | None]
     return named or [(None, case.latency_ms, case.throughput_per_s)]
 
 
+def standing(case: CaseResult) -> list[str]:
+    """Its status, and `missed` if it missed an expectation."""
+    has_missed = any(result.verdict == "missed" for result in case.expectations)
+    return [case.status, "missed"] if has_missed else [case.status]
+
+
 def describe_expectation(result: ExpectationResult) -> str:
-    value = result.value if isinstance(result.value, str) else format_ms(result.value)
-    return f"{result.metric} {result.bound}, measured {value}" + (
-        f" ({result.reason})" if result.reason else ""
-    )
+    """With digits enough to show a narrow miss."""
+    value = result.value
+    if isinstance(value, int | float):
+        value = f"{float(f'{value:.5g}'):.10g}{_UNITS.get(result.metric, '')}"
+    reason = f" ({result.reason})" if result.reason else ""
+    return f"{result.metric} {result.bound}, {f'measured {value}' if value else 'not measured'}{reason}"
+
+
+def _cautions(run: Run) -> list[str]:
+    cautions = [*([EMULATED] if is_emulated(run) else []), *gaps(run)]
+    if shard := run.manifest.shard:
+        cautions.append(f"This is shard {shard[0]}/{shard[1]}. `hilbench merge` joins the shards.")
+    return cautions
 
 
 def _verdict(run: Run) -> str:
     codes = [exit_code(run.cases, run.manifest.answers)]
-    if is_incomplete(run):
+    if gaps(run):
         codes.append(ExitCode.INCONCLUSIVE)
     return {ExitCode.OK: "pass", ExitCode.FAILED: "failed"}.get(worst(codes), "inconclusive")
 
@@ -136,35 +163,40 @@ def _outcome(run: Run) -> str:
     return " ".join(sentences) or "No case has finished."
 
 
-def _remarks(cases: Sequence[CaseResult], labels: Sequence[str]) -> list[Remark]:
-    groups: dict[tuple[str, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    advice = {}
-    for case, label in zip(cases, labels, strict=True):
+def _remarks(cases: Sequence[CaseResult]) -> list[Remark]:
+    groups: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    advice: dict[tuple[str, str], str] = {}
+    for at, case in enumerate(cases):
         for item in case.findings:
-            groups[item.code, item.severity][item.message].append(label)
-            advice[item.code] = item.advice
+            groups[item.code, item.severity][item.message].append(at)
+            advice[item.code, item.severity] = item.advice
         for result in case.expectations:
-            groups[result.verdict, result.verdict][describe_expectation(result)].append(label)
+            groups[result.verdict, result.verdict][describe_expectation(result)].append(at)
     remarks = []
-    for (code, weight), messages in groups.items():
-        lines = [
-            text if len(own) == len(cases) else f"{listed(own)}: {text}" for text, own in messages.items()
-        ]
+    for (code, weight), by_text in groups.items():
+        messages = [Message(text, own) for text, own in by_text.items()]
         most = _MESSAGES_SHOWN.get(weight, _MOST_MESSAGES)
-        if len(lines) > most + 1:
-            lines[most:] = [f"and {sum(map(len, list(messages.values())[most:]))} more"]
-        remarks.append(Remark(code, weight, lines, advice.get(code, "")))
-    return sorted(remarks, key=lambda remark: _WEIGHTS.index(remark.weight))
+        cut = most if len(messages) > most + 1 else len(messages)
+        remarks.append(Remark(code, weight, messages[:cut], messages[cut:], advice.get((code, weight), "")))
+    return sorted(remarks, key=_gravity)
 
 
-def _footnotes(cases: Sequence[CaseResult]) -> Iterator[str]:
-    timed = [case for case in cases if case.latency_ms.source]
+def _gravity(remark: Remark) -> tuple[int, bool]:
+    """Throttling that a scenario allows still goes before the everyday notes."""
+    usual_severity, _ = CATALOGUE.get(remark.code, ("note", ""))
+    return _WEIGHTS.index(remark.weight), usual_severity == "note"
+
+
+def _latency_notes(timed: Sequence[CaseResult]) -> Iterator[str]:
     if any(case.latency_ms.source == "program" and case.latency_ms.p99 is None for case in timed):
         yield "Where the program gives no samples, P99 is at most its maximum."
     if any(case.latency_ms.source == "launches" for case in timed):
         yield "Each sample is from a launch of its own."
     if any(case.pacing or any(stream.pacing for stream in case.streams) for case in timed):
         yield "A paced call's latency counts from its scheduled time."
+
+
+def _fact_notes(timed: Sequence[CaseResult]) -> Iterator[str]:
     if any(case.energy and case.energy.per_inference_mj and not case.energy.reliable for case in timed):
         yield "Energy marked ~ is unreliable: the case was short, or the device may have been charging."
     for label in dict.fromkeys(case.prediction["label"] for case in timed if case.prediction):

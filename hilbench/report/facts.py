@@ -61,11 +61,8 @@ def _prediction(case: CaseResult) -> Iterator[Entry]:
         best, ratio = prediction["best"], prediction["ratio"]
         yield "predicted", "ms", prediction["latency_ms"]
         yield "ratio", "", ratio and f"{ratio:.2f}"
-        yield (
-            "best plan",
-            "",
-            f"{best['policy']} saves {best['gain']:.0%}" if best["gain"] >= 0.005 else "as run",
-        )
+        gain = f"saves {best['gain']:.0%} ({best['policy']})"
+        yield "best plan", "", gain if best["gain"] >= 0.005 else "as run"
 
 
 def _costs(case: CaseResult) -> Iterator[Entry]:

@@ -3,14 +3,13 @@
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from rich.console import Console, RenderableType
 
 from hilbench.errors import InputError
 from hilbench.inputs.names import unknown
+from hilbench.report.terminal import InAscii, as_text
 from hilbench.results.folder import MANIFEST, Run, write_atomically, writing
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
 
 _ENDINGS = {
     "xml": "junit",
@@ -51,13 +50,13 @@ def deliver(report: str | bytes, output: Path | None, sources: Iterable[Run] = (
         write_atomically(path, data)
 
 
-def show(view: "RenderableType") -> None:
+def show(view: RenderableType) -> None:
     """In colour and at the terminal's own width, or as plain text of 80 columns."""
-    from rich.console import Console
-
-    from hilbench.report.terminal import as_text
-
+    console = Console(markup=False, highlight=False, emoji=False)
+    # The old console of Windows takes Unicode, but its fonts lack the blocks.
+    has_blocks = console.encoding.startswith("utf") and not console.legacy_windows
+    view = view if has_blocks else InAscii(view)
     if sys.stdout.isatty():
-        Console(markup=False, highlight=False, emoji=False).print(view)
+        console.print(view)
     else:
         deliver(as_text(view), None)

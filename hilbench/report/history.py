@@ -1,14 +1,15 @@
 """A history for the terminal: a line for each case, then the runs in which something happened."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from hilbench.comparison.change import movements
 from hilbench.comparison.history import CaseHistory, History, Point
 from hilbench.inputs.units import format_ms
-from hilbench.report.terminal import bars, grid, line, section, styled
-from hilbench.results.labels import EMULATED, case_labels, percent, shortened, with_stream
+from hilbench.report.terminal import bars, by_device, grid, line, section, spaced, styled
+from hilbench.results.labels import EMULATED, case_labels, shortened, with_stream
 
 TREND_RUNS = 20
 CASES_IN_FULL = 2
@@ -16,22 +17,31 @@ CASES_IN_FULL = 2
 
 def view(history: History) -> RenderableType:
     latest = [each.latest for each in history.cases]
-    labels = map(with_stream, case_labels(latest), (each.stream for each in history.cases))
-    table = grid("case", f"last {TREND_RUNS} runs", "runs", "first ms", "last ms", "changes", left=2)
+    tables = [_table(history, heading, labels) for heading, labels in by_device(latest).items()]
     details: list[RenderableType] = []
-    for label, each in zip(labels, history.cases, strict=True):
-        times_ms = [_typical_ms(point) for point in each.points]
-        ends = (format_ms(times_ms[0]), format_ms(times_ms[-1]))
-        changed = sum(point.changed for point in each.points)
-        trend = _trend(times_ms[-TREND_RUNS:], history.min_effect_pct)
-        table.add_row(line(label), trend, str(len(times_ms)), *ends, str(changed))
+    for label, each in zip(case_labels(latest), history.cases, strict=True):
         every_run = [_runs(each)] if len(history.cases) <= CASES_IN_FULL else []
-        details += section(label, [*every_run, *_events(each)])
+        details += section(with_stream(label, each.stream), [*every_run, *_events(each)])
     warning = [line(EMULATED, "yellow")] if any(case.device.emulated for case in latest) else []
     closing = (
         f"A change is one of {history.min_effect_pct:g}% or more from the first valid run since the last."
     )
-    return Group(*warning, table, *details, line(closing, "dim"))
+    return Group(*warning, Text(), *tables, *details, line(closing, "dim"))
+
+
+def _table(history: History, heading: str, labels: Mapping[int, str]) -> RenderableType:
+    table = grid(heading, f"last {TREND_RUNS} runs", "runs", "first ms", "last ms", "changes", left=2)
+    for at, label in labels.items():
+        each = history.cases[at]
+        times_ms = [_typical_ms(point) for point in each.points]
+        table.add_row(
+            line(with_stream(label, each.stream)),
+            _trend(times_ms[-TREND_RUNS:], history.min_effect_pct),
+            str(len(times_ms)),
+            *map(format_ms, (times_ms[0], times_ms[-1])),
+            str(sum(point.changed for point in each.points)),
+        )
+    return spaced(table)
 
 
 def _typical_ms(point: Point) -> float | None:
@@ -67,12 +77,6 @@ def _events(history: CaseHistory) -> Iterator[Text]:
             codes = dict.fromkeys(item.code for item in point.case.findings if item.severity != "note")
             yield Text.assemble(styled(point.case.status), name, line(f", not judged: {', '.join(codes)}"))
         elif point.changed and point.since:
-            moved = ", ".join(
-                f"{statistic.replace('p', 'P')} {percent(change.change_pct)}"
-                for statistic, change in point.changes.items()
-                if change.verdict == point.verdict
-            )
-            yield Text.assemble(
-                styled(str(point.verdict)), name, line(f": {moved} since {point.since.path.name}")
-            )
+            moved = f": {movements(point.changes)} since {point.since.path.name}"
+            yield Text.assemble(styled(str(point.verdict)), name, line(moved))
             yield from (line(f"  {difference}", "dim") for difference in point.differences)

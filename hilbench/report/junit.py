@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from xml.etree import ElementTree as xml
 
 from hilbench.analysis.expectations import exit_code
+from hilbench.comparison.gaps import gaps
 from hilbench.errors import ExitCode
-from hilbench.report.digest import cautions, describe_expectation, is_emulated, is_incomplete
+from hilbench.report.digest import describe_expectation, is_emulated
 from hilbench.results.folder import Run
 from hilbench.results.labels import EMULATED, case_labels, printable
 from hilbench.results.records import CaseResult
@@ -34,15 +35,8 @@ def render(run: Run) -> str:
     for answer in run.manifest.answers:
         outcome = "failure" if answer.passed is False else "error" if answer.inconclusive else None
         tests.append(Test(answer.experiment, name, outcome, answer.sentence, [answer.sentence]))
-    if is_incomplete(run):
-        tests.append(
-            Test(
-                "every case finished",
-                name,
-                "error",
-                " ".join(text for text in cautions(run) if text != EMULATED),
-            )
-        )
+    if missing := gaps(run):
+        tests.append(Test("every case finished", name, "error", " ".join(missing)))
     elif all(case.status == "skipped" for case in run.cases):
         tests.append(Test("something was measured", name, "error", "No case was measured."))
     return suite(name, run.manifest.created, is_emulated(run), tests)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hilbench.inputs.units import format_ms
 from hilbench.report import markup
-from hilbench.report.digest import Digest, digest, latencies
+from hilbench.report.digest import Digest, digest, latencies, standing
 from hilbench.results.folder import Run
 from hilbench.results.labels import INTERVALS, interval, with_stream
 
@@ -25,7 +25,7 @@ def render(run: Run) -> str:
     return markup.document(
         f"## {markup.escaped(told.title)}",
         f"**{told.verdict.capitalize()}.** {told.outcome}",
-        *(f"> {caution}" for caution in told.cautions),
+        *(f"> {markup.prose(caution)}" for caution in told.cautions),
         *answers,
         markup.table(headings, list(_percentiles(run, told, shown)), left=2),
         f"{left_out} more cases are in the HTML, CSV and JSON reports." if left_out else "",
@@ -34,7 +34,7 @@ def render(run: Run) -> str:
         f"Every case: {markup.escaped(', '.join(told.shared))}." if told.shared else "",
         markup.table(["case", *(fact.heading for fact in told.varying)], figures) if told.varying else "",
         "</details>",
-        " ".join([INTERVALS, *told.footnotes]),
+        markup.prose(" ".join([INTERVALS, *told.latency_notes, *told.fact_notes])),
     )
 
 
@@ -50,6 +50,7 @@ def _shown(run: Run) -> list[int]:
 def _percentiles(run: Run, told: Digest, shown: list[int]) -> Iterator[list[object]]:
     for at in shown:
         case = run.cases[at]
+        status = ", ".join(standing(case))
         for stream, latency, per_s in latencies(case):
             percentiles = [
                 format_ms(getattr(latency, name))
@@ -57,13 +58,13 @@ def _percentiles(run: Run, told: Digest, shown: list[int]) -> Iterator[list[obje
                 for name in ("p50", "p95", "p99")
             ]
             others = map(format_ms, (latency.mean, latency.max, per_s))
-            yield [with_stream(told.labels[at], stream), case.status, latency.n or "-", *percentiles, *others]
+            yield [with_stream(told.labels[at], stream), status, latency.n or "-", *percentiles, *others]
 
 
 def _findings(told: Digest) -> str:
     lines = []
     for remark in told.remarks:
         weight = "" if remark.weight == remark.code else f" ({remark.weight})"
-        lines.append(f"- **{markup.escaped(remark.code)}**{weight} {markup.escaped(remark.advice)}".rstrip())
-        lines += [f"  - {markup.escaped(text)}" for text in remark.lines]
+        lines.append(f"- **{markup.escaped(remark.code)}**{weight} {markup.prose(remark.advice)}".rstrip())
+        lines += [f"  - {markup.escaped(text)}" for text in remark.lines(told.labels)]
     return "\n".join(["### Findings\n", *lines]) if lines else ""

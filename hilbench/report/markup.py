@@ -14,8 +14,13 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def escaped(text: object) -> str:
-    inert = _SPECIAL.sub(r"\\\g<0>", _LINKED.sub("\\1\u2060", one_line(text)))
-    return _BLOCK_START.sub(r"\1\\\2", inert).translate(_ENTITIES) if inert != "-" else inert
+    return _inert(one_line(text))
+
+
+def prose(sentence: str) -> str:
+    """hilbench's own sentences, in which what stands between backticks is code."""
+    parts = re.split(r"(?<!\S)(`[^`]+`)(?!`)", one_line(sentence))
+    return "".join(part if at % 2 else _inert(part) for at, part in enumerate(parts))
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]], left: int = 1) -> str:
@@ -28,6 +33,11 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]], left: int =
 def section(title: str, items: Iterable[str]) -> str:
     bullets = "\n".join(f"- {escaped(item)}" for item in items)
     return bullets and f"### {escaped(title)}\n\n{bullets}"
+
+
+def _inert(text: str) -> str:
+    inert = _SPECIAL.sub(r"\\\g<0>", _LINKED.sub("\\1\u2060", text))
+    return _BLOCK_START.sub(r"\1\\\2", inert).translate(_ENTITIES) if inert != "-" else inert
 
 
 def document(*blocks: str) -> str:

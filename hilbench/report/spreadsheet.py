@@ -1,22 +1,29 @@
-"""CSV: one row for each case."""
+"""CSV: one row for each case, or for each stream of a case that has several."""
 
 import csv
 import io
 import re
+from collections.abc import Sequence
 
 from hilbench.results.folder import Run
 from hilbench.results.labels import printable
-from hilbench.results.records import CaseResult
+from hilbench.results.records import CaseResult, StreamResult
 
 
 def render(run: Run) -> str:
     params = list(dict.fromkeys(key for case in run.cases for key in case.params))
-    rows = [_row(case, params) for case in run.cases]
-    if answers := run.manifest.answers:
-        for row, case in zip(rows, run.cases, strict=True):
-            row["answers"] = " ".join(
-                each.sentence for each in answers if case.id in each.cases or not each.cases
-            )
+    has_streams, answers = any(case.streams for case in run.cases), run.manifest.answers
+    rows = []
+    for case in run.cases:
+        sentences = [each.sentence for each in answers if case.id in each.cases or not each.cases]
+        streams: Sequence[StreamResult | CaseResult] = case.streams or (case,)
+        for stream in streams:
+            row = _row(case, stream, params)
+            if has_streams:
+                row["stream"] = stream.name if case.streams else None
+            if answers:
+                row["answers"] = " ".join(sentences)
+            rows.append(row)
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerows(
@@ -25,8 +32,10 @@ def render(run: Run) -> str:
     return output.getvalue()
 
 
-def _row(case: CaseResult, params: list[str]) -> dict[str, object]:
-    latency, per_item = case.latency_ms, case.latency_per_item_ms
+def _row(case: CaseResult, stream: StreamResult | CaseResult, params: list[str]) -> dict[str, object]:
+    """A case with one workload is its own stream."""
+    latency, is_first = stream.latency_ms, not case.streams or stream is case.streams[0]
+    per_item = case.latency_per_item_ms if is_first else None
     return {
         "id": case.id,
         "name": case.name,
@@ -42,15 +51,15 @@ def _row(case: CaseResult, params: list[str]) -> dict[str, object]:
             for end, bound in zip(("low", "high"), latency.intervals.get(name, (None, None)), strict=True)
         },
         "per_item_p50_ms": per_item and per_item.p50,
-        "throughput_per_s": case.throughput_per_s,
-        "init_ms": case.startup_ms.init,
-        "first_ms": case.startup_ms.first,
+        "throughput_per_s": stream.throughput_per_s,
+        "init_ms": stream.startup_ms.init,
+        "first_ms": stream.startup_ms.first,
         "peak_memory_mb": case.peak_memory_mb,
         "energy_mj": case.energy.per_inference_mj if case.energy and case.energy.reliable else None,
         "predicted_ms": (case.prediction or {}).get("latency_ms"),
-        "deadline_misses": case.pacing and case.pacing.misses,
+        "deadline_misses": stream.pacing and stream.pacing.misses,
         "rounds": case.rounds,
-        "fallback": case.placement.fallback,
+        "fallback": stream.placement.fallback,
         "clocks": case.checks.clocks,
         "heat": case.checks.heat,
         "expectations": " ".join(f"{result.metric}:{result.verdict}" for result in case.expectations),

@@ -2,20 +2,19 @@
 
 import itertools
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from rich.cells import cell_len
 from rich.console import Group, RenderableType
 from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from hilbench.inputs.units import format_ms
-from hilbench.report.digest import Digest, digest, latencies
+from hilbench.report.digest import Digest, digest, latencies, standing
 from hilbench.report.facts import Fact
 from hilbench.report.shapes import Stretch, histogram, layer_table, plan_stretches
-from hilbench.report.terminal import WIDTH, as_text, bars, grid, line, section, styled
+from hilbench.report.terminal import WIDTH, as_text, bars, by_device, grid, line, section, spaced, styled
 from hilbench.results.folder import Run
 from hilbench.results.labels import describe_lock, listed, shortened, with_stream
 from hilbench.results.records import CaseResult
@@ -37,7 +36,7 @@ def render(run: Run) -> str:
 
 
 def view(run: Run) -> RenderableType:
-    told = digest(run)
+    told, tables = digest(run), by_device(run.cases)
     answers = [
         Text.assemble(
             "\n",
@@ -53,44 +52,46 @@ def view(run: Run) -> RenderableType:
         line(told.title, "bold"),
         *(line(caution, "yellow") for caution in told.cautions),
         *answers,
-        _percentiles(run, told.labels) if run.cases else Text(),
+        Text(),
+        *(_percentiles(run, heading, labels) for heading, labels in tables.items() if labels),
         *section("Findings", _remarks(told)),
-        *_figures(told),
+        *_figures(told, tables),
         *_layers(run.cases, told.labels),
-        *(line(footnote, "dim") for footnote in told.footnotes),
+        *(line(footnote, "dim") for footnote in (*told.latency_notes, *told.fact_notes)),
         Text.assemble(styled(told.verdict), f". {told.outcome}"),
     )
 
 
-def _percentiles(run: Run, labels: Sequence[str]) -> Table:
+def _percentiles(run: Run, heading: str, labels: Mapping[int, str]) -> RenderableType:
     """The mean and the maximum stand in where a program gives no percentiles."""
-    timed = [latency for case in run.cases for _, latency, _ in latencies(case) if latency.source]
+    timed = [latency for at in labels for _, latency, _ in latencies(run.cases[at]) if latency.source]
     wanted = ["p50", "p95", "p99", *(["mean", "max"] if any(each.p99 is None for each in timed) else [])]
     names = [name for name in wanted if any(getattr(each, name) is not None for each in timed)]
     headings = [f"{name.replace('p', 'P')} ms" for name in names]
     has_shape = any(each.source != "program" for each in timed)
-    has_room = max(map(cell_len, labels)) <= _SHORT_LABEL or not has_shape
-    table = grid("case", "status", "n", *headings, *["per s"] * has_room, *["histogram"] * has_shape, left=2)
+    has_room = max(map(cell_len, labels.values())) <= _SHORT_LABEL or not has_shape
+    table = grid(heading, "status", "n", *headings, *["per s"] * has_room, *["histogram"] * has_shape, left=2)
     table.columns[1].no_wrap = True
-    for case, label in zip(run.cases, labels, strict=True):
+    for at, label in labels.items():
+        case = run.cases[at]
         samples = read_samples(run, case)
         for index, (stream, latency, per_s) in enumerate(latencies(case)):
             times_ms = samples.measured(index).latency_ms
             shape = bars(list(histogram(times_ms, HISTOGRAM_BINS))) if len(times_ms) > 1 else ""
             table.add_row(
                 line(with_stream(label, stream)),
-                styled(case.status),
+                Text("\n").join(map(styled, standing(case))),
                 str(latency.n or "-"),
                 *(format_ms(getattr(latency, name)) for name in names),
                 *[format_ms(per_s)] * has_room,
-                *[Text(shape.replace(" ", "\u00a0"), "cyan")] * has_shape,
+                *[Text(shape, "cyan")] * has_shape,
             )
-    return table
+    return spaced(table)
 
 
 def _remarks(told: Digest) -> Iterator[RenderableType]:
     for remark in told.remarks:
-        name, others = styled(remark.code, remark.weight), remark.lines
+        name, others = styled(remark.code, remark.weight), remark.lines(told.labels)
         if len(others) == 1 and cell_len(f"  {remark.code}: {others[0]}") <= WIDTH:
             name, others = Text.assemble(name, line(f": {others[0]}")), []
         yield name
@@ -99,36 +100,46 @@ def _remarks(told: Digest) -> Iterator[RenderableType]:
             yield Padding(Group(*rest), (0, 0, 0, 2), expand=False)
 
 
-def _figures(told: Digest) -> Iterator[RenderableType]:
-    """What all cases share as a sentence, and the rest in tables: one, unless the cases are few."""
+def _figures(told: Digest, tables: Mapping[str, Mapping[int, str]]) -> Iterator[RenderableType]:
+    """What all cases share as a sentence, and the rest in tables: one page of them, unless the cases are few."""
     title = "Every case" if len(told.labels) > 1 else "Conditions and figures"
     yield from section(title, [line(", ".join(told.shared))] if told.shared else [])
-    room = WIDTH - 2 - min(max(map(cell_len, told.labels), default=0), _LABEL_WIDTH)
+    widest = max(cell_len(text) for heading, own in tables.items() for text in (heading, *own.values()))
+    pages = _pages(told.varying, WIDTH - 2 - min(widest, _LABEL_WIDTH))
+    shown = len(pages) if len(told.labels) <= FEW_CASES else 1
+    for page, (heading, labels) in itertools.product(pages[:shown], tables.items()):
+        table = grid(heading, *(_stacked(fact, told.varying[fact]) for fact in page))
+        for at, label in labels.items():
+            values = [told.varying[fact][at] for fact in page]
+            if set(values) != {"-"}:
+                table.add_row(*map(line, (label, *values)))
+        if table.rows:
+            yield spaced(table)
+    if hidden := [fact.name for fact in itertools.chain(*pages[shown:])]:
+        yield line(f"`report --case` also shows: {listed(hidden, 6)}.\n", "dim")
+
+
+def _pages(varying: Mapping[Fact, Sequence[str]], room: int) -> list[list[Fact]]:
+    """The facts in groups whose columns fit side by side."""
     pages: list[list[Fact]] = []
     left = 0
-    for fact, values in told.varying.items():
-        width = 2 + max(map(cell_len, [*values, *fact.heading.split()]))
+    for fact, values in varying.items():
+        width = 2 + _width(fact, values)
         if width > left:
             pages.append([])
             left = room
         pages[-1].append(fact)
         left -= width
-    shown = len(pages) if len(told.labels) <= FEW_CASES else 1
-    for page in pages[:shown]:
-        table = grid("case", *(_stacked(fact, told.varying[fact]) for fact in page))
-        table.show_edge = False
-        for label, *values in zip(told.labels, *(told.varying[fact] for fact in page), strict=True):
-            if set(values) != {"-"}:
-                table.add_row(*map(line, (label, *values)))
-        yield Padding(table, (0, 0, 1, 1), expand=False)
-    if hidden := [fact.name for fact in itertools.chain(*pages[shown:])]:
-        yield line(f"`report --case` also shows: {listed(hidden, 6)}.\n", "dim")
+    return pages
+
+
+def _width(fact: Fact, values: Sequence[str]) -> int:
+    return max(map(cell_len, [*values, *fact.heading.split()]))
 
 
 def _stacked(fact: Fact, values: Sequence[str]) -> str:
     """The heading on as many lines as keep its column narrow."""
-    width = max(map(cell_len, [*values, *fact.heading.split()]))
-    return textwrap.fill(fact.heading, width, break_on_hyphens=False)
+    return textwrap.fill(fact.heading, _width(fact, values), break_on_hyphens=False)
 
 
 def _layers(cases: Sequence[CaseResult], labels: Sequence[str]) -> Iterator[RenderableType]:

@@ -1,19 +1,24 @@
 """Pieces of a view for a terminal of 80 columns. Text goes in as `Text`, so none is read as markup."""
 
 import io
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from rich import box
-from rich.console import Console, Group, RenderableType
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.padding import Padding
+from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
-from hilbench.results.labels import printable
+from hilbench.results.labels import case_labels, one_line, printable
+from hilbench.results.records import CaseResult
 
 WIDTH = 80
 
-_BARS = " ▁▂▃▄▅▆▇█"
+_BARS = "\u00a0▁▂▃▄▅▆▇█"
+_IN_ASCII = str.maketrans(f"{_BARS}░·─…", " _.:-=+*#:.-~")
 _STYLES = {
     **dict.fromkeys(("valid", "met", "pass", "better", "allow"), "green"),
     **dict.fromkeys(("suspect", "inconclusive", "not enough data", "unchecked"), "yellow"),
@@ -23,10 +28,39 @@ _STYLES = {
 }
 
 
+@dataclass(frozen=True)
+class InAscii:
+    """A view for a console that cannot print block and line characters."""
+
+    view: RenderableType
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for part in console.render(self.view, options):
+            yield Segment(part.text.translate(_IN_ASCII), part.style)
+
+
 def as_text(view: RenderableType) -> str:
     output = io.StringIO()
-    Console(file=output, width=WIDTH, color_system=None).print(view)
+    Console(file=output, width=WIDTH, color_system=None, legacy_windows=False).print(view)
     return "".join(f"{text.rstrip()}\n" for text in output.getvalue().splitlines()).rstrip() + "\n"
+
+
+def by_device(cases: Sequence[CaseResult]) -> dict[str, dict[int, str]]:
+    """The labels for one table, by the case's place in `cases`, under the heading of their column.
+
+    A label with its device seldom fits a line, so each device gets a table, or else the device is the label.
+    """
+    labels = case_labels(cases)
+    devices = [one_line(case.device.address) for case in cases]
+    short = [label.removesuffix(f" on {device}") for label, device in zip(labels, devices, strict=True)]
+    if len(set(devices)) < 2:
+        return {"case": dict(enumerate(labels))}
+    if len(set(short)) == 1:
+        return {f"{short[0]} on": dict(enumerate(devices))}
+    tables: dict[str, dict[int, str]] = defaultdict(dict)
+    for at, device in enumerate(devices):
+        tables[device][at] = short[at]
+    return tables
 
 
 def grid(*columns: str, left: int = 1) -> Table:
@@ -37,6 +71,12 @@ def grid(*columns: str, left: int = 1) -> Table:
             line(column), justify="left" if index < left else "right", overflow="fold", no_wrap=index >= left
         )
     return table
+
+
+def spaced(table: Table) -> RenderableType:
+    """With one empty line after it and none before, so that tables can follow each other."""
+    table.show_edge = False
+    return Padding(table, (0, 0, 1, 1), expand=False)
 
 
 def line(text: object, style: str = "") -> Text:
@@ -55,5 +95,5 @@ def section(title: str, body: Iterable[RenderableType]) -> list[RenderableType]:
 
 
 def bars(heights: Sequence[float]) -> str:
-    """Heights from 0 to 1. Any above 0 shows."""
+    """Heights from 0 to 1. Any above 0 shows, and 0 is a space that is neither wrapped nor stripped."""
     return "".join(_BARS[max(round(height * 8), int(height > 0))] for height in heights)

@@ -11,6 +11,13 @@ def test_a_real_run_by_ending_case_and_profile(cli, tmp_path):
     assert (tmp_path / "out/junit.xml").read_text().count("<testcase") == 4
 
 
+def test_a_console_without_block_characters_gets_ascii(cli, tmp_path):
+    write_run(tmp_path / "run", case([10] * 400 + [20] * 200))
+    shown = cli("report", "run", env={"PYTHONIOENCODING": "cp1252"}).out
+    assert shown.isascii()
+    assert "#        -" in shown
+
+
 def test_bad_input_is_named_and_harms_nothing(cli, tmp_path):
     write_run(tmp_path / "run", case())
     before = (tmp_path / "run/run.json").read_text()

@@ -1,9 +1,12 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from hilbench.analysis.findings import finding
 from hilbench.comparison import compare_runs
+from hilbench.comparison.collection import with_cases
+from hilbench.comparison.gate import keep_with_candidate
 from hilbench.errors import InputError
 from hilbench.report.comparison import FORMATS
 from hilbench.results.records import Latency, LockRecord
@@ -101,9 +104,31 @@ def test_a_program_without_samples_is_judged_by_its_extremes(compare, mean, verd
     assert compare([before], [after]).cases[0].verdict == verdict
 
 
-def test_an_unfinished_candidate_is_inconclusive(tmp_path):
-    after = write_run(tmp_path / "b", case())
-    after.manifest.cases.append("never-run")
-    comparison = compare_runs(write_run(tmp_path / "a", case()), after)
+@pytest.mark.parametrize(
+    ("gap", "said"),
+    [
+        ({"cases": ["case-0", "never-run"]}, "Unfinished cases: 1"),
+        ({"missing_shards": [2]}, "Missing shards: 2"),
+        ({"devices": [{"address": "B2", "error": "offline"}]}, "B2 dropped out: offline"),
+    ],
+)
+def test_an_incomplete_candidate_is_inconclusive(tmp_path, gap, said):
+    whole = write_run(tmp_path / "run", case())
+    comparison = compare_runs(whole, replace(whole, manifest=whole.manifest.model_copy(update=gap)))
     assert comparison.exit_code == 4
-    assert 'errors="1"' in FORMATS["junit"](comparison)
+    assert all(words in FORMATS["junit"](comparison) for words in ('errors="1"', said))
+
+
+def test_a_gate_leaves_the_cases_that_closed_it_in_the_run(tmp_path):
+    def run(build, times_ms):
+        cases = case(params={"lock.gpu": "min"}), case(times_ms, params={"lock.gpu": "max"})
+        return write_run(tmp_path / build, *cases, devices=[{"address": "A1", "build": build}])
+
+    kept = keep_with_candidate(compare_runs(run("old", noisy()), run("new", noisy(12))))
+    [answer] = kept.manifest.answers
+    assert answer.sentence.startswith(
+        "Against old: regression (1 no change; 1 worse). gpu=max: P50 +20.0%, P95"
+    )
+    assert answer.sentence.endswith("What differs: build.")
+    answers = [with_cases([kept], [word])[0].manifest.answers for word in ("gpu=min", "gpu=max")]
+    assert answers == [[], [answer]]

@@ -12,6 +12,8 @@ import pytest
 from hilbench.analysis.findings import finding
 from hilbench.report import render
 from hilbench.report.html.canvas import MOST_POINTS, thinned
+from hilbench.report.html.sweeps import curves
+from hilbench.results.records import Answer
 from tests.conftest import require
 from tests.report.synthetic import case, noisy, write_run
 
@@ -46,7 +48,7 @@ def browse(tmp_path):
 
     def seen(run):
         (tmp_path / "report.html").write_text(render(run, "html"), encoding="utf-8")
-        (tmp_path / "probe.html").write_text(PROBE)
+        (tmp_path / "probe.html").write_text(PROBE, encoding="utf-8")
         flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
         flags += ["--allow-file-access-from-files", f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
         done = subprocess.run(
@@ -85,6 +87,32 @@ def test_a_throttled_span_is_shaded_across_all_three_panels(browse, tmp_path):
     hot = finding("throttled", "Hot.", spans=[[5.0, 2.5]])
     page = browse(write_run(tmp_path / "run", case(np.full(1000, 10.0), findings=[hot])))
     assert page["shaded"] == pytest.approx([790 / 4] * 3, abs=2)
+
+
+def test_every_case_of_a_finding_is_a_link_away(tmp_path):
+    cases = [
+        case([], params={"n": n}, findings=[finding("outliers", f"{min(n, 5)} lie far out.")])
+        for n in range(10)
+    ]
+    page = render(write_run(tmp_path / "run", *cases), "html")
+    findings = page.partition('id="findings"')[2].partition("</section>")[0]
+    assert "<summary>and 8 more</summary>" in findings
+    assert re.findall(r'href="#(.*?)"', findings) == re.findall(r'id="(case-\d+)"', page)
+
+
+def test_the_cases_that_closed_a_gate_or_throttled_are_drawn_first(tmp_path, monkeypatch):
+    monkeypatch.setattr("hilbench.report.html.page.CASES_DRAWN", 2)
+    allowed = finding("throttled", "Hot.", severity="note", spans=[[0.0, 0.1]])
+    cases = [case(noisy(n=20), findings=[allowed] if n == 2 else []) for n in range(4)]
+    gate = Answer(experiment="baseline", sentence="Slower.", passed=False, cases=["case-3"])
+    parts = render(write_run(tmp_path / "run", *cases, answers=[gate]), "html").split('<details class="case"')
+    assert ["scroll over-time" in part for part in parts[1:]] == [False, False, True, True]
+
+
+@pytest.mark.parametrize(("values", "has_curve"), [((0, "500ms", "900ms"), True), (("500ms", "1s"), False)])
+def test_a_curve_never_mixes_units(tmp_path, values, has_curve):
+    run = write_run(tmp_path / "run", *(case([5], params={"load.phase": value}) for value in values))
+    assert bool(list(curves(run.cases))) == has_curve
 
 
 def test_the_page_does_not_grow_with_the_samples(tmp_path):

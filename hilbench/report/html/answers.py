@@ -1,17 +1,75 @@
-"""An experiment's own picture, from the series that it stored."""
+"""The experiments' own pictures, from the series that they stored, and their evidence."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from markupsafe import Markup
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 
-from hilbench.report.html.canvas import BAD, CHARACTER, INK, MOST_POINTS, Canvas, colour, thinned
+from hilbench.report.html.canvas import (
+    BAD,
+    CHARACTER,
+    HALF,
+    INK,
+    MOST_POINTS,
+    WIDE,
+    Canvas,
+    Picture,
+    colour,
+    thinned,
+)
 from hilbench.results.labels import one_line, shortened
-from hilbench.results.records import Chart
+from hilbench.results.records import Answer, Chart
+
+MOST_CHARTS = 12
 
 _HEIGHT = 236
+_BACKING = {"facecolor": "white", "edgecolor": "none", "alpha": 0.9, "pad": 1.5}
 
 
-def draw(chart: Chart, width: int) -> Markup:
+@dataclass(frozen=True)
+class Exhibit:
+    """What stands behind one answer. `left_out` counts the charts that the page has no room for."""
+
+    sentence: str
+    pictures: Sequence[Picture]
+    left_out: int
+    evidence: dict[str, str]
+
+    @property
+    def is_wide(self) -> bool:
+        return len(self.pictures) != 1 or self.pictures[0].is_wide
+
+
+def exhibits(answers: Sequence[Answer]) -> dict[str, list[Exhibit]]:
+    """By experiment."""
+    found, room = defaultdict(list), MOST_CHARTS
+    for answer in answers:
+        charts, room = answer.charts[:room], max(room - len(answer.charts), 0)
+        # Of an odd number of charts the first takes a row to itself, if it has the points to fill one.
+        is_first_wide = len(charts) % 2 == 1 and any(len(series.x) > 12 for series in charts[0].series)
+        pictures = [_picture(chart, is_first_wide and at == 0) for at, chart in enumerate(charts)]
+        evidence = {name: _brief(value) for name, value in answer.evidence.items()}
+        if answer.charts or evidence:
+            left_out = len(answer.charts) - len(charts)
+            found[answer.experiment].append(Exhibit(answer.sentence, pictures, left_out, evidence))
+    return found
+
+
+def _brief(value: object) -> str:
+    rounded = json.loads(json.dumps(value), parse_float=lambda digits: float(f"{float(digits):.4g}"))
+    return shortened(rounded if isinstance(rounded, str) else json.dumps(rounded, ensure_ascii=False), 600)
+
+
+def _picture(chart: Chart, is_wide: bool) -> Picture:
+    return Picture(chart.title, _draw(chart, WIDE if is_wide else HALF), is_wide)
+
+
+def _draw(chart: Chart, width: int) -> Markup:
     columns = max(
         min(width // int(CHARACTER * (6 + max((len(s.name) for s in chart.series), default=0))), 6), 1
     )
@@ -41,29 +99,19 @@ def draw(chart: Chart, width: int) -> Markup:
         letters = int((width - 74) / len(shown) / CHARACTER)
         axes.set_xticks([names[name] for name in shown], [shortened(name, letters) for name in shown])
         axes.grid(False, axis="x")
-    for at, (label, position) in enumerate(chart.x_marks.items()):
-        axes.axvline(position, color=INK, linestyle="--", linewidth=1)
-        is_late = position > np.mean(axes.get_xlim())
-        text = f"\u00a0{shortened(label, 40)}\u00a0"
-        axes.text(
-            position,
-            0.98 - 0.07 * (at % 12),
-            text,
-            transform=axes.get_xaxis_transform(),
-            va="top",
-            ha="right" if is_late else "left",
-        )
-    for label, position in chart.y_marks.items():
-        axes.axhline(position, color=BAD, linestyle="--", linewidth=1)
-        axes.text(
-            0.995,
-            position,
-            shortened(label, 40),
-            transform=axes.get_yaxis_transform(),
-            ha="right",
-            va="bottom",
-            color=BAD,
-        )
+    _marks(axes, chart)
     axes.set(xlabel=one_line(chart.x_label), ylabel=one_line(chart.y_label))
     canvas.legend(entries if has_legend else [], 16, _HEIGHT + 58, columns)
     return canvas.svg(one_line(chart.title))
+
+
+def _marks(axes: Axes, chart: Chart) -> None:
+    for at, (label, x) in enumerate(chart.x_marks.items()):
+        axes.axvline(x, color=INK, linestyle="--", linewidth=1)
+        side = "right" if x > np.mean(axes.get_xlim()) else "left"
+        text, y = f"\u00a0{shortened(label, 40)}\u00a0", 0.03 + 0.07 * (at % 12)
+        axes.text(x, y, text, transform=axes.get_xaxis_transform(), va="bottom", ha=side)
+    for label, y in chart.y_marks.items():
+        axes.axhline(y, color=BAD, linestyle="--", linewidth=1)
+        text, across = shortened(label, 40), axes.get_yaxis_transform()
+        axes.text(0.995, y, text, transform=across, ha="right", va="center", color=BAD, bbox=_BACKING)

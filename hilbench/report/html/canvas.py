@@ -9,6 +9,7 @@ import itertools
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import matplotlib
@@ -61,6 +62,13 @@ _STYLE: dict[Any, Any] = {
     "xtick.bottom": False,
     "ytick.left": False,
 }
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    svg: Markup
+    is_wide: bool
 
 
 @contextlib.contextmanager

@@ -184,10 +184,11 @@ def _panel(axes: Axes, name: str, curves: Curves) -> Entries:
     steady = {label for label, (_, y) in curves.items() if not np.ptp(y)}
     entries: Entries = []
     for (label, (x, y)), tint in zip(curves.items(), colours_of(list(curves)), strict=True):
+        text = f"{label} at {y[0]:.4g}" if label in steady else label
         if label in steady and len(steady) < len(curves):
-            entries.append((f"{label} at {y[0]:.4g}", Line2D([], [], linestyle="")))
+            entries.append((text, Line2D([], [], linestyle="")))
         else:
-            entries.append((label, axes.plot(x, y, drawstyle="steps-post", color=tint, linewidth=1.4)[0]))
+            entries.append((text, axes.plot(x, y, drawstyle="steps-post", color=tint, linewidth=1.4)[0]))
     axes.set_ylabel(name)
     axes.margins(y=0.15)
     return entries

@@ -43,7 +43,7 @@ class _Point:
 def curves(cases: Sequence[CaseResult]) -> Iterator[tuple[str, Markup]]:
     """For the keys whose values are numbers: each key, and its picture."""
     points = _points(cases)
-    numeric = [key for key in _values(points) if all(_position(point, key) for point in points)]
+    numeric = [key for key in _values(points) if _is_numeric(points, key)]
     for key in numeric[:MOST_CURVES]:
         if len({point.others(key) for point in points}) <= len(COLOURS):
             yield key, _curves(points, key)
@@ -96,6 +96,12 @@ def _position(point: _Point, key: str) -> tuple[float, str] | None:
     with contextlib.suppress(ValueError):
         return split_quantity(point.keys[key])
     return None
+
+
+def _is_numeric(points: Sequence[_Point], key: str) -> bool:
+    """In one unit, since 1s would otherwise come before 500ms."""
+    positions = [_position(point, key) for point in points]
+    return all(positions) and len({unit for number, unit in filter(None, positions) if number}) <= 1
 
 
 def _curves(points: Sequence[_Point], key: str) -> Markup:

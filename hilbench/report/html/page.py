@@ -1,0 +1,156 @@
+"""One HTML file that works offline. It has no script, and its pictures are inline SVG."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jinja2
+import numpy as np
+from markupsafe import Markup
+
+from hilbench.analysis.telemetry import Values
+from hilbench.comparison.differences import circumstances
+from hilbench.inputs.units import format_ms
+from hilbench.report.digest import describe_expectation, digest, latencies, standing
+from hilbench.report.facts import facts_of
+from hilbench.report.html import answers, distributions, over_time, overview, prediction
+from hilbench.report.html.canvas import styled
+from hilbench.report.shapes import histogram, layer_table, plan_stretches
+from hilbench.report.timeline import Round, rounds_of
+from hilbench.results.folder import Run
+from hilbench.results.labels import INTERVALS, device_label, interval, printable, with_stream
+from hilbench.results.records import CaseResult, Latency
+from hilbench.results.samples import read_samples
+
+# A picture takes a tenth of a second or two, so a long sweep gets them only for the cases most worth a look.
+CASES_DRAWN = 6
+LAYERS_LISTED = {True: 300, False: 5}  # by whether the case is drawn
+
+_SPARK_BINS = 24
+
+
+@dataclass(frozen=True)
+class Row:
+    """Of the percentile table: one stream of the case `at`."""
+
+    at: int
+    label: str
+    case: CaseResult
+    latency: Latency
+    per_s: float | None
+    spark: str
+
+
+def render(run: Run) -> str:
+    told, order = digest(run), _by_interest(run)
+    drawn, compared = set(order[:CASES_DRAWN]), set(order[: distributions.MOST_ROWS])
+    rows, side_by_side, rounds = [], [], {}
+    for at, (case, label) in enumerate(zip(run.cases, told.labels, strict=True)):
+        samples = read_samples(run, case)
+        if at in drawn:
+            rounds[at] = rounds_of(run, case, samples)
+        for index, (stream, latency, per_s) in enumerate(latencies(case)):
+            name, times_ms = with_stream(label, stream), samples.measured(index).latency_ms
+            rows.append(Row(at, name, case, latency, per_s, _spark(times_ms)))
+            if at in compared and (latency.p50 or latency.mean):
+                side_by_side.append(
+                    distributions.Distribution(name, case.status == "suspect", latency, times_ms)
+                )
+    with styled():
+        return _template().render(
+            run=run,
+            told=told,
+            rows=rows,
+            experiments=answers.exhibits(run.manifest.answers),
+            pictures=list(overview.pictures(run.cases, side_by_side, len(rows))),
+            cases=[_details(case, rounds.get(at)) for at, case in enumerate(run.cases)],
+            undrawn=len(run.cases) - len(drawn),
+            setup=_setup(run),
+        )
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
+    )
+    environment.filters |= {
+        "ms": format_ms,
+        "interval": interval,
+        "expectation": describe_expectation,
+        "standing": standing,
+        "ticks": _ticks,
+    }
+    return environment.get_template("page.html", globals={"INTERVALS": INTERVALS})
+
+
+def _ticks(sentence: str) -> Markup:
+    """What stands between backticks, as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(Markup.escape(printable(sentence)))))
+
+
+def _by_interest(run: Run) -> list[int]:
+    """The places of the cases, beginning with those most worth a look. Those with nothing to draw come last."""
+    blamed = {
+        case_id for answer in run.manifest.answers if answer.passed is False for case_id in answer.cases
+    }
+
+    def interest(at: int) -> tuple[bool, ...]:
+        case = run.cases[at]
+        return (
+            bool(case.latency_ms.source or case.telemetry),
+            case.id in blamed,
+            case.status == "suspect",
+            any(result.verdict != "met" for result in case.expectations),
+            any("spans" in item.evidence for item in case.findings),
+        )
+
+    return sorted(range(len(run.cases)), key=interest, reverse=True)
+
+
+def _spark(times_ms: Values) -> str:
+    """The outline of a histogram in a table's cell, as an SVG path."""
+    if len(times_ms) < 2:
+        return ""
+    return (
+        "M0 20"
+        + "".join(f"V{20 - height:g}h4" for height in np.ceil(20 * histogram(times_ms, _SPARK_BINS)))
+        + "V20z"
+    )
+
+
+def _details(case: CaseResult, rounds: Sequence[Round] | None) -> dict[str, Any]:
+    """`rounds` is None for a case that is not drawn."""
+    is_drawn = rounds is not None
+    headings, layers = layer_table(case)
+    stretches = plan_stretches(case) if is_drawn else []
+    return {
+        "case": case,
+        "facts": [(fact.name, f"{value} {fact.unit}") for fact, value in facts_of(case).items()],
+        "over_time": over_time.draw(case, rounds) if rounds else None,
+        "plan": prediction.timeline(stretches) if stretches else None,
+        "headings": headings,
+        "layers": layers[: LAYERS_LISTED[is_drawn]],
+        "layer_count": len(layers),
+    }
+
+
+def _setup(run: Run) -> dict[str, dict[str, str]]:
+    """For each device, the software and settings that all its cases share."""
+    shared: dict[str, dict[str, str]] = {}
+    for case in run.cases:
+        own, label = circumstances(run, case), device_label(case.device)
+        shared[label] = {
+            name: value for name, value in shared.get(label, own).items() if own.get(name) == value
+        }
+    # Variables and arguments can hold secrets, and the page is made to be passed on.
+    hidden = re.compile(r"device$|.*\.(env|args|run)\b")
+    return {
+        label: {name: value for name, value in facts.items() if value != "false" and not hidden.match(name)}
+        for label, facts in shared.items()
+    }
