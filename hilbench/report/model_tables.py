@@ -70,7 +70,7 @@ def _notes(plan: Plan, graph: Graph) -> list[str]:
         notes.append(f"Unknown, so costed as custom operators on the CPU: {', '.join(custom_ops)}")
     if guessed := [layer.name for layer in graph.layers if layer.dynamic]:
         notes.append(
-            f"The size of {counted(len(guessed), 'layer')}, from {guessed[0]} on, depends on the data. "
+            f"The size of {counted(len(guessed), 'layer')}, from {_name(guessed[0])} on, depends on the data. "
             "The cost may be far off."
         )
     if plan.lower_bound_ms is not None and plan.lower_bound_ms < plan.latency_ms:
@@ -125,7 +125,7 @@ def _segments(plan: Plan) -> Table:
         "<segment|layers|<unit|compute ms|hand-off|<bound by|of peak",
         (
             (
-                segment.first if segment.layers == 1 else f"{segment.first} .. {segment.last}",
+                " .. ".join(map(_name, (segment.first, segment.last)[: segment.layers])),
                 segment.layers,
                 segment.unit,
                 format_ms(segment.time_ms),
@@ -143,7 +143,7 @@ def _layers(plan: Plan) -> Table:
         "<layer|<op|<unit|ms|hand-off|<bound by|of peak",
         (
             (
-                step.name,
+                _name(step.name),
                 step.op[:16],
                 step.unit,
                 format_ms(step.time_ms),
@@ -188,6 +188,11 @@ def _clients(summaries: Sequence[ClientSummary]) -> Table:
             for client in summaries
         ),
     )
+
+
+def _name(layer: str) -> str:
+    """TFLite's converter joins the names of all that it fused with semicolons."""
+    return layer.partition(";")[0]
 
 
 def _lines(*lines: str) -> list[Text]:

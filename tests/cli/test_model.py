@@ -62,6 +62,14 @@ def test_tables_fit_and_names_stay_text(model, tmp_path, flags):
     assert "estimate" in output
 
 
+@pytest.mark.parametrize("flags", [(), ("--layers",)])
+def test_a_fused_layer_goes_by_its_first_name(model, tmp_path, flags):
+    (tmp_path / "net.yaml").write_text(
+        "input: 8x8x8\nlayers: [{op: conv, name: re_lu/Relu6;bn/FusedBatchNorm}]"
+    )
+    assert "re_lu/Relu6 " in model("predict", "net.yaml", "--profile", "rk3588", *flags)
+
+
 def test_fit_then_predict(model, tmp_path):
     rows = [
         f"{MODELS / name}.yaml,128x128x3,gpu,{ms}"
