@@ -11,6 +11,7 @@ from hilbench.tuning.search import SWEEP_CALLS, SWEEP_WARMUP, Search, Trial
 from hilbench.tuning.trials import TRIAL_WARMUP
 
 NOISE, MEMORY = 0.05, 0.5
+GRID = [{"x": x, "y": y} for y in range(10) for x in range(20)]
 
 
 def smooth(random):
@@ -27,6 +28,22 @@ def rugged(random):
 def needle(random):
     """Harder than the bar asks: one setting is 5% faster than a crowd of 199 equals."""
     return 0.01 * np.where(np.arange(200) == random.integers(200), 1, 1.05)
+
+
+def valleys(random):
+    """Two bowls, of which the narrow one is 10% deeper."""
+    wide, narrow = smooth(random), smooth(random)
+    return np.minimum(1.1 * wide, 0.01 + 8 * (narrow - 0.01))
+
+
+def sawtooth(random):
+    """Nearly flat: a bowl a tenth as deep, under teeth of 8% such as a warp's width gives."""
+    return (0.009 + 0.1 * smooth(random)) * (1 + 0.08 * ((np.arange(200) + random.integers(8)) % 8) / 7)
+
+
+def patternless(random):
+    """No setting says anything of another, so all must be tried."""
+    return 0.01 * np.exp(random.normal(0, 0.2, 200))
 
 
 @dataclass
@@ -51,7 +68,7 @@ class Device:
 def attempt(space, seed, launch_calls=2.0):
     """How much slower than the best the winner is, and the share of a sweep's time that finding it took."""
     random = np.random.default_rng(seed)
-    device, search = Device(space(random), random, launch_calls), Search(200, seed=seed)
+    device, search = Device(space(random), random, launch_calls), Search(GRID, seed=seed)
     search.run(device.measure)
     sweep_s = device.times_s.sum() * (launch_calls + SWEEP_WARMUP + SWEEP_CALLS)
     return device.times_s[search.winner.index] / device.times_s.min() - 1, device.clock_s / sweep_s
@@ -71,5 +88,5 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("--launch-calls", type=float, default=2.0, help="what a launch costs, in calls")
     options = parser.parse_args()
-    for space in (smooth, rugged, needle):
+    for space in (smooth, rugged, valleys, sawtooth, patternless, needle):
         report(space.__name__, [attempt(space, seed, options.launch_calls) for seed in range(options.seeds)])

@@ -41,6 +41,7 @@ def answer(search: Search, trials: Trials, peak_share: float | None, cut_short: 
         "unit": objective.unit,
         "winner": winner and row(winner) | {"value": objective.of(trials.latest[winner.index])},
         "settled": search.settled,
+        "untried": sum(standing.is_untried for standing in search.standings),
         "share_of_peak_flops": peak_share,
         "device_s": round(search.spent_s, 3),
         "estimated_sweep_s": round(search.sweep_s, 3),
@@ -123,6 +124,8 @@ def _sentences(search: Search, trials: Trials, peak_share: float | None, cut_sho
         yield f"No setting is within `expect`. Nearest: {named(ranking[0])}."
     else:
         yield "No setting can be used."
+    if not cut_short and (untried := sum(standing.is_untried for standing in search.standings)):
+        yield f"Launches are costly here, so {untried} settings that were unlikely to win were not tried."
     reasons = [standing.rejection for standing in search.standings if standing.rejection]
     if reasons:
         kinds = Counter(reason.partition(":")[0].replace("missed", "missed `expect`") for reason in reasons)

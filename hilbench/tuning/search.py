@@ -1,22 +1,31 @@
 """Which setting to measure next, and for how long. It knows nothing of devices.
 
-Every setting gets a few calls, since a space can be as rugged as it likes. Then the leader races whichever
-setting is likeliest to beat it, until none is likely or the time is spent. Fresh measurements confirm it.
+Every setting gets a few calls, since a space can be as rugged as it likes. Only where launches are too costly for
+that are the hopeless ones passed over. Then the leader races whichever setting is likeliest to beat it, until
+none is likely or the time is spent. Fresh measurements confirm it.
 Figures are compared as logarithms, because noise grows with the figure.
 """
 
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, median
+from typing import Any
+
+from hilbench.tuning.guess import guess, places_of
 
 SWEEP_WARMUP, SWEEP_CALLS = 10, 100  # the sweep that the search is set against
 SHARE_OF_SWEEP = 0.235
 # Where the first look has used that up, or the space is small, the race still gets the larger of these.
 LEAST_SHARE_OF_SWEEP, LEAST_FULL_TRIALS = 0.05, 6
+LOOK_SHARE = 0.175  # leaves the race its least share, and the confirmations theirs
 
 FIRST_CALLS = 4
+LEAST_TIMED_SHARE = 0.25  # a look's timed calls, against its launch
+BLIND_LOOKS = 24  # before any guess at the other settings
+LOOKS_PER_GUESS = 0.02  # as a share of the settings
+OVERSIGHT, OVERSIGHT_RISK = 0.02, 0.05  # the gain that passing over may lose, and the accepted chance of it
 INDIFFERENCE = 0.01  # no time goes to finding a gain smaller than this
 CLEAR = 3.0  # standard errors
 LAUNCH_NOISE = 0.007  # what more calls in one launch do not average away
@@ -67,8 +76,22 @@ class Standing:
         self.excess = fmean([each.excess for each in self.trials], weights)
 
     @property
+    def is_untried(self) -> bool:
+        return not (self.trials or self.rejection)
+
+    @property
     def value(self) -> float:
         return math.exp(self.level)
+
+    @property
+    def sweep_s(self) -> float:
+        return self.time_s(SWEEP_CALLS, SWEEP_WARMUP)
+
+    @property
+    def launch_calls(self) -> int:
+        """What a trial costs before its first timed call, in calls."""
+        first = self.trials[0]
+        return int(first.spent_s / first.call_s) - first.calls if first.call_s else 0
 
     def error(self, call_variance: float) -> float:
         return math.sqrt(call_variance / self.calls + LAUNCH_NOISE**2 / len(self.trials))
@@ -83,16 +106,16 @@ class Standing:
 class Search:
     """`full_calls` is the length of a confirmation, and of the longest trial. It can be read after an interruption."""
 
-    def __init__(self, settings: int, full_calls: int = SWEEP_CALLS, seed: int = 0) -> None:
-        self.standings = [Standing(index) for index in range(settings)]
+    def __init__(
+        self, settings: Sequence[Mapping[str, Any]], full_calls: int = SWEEP_CALLS, seed: int = 0
+    ) -> None:
+        self.standings = [Standing(index) for index in range(len(settings))]
         self.spent_s = 0.0
         self.settled = False  # the race ended because no setting was likely to beat the leader
-        self._full_calls, self._seed = full_calls, seed
+        self._places, self._full_calls, self._seed = places_of(settings), full_calls, seed
 
     def run(self, measure: Measure) -> None:
-        # In random order, so that heat favours no corner of the space.
-        for standing in random.Random(self._seed).sample(self.standings, len(self.standings)):
-            self._try(measure, standing, FIRST_CALLS)
+        self._look(measure)
         if not self.ranking():
             return
         until_s = self.spent_s + self._race_allowance_s()
@@ -113,7 +136,44 @@ class Search:
     @property
     def sweep_s(self) -> float:
         """An estimate of what measuring every setting in full would have taken."""
-        return sum(s.time_s(SWEEP_CALLS, SWEEP_WARMUP) for s in self.standings if s.trials)
+        known = {s.index: s.sweep_s for s in self.standings if s.trials}
+        untried = [s.index for s in self.standings if s.is_untried]
+        if not (known and untried):
+            return sum(known.values())
+        levels = guess(self._places, {index: math.log(max(time_s, 1e-9)) for index, time_s in known.items()})
+        return sum([*known.values(), *map(math.exp, levels.mean[untried])])
+
+    def _look(self, measure: Measure) -> None:
+        # In random order, so that heat favours no corner of the space.
+        order = random.Random(self._seed).sample(self.standings, len(self.standings))
+        looks = blind = order[:BLIND_LOOKS]
+        while looks:
+            for standing in looks:
+                self._try(measure, standing, self._look_calls(blind))
+            untried = [standing for standing in order if standing.is_untried]
+            looks = self._likeliest(untried) if untried and self._is_launching_costly() else untried
+
+    def _look_calls(self, sample: Sequence[Standing]) -> int:
+        """Beside a costly launch, a few more calls are nearly free."""
+        launch_calls = median([s.launch_calls for s in sample if s.trials] or [0])
+        return max(FIRST_CALLS, min(int(LEAST_TIMED_SHARE * launch_calls), self._full_calls))
+
+    def _is_launching_costly(self) -> bool:
+        """Whether a look at every setting would leave the race too little, with enough known to guess from."""
+        running = self.ranking()
+        look_s = sum(s.trials[0].spent_s for s in running)
+        return len(running) >= BLIND_LOOKS / 2 and look_s > LOOK_SHARE * sum(s.sweep_s for s in running)
+
+    def _likeliest(self, untried: Sequence[Standing]) -> list[Standing]:
+        """A few that may beat the leader within the bounds; none once the look's time and hope are both spent."""
+        running = self.ranking()
+        to_beat = running[0].level - OVERSIGHT if running[0].excess <= 0 else math.inf
+        chances = guess(self._places, {s.index: s.level for s in running}).chance_below(to_beat)
+        chances *= guess(self._places, {s.index: s.excess for s in running}).chance_below(0.0)
+        risk = sum(chances[standing.index] for standing in untried)
+        if risk < OVERSIGHT_RISK and self.spent_s > LOOK_SHARE * self.sweep_s:
+            return []
+        return sorted(untried, key=lambda s: -chances[s.index])[: math.ceil(LOOKS_PER_GUESS * len(chances))]
 
     def _try(self, measure: Measure, standing: Standing, calls: int | None) -> None:
         outcome = measure(standing.index, calls)
@@ -140,7 +200,7 @@ class Search:
             if rival is None or self.settled:
                 return True
             chosen = min(leader, rival, key=lambda standing: standing.calls)
-            calls = min(2 * chosen.calls, self._full_calls)
+            calls = min(max(2 * chosen.calls, chosen.launch_calls), self._full_calls)
             if self.spent_s + chosen.time_s(calls) > until_s:
                 return True
             self._try(measure, chosen, calls)

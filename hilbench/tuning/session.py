@@ -44,7 +44,8 @@ def tune(
         folder.write_manifest(folder.read_manifest().model_copy(update={"cases": [], "fingerprint": None}))
         options.observer.run_started(folder.path, total, 0)
         trials = Trials(station.plans, objective, warmup)
-        search = Search(total, full_calls(station.plans[0].case.settings, objective), scenario.header.seed)
+        calls = full_calls(station.plans[0].case.settings, objective)
+        search = Search([plan.case.params for plan in station.plans], calls, scenario.header.seed)
         cut_short, stopper = True, None
         try:
             with station.bench(folder) as bench:

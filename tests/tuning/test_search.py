@@ -1,23 +1,25 @@
 import math
+import random
 
 import pytest
 
 from benchmarks.tune_search import attempt, rugged, smooth
 from hilbench.tuning.answer import pareto_front
+from hilbench.tuning.guess import guess, places_of
 from hilbench.tuning.search import FIRST_CALLS, Rejection, Search, Trial
 
 
-def searched(values, outcome=lambda index, calls: None, limit=None, costs=None):
+def searched(values, outcome=lambda index, calls: None, limit=None, costs=None, launch=0):
     """A search without noise, and the trials that it asked for. `costs` must stay within `limit`."""
     asked = []
 
     def measure(index, calls):
         asked.append((index, calls))
         excess = math.log(costs[index] / limit) if limit else -1.0
-        trial = Trial(values[index], calls or 100, 1.0, calls or 110, spread=0.02, excess=excess)
+        trial = Trial(values[index], calls or 100, 1.0, launch + (calls or 110), spread=0.02, excess=excess)
         return outcome(index, calls) or trial
 
-    search = Search(len(values))
+    search = Search([{"x": index} for index in range(len(values))])
     search.run(measure)
     return search, asked
 
@@ -27,6 +29,38 @@ def searched(values, outcome=lambda index, calls: None, limit=None, costs=None):
 def test_it_comes_near_the_best_in_a_quarter_of_a_sweeps_calls(space, seed):
     loss, share = attempt(space, seed)
     assert loss <= 0.02 and share <= 0.25
+
+
+def test_where_launches_are_costly_it_still_finds_the_bottom_of_a_bowl_in_a_quarter():
+    loss, share = attempt(smooth, 0, launch_calls=110)
+    assert loss <= 0.02 and share <= 0.25
+
+
+def test_where_the_settings_follow_no_pattern_it_takes_longer_rather_than_miss():
+    values = [1.01**rank for rank in random.Random(0).sample(range(60), 60)]
+    search, _ = searched(values, launch=110)
+    assert search.winner.value <= 1.02 and search.spent_s > 0.25 * search.sweep_s
+
+
+@pytest.mark.parametrize("launch", [0, 110])
+def test_only_costly_launches_leave_settings_untried_and_never_the_best_within_the_bounds(launch):
+    values, costs = [1.05**-index for index in range(100)], [1.05**index for index in range(100)]
+    search, _ = searched(values, limit=1.05**40.5, costs=costs, launch=launch)
+    assert search.winner.index == 40
+    assert any(standing.is_untried for standing in search.standings) == bool(launch)
+
+
+def test_a_costly_launch_is_used_for_more_calls():
+    _, asked = searched([1.0, 1.5, 2.0], launch=80)
+    assert [calls for _, calls in asked[:3]] == [FIRST_CALLS, 20, 20]
+
+
+def test_a_guess_follows_numbers_by_their_order_and_keeps_names_apart():
+    settings = [{"backend": name, "size": 2**power} for name in ("gpu", "cpu", "npu") for power in range(9)]
+    known = {index: index % 9 + 10.0 * (index // 9) for index in range(18) if index != 4}
+    guessed = guess(places_of(settings), known)
+    assert guessed.mean[4] == pytest.approx(4, abs=0.2)
+    assert guessed.deviation[22] > 5 * guessed.deviation[4]
 
 
 def test_clear_losers_get_one_look_and_the_best_two_a_confirmation():

@@ -40,6 +40,16 @@ def test_it_finds_the_workgroup_that_fills_the_gpus_warps(tmp_path):
     assert exit_code(run.cases, [answer]) == 0
 
 
+def test_it_says_how_many_settings_costly_launches_left_untried(tmp_path):
+    workload = model() | {"backend": "gpu", "cache": False, "shape": "32x32x3"}
+    run, answer = tuned(
+        tmp_path, workload=workload, lock=TOP_CLOCKS, sweep={"workload.batch": {"from": 1, "to": 40}}
+    )
+    untried = answer.evidence["untried"]
+    assert untried == 40 - len(list((run.path / "trials").iterdir())) > 0
+    assert f"{untried} settings that were unlikely to win were not tried" in answer.sentence
+
+
 def test_batches_are_compared_per_item_within_the_bound_on_a_call(tmp_path):
     sweep, expect = {"workload.batch": [1, 4, 16]}, {"p50": "<= 250ms"}
     run, answer = tuned(tmp_path, workload=model(), lock=TOP_CLOCKS, sweep=sweep, expect=expect)
