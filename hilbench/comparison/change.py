@@ -59,14 +59,14 @@ def statistic_label(name: str) -> str:
     return name.replace("p", "P")
 
 
-def movements(by_statistic: Mapping[str, Change]) -> str:
-    """The changes that the overall verdict rests on, as in `P50 +4.1%, P99 +12.0%`."""
+def movements(by_statistic: Mapping[str, Change]) -> list[str]:
+    """The changes that the overall verdict rests on, each as in `P50 +4.1%`."""
     verdict = overall(by_statistic)
-    return ", ".join(
+    return [
         f"{statistic_label(name)} {percent(change.change_pct)}"
         for name, change in by_statistic.items()
         if change.verdict == verdict
-    )
+    ]
 
 
 def _change(old: Estimate, new: Estimate, min_effect_pct: float, risk: float) -> Change:

@@ -32,7 +32,7 @@ def _answer(comparison: Comparison) -> Answer:
     baseline = comparison.baseline.path.resolve().name
     sentences = [f"Against {baseline}: {comparison.verdict} ({comparison.tally})."]
     if culprits:
-        sentences.append(listed([f"{label}: {_charge(case)}" for label, case in culprits], 5) + ".")
+        sentences.append(f"Look at {listed([f'{label} ({_charge(case)})' for label, case in culprits], 5)}.")
     if differing := dict.fromkeys(each.what for _, case in culprits for each in case.differences):
         sentences.append(f"What differs: {listed(list(differing), 5)}.")
     return Answer(
@@ -46,4 +46,4 @@ def _answer(comparison: Comparison) -> Answer:
 
 def _charge(case: CaseComparison) -> str:
     words = case.verdict_words
-    return ", ".join([movements(case.changes), *words[1:]] if case.verdict == "worse" else words)
+    return ", ".join([movements(case.changes)[0], *words[1:]] if case.verdict == "worse" else words)

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -14,7 +14,9 @@ from hilbench.report import markup
 from hilbench.report.digest import about
 from hilbench.report.junit import OUTCOMES, Test, suite
 from hilbench.report.terminal import as_text, by_device, grid, line, section, spaced, styled
+from hilbench.results.folder import Run
 from hilbench.results.labels import EMULATED, case_labels, counted, listed, percent, with_stream
+from hilbench.results.records import CaseResult
 
 CASES_IN_FULL = 8  # beyond this many, a tail gets a row only if it moved
 
@@ -124,10 +126,18 @@ def _sections(comparison: Comparison) -> Iterator[tuple[str, list[str]]]:
 
     yield "What differs", once_each(lambda case: [str(difference) for difference in case.differences])
     yield "Doubts", once_each(_remarks)
-    sides = {"baseline": comparison.only_in_baseline, "candidate": comparison.only_in_candidate}
-    alone = {side: listed(case_labels(cases), 10) for side, cases in sides.items() if cases}
-    yield "Not compared", [f"only in the {side}: {names}" for side, names in alone.items()]
+    alone = {
+        "baseline": _named(comparison.only_in_baseline, comparison.baseline),
+        "candidate": _named(comparison.only_in_candidate, comparison.candidate),
+    }
+    yield "Not compared", [f"only in the {side}: {names}" for side, names in alone.items() if names]
     yield "Notes", comparison.notes
+
+
+def _named(cases: Sequence[CaseResult], run: Run) -> str:
+    """As among all the run's cases, so that a device that is gone is named."""
+    labels = dict(zip((case.id for case in run.cases), case_labels(run.cases), strict=True))
+    return listed([labels[case.id] for case in cases], 10)
 
 
 def _figures(change: Change) -> list[Text]:

@@ -77,6 +77,6 @@ def _events(history: CaseHistory) -> Iterator[Text]:
             codes = dict.fromkeys(item.code for item in point.case.findings if item.severity != "note")
             yield Text.assemble(styled(point.case.status), name, line(f", not judged: {', '.join(codes)}"))
         elif point.changed and point.since:
-            moved = f": {movements(point.changes)} since {point.since.path.name}"
+            moved = f": {', '.join(movements(point.changes))} since {point.since.path.name}"
             yield Text.assemble(styled(str(point.verdict)), name, line(moved))
             yield from (line(f"  {difference}", "dim") for difference in point.differences)

@@ -81,6 +81,9 @@ def test_cases_match_by_name_parameters_and_kind_of_device(compare):
     both = compare([case(), case(SLOW, device=twin)], [case(SLOW, device=twin), case()])
     assert [each.verdict for each in both.cases] == ["no-change"] * 2
     assert compare([case()], [case(device=twin)]).exit_code == 0
+    assert "only in the baseline: net on B2" in FORMATS["table"](
+        compare([case(), case(device=twin)], [case()])
+    )
     for stranger in (case(device=other), case(name="other"), case(params={"lock.gpu": "max"})):
         unmatched = compare([case()], [stranger])
         assert (unmatched.exit_code, len(unmatched.only_in_baseline), len(unmatched.only_in_candidate)) == (
@@ -126,9 +129,8 @@ def test_a_gate_leaves_the_cases_that_closed_it_in_the_run(tmp_path):
 
     kept = keep_with_candidate(compare_runs(run("old", noisy()), run("new", noisy(12))))
     [answer] = kept.manifest.answers
-    assert answer.sentence.startswith(
-        "Against old: regression (1 no change; 1 worse). gpu=max: P50 +20.0%, P95"
+    assert answer.sentence == (
+        "Against old: regression (1 no change; 1 worse). Look at gpu=max (P50 +20.0%). What differs: build."
     )
-    assert answer.sentence.endswith("What differs: build.")
     answers = [with_cases([kept], [word])[0].manifest.answers for word in ("gpu=min", "gpu=max")]
     assert answers == [[], [answer]]

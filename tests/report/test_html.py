@@ -13,9 +13,9 @@ from hilbench.analysis.findings import finding
 from hilbench.report import render
 from hilbench.report.html.canvas import MOST_POINTS, thinned
 from hilbench.report.html.sweeps import curves
-from hilbench.results.records import Answer
+from hilbench.results.records import Answer, Latency, StreamResult
 from tests.conftest import require
-from tests.report.synthetic import case, noisy, write_run
+from tests.report.synthetic import BOOT_NS, case, noisy, write_run
 
 # The page forbids scripts, so one in a page around it looks in.
 PROBE = """<iframe src="report.html" style="width: 1200px; height: 800px"></iframe><pre></pre><script>
@@ -113,6 +113,22 @@ def test_the_cases_that_closed_a_gate_or_throttled_are_drawn_first(tmp_path, mon
 def test_a_curve_never_mixes_units(tmp_path, values, has_curve):
     run = write_run(tmp_path / "run", *(case([5], params={"load.phase": value}) for value in values))
     assert bool(list(curves(run.cases))) == has_curve
+
+
+def test_each_stream_has_its_own_curve(tmp_path):
+    streams = [StreamResult(name=name, latency_ms=Latency(p50=5)) for name in ("camera", "speech")]
+    run = write_run(tmp_path / "run", *(case([], params={"load.rate": n}, streams=streams) for n in (1, 2)))
+    [(_, picture)] = curves(run.cases)
+    assert re.findall(r"stream=(\w+)", picture) == ["camera", "speech"]
+
+
+def test_among_many_sensors_one_that_moves_is_drawn(tmp_path):
+    columns = [f"temp.part{n}.zone_c" for n in range(9)]
+    run = write_run(tmp_path / "run", case(), columns=columns)
+    rows = [f"1,1,{BOOT_NS + n * 10**9},{'40,' * 8}{40 + n}" for n in range(9)]
+    header = ",".join(["round", "attempt", "time_ns", *columns])
+    (run.path / "cases/case-0/telemetry.csv").write_text("\n".join([header, *rows, ""]))
+    assert ">part8<" in render(run, "html")
 
 
 def test_the_page_does_not_grow_with_the_samples(tmp_path):

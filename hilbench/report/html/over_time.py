@@ -15,7 +15,6 @@ from hilbench.inputs.units import format_ms
 from hilbench.report.digest import latencies
 from hilbench.report.html.canvas import (
     BAD,
-    COLOURS,
     DOUBT,
     INK,
     MOST_POINTS,
@@ -36,6 +35,7 @@ Curves = dict[str, tuple[Values, Values]]
 _LEFT, _WIDTH, _SIDE = 60, 790, 862
 _LATENCY_HEIGHT, _PANEL_HEIGHT, _GAP, _AXIS = 170, 112, 18, 44
 _STRETCHES = 300
+_MOST_CURVES = 7  # as many as a panel's legend holds
 
 
 def draw(case: CaseResult, rounds: Sequence[Round]) -> Markup | None:
@@ -176,7 +176,9 @@ def _curves(
                 kept = first + np.flatnonzero(np.diff(values[first : last + 1], prepend=np.nan) != 0)
                 x = np.concatenate([[each.start_s], times_s[kept[1:]], [each.end_s]]) + shift_s
                 parts[name].append(np.array([x, np.append(values[kept], values[last])]))
-    return {name: thinned(*np.hstack(own)) for name, own in list(parts.items())[: len(COLOURS) - 1]}
+    curves = {name: thinned(*np.hstack(own)) for name, own in parts.items()}
+    moving_first = sorted(curves, key=lambda name: not np.ptp(curves[name][1]))
+    return {name: curve for name, curve in curves.items() if name in moving_first[:_MOST_CURVES]}
 
 
 def _panel(axes: Axes, name: str, curves: Curves) -> Entries:

@@ -3,7 +3,7 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from markupsafe import Markup
@@ -11,6 +11,7 @@ from matplotlib.artist import Artist
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 
 from hilbench.inputs.units import format_ms, split_quantity
+from hilbench.report.digest import latencies
 from hilbench.report.html.canvas import (
     BAD,
     CHARACTER,
@@ -27,6 +28,7 @@ from hilbench.results.records import CaseResult
 
 MOST_CURVES, MOST_ROWS, MOST_COLUMNS = 2, 24, 20
 
+_UNSET = "-"
 _HEAT = LinearSegmentedColormap.from_list("heat", ["#eef4fd", "#8fb4ec", COLOURS[0], "#14306b"])
 
 
@@ -35,9 +37,11 @@ class _Point:
     case: CaseResult
     keys: dict[str, str]
     time_ms: float
+    p99_ms: float | None
 
     def others(self, key: str) -> str:
-        return case_label("P50", {name: value for name, value in self.keys.items() if name != key})
+        rest = {name: value for name, value in self.keys.items() if name != key and value != _UNSET}
+        return case_label("P50" if self.case.latency_ms.p50 else "mean", rest)
 
 
 def curves(cases: Sequence[CaseResult]) -> Iterator[tuple[str, Markup]]:
@@ -70,17 +74,23 @@ def _values(points: Sequence[_Point]) -> dict[str, list[str]]:
 
 
 def _points(cases: Sequence[CaseResult]) -> list[_Point]:
-    """`keys` has only what varies. The scenario and the device count as keys."""
-    timed = [(case, time_ms) for case in cases if (time_ms := case.latency_ms.p50 or case.latency_ms.mean)]
-    described = [{**case.params, "device": case.device.address} for case, _ in timed]
-    if len({str(each) for each in described}) < len(described):
-        described = [each | {"scenario": case.name} for each, (case, _) in zip(described, timed, strict=True)]
-    names = dict.fromkeys(key for each in described for key in each)
-    varying = [key for key in names if len({str(each.get(key)) for each in described}) > 1]
-    return [
-        _Point(case, {key: str(each.get(key, "-")) for key in varying}, time_ms)
-        for each, (case, time_ms) in zip(described, timed, strict=True)
+    """`keys` has only what varies. The scenario, the device and the stream count as keys."""
+    points = [
+        _Point(case, _keys(case, stream), time_ms, latency.p99)
+        for case in cases
+        for stream, latency, _ in latencies(case)
+        if (time_ms := latency.p50 or latency.mean)
     ]
+    if len({str(point.keys) for point in points}) < len(points):
+        points = [replace(point, keys=point.keys | {"scenario": point.case.name}) for point in points]
+    names = dict.fromkeys(key for point in points for key in point.keys)
+    varying = [key for key in names if len({point.keys.get(key) for point in points}) > 1]
+    return [replace(point, keys={key: point.keys.get(key, _UNSET) for key in varying}) for point in points]
+
+
+def _keys(case: CaseResult, stream: str | None) -> dict[str, str]:
+    params = {key: str(value) for key, value in case.params.items()}
+    return params | {"device": case.device.address, "stream": stream or _UNSET}
 
 
 def _position(point: _Point, key: str) -> tuple[float, str] | None:
@@ -110,7 +120,7 @@ def _curves(points: Sequence[_Point], key: str) -> Markup:
         x, unit = _position(point, key) or (np.nan, "")
         units.add(unit)
         lines[point.others(key)].append(
-            (x, point.time_ms, point.case.latency_ms.p99 or point.time_ms, point.case.status == "suspect")
+            (x, point.time_ms, point.p99_ms or point.time_ms, point.case.status == "suspect")
         )
     legend_rows = -(-(len(lines) + 2) // 2)
     canvas = Canvas(HALF, 296 + 17 * legend_rows)
