@@ -22,6 +22,7 @@ from hilbench.workloads.logs.reading import Reading
 
 MAX_LOG_BYTES = 256 * MIB
 MAX_CASES = 5000
+MAX_SAMPLE_MS = 1e12  # a run stores nanoseconds in 64 bits
 
 
 def import_log(log: str | Path, output: str | Path | None = None) -> Run:
@@ -36,6 +37,9 @@ def import_log(log: str | Path, output: str | Path | None = None) -> Run:
         raise InputError(f"{path}: {cause}. It reads: {', '.join(FORMATS)}.")
     if len(readings) > MAX_CASES:
         raise InputError(f"{path}: it has {len(readings)} results, and a run holds up to {MAX_CASES}")
+    longest_ms = max(max(reading.outcome.samples_ms, default=0) for _, reading in readings)
+    if longest_ms > MAX_SAMPLE_MS:
+        raise InputError(f"{path}: it has a sample of {longest_ms:g} ms, which is no time of an inference")
     cases = [
         _case(case_id, params, program, reading)
         for (case_id, params), (program, reading) in zip(_identities(readings), readings, strict=True)

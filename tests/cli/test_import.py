@@ -28,6 +28,7 @@ def test_a_windows_log_becomes_a_run_that_can_be_reported(cli, tmp_path):
     [
         ("STARTING!\nFailed to apply GPU delegate.\nBenchmarking failed.\n", 1),
         ("nothing of the kind\n", 2),
+        ("0: Elapse Time = 1e99ms\n", 2),
         ("STARTING!\nGraph: [m.tflite]\nLoaded mo", 4),
     ],
 )

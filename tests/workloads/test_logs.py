@@ -225,6 +225,15 @@ def test_benchncnn_rows_that_are_no_results():
     assert int8.placement.fallback == "unknown"
 
 
+def test_benchncnn_layers_leave_the_warm_up_out():
+    settings, _, row = NCNN.format(-1).rpartition("     net")
+    inferences = [
+        f"Convolution  conv  {time_ms}ms    |\nReLU  relu  1.00ms    |\n" for time_ms in [90] * 8 + [2] * 4
+    ]
+
+    assert [layer.time_ms for layer in only(f"{settings}{''.join(inferences)}net{row}").layers] == [2, 1]
+
+
 def test_onnxruntime_old_output_result_file_and_placement():
     old = only(OLD_PERF_TEST).reported
     assert (old.n, old.mean, old.min, old.p99, old.p50) == (100, 58.8, 55, 62, None)
@@ -397,7 +406,7 @@ def test_nnapi_numbers_become_names_and_folded_lines_count():
 SAMPLES = TFLITE_START + TFLITE_TIMES + GPU_SPLIT + XNNPACK_REST + CSV_PROFILE + NCNN_BANNER + NCNN.format(0)
 SAMPLES += OLD_PERF_TEST + ORT_PLACED + QNN_TEXT + MNN + NNAPI + f"{json.dumps(LLAMA)}\n{json.dumps(OMG)}"
 DAMAGE = st.tuples(
-    st.sampled_from(SAMPLES.split("\n")), st.integers(0, 120), st.text('0 9.e-,"[]{}=%\0', max_size=3)
+    st.sampled_from(SAMPLES.split("\n")), st.integers(0, 120), st.text('0 9.e-,;"[]{}=%\0\r', max_size=3)
 )
 
 

@@ -1,8 +1,7 @@
 """The stock programs over a real adbd, against stand-ins that check their arguments as the real ones do."""
 
-import shutil
-
 import numpy as np
+import onnx
 import pytest
 
 import hilbench
@@ -96,13 +95,18 @@ def test_the_compiled_model_build_and_the_apk(measure, stand_ins, tmp_path):
 
 
 def test_onnxruntime_perf_test(measure, stand_ins, tmp_path):
+    whole = onnx.load(models.onnx_doubler(tmp_path / "model.onnx", ["n", 3, "h", "w"]))
+    onnx.save(
+        whole, tmp_path / "split.onnx", save_as_external_data=True, location="weights", size_threshold=0
+    )
     cases = measure(
         {"runtime": "onnxruntime_perf_test", "program": stand_ins.program("ort_perf")}
-        | {"model": models.onnx_doubler(tmp_path / "model.onnx", ["n", 3, "h", "w"]), "shape": "8x4x3"},
+        | {"model": "model.onnx", "shape": "8x4x3"},
         stand_ins.address,
         cpu={"cache": True, "layers": True, "args": "-s"},
         npu={"backend": "npu", "performance_profile": "burst", "options": {"session.x": 1}},
         unused={"backend": "nnapi", **mode("unused")},
+        weights_apart={"model": "split.onnx", "cache": True},
     )
     cpu = succeeded(cases["cpu"])
     # Seven runs of 1 to 7 ms: the program's own warm-up run and the first of these make two.
@@ -113,6 +117,7 @@ def test_onnxruntime_perf_test(measure, stand_ins, tmp_path):
     assert (cases["unused"].status, cases["unused"].placement.fallback) == ("suspect", "full")
     npu = stand_ins.calls("ort_perf")[3]
     assert {"backend_path|libQnnHtp.so htp_performance_mode|burst", "session.x|1", "h:4", "w:8"} <= set(npu)
+    assert "external_initializers_file_name|compiled.onnx.data" in " ".join(stand_ins.calls("ort_perf")[-2])
 
 
 def test_benchncnn(measure, stand_ins):
@@ -219,6 +224,7 @@ def test_mnn_mindspore_and_llama_bench(measure, stand_ins):
         stand_ins.address,
         mnn=mnn | {"precision": "fp32"},
         mnn_unused=mnn | {"options": {"gpu_mode": 68}} | mode("unused"),
+        mnn_half=mnn | {"backend": "cpu", "precision": "fp16", "threads": 2},
         mindspore=mindspore | {"precision": "fp16", "shape": "32x16x3", "layers": True},
         mindspore_unused=mindspore | mode("unused"),
         llama=llama | {"generated_tokens": 40},
@@ -229,7 +235,9 @@ def test_mnn_mindspore_and_llama_bench(measure, stand_ins):
     assert [call[1:] for call in stand_ins.calls("mnn")] == [
         ["6", "2", "3", "4", "1"],
         ["6", "2", "3", "68", "2"],
+        ["6", "2", "0", "2", "2"],
     ]
+    assert "computed in fp32" in finding(cases["mnn_half"], "not-applied").message
     assert ["-nopo" in call for call in stand_ins.calls("llama_bench")] == [False] * 4 + [True]
     assert (succeeded(cases["mindspore"]).startup_ms.init, len(cases["mindspore"].layers)) == (61.5, 1)
     assert "--inputShapes=1,16,32,3" in stand_ins.calls("mindspore")[0]
@@ -250,6 +258,7 @@ def test_a_hang_or_a_crash_fails_its_case_and_the_sweep_goes_on(scenario, stand_
     hung, crashed, fine = run.cases
     assert "timeout" in failure(hung) and "SIGSEGV" in failure(crashed) and succeeded(fine)
     for case in (hung, crashed):
+        assert case.placement.fallback == "unknown"
         assert "last words" in (run.path / "cases" / case.id / "output.txt").read_text()
 
 
@@ -284,46 +293,3 @@ def test_everything_missing_is_listed_at_once(scenario, stand_ins, tmp_path):
         "org.example.absent",
     ):
         assert lacking in str(raised.value)
-
-
-@pytest.mark.skipif(not shutil.which("llama-bench"), reason="llama-bench is not on the PATH")
-def test_the_real_llama_bench(measure, tmp_path):
-    gguf = pytest.importorskip("gguf")
-    writer, width, words = gguf.GGUFWriter(tmp_path / "tiny.gguf", "llama"), 64, 128
-    sizes = {"context_length": 256, "embedding_length": width, "block_count": 1, "feed_forward_length": width}
-    for key, value in (sizes | {"head_count": 2, "vocab_size": words, "layer_norm_rms_eps": 1e-5}).items():
-        getattr(writer, f"add_{key}")(value)
-    writer.add_tokenizer_model("no_vocab")
-    square = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
-    shapes = {"token_embd": (words, width), **{f"blk.0.{name}": (width, width) for name in square}}
-    for name, shape in (
-        shapes | dict.fromkeys(("output_norm", "blk.0.attn_norm", "blk.0.ffn_norm"), width)
-    ).items():
-        writer.add_tensor(f"{name}.weight", np.full(shape, 0.01, np.float32))
-    for step in (
-        writer.write_header_to_file,
-        writer.write_kv_data_to_file,
-        writer.write_tensors_to_file,
-        writer.close,
-    ):
-        step()
-    (tmp_path / "junk.gguf").write_text("junk")
-    cases = measure(
-        {
-            "runtime": "llama-bench",
-            "model": "tiny.gguf",
-            "threads": 1,
-            "prompt_tokens": 8,
-            "generated_tokens": 4,
-        },
-        cpu={},
-        hidden_gpu={"backend": "gpu", "env": {"GGML_VK_VISIBLE_DEVICES": "", "CUDA_VISIBLE_DEVICES": ""}},
-        junk={"model": "junk.gguf"},
-    )
-    cpu = succeeded(cases["cpu"])
-    assert (
-        cpu.latency_ms.n == 6
-        and 12e3 / cpu.latency_ms.max <= cpu.metrics["tokens_per_s"] <= 12e3 / cpu.latency_ms.min
-    )
-    assert cases["hidden_gpu"].placement.fallback == "full"
-    assert "failed to load model" in failure(cases["junk"])

@@ -58,9 +58,12 @@ def _reading(
     accepts_software: bool,
 ) -> Reading:
     model = row[1] if row else None
+    printed = _LAYER.findall(before)
+    if row and (loops := settings.get("loop_count")):  # the warm-up prints its layers too
+        printed = printed[-loops * len({name for _, name, _, _ in printed}) :]
     layers = averaged(
         Layer(name=name, op=op, unit="CPU" if unit == "ms" else "Vulkan", time_ms=float(time) * MS_PER[unit])
-        for op, name, time, unit in _LAYER.findall(before)
+        for op, name, time, unit in printed
     )
     timed = row is not None and row.re is _ROW
     outcome = Outcome(

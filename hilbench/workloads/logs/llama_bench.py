@@ -51,7 +51,7 @@ class _Test(BaseModel):
 
 
 def read(text: str) -> list[Reading]:
-    tests = [_parsed(fields) for fields in (*_json_objects(text), *_csv_rows(text), *_markdown_rows(text))]
+    tests = [*map(_parsed, _json_objects(text)), *map(_parsed, [*_csv_rows(text), *_markdown_rows(text)])]
     swept = _swept([test for test in tests if isinstance(test, _Test)])
     readings = [test if isinstance(test, Reading) else _reading(test, swept, text) for test in tests]
     if first(_FAILURES, text):

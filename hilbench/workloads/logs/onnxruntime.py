@@ -73,7 +73,7 @@ def result_file(text: str) -> list[Reading]:
     for line in _ENDS_AS_A_ROW.findall(text):
         row = _RESULT_ROW.fullmatch(",".join(cell.replace(",", " ") for cell in tables.cells(line)))
         if row and row[3] == "0":
-            series.append((row[1], []))
+            series.append((row[1].strip("."), []))  # the name of the model's folder
         if not series:
             continue
         samples_ms = series[-1][1]
@@ -135,7 +135,7 @@ def _outcome(text: str) -> Outcome:
         warmup=1,
         startup=Startup(
             init=_time_ms("Session creation time cost", text),
-            first=_time_ms("First inference time cost", text),
+            first=_time_ms("First inference time cost", text) or None,  # it is cut to whole ms
         ),
         placement=placing.combined(placement(text), nnapi.placement(text)),
         peak_memory_mb=number(rf"Peak working set size: ?({NUMBER}) bytes", text, 2**-20),

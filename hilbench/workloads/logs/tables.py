@@ -13,7 +13,8 @@ def cells(line: str) -> list[str]:
     """Where semicolons separate the cells, a comma in a number is its decimal mark."""
     enough = min(_FEWEST_SEPARATORS, line.count(",")) or 1
     separator = next((mark for mark in "\t;" if line.count(mark) >= enough), ",")
-    row = next(csv.reader([line[:MAX_LINE_LENGTH]], delimiter=separator, skipinitialspace=True))
+    one_line = line[:MAX_LINE_LENGTH].replace("\r", " ")
+    row = next(csv.reader([one_line], delimiter=separator, skipinitialspace=True))
     if separator == ";":
         return [re.sub(r"^(\d+),(?=\d+(?:[eE][-+]?\d+)?$)", r"\1.", cell.strip()) for cell in row]
     return [cell.strip() for cell in row]

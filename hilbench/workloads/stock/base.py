@@ -1,6 +1,7 @@
 """What the stock programs share: pushing them, counting their runs, and judging what they print."""
 
 import dataclasses
+import functools
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,8 +23,13 @@ DEFAULT_LAUNCHES = 30
 _LAUNCH_MARK = "--- hilbench: next launch ---"
 _RELAUNCH = f'n=$1; shift; while [ "$n" -gt 0 ]; do echo "{_LAUNCH_MARK}"; "$@" || exit; n=$((n - 1)); done'
 # ELF's e_machine, and how `uname -m` begins on a device that can run it.
-_MACHINES = {3: ("x86", ("i", "x86")), 62: ("x86-64", ("x86_64",)), 40: ("32-bit Arm", ("arm", "aarch64"))}
-_MACHINES |= {183: ("64-bit Arm", ("aarch64", "arm64", "armv8")), 243: ("RISC-V", ("riscv",))}
+_MACHINES = {
+    3: ("x86", ("i", "x86")),
+    40: ("32-bit Arm", ("arm", "aarch64")),
+    62: ("x86-64", ("x86_64",)),
+    183: ("64-bit Arm", ("aarch64", "arm64", "armv8")),
+    243: ("RISC-V", ("riscv",)),
+}
 
 
 @dataclass(frozen=True)
@@ -134,10 +140,14 @@ class StockProgram(Runtime):
         if not self.is_located_apart(workload):
             placement = self.with_system_log(workload, outcome.placement, site)
         timed = outcome.samples_ms or outcome.reported
+        if timed:
+            placement = _as_asked(workload.backend or self.usual_backend, placement, bool(workload.args))
+        elif placement.fallback == "none":  # nothing ran
+            placement = Placement()
         silent = None if timed or transcript.status else "the program ended without printing its timings"
         return dataclasses.replace(
             outcome,
-            placement=_as_asked(workload.backend or self.usual_backend, placement, bool(workload.args)),
+            placement=placement,
             findings=(*outcome.findings, *self._unmet_duration(workload, pace)),
             failure=outcome.failure or silent,
         )
@@ -185,20 +195,19 @@ def after_warmup(outcome: Outcome, dropped: int) -> Outcome:
 
 def lacking_tool(name: str, file: Path | None, key: str, origin: str, site: Site) -> list[str]:
     if file is None:
-        found = site.run(["sh", "-c", 'command -v "$1"', "sh", name]).status == 0
-        return (
-            []
-            if found
-            else [f"{name}: name it as `{key}`, or put it on the device's PATH. It is in {origin}"]
-        )
+        if site.run(["sh", "-c", 'command -v "$1"', "sh", name]).status == 0:
+            return []
+        return [f"{name}: name it as `{key}`, or put it on the device's PATH. It is in {origin}"]
     with file.open("rb") as program:
         header = program.read(20)
-    built_for, runs_on = _MACHINES.get(int.from_bytes(header[18:20], "little"), ("", ("",)))
-    if header.startswith(b"\x7fELF") and not (machine := site.run(["uname", "-m"]).stdout).startswith(
-        runs_on
-    ):
-        return [f"a build of {name} for the device's {machine.strip()[:40]}: {file} is for {built_for}"]
-    return []
+    target = _MACHINES.get(int.from_bytes(header[18:20], "little"))
+    if not (target and header.startswith(b"\x7fELF")):
+        return []
+    built_for, runs_on = target
+    machine = site.run(["uname", "-m"]).stdout.strip()
+    if machine.startswith(runs_on):
+        return []
+    return [f"a build of {name} for the device's {machine[:40]}: {file} is for {built_for}"]
 
 
 def _joined(launches: Sequence[Outcome]) -> Outcome:
@@ -206,20 +215,16 @@ def _joined(launches: Sequence[Outcome]) -> Outcome:
     samples_ms = tuple(
         each.reported.mean for each in launches if each.reported and each.reported.mean is not None
     )
-    placement = launches[0].placement
-    for each in launches[1:]:
-        placement = placing.combined(placement, each.placement)
-    silent = f"only {len(samples_ms)} of {len(launches)} launches printed a time"
-    failures = [each.failure for each in launches if each.failure] + [silent] * (
-        len(samples_ms) < len(launches)
-    )
+    failure = next((each.failure for each in launches if each.failure), None)
+    if not failure and len(samples_ms) < len(launches):
+        failure = f"only {len(samples_ms)} of {len(launches)} launches printed a time"
     return dataclasses.replace(
         launches[0],
         samples_ms=samples_ms,
         source="launches",
         reported=None,
-        placement=placement,
-        failure=next(iter(failures), None),
+        placement=functools.reduce(placing.combined, (each.placement for each in launches)),
+        failure=failure,
     )
 
 

@@ -1,12 +1,17 @@
 """MNN's `benchmark.out`. It runs every file in a folder, so the model is alone in its own."""
 
+import dataclasses
 import posixpath
+import re
 from collections.abc import Iterator
 from typing import ClassVar
 
+from hilbench.analysis.findings import finding
+from hilbench.device.site import Site
 from hilbench.inputs.names import unknown
 from hilbench.results.records import Placement
 from hilbench.scenario.workload import Workload
+from hilbench.workloads.base import Outcome
 from hilbench.workloads.logs import mnn
 from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram
 
@@ -16,6 +21,8 @@ DEFAULT_THREADS = 4
 # These take the number of threads for MNNGpuMode's bits, which choose the tuning and the kind of memory.
 GPU_MODE_BACKENDS = ("gpu", "opencl", "vulkan")
 WIDE_TUNING = "4"
+
+_NO_FP16 = re.compile(r"The device supports?:? .*fp16: ?0")
 
 
 class Mnn(StockProgram):
@@ -49,6 +56,13 @@ class Mnn(StockProgram):
             PRECISIONS[workload.precision or "fp16"],
         )
         return [posixpath.dirname(placed.model), *map(str, numbers)]
+
+    def interpret(self, workload: Workload, counts: Counts, text: str, site: Site) -> Outcome:
+        outcome = super().interpret(workload, counts, text, site)
+        if workload.precision == "fp16" and workload.backend in (None, "cpu") and _NO_FP16.search(text):
+            message = "MNN found no fp16 arithmetic in this CPU, so it computed in fp32."
+            return dataclasses.replace(outcome, findings=(finding("not-applied", message),))
+        return outcome
 
     def from_system_log(self, workload: Workload, log: str) -> Placement | None:
         return None if workload.backend in (None, "cpu") else mnn.placement(log, None)

@@ -89,6 +89,9 @@ class PerfTest(StockProgram):
             session |= {"ep.context_enable": "1", "ep.context_file_path": compiled}
         elif workload.cache:
             arguments += ["-u", compiled]
+            # Otherwise the compiled model looks for the original's weights beside itself.
+            if workload.model and len(self.model_files(workload.model)) > 1:
+                session["session.optimized_model_external_initializers_file_name"] = f"{COMPILED}.data"
         if session:
             arguments += ["-C", " ".join(f"{key}|{value}" for key, value in session.items())]
         return [*arguments, model, f"{placed.scratch}/{RESULTS}"]
@@ -103,6 +106,8 @@ class PerfTest(StockProgram):
         )
 
     def interpret(self, workload: Workload, counts: Counts, text: str, site: Site) -> Outcome:
+        if "perf_test [options...]" in text:
+            return Outcome(failure="the program printed its usage: check `accelerator`, `options` and `args`")
         outcome = super().interpret(workload, counts, text, site)
         results = (site.fetch(f"{site.scratch}/{RESULTS}") or b"").decode(errors="replace")
         samples_ms = last_of(onnxruntime.result_file(results)).samples_ms
