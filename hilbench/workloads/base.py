@@ -107,6 +107,10 @@ class Runtime(ABC):
         """Everything that the host or the device lacks for `workload`. Changes nothing on the device."""
         return []
 
+    def unavailable(self, workload: Workload, site: Site) -> list[str]:
+        """What would fail this case alone, such as an absent backend. A dry run lists it; a sweep goes on."""
+        return []
+
     @abstractmethod
     def launch(self, workload: Workload, pace: Pace, site: Site) -> Launch:
         """Put the files in place and say what to start."""

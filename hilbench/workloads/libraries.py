@@ -7,7 +7,7 @@ HEXAGON_FOLDERS = ("/vendor/lib/rfsa/adsp", "/vendor/dsp/cdsp", "/system/lib/rfs
 
 def environment(workload: Workload, folder: str) -> dict[str, str]:
     """The workload's `env`, with `folder`, where its `files` are, in front of the search paths."""
-    if not (workload.files or workload.delegate):
+    if not (workload.files or workload.delegate or workload.library):
         return dict(workload.env)
     folders = [folder, *(f"{folder}/{path.name}" for path in workload.files if path.is_dir())]
     libraries = ":".join(filter(None, [*folders, workload.env.get("LD_LIBRARY_PATH")]))

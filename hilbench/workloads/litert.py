@@ -37,6 +37,9 @@ class AnyLiteRt(Runtime):
                 return [f"a .so file as `library`. Without one, `{key}`: {cause}" for key, cause in problems]
         return runtime.missing(workload, site)
 
+    def unavailable(self, workload: Workload, site: Site) -> list[str]:
+        return self._on(site, workload).unavailable(workload, site)
+
     def prepare(self, workload: Workload, site: Site) -> None:
         self._on(site, workload).prepare(workload, site)
 

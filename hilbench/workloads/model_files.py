@@ -1,13 +1,15 @@
 """What the host can tell of a model from its file. Each format's library is optional, and imported late."""
 
 import functools
-import hashlib
 import importlib.util
+import mmap
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from hilbench.device.shell.files import sha256_of
+from hilbench.errors import install_command
 from hilbench.scenario.workload import Workload
 from hilbench.workloads.runner.engine import Port
 
@@ -19,7 +21,13 @@ KNOWN_FORMATS = frozenset(
 CPU_BACKENDS = (None, "cpu", "xnnpack", "builtin")
 
 _ONNX_QUANTISED = re.compile(r"Quantize|Dequantize|^QLinear|Integer|NBits")
-_NCNN_QUANTISED = re.compile(r"^(Convolution|ConvolutionDepthWise|InnerProduct) .* 8=[1-9]", re.MULTILINE)
+_NCNN_QUANTISED = re.compile(
+    r"^((Convolution|ConvolutionDepthWise|InnerProduct) .* 8|(Gemm|MultiHeadAttention|Embed) .* 18)=[1-9]",
+    re.MULTILINE,
+)
+# A tensor's `external_data` entry in protobuf's encoding, up to the length of the file's name. Searching for it
+# needs no `onnx` on the host, and finds the tensors of subgraphs and attributes too.
+_ONNX_LOCATION = re.compile(rb"\x6a[\x80-\xff]?[\x00-\x7f]\x0a\x08location\x12([\x80-\xff]?[\x00-\x7f])")
 
 
 def problems(workload: Workload, runtime: str, formats: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -34,7 +42,7 @@ def problems(workload: Workload, runtime: str, formats: Sequence[str]) -> Iterat
     if formats and model.suffix.lower() in KNOWN_FORMATS - set(formats):
         yield "model", f"{runtime} loads {' and '.join(formats)} files, not {model.suffix}"
         return
-    if workload.sha256 and (digest := _sha256(model, model.stat().st_mtime_ns)) != workload.sha256:
+    if workload.sha256 and (digest := sha256_of(model)) != workload.sha256:
         yield "sha256", f"{model} is another file: its SHA-256 is {digest}"
     if not (workload.precision or workload.check):
         return
@@ -50,13 +58,13 @@ def problems(workload: Workload, runtime: str, formats: Sequence[str]) -> Iterat
 
 def unreadable(model: Path) -> list[str]:
     """What the host lacks to read the inputs and outputs of `model`."""
-    module, extra = LIBRARIES[model.suffix.lower()]
-    found = importlib.util.find_spec(module)
-    return (
-        []
-        if found
-        else [f"the '{extra}' extra on this machine, to read {model.name}: pip install '.[{extra}]'"]
-    )
+    return absent_extra(*LIBRARIES[model.suffix.lower()], f"to read {model.name}")
+
+
+def absent_extra(module: str, extra: str, purpose: str) -> list[str]:
+    if importlib.util.find_spec(module):
+        return []
+    return [f"the '{extra}' extra on this machine, {purpose}: {install_command(extra)}"]
 
 
 def stored_precision(model: Path) -> str | None:
@@ -88,32 +96,43 @@ def _stored_precision(model: Path, _modified_ns: int) -> str | None:
     return None
 
 
-@functools.lru_cache(maxsize=64)
-def _sha256(model: Path, _modified_ns: int) -> str:
-    with model.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def onnx_inputs(model: Path) -> list[tuple[Port, list[str]]]:
     """Each input, with the names of its dimensions. A fixed one has none."""
     graph = _onnx_graph(model)
     weights = {item.name for item in graph.initializer}
-    return [
-        (
-            Port(item.name, tuple(size.dim_value or None for size in sizes), "float32"),
-            [size.dim_param for size in sizes],
-        )
-        for item in graph.input
-        if item.name not in weights
-        for sizes in [item.type.tensor_type.shape.dim]
-    ]
+    inputs = []
+    for item in graph.input:
+        if item.name not in weights:
+            sizes = item.type.tensor_type.shape.dim
+            shape = tuple(size.dim_value if size.dim_value > 0 else None for size in sizes)
+            names = [size.dim_param for size in sizes]
+            inputs.append((Port(item.name, shape, "float32", axes=tuple(names)), names))
+    return inputs
 
 
 def with_weights(model: Path) -> list[Path]:
-    """`model`, and the files beside it that hold its weights."""
-    names = {".onnx": (f"{model.name}.data", f"{model.name}_data"), ".param": (f"{model.stem}.bin",)}
-    beside = (model.with_name(name) for name in names.get(model.suffix.lower(), ()))
+    """`model`, and the files or folders beside it that hold its weights."""
+    names = [f"{model.stem}.bin"] if model.suffix.lower() == ".param" else external_data(model)
+    beside = dict.fromkeys(model.with_name(Path(name).parts[0]) for name in names)
     return [model, *(path for path in beside if path.exists())]
+
+
+def external_data(model: Path) -> list[str]:
+    """The files that an ONNX model names for its weights. ONNX Runtime refuses any outside the model's folder."""
+    if not (model.suffix.lower() == ".onnx" and model.is_file() and model.stat().st_size):
+        return []
+    paths = map(Path, _locations(model, model.stat().st_mtime_ns))
+    return [str(path) for path in paths if path.parts and not path.anchor and ".." not in path.parts]
+
+
+@functools.lru_cache(maxsize=64)
+def _locations(model: Path, _modified_ns: int) -> list[str]:
+    names = []
+    with model.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        for match in _ONNX_LOCATION.finditer(content):
+            length = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(match[1]))
+            names.append(content[match.end() : match.end() + length].decode(errors="replace"))
+    return list(dict.fromkeys(names))
 
 
 def _onnx_graph(model: Path) -> Any:

@@ -1,5 +1,6 @@
 """The vocabulary in ONNX Runtime's terms, for its Python package and for `onnxruntime_perf_test`."""
 
+import os
 from collections.abc import Iterator
 
 from hilbench.scenario.workload import Workload
@@ -13,6 +14,12 @@ CHOICES = {
 
 
 def problems(workload: Workload) -> Iterator[tuple[str, str]]:
+    if model := workload.model:
+        absent = [
+            name for name in model_files.external_data(model) if not os.path.isfile(model.parent / name)
+        ]
+        if absent:
+            yield "model", f"{model.name} keeps weights in {absent[0]}, which is not in its folder"
     for key in ("performance_profile", "priority"):
         if getattr(workload, key) and workload.backend != "npu":
             yield key, "only QNN has this setting: it needs `backend: npu`"

@@ -1,6 +1,5 @@
 """The outputs to check a model against: the fp32 original's, on this machine's CPU."""
 
-import importlib.util
 import re
 import subprocess
 import sys
@@ -60,10 +59,7 @@ def missing(workload: Workload) -> list[str]:
     if not (workload.check and workload.model):
         return []
     _, module, extra = ENGINES[(workload.check.reference or workload.model).suffix.lower()]
-    found = importlib.util.find_spec(module)
-    return (
-        [] if found else [f"the '{extra}' extra on this machine, for the reference: pip install '.[{extra}]'"]
-    )
+    return model_files.absent_extra(module, extra, "for the reference")
 
 
 def labels(workload: Workload) -> list[int] | None:
@@ -122,5 +118,6 @@ def _run(job: Job) -> dict[str, dict[str, list[str]]]:
     events = [event for line in done.stdout.splitlines() for event in Decoder().decode(line)]
     info = {event.key: event.value for event in events if isinstance(event, Info)}
     if done.returncode:
-        raise PassError(f"the reference did not run: {info.get('error') or done.stderr.strip()[-400:]}")
+        cause = info.get("error") or f"exit status {done.returncode}. {done.stderr.strip()[-400:]}"
+        raise PassError(f"the reference did not run: {cause}")
     return info

@@ -44,7 +44,7 @@ def onnx_doubler(path, shape, dtype=TensorProto.FLOAT):
     return save_onnx(path, [helper.make_node("Mul", ["x", "two"], ["y"])], shape, {"two": two}, dtype)
 
 
-def _tflite(path, tensors, operators):
+def _tflite(path, tensors, operators, signature=None):
     """`tensors` are (name, shape or values, type, scale); the first is the input and the last the output."""
     model, graph = schema.ModelT(), schema.SubGraphT()
     model.version, model.subgraphs, model.buffers, model.operatorCodes = 3, [graph], [schema.BufferT()], []
@@ -56,6 +56,8 @@ def _tflite(path, tensors, operators):
             model.buffers.append(schema.BufferT())
             model.buffers[-1].data = np.frombuffer(content.tobytes(), np.uint8)
             tensor.buffer = len(model.buffers) - 1
+        else:
+            tensor.shapeSignature = signature
         if scale:
             tensor.quantization = schema.QuantizationParametersT()
             tensor.quantization.scale, tensor.quantization.zeroPoint = [scale], [0]
@@ -95,9 +97,9 @@ def tflite_classifier(path, quantised=False):
     return _tflite(path, tensors, operators)
 
 
-def tflite_doubler(path):
+def tflite_doubler(path, signature=None):
     tensors = [(name, (1, 4, 4, 3), schema.TensorType.FLOAT32, None) for name in ("x:0", "y")]
-    return _tflite(path, tensors, [("ADD", [0, 0], 1)])
+    return _tflite(path, tensors, [("ADD", [0, 0], 1)], signature)
 
 
 def ncnn_classifier(path, relu_on_cpu=False):

@@ -5,10 +5,17 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto
 from onnxruntime.quantization import quantize_dynamic
 
+from hilbench.addresses import connector
+from hilbench.errors import InputError
+from hilbench.scenario.workload import Workload
+from hilbench.workloads import model_files, runtime_named
+from hilbench.workloads.runner import ncnn, tensors
+from hilbench.workloads.runner.engine import Job
 from tests.conftest import require
 from tests.workloads import models
 from tests.workloads.conftest import failure, finding, succeeded
@@ -113,6 +120,72 @@ def test_an_absent_accelerator_is_a_fallback_or_a_failure(measure, tmp_path):
     assert "Vulkan device" in failure(cases["no_such_gpu"])
     for name in ("idle_provider", "npu_or_cpu"):
         assert (cases[name].status, cases[name].placement.fallback) == ("suspect", "full")
+
+
+def test_an_absent_backend_or_a_broken_package_is_known_beforehand(tmp_path):
+    (tmp_path / "ncnn.py").write_text("raise ImportError('libvulkan.so.1 cannot be opened')")
+    old_litert = tmp_path / "ai_edge_litert"
+    old_litert.mkdir()
+    (old_litert / "__init__.py").touch()
+    (old_litert / "interpreter.py").touch()
+    shadowed = {"PYTHONPATH": str(tmp_path)}
+    target = connector("local")()
+
+    def unavailable(runtime, **keys):
+        return " ".join(runtime_named(runtime).unavailable(Workload(runtime=runtime, **keys), target))
+
+    try:
+        assert "no provider for npu" in unavailable("onnxruntime", backend="npu")
+        assert "no provider for OpenVINO" in unavailable("onnxruntime", accelerator="OpenVINO")
+        assert "Vulkan device" in unavailable("ncnn", backend="gpu", accelerator="Adreno")
+        assert "libvulkan.so.1" in unavailable("ncnn", env=shadowed)
+        assert "2.1 or later" in unavailable("litert", cache=True, env=shadowed)
+        assert not (unavailable("onnxruntime") or unavailable("ncnn") or unavailable("litert", cache=True))
+    finally:
+        target.close()
+
+
+@pytest.mark.parametrize("location", ["веса 1.pb", f"data/{'w' * 200}"], ids=["beside", "below"])
+def test_external_weights_go_with_their_model_and_into_its_cache(measure, tmp_path, location):
+    model = models.onnx_classifier(tmp_path / "模型.onnx")
+    (tmp_path / location).parent.mkdir(exist_ok=True)
+    onnx.save(onnx.load(model), model, save_as_external_data=True, location=location)
+    workload = {"runtime": "onnxruntime", "model": model, "cache": True}
+
+    assert measure(workload).latency_ms.n == 6
+    (tmp_path / location).unlink()
+    with pytest.raises(InputError, match=f"keeps weights in {location}"):
+        measure(workload)
+
+
+def test_a_cached_litert_model_takes_the_size_of_each_input(measure, tmp_path):
+    for side in (2, 9):
+        np.save(tmp_path / f"{side}.npy", np.ones((1, side, side, 3), np.float32))
+    model = models.tflite_doubler(tmp_path / "open.tflite", signature=[1, -1, -1, 3])
+    case = measure(
+        {"runtime": "litert", "model": model, "cache": True, "inputs": ["2.npy", "9.npy"], "check": True}
+    )
+
+    assert case.accuracy.max_error == 0
+
+
+def test_ncnn_takes_token_ids_whose_shape_only_their_file_tells(tmp_path):
+    model, table = tmp_path / "embed.param", np.arange(20, dtype=np.float32).reshape(10, 2)
+    model.write_text("7767517\n2 2\nInput ids 0 1 ids\nEmbed embed 1 1 ids y 0=2 1=10 3=20\n")
+    model.with_suffix(".bin").write_bytes(bytes(4) + table.tobytes())
+    np.save(tmp_path / "ids.npy", [[1, 2, 7]])
+    paths = [str(tmp_path / "ids.npy")]
+    engine = ncnn.load(Job("ncnn", "outputs", str(model), str(tmp_path), precision="fp32", inputs=paths))
+    ((_, inputs),) = tensors.examples(engine.ports(), paths, None, None)
+
+    assert engine.infer(tensors.stored(engine.ports(), inputs))[0].tolist() == [table[[1, 2, 7]].tolist()]
+
+
+def test_an_ncnn_transformer_is_seen_to_be_quantised(tmp_path):
+    (tmp_path / "q.param").write_text("7767517\n2 2\nInput x 0 1 x\nGemm gemm 1 1 x y 5=1 8=4 9=4 18=2\n")
+    (tmp_path / "f.param").write_text("7767517\n2 2\nInput x 0 1 x\nGemm gemm 1 1 x y 5=1 8=4 9=4\n")
+
+    assert [model_files.stored_precision(tmp_path / f"{name}.param") for name in "qf"] == ["int8", "fp32"]
 
 
 def test_a_delegate_that_takes_nothing_is_a_full_fallback(measure, tmp_path):

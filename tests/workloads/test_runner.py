@@ -1,4 +1,5 @@
 import ast
+import itertools
 import time
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 
 from hilbench.protocol import Decoder
 from hilbench.workloads.python.base import RUNNER
-from hilbench.workloads.runner import tensors, timing
+from hilbench.workloads.runner import pacing, tensors, timing
 from hilbench.workloads.runner.engine import JobError, Port
 
 
@@ -47,6 +48,70 @@ def test_a_shape_is_width_height_channels_or_the_tensors_own(declared, shape, ba
     assert tensors.shapes([declared], shape, batch) == [expected]
 
 
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [
+        (port(None, None, None, dtype="int64", axes=("n", "h", "w")), (2, 16, 32)),
+        (port(2, None, 128, axes=(None, "n", None)), (2, 2, 128)),
+        (port(None, 1, None, None), (2, 1, 16, 32)),
+        (port(None), (2,)),
+        (port(3), (3,)),
+        (port(), ()),
+    ],
+    ids=["mask", "state", "unnamed mask", "lengths", "settings", "scalar"],
+)
+def test_other_inputs_follow_the_main_one(other, expected):
+    image = port(None, 3, None, None, axes=("n", None, "h", "w"))
+
+    assert tensors.shapes([image, other], (32, 16, 3), 2) == [(2, 3, 16, 32), expected]
+
+
+def test_a_size_that_nothing_tells_is_asked_for():
+    ports = [Port("ids", (None, None), "int64"), Port("past", (None, 3, None, 64), "float32")]
+
+    with pytest.raises(JobError, match=r"'past'.*`inputs`"):
+        tensors.shapes(ports, (8,), None)
+
+
+def test_litert_resizes_the_inputs_that_are_like_the_main_one():
+    ports = tensors.opened([port(1, 384), port(1, 384), port(3)], (128,), 2)
+
+    assert tensors.shapes(ports, (128,), 2) == [(2, 128), (2, 128), (3,)]
+
+
+def test_a_file_gives_the_sizes_that_a_batch_leaves_open(tmp_path):
+    np.save(tmp_path / "two.npy", np.zeros((2, 5)))
+    ports, paths = [port(None, None)], [str(tmp_path / "two.npy")]
+
+    assert next(tensors.examples(ports, paths, None, 2))[1][0].shape == (2, 5)
+    with pytest.raises(JobError, match=r"is 2x5, and input 'x' is 3x\?"):
+        next(tensors.examples(ports, paths, None, 3))
+
+
+@pytest.mark.parametrize("value", [0.5, 300, -1])
+def test_values_that_an_integer_input_cannot_hold_are_refused(tmp_path, value):
+    np.save(tmp_path / "x.npy", np.array([value]))
+
+    with pytest.raises(JobError, match="uint8, cannot hold"):
+        next(tensors.examples([port(1, dtype="uint8")], [str(tmp_path / "x.npy")], None, None))
+
+
+def test_boundary_inputs_leave_settings_and_empty_tensors_alone():
+    ports = [port(1, None), port(3), port(1, None, 8)]
+    usual = [np.ones((1, 4)), np.ones(3), np.ones((1, 0, 8))]
+    data, settings, empty = dict(tensors.boundary_examples(ports, usual))["huge"]
+
+    assert (data.max(), settings.max(), empty.shape) == (1e5, 1, (1, 0, 8))
+
+
+def test_paced_streams_share_a_grid_after_days_of_uptime(monkeypatch):
+    ten_days_ns = 864_000 * 10**9
+    monkeypatch.setattr(pacing, "now_ns", lambda: ten_days_ns - 1000)
+    slow, fast = (list(itertools.islice(pacing._arrivals(hz, None, 0), 3)) for hz in (30, 60))
+
+    assert slow[:2] == fast[::2] == [ten_days_ns, ten_days_ns + 33_333_333]
+
+
 def test_a_fixed_batch_is_not_ignored():
     with pytest.raises(JobError, match="fixed at 1x8"):
         tensors.shapes([port(1, 8)], None, 4)
@@ -67,3 +132,4 @@ def test_quantising_saturates_and_does_not_wrap():
     quantised = port(3, dtype="uint8", scale=0.5, zero_point=128)
 
     assert tensors.stored([quantised], [np.array([-1e5, 1.0, 1e5])])[0].tolist() == [0, 130, 255]
+    assert tensors.stored([quantised], [np.array([-300, 1, 300])])[0].tolist() == [0, 130, 255]

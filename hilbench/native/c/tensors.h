@@ -1,4 +1,4 @@
-/* Tensors between files and an interpreter. hilbench/native/litert/tensor_stream.py describes the files. */
+/* Tensors between files and an interpreter. hilbench/workloads/litert_c/tensor_stream.py describes the files. */
 #pragma once
 #include <stdbool.h>
 #include <stdio.h>

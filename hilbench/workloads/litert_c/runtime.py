@@ -61,13 +61,14 @@ class NativeLiteRt(Runtime):
         return True
 
     def missing(self, workload: Workload, site: Site) -> list[str]:
+        on_host = reference.missing(workload)
         if not workload.library:
-            return ["LiteRT's .aar or .so file as `library`, since the device has no Python"]
+            return ["LiteRT's .aar or .so file as `library`, since the device has no Python", *on_host]
         try:
             self._toolkit(workload, site)
         except InputError as error:
-            return [str(error)]
-        return reference.missing(workload)
+            return [str(error), *on_host]
+        return on_host
 
     def prepare(self, workload: Workload, site: Site) -> None:
         """A model or an input that is no good fails here, as this case alone."""
@@ -149,8 +150,7 @@ class NativeLiteRt(Runtime):
         }
         pairs = [*(("library", f"{folder}/{path.name}") for path in toolkit.libraries), *settings.items()]
         flags = [word for name, value in pairs for word in (f"--{name}", _spelt(value))]
-        env = {"LD_LIBRARY_PATH": folder} | libraries.environment(workload, folder)
-        return Launch((runner, task, *flags, *more), env)
+        return Launch((runner, task, *flags, *more), libraries.environment(workload, folder))
 
 
 def _spelt(value: object) -> str:

@@ -1,19 +1,22 @@
 """What the Python runtimes share: starting the runner, and reading its records."""
 
 import dataclasses
+import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
+from weakref import WeakKeyDictionary
 
 from pydantic import BaseModel, Field, ValidationError
 
 from hilbench.device.site import Launch, Site
 from hilbench.results.records import Layer, Placement, Startup
 from hilbench.scenario.workload import Workload
+from hilbench.transport.base import Completed
 from hilbench.workloads import libraries, model_files, reference
 from hilbench.workloads.base import Execute, Outcome, Pace, Runtime, Tensors, Transcript, check_pass
-from hilbench.workloads.runner.engine import Job
+from hilbench.workloads.runner.engine import Job, JobError
 
 RUNNER = Path(__file__).parent.with_name("runner")
 PROFILED_CALLS = 10
@@ -22,7 +25,12 @@ COMMON_KEYS = frozenset(
     | {"cache", "layers", "check", "files", "env"}
 )
 
-_ABSENT_MODULES = "import sys, importlib.util as u; print(*[m for m in sys.argv[1:] if not u.find_spec(m)])"
+_ABSENT_MODULES = """import importlib.util, sys
+print(*[name for name in sys.argv[1:] if not importlib.util.find_spec(name)], "python" * (sys.version_info < (3, 8)))
+"""
+_ASKING_LIMIT_S = 120  # a small board is slow to import a runtime
+# Every case of a sweep asks the same.
+_ANSWERS: WeakKeyDictionary[Site, dict[tuple[str, ...], Completed]] = WeakKeyDictionary()
 
 Measure = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -53,6 +61,11 @@ class PythonRuntime(Runtime):
     required = ("model",)
     modules: ClassVar[tuple[str, ...]]  # any one of them will do
     package: ClassVar[str]
+    survey: ClassVar[str]  # a program that prints what the package offers, each as a line `offers: NAME`
+
+    @abstractmethod
+    def require(self, workload: Workload, offered: list[str]) -> None:
+        """Raises JobError where the runner would, for want of something."""
 
     @abstractmethod
     def placement(self, workload: Workload, found: Whereabouts, output: str) -> Placement: ...
@@ -72,12 +85,27 @@ class PythonRuntime(Runtime):
         return True
 
     def missing(self, workload: Workload, site: Site) -> list[str]:
-        if site.python is None:
+        absent = ["python"]
+        if site.python:
+            absent = _ask(workload, site, _ABSENT_MODULES, "numpy", *self.modules).stdout.split()
+        if "python" in absent:
             return [f"Python 3.8 or later on the device, for {self.name}", *reference.missing(workload)]
-        absent = site.run([site.python, "-c", _ABSENT_MODULES, "numpy", *self.modules]).stdout.split()
         packages = ["numpy"] * ("numpy" in absent) + [self.package] * (set(self.modules) <= set(absent))
         lacking = [f"{package} on the device: {site.python} -m pip install {package}" for package in packages]
         return lacking + reference.missing(workload)
+
+    def unavailable(self, workload: Workload, site: Site) -> list[str]:
+        if site.python is None or workload.files:  # a dry run does not push the libraries among them
+            return []
+        done = _ask(workload, site, self.survey)
+        if done.status:
+            cause = done.stderr.strip().rpartition("\n")[2][-300:] or f"exit status {done.status}"
+            return [f"a working {self.package} on the device: {cause}"]
+        try:
+            self.require(workload, re.findall(r"^offers: (.*?)\r?$", done.stdout, re.MULTILINE))
+        except JobError as error:
+            return [f"a backend on the device: {error}"]
+        return []
 
     def launch(self, workload: Workload, pace: Pace, site: Site) -> Launch:
         launch = self._start(workload, site, task="time", calls=pace.calls, stop_file=pace.stop_file)
@@ -136,6 +164,16 @@ class PythonRuntime(Runtime):
         env = self.environment(workload, site) | libraries.environment(workload, folder)
         package = site.place([RUNNER])
         return Launch((str(site.python), "-B", "-m", RUNNER.name, job.as_json()), env, package)
+
+
+def _ask(workload: Workload, site: Site, program: str, *arguments: str) -> Completed:
+    """The workload's `env` counts, since it may say where the packages or their drivers are."""
+    variables = (f"{name}={value}" for name, value in workload.env.items())
+    argv = ("env", *variables, str(site.python), "-B", "-c", program, *arguments)
+    answers = _ANSWERS.setdefault(site, {})
+    if argv not in answers:
+        answers[argv] = site.run(argv, _ASKING_LIMIT_S)
+    return answers[argv]
 
 
 def _with_logged_cause(error: str, output: str) -> str:

@@ -8,6 +8,18 @@ from hilbench.scenario.workload import Workload
 from hilbench.workloads import model_files, placing, qualcomm
 from hilbench.workloads.logs import lines, tflite_delegates
 from hilbench.workloads.python.base import COMMON_KEYS, PythonRuntime, Whereabouts
+from hilbench.workloads.runner import units
+from hilbench.workloads.runner.engine import JobError
+
+_SURVEY = """import importlib.util
+if importlib.util.find_spec("ai_edge_litert"):
+    import ai_edge_litert.interpreter
+    print("offers: ai_edge_litert")
+    if importlib.util.find_spec("ai_edge_litert.compiled_model"):
+        print("offers: compiled_model")
+else:
+    import tflite_runtime.interpreter
+"""
 
 
 class LiteRt(PythonRuntime):
@@ -21,6 +33,15 @@ class LiteRt(PythonRuntime):
         "precision": ("fp32", "fp16", "int8"),
         "performance_profile": qualcomm.PERFORMANCE_PROFILES,
     }
+    survey = _SURVEY
+
+    def require(self, workload: Workload, offered: list[str]) -> None:
+        """Whether its GPU or NPU works shows only when a model is compiled for it."""
+        asked = workload.backend or "cpu", workload.precision, workload.cache, workload.delegate
+        if units.needs_compiled_model(*asked) and "compiled_model" not in offered:
+            raise JobError(units.NO_COMPILED_MODEL)
+        if workload.layers and "ai_edge_litert" not in offered:
+            raise JobError(units.NO_LITERT_PROFILE)
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         yield from super().problems(workload)

@@ -7,6 +7,7 @@ from hilbench.results.records import Placement
 from hilbench.scenario.workload import Workload
 from hilbench.workloads import onnx_providers, placing
 from hilbench.workloads.python.base import COMMON_KEYS, PythonRuntime, Whereabouts
+from hilbench.workloads.runner import units
 
 
 class OnnxRuntime(PythonRuntime):
@@ -16,6 +17,10 @@ class OnnxRuntime(PythonRuntime):
     formats = (".onnx", ".ort")
     keys = COMMON_KEYS | {"batch", "accelerator", "performance_profile", "priority"}
     choices = onnx_providers.CHOICES | {"backend": ("cpu", "xnnpack", "gpu", "npu")}
+    survey = "import onnxruntime\nfor name in onnxruntime.get_available_providers(): print('offers:', name)"
+
+    def require(self, workload: Workload, offered: list[str]) -> None:
+        units.ort_provider(offered, workload.backend or "cpu", workload.accelerator)
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         yield from super().problems(workload)

@@ -56,6 +56,7 @@ class Port:
     scale: float = 0.0  # of a quantised tensor
     zero_point: int = 0
     channels_last: bool = False
+    axes: tuple[str | None, ...] = ()  # the names of the dimensions, where the format has them
 
 
 class Engine(ABC):

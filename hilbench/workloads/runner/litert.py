@@ -7,12 +7,13 @@ import functools
 import importlib
 import os
 import sys
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import tensors
+from . import tensors, units
 from .engine import Engine, Job, JobError, Port
 from .timing import median_ms
 
@@ -34,8 +35,8 @@ XNNPACK_QUANTISED = 0b011
 
 
 def load(job: Job) -> LiteRt:
-    interpretable = job.backend in ("cpu", "xnnpack", "builtin") and not job.cache and job.precision != "fp16"
-    return Interpreted(job) if job.delegate or interpretable else Compiled(job)
+    compiled = units.needs_compiled_model(job.backend, job.precision, job.cache, job.delegate)
+    return Compiled(job) if compiled else Interpreted(job)
 
 
 class LiteRt(Engine):
@@ -46,6 +47,15 @@ class LiteRt(Engine):
     def ports(self) -> list[Port]:
         return input_ports(self._interpreter, self._job.shape, self._job.batch)
 
+    @abstractmethod
+    def _resize(self, shapes: Sequence[tuple[int, ...]]) -> None: ...
+
+    def _resize_as_asked(self) -> None:
+        """It counts as part of loading. Inputs from files bring their own shapes."""
+        job = self._job
+        if (job.shape or job.batch) and not job.inputs:
+            self._resize(tensors.shapes(self.ports(), job.shape, job.batch))
+
     def _real(self, outputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
         details = self._interpreter.get_output_details()
         return [tensors.real(port_of(details[index]), output) for index, output in enumerate(outputs)]
@@ -53,7 +63,7 @@ class LiteRt(Engine):
     def profile(self, inputs: Sequence[NDArray[Any]], calls: int) -> list[dict[str, Any]]:
         """The Python package has no profiler, so each operator is timed as a model of its own."""
         if tflite.__package__ != "ai_edge_litert":
-            raise JobError("a per-layer profile needs ai-edge-litert in place of tflite-runtime")
+            raise JobError(units.NO_LITERT_PROFILE)
         slices = importlib.import_module(".litert_slices", __package__)
         alone = dataclasses.replace(
             self._job, model=os.path.join(self._job.scratch, "operator.tflite"), shape=None, batch=None
@@ -71,9 +81,9 @@ class LiteRt(Engine):
             os.remove(alone.model)  # not overwritten, since the engine has it mapped
         return layers
 
+    @abstractmethod
     def unit(self) -> str | None:
         """What runs the last operator."""
-        raise NotImplementedError
 
 
 class Interpreted(LiteRt):
@@ -92,8 +102,7 @@ class Interpreted(LiteRt):
         )
         # XNNPACK adds its nodes on allocation, so any that are there by now are the external delegate's.
         self._external_until = len(self._interpreter._get_ops_details()) if job.delegate else 0
-        if job.shape or job.batch:
-            self._resize(tensors.shapes(self.ports(), job.shape, job.batch))
+        self._resize_as_asked()
         self._interpreter.allocate_tensors()
 
     def _resize(self, shapes: Sequence[tuple[int, ...]]) -> None:
@@ -119,15 +128,17 @@ class Interpreted(LiteRt):
         nodes = self._interpreter._get_ops_details()
         operators = [node for node in nodes if node["op_name"] != "DELEGATE"]
         producers = {int(tensor): node for node in operators for tensor in node["outputs"]}
-        units: dict[int, str] = {}
+        owners: dict[int, str] = {}
         kernels = [node for node in nodes if node["op_name"] == "DELEGATE"]
         for kernel in kernels:
             inputs, pending = set(map(int, kernel["inputs"])), list(map(int, kernel["outputs"]))
             while pending:
                 tensor = pending.pop()
                 node = None if tensor in inputs else producers.get(tensor)
-                if node and node["index"] not in units:
-                    units[node["index"]] = "EXTERNAL" if kernel["index"] < self._external_until else "XNNPACK"
+                if node and node["index"] not in owners:
+                    owners[node["index"]] = (
+                        "EXTERNAL" if kernel["index"] < self._external_until else "XNNPACK"
+                    )
                     pending += map(int, node["inputs"])
         # Operators that only unpack weights run once, at load.
         computed = {details["index"] for details in self._interpreter.get_input_details()}
@@ -135,7 +146,7 @@ class Interpreted(LiteRt):
         for node in operators:
             if computed.intersection(map(int, node["inputs"])):
                 computed.update(map(int, node["outputs"]))
-                placed.append([units.get(node["index"], "CPU"), node["op_name"]])
+                placed.append([owners.get(node["index"], "CPU"), node["op_name"]])
         return {
             "operators": placed,
             "partitions": sum(kernel["index"] < self._external_until for kernel in kernels),
@@ -154,9 +165,7 @@ class Compiled(LiteRt):
 
     def __init__(self, job: Job) -> None:
         if compiled_model is None:
-            raise JobError(
-                "an accelerator, fp16 and `cache` need ai-edge-litert 2.1 or later, or a `delegate`"
-            )
+            raise JobError(units.NO_COMPILED_MODEL)
         self._job = job
         self._unit = job.backend.upper() if job.backend in ("gpu", "npu") else "XNNPACK"
         self._strict = job.options.get("cpu_fallback") != "true"
@@ -168,14 +177,19 @@ class Compiled(LiteRt):
         self._model = compiled_model.CompiledModel.from_file(
             job.model, environment=environment, options=self._options(job)
         )
-        if job.shape or job.batch:
-            for index, shape in enumerate(tensors.shapes(self.ports(), job.shape, job.batch)):
-                self._model.resize_input_tensor(self._inputs[index], shape, strict=False)
+        self._shapes: dict[int, tuple[int, ...]] = {}  # of the inputs that have been resized
+        self._resize_as_asked()
+
+    def _resize(self, shapes: Sequence[tuple[int, ...]]) -> None:
+        for index, details in enumerate(self._interpreter.get_input_details()):
+            if self._shapes.get(index, tuple(details["shape"])) != shapes[index]:
+                self._model.resize_input_tensor(self._inputs[index], list(shapes[index]), strict=False)
+                self._shapes[index] = shapes[index]
 
     def _options(self, job: Job) -> Any:
-        units = compiled_model.HardwareAccelerator
-        unit = getattr(units, self._unit, units.CPU)
-        options = compiled_model.Options(unit if self._strict else unit | units.CPU)
+        kinds = compiled_model.HardwareAccelerator
+        unit = getattr(kinds, self._unit, kinds.CPU)
+        options = compiled_model.Options(unit if self._strict else unit | kinds.CPU)
         options.cpu_options.num_threads = job.threads or 1
         if self._unit == "GPU":
             options.gpu_options.enforce_f32 = job.precision == "fp32"
@@ -210,6 +224,7 @@ class Compiled(LiteRt):
         return [tensors_in_signature.index(tensor["index"]) for tensor in in_order()]
 
     def bind(self, inputs: Sequence[NDArray[Any]]) -> Callable[[], object]:
+        self._resize([array.shape for array in inputs])
         self._buffers = self._model.create_input_buffers(0), self._model.create_output_buffers(0)
         for index, position in enumerate(self._inputs):
             self._buffers[0][position].write(inputs[index])

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 import ncnn
 import numpy as np
 
+from . import tensors
 from .engine import Engine, Job, JobError, Port
 from .timing import elapsed_ms, now_ns
+from .units import NO_NCNN_FP16, vulkan_device
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -40,25 +42,34 @@ class Net(Engine):
         settings.use_vulkan_compute = self._gpu is not None
         settings.num_threads = job.threads or settings.num_threads
         if job.precision == "fp16" and self._gpu is None and not ncnn.cpu_support_arm_asimdhp():
-            raise JobError("for fp16 ncnn needs a GPU, or an Arm CPU from v8.2")
+            raise JobError(NO_NCNN_FP16)
         if job.precision in ("fp32", "bf16"):
             settings.use_fp16_packed = settings.use_fp16_storage = settings.use_fp16_arithmetic = False
         settings.use_bf16_storage = job.precision == "bf16"
         for key, value in job.options.items():
             if not isinstance(getattr(settings, key, None), int):
                 raise JobError(f"there is no flag or number '{key}' in ncnn's Option")
-            number = {"true": 1, "false": 0}.get(value.lower(), value)
+            number = {"true": "1", "false": "0"}.get(value.lower(), value)
+            if not number.lstrip("-").isdigit():
+                raise JobError(f"the option '{key}' takes true, false or a whole number, not '{value}'")
             setattr(settings, key, type(getattr(settings, key))(int(number)))
 
     def ports(self) -> list[Port]:
-        with open(self._job.model) as param:
+        """An input whose sizes the file leaves out takes `shape`, or the rank of its example, or is an image."""
+        with open(self._job.model, encoding="utf-8") as param:
             lines = {words[4]: words[5:] for words in map(str.split, param) if words[:1] == ["Input"]}
+        names = self._net.input_names()
+        ranks = tensors.ranks([Port(name, (), "") for name in names], self._job.inputs) or [4] * len(names)
+        # Embed reads its input's bits as integers, and ncnn has no type to say so.
+        ids = {blob for layer in self._net.layers() if layer.type == "Embed" for blob in layer.bottoms}
         ports = []
-        for index, name in enumerate(self._net.input_names()):
-            sizes = dict(word.split("=") for word in lines.get(name, ()))
+        for index, blob in enumerate(self._net.input_indexes()):
+            sizes = dict(word.split("=") for word in lines.get(names[index], ()))
             own = [int(sizes[key]) for key in INPUT_SIZE_KEYS if int(sizes.get(key, 0)) > 0]
-            shape: Sequence[int | None] = [1, *own] if own else [1, None, None, None]
-            ports.append(Port(name, tuple((index == 0 and self._job.shape) or shape), "float32"))
+            shape: tuple[int | None, ...] = (1, *own) if own else (1, None, None, None)[: ranks[index]]
+            if self._job.shape and (index == 0 or not (own or self._job.inputs)):
+                shape = tuple(self._job.shape)
+            ports.append(Port(names[index], shape, "int32" if blob in ids else "float32"))
         return ports
 
     def _extractors(self, inputs: Sequence[NDArray[Any]]) -> Callable[[], Any]:
@@ -134,14 +145,8 @@ load = Net
 def _gpu_index(wanted: str | None) -> int:
     count = ncnn.get_gpu_count() if hasattr(ncnn, "get_gpu_count") else 0
     names = [ncnn.get_gpu_info(index).device_name() for index in range(count)]
-    if not names:
-        raise JobError("there is no Vulkan device")
-    if wanted is None:
-        return int(ncnn.get_default_gpu_index())
-    for index, name in enumerate(names):
-        if str(index) == wanted if wanted.isdigit() else wanted.lower() in name.lower():
-            return index
-    raise JobError(f"no Vulkan device is '{wanted}'. There are: {', '.join(names)}")
+    index = vulkan_device(names, wanted)
+    return int(ncnn.get_default_gpu_index()) if index is None else index
 
 
 def _succeeded(status: int, what: str) -> None:

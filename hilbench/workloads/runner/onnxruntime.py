@@ -13,16 +13,11 @@ import onnxruntime as ort
 
 from .engine import Engine, Job, JobError, Port
 from .ort_trace import layers_in_trace, short_name
+from .units import ort_provider
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-PROVIDERS = {
-    "cpu": ("CPU",),
-    "xnnpack": ("Xnnpack",),
-    "gpu": ("CUDA", "MIGraphX", "ROCM", "WebGpu", "Dml"),
-    "npu": ("QNN", "VSINPU", "Rknpu", "CANN", "VitisAI"),
-}
 QNN_OPTIONS = {"htp_performance_mode", "qnn_context_priority", "enable_htp_fp16_precision"}
 DTYPES = {"float": "float32", "double": "float64"}
 
@@ -31,7 +26,7 @@ class Session(Engine):
     version = ort.__version__
 
     def __init__(self, job: Job) -> None:
-        self._provider = _provider(job)
+        self._provider = ort_provider(ort.get_available_providers(), job.backend, job.accelerator)
         settings = ort.SessionOptions()
         settings.intra_op_num_threads = job.threads or 0
         settings.enable_profiling = job.task == "layers"
@@ -67,6 +62,10 @@ class Session(Engine):
             settings.add_session_config_entry("ep.context_file_path", compiled)
         else:
             settings.optimized_model_filepath = compiled
+            # Otherwise it refers to the original's external weights, as if they were beside it.
+            settings.add_session_config_entry(
+                "session.optimized_model_external_initializers_file_name", "compiled.data"
+            )
         return model
 
     def ports(self) -> list[Port]:
@@ -83,7 +82,7 @@ class Session(Engine):
         call = self.bind(inputs)
         for _ in range(calls + 1):
             call()
-        with open(self._session.end_profiling()) as trace:
+        with open(self._session.end_profiling(), encoding="utf-8") as trace:
             return layers_in_trace(json.load(trace))
 
     def placement(self) -> dict[str, Any]:
@@ -104,21 +103,10 @@ class Session(Engine):
 load = Session
 
 
-def _provider(job: Job) -> str:
-    available = {short_name(name).lower(): short_name(name) for name in ort.get_available_providers()}
-    wanted = (short_name(job.accelerator),) if job.accelerator else PROVIDERS[job.backend]
-    for name in wanted:
-        if name.lower() in available:
-            return available[name.lower()]
-    raise JobError(
-        f"this build of ONNX Runtime has no provider for {job.accelerator or job.backend} "
-        f"({', '.join(wanted)}). It has: {', '.join(available.values())}"
-    )
-
-
 def _port(item: Any) -> Port:
     if not item.type.startswith("tensor(") or item.type == "tensor(string)":
         raise JobError(f"input '{item.name}' is a {item.type}; only tensors of numbers can be fed")
     dtype = item.type[len("tensor(") : -1]
     shape = tuple(size if isinstance(size, int) and size > 0 else None for size in item.shape)
-    return Port(item.name, shape, DTYPES.get(dtype, dtype))
+    axes = tuple(size if isinstance(size, str) else None for size in item.shape)
+    return Port(item.name, shape, DTYPES.get(dtype, dtype), axes=axes)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import itertools
+import math
 import os
 import random
 import time
@@ -52,11 +53,12 @@ def stream_in_turn(
 
 def _arrivals(rate_hz: float, poisson_seed: int | None, phase_s: float) -> Iterator[int | None]:
     """They count from a multiple of the period, so that streams which run together share a grid."""
-    period_ns, gaps = round(1e9 / rate_hz), random.Random(poisson_seed)
-    due_ns = -(-now_ns() // period_ns) * period_ns + round(phase_s * 1e9)
+    period_ns, gaps = 1e9 / rate_hz, random.Random(poisson_seed)
+    # In periods since boot. A period rounded to nanoseconds would move the grid by a millisecond a day.
+    arrival: float = math.ceil(now_ns() / period_ns)
     while True:
-        yield due_ns
-        due_ns += period_ns if poisson_seed is None else round(gaps.expovariate(1) * period_ns)
+        yield round(arrival * period_ns + phase_s * 1e9)
+        arrival += 1 if poisson_seed is None else gaps.expovariate(1)
 
 
 def _wait_until(due_ns: int, may_go_on: Callable[[], bool]) -> bool:

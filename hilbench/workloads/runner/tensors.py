@@ -19,26 +19,41 @@ if TYPE_CHECKING:
 
 # fp16 ends at 65504, and its normal numbers at 6e-5.
 BOUNDARY_SCALES = {"negative": -1.0, "huge": 1e5, "tiny": 1e-6, "nan": 1.0}
+NUMPY_SUFFIXES = (".npy", ".npz")
 
 
 def shapes(ports: Sequence[Port], shape: Sequence[int] | None, batch: int | None) -> list[Shape]:
-    """`shape` and `batch` fill what the model leaves open. They never contradict what it fixes."""
-    adjustable = [port for port in ports if None in port.shape[1:]] or ports[:1]
-    return [_shape(port, shape if port in adjustable else None, batch) for port in ports]
+    """`shape` and `batch` fill what the main input leaves open, and the other inputs follow it."""
+    if not ports:
+        return []
+    main = _main(ports)
+    sizes = _asked(main, shape, batch)
+    if None in sizes:
+        raise JobError(f"input '{main.name}' is {_spelt(main.shape)}: give its size with `shape`")
+    return [_following(port, main, sizes, batch) for port in ports]
 
 
 def opened(ports: Sequence[Port], shape: Sequence[int] | None, batch: int | None) -> list[Port]:
     """LiteRT resizes even an input that the file fixes, so `shape` and `batch` open its dimensions."""
     changed = []
-    for index, port in enumerate(ports):
-        sizes = [None] * len(port.shape) if index == 0 and shape else list(port.shape)
-        if batch and sizes:
+    for port in ports:
+        main, sizes = _main(ports), list(port.shape)
+        if shape and port.shape == main.shape:
+            sizes = [None] * len(sizes)
+        if batch and sizes and port.shape[:1] == main.shape[:1]:
             sizes[0] = None
         changed.append(dataclasses.replace(port, shape=tuple(sizes)))
     return changed
 
 
-def _shape(port: Port, wanted: Sequence[int] | None, batch: int | None) -> Shape:
+def _main(ports: Sequence[Port]) -> Port:
+    """The first input with an open size, or else with an open batch, or else the first."""
+    sized = [port for port in ports if None in port.shape[1:]]
+    return (sized or [port for port in ports if None in port.shape] or ports)[0]
+
+
+def _asked(port: Port, wanted: Sequence[int] | None, batch: int | None) -> list[int | None]:
+    """The sizes of the main input, which never contradict those that the model fixes."""
     own = _spelt(port.shape)
     sizes = list(port.shape)
     if wanted:
@@ -46,18 +61,36 @@ def _shape(port: Port, wanted: Sequence[int] | None, batch: int | None) -> Shape
             raise JobError(f"input '{port.name}' is {own}: `shape` has the wrong number of dimensions")
         if len(wanted) == 3 and len(sizes) == 4:
             width, height, channels = wanted
-            layouts = [(channels, height, width), (height, width, channels)][
-                :: -1 if port.channels_last else 1
-            ]
+            first, last = (channels, height, width), (height, width, channels)
+            layouts = (last, first) if port.channels_last else (first, last)
             wanted = next((layout for layout in layouts if _fits(layout, port.shape[1:])), wanted)
         sizes[-len(wanted) :] = wanted
     if sizes:
         sizes[0] = batch or sizes[0] or 1
-    if None in sizes:
-        raise JobError(f"input '{port.name}' is {own}: give its size with `shape`")
     if not _fits(sizes, port.shape):
         raise JobError(f"input '{port.name}' is fixed at {own}: it cannot be {_spelt(sizes)}")
-    return tuple(size or 1 for size in sizes)
+    return sizes
+
+
+def _following(port: Port, main: Port, main_sizes: Sequence[int | None], batch: int | None) -> Shape:
+    """An open dimension takes the main input's size of the same name, or at the same place if the ranks agree."""
+    names = dict(enumerate(port.axes))
+    sizes = []
+    for axis, size in enumerate(port.shape):
+        name = names.get(axis)
+        if size is None and name and name in main.axes and port is not main:
+            size = main_sizes[main.axes.index(name)]
+        elif size is None and len(port.shape) == len(main.shape) and main.shape[axis] is None:
+            size = main_sizes[axis]
+        elif size is None and axis == 0:
+            size = batch or 1
+        if size is None:
+            raise JobError(
+                f"input '{port.name}' is {_spelt(port.shape)}, and `shape` describes '{main.name}': "
+                "give them all under `inputs`, as an .npz file"
+            )
+        sizes.append(size)
+    return tuple(sizes)
 
 
 def _fits(sizes: Sequence[int | None], shape: Sequence[int | None]) -> bool:
@@ -65,7 +98,7 @@ def _fits(sizes: Sequence[int | None], shape: Sequence[int | None]) -> bool:
 
 
 def _spelt(shape: Sequence[int | None]) -> str:
-    return "x".join(str(size or "?") for size in shape)
+    return "x".join("?" if size is None else str(size) for size in shape) or "a scalar"
 
 
 def examples(
@@ -76,7 +109,7 @@ def examples(
         yield "random", _random(ports, shapes(ports, shape, batch))
     for path in input_files(paths):
         name = os.path.basename(path)
-        if name.lower().endswith((".npy", ".npz")):
+        if name.lower().endswith(NUMPY_SUFFIXES):
             arrays = _in_order(name, load_arrays(path), ports)
         else:
             arrays = [_raw(path, ports, shapes(ports, shape, batch)[0])]
@@ -85,7 +118,9 @@ def examples(
         else:
             found = [(name, arrays)]
         for label, inputs in found:
-            _check(name, inputs, ports, shapes(ports, shape, batch) if shape or batch else None)
+            for index, port in enumerate(ports):
+                asked = (shape or batch) and port is _main(ports)
+                _check(name, inputs[index], port, _asked(port, shape, batch) if asked else port.shape)
             yield label, inputs
 
 
@@ -104,6 +139,14 @@ def input_files(paths: Sequence[str]) -> list[str]:
     return files
 
 
+def ranks(ports: Sequence[Port], paths: Sequence[str]) -> list[int]:
+    """Of each input in the first file of `paths`. Empty unless that is a numpy file."""
+    for path in input_files(paths)[:1]:
+        if path.lower().endswith(NUMPY_SUFFIXES):
+            return [array.ndim for array in _in_order(os.path.basename(path), load_arrays(path), ports)]
+    return []
+
+
 def load_arrays(path: str) -> dict[str, NDArray[Any]]:
     try:
         loaded = np.load(path)
@@ -115,8 +158,16 @@ def load_arrays(path: str) -> dict[str, NDArray[Any]]:
 
 
 def boundary_examples(ports: Sequence[Port], usual: Tensors) -> Iterator[tuple[str, Tensors]]:
-    """Variations of `usual` in its floating-point inputs. Token ids and masks stay as they are."""
-    floats = [index for index, port in enumerate(ports) if np.dtype(port.dtype).kind == "f"]
+    """Variations of `usual` in its floating-point data. Token ids and masks stay as they are.
+
+    So does a number or a vector beside the main input. It is a setting, and a huge one can take hours.
+    """
+    floats = [
+        index
+        for index, port in enumerate(ports)
+        if np.dtype(port.dtype).kind == "f" and (len(port.shape) > 1 or port is _main(ports))
+        if usual[index].size
+    ]
     for name, scale in BOUNDARY_SCALES.items() if floats else ():
         varied = list(usual)
         for index in floats:
@@ -128,11 +179,11 @@ def boundary_examples(ports: Sequence[Port], usual: Tensors) -> Iterator[tuple[s
 
 
 def stored(ports: Sequence[Port], inputs: Sequence[NDArray[Any]]) -> Tensors:
-    """Real values as the ports hold them."""
+    """Real values as the ports hold them. Those that have a quantised port's own type are taken as stored."""
     arrays = []
     for index, port in enumerate(ports):
         values = inputs[index]
-        if port.scale and values.dtype.kind == "f":
+        if port.scale and values.dtype != port.dtype:
             limits = np.iinfo(port.dtype)
             steps = np.rint(np.nan_to_num(values) / port.scale) + port.zero_point
             values = np.clip(steps, limits.min, limits.max)
@@ -184,8 +235,11 @@ def _raw(path: str, ports: Sequence[Port], shape: Shape) -> NDArray[Any]:
     return np.fromfile(path, dtype).reshape(shape)
 
 
-def _check(name: str, inputs: Tensors, ports: Sequence[Port], asked: Sequence[Shape] | None) -> None:
-    for index, port in enumerate(ports):
-        given, needed = inputs[index].shape, asked[index] if asked else port.shape
-        if not _fits(given, needed):
-            raise JobError(f"the file {name} is {_spelt(given)}, and input '{port.name}' is {_spelt(needed)}")
+def _check(name: str, values: NDArray[Any], port: Port, needed: Sequence[int | None]) -> None:
+    if not _fits(values.shape, needed):
+        raise JobError(
+            f"the file {name} is {_spelt(values.shape)}, and input '{port.name}' is {_spelt(needed)}"
+        )
+    whole_numbers = np.dtype(port.dtype).kind in "iu" and not port.scale
+    if whole_numbers and not np.array_equal(stored([port], [values])[0], values):
+        raise JobError(f"the file {name} has values that input '{port.name}', of {port.dtype}, cannot hold")
