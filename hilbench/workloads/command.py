@@ -32,7 +32,8 @@ class Command(Runtime):
 
 def matched_samples(samples: SamplePattern, output: str, warmup: int) -> Outcome:
     pattern = re.compile(samples.pattern, re.MULTILINE)
-    texts = [match[1 if pattern.groups else 0] for match in pattern.finditer(output)]
+    # With alternatives in the pattern, only some of its groups take part in a match.
+    texts = [next(filter(None, match.groups()), match[0]) for match in pattern.finditer(output)]
     if not texts:
         return Outcome(unmeasured=f"nothing in the output matches '{samples.pattern}'")
     if len(texts) <= warmup:
@@ -41,4 +42,6 @@ def matched_samples(samples: SamplePattern, output: str, warmup: int) -> Outcome
         values = [parse_quantity(text, {}, bare=samples.ms_per_unit) for text in texts]
     except ValueError as error:
         return Outcome(failure=f"'{samples.pattern}' matched something that is no time: {error}")
+    if min(values) < 0:
+        return Outcome(failure=f"'{samples.pattern}' matched a negative time: {min(values):g} ms")
     return Outcome(samples_ms=tuple(values[warmup:]))

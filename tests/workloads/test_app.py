@@ -47,6 +47,12 @@ def test_samples_from_logcat_or_a_file(measure, stand_ins, app):
     assert not is_running(stand_ins)
 
 
+def test_the_anr_of_a_package_with_a_longer_name_does_not_end_the_case(measure, stand_ins, app):
+    workload = {"runtime": "app", "samples": SAMPLES} | app(extras={"runs": 7, "neighbour": True})
+
+    assert succeeded(measure(workload, stand_ins.address)).latency_ms.n == 5
+
+
 def test_every_way_to_fail(measure, stand_ins, app):
     cases = measure(
         {"runtime": "app", "samples": SAMPLES},

@@ -2,22 +2,22 @@
 # Arguments: LOG_FILE PACKAGE END_MARKERS SECONDS [COMMAND...]. With no command, the app is only watched.
 log=$1 package=$2 ends=$3 seconds=$4
 shift 4
+# Another package's name may begin with this one's.
+crashed="ANR in $package([^A-Za-z0-9_.]|\$)|Process: $package,|>>> $package <<<"
 
 locked() {
   dumpsys window 2>/dev/null | grep -qE '(mDreamingLockscreen|mShowingLockscreen|isStatusBarKeyguard|isKeyguardShowing)=true'
 }
 
 # adbd logs this script's own command line, with the markers in it.
-logged() { grep -v -E ' (adbd|hilbench) *:' "$log" | grep -qF -e "$1"; }
+logged() { grep -v -E ' (adbd|hilbench) *:' "$log" | grep -q "$1" -e "$2"; }
 
 await_end() {
   deadline=$(($(date +%s) + ${seconds:-0})) absent=0 seen=
   while :; do
     sleep 0.25
-    if [ -n "$ends" ] && logged "$ends"; then why=marker; return; fi
-    if logged "ANR in $package
-Process: $package,
->>> $package <<<"; then why=crash; return; fi
+    if [ -n "$ends" ] && logged -F "$ends"; then why=marker; return; fi
+    if logged -E "$crashed"; then why=crash; return; fi
     if [ -f "$log.done" ]; then why=finished; return; fi
     if [ -n "$seconds" ] && [ "$(date +%s)" -gt "$deadline" ]; then why=time; return; fi
     if pids=$(pidof "$package"); then

@@ -92,6 +92,9 @@ def live(package, extras):
             "tflite",
             "Replacing 3 out of 4 node(s) with delegate (TfLiteGpuDelegateV2) node, yielding 2 partitions.",
         )
+    if "neighbour" in extras:
+        log("ActivityManager", f"ANR in {package}.other", pid=1)
+        time.sleep(1.5)
     for run in range(int(extras.get("runs", 0))):
         log("Bench", f"took {run + 1} ms")
     with open(f"{HOME}/{package}/times.txt", "a") as file:
