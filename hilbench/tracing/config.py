@@ -16,10 +16,14 @@ _EVENTS = (
 )
 
 
+# Without the apps, a counter that the user's app writes is not recorded.
+_ATRACE = 'atrace_categories: "nnapi" atrace_apps: "*"'
+
+
 def _config(ftrace: str = "", polled: str = "") -> str:
     events = " ".join(f'ftrace_events: "{event}"' for event in _EVENTS)
     sources = [
-        f'name: "linux.ftrace" ftrace_config {{ {events} atrace_categories: "nnapi" {ftrace} }}',
+        f'name: "linux.ftrace" ftrace_config {{ {events} {_ATRACE} {ftrace} }}',
         'name: "linux.process_stats"',
         *([f'name: "linux.sys_stats" sys_stats_config {{ {polled} }}'] if polled else []),
     ]

@@ -31,7 +31,7 @@ record_atrace() {
     return
   fi
   echo 'atrace --async_stop' >&3
-  if atrace --async_start -c -b 8192 $(known sched freq thermal nnapi) >>log 2>&1 3>&-; then await_stop; fi
+  if atrace --async_start -c -b 8192 -a '*' $(known sched freq thermal nnapi) >>log 2>&1 3>&-; then await_stop; fi
   atrace --async_stop -z 2>>log >trace 3>&-
 }
 

@@ -31,7 +31,7 @@ ATRACE = """#!/system/bin/sh
 cd /data/local/tmp
 case $* in
   --list_categories) printf '  %10s - %s\\n' gfx Graphics sched 'CPU Scheduling' freq 'CPU Frequency' ;;
-  '--async_start -c -b '[0-9]*) shift 4
+  '--async_start -c -b '[0-9]*' -a * '*) shift 6
     for name; do case $name in gfx | sched | freq) ;; *) echo "unknown tracing category $name" >&2; exit 1 ;; esac; done
     echo "$*" >on ;;
   '--async_stop -z') rm on; printf 'done\\nTRACE:\\n'; cat sample ;;
@@ -79,6 +79,7 @@ def test_each_config_is_one_that_perfetto_can_parse(config):
     ftrace = text_format.Parse(config, protos.TraceConfig()).data_sources[0].config.ftrace_config
     assert {"sched/sched_switch", "power/gpu_frequency"} <= set(ftrace.ftrace_events)
     assert list(ftrace.atrace_categories) == ["nnapi"]
+    assert list(ftrace.atrace_apps) == ["*"]  # for the counters that an app writes
 
 
 @pytest.mark.parametrize(
