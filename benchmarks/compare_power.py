@@ -1,14 +1,14 @@
 """How often `compare` raises a false alarm, and how often it catches a 3% slowdown.
 
-Usage: python benchmarks/compare_power.py [PAIRS]
+Usage: python -m benchmarks.compare_power [PAIRS]
 """
 
 import sys
-import time
 
 import numpy as np
 from scipy.signal import lfilter
 
+from benchmarks.bars import missed, report
 from hilbench.comparison.change import changes, overall
 from hilbench.comparison.estimates import from_samples
 
@@ -49,22 +49,14 @@ def rates(draw, pairs, seed=1):
 
 
 def main(pairs):
-    met = []
     for draw in (one_launch, ten_rounds):
-        wall, cpu = time.perf_counter(), time.process_time()
-        shares = rates(draw, pairs)
-        print(
-            f"{draw.__name__}, {pairs} pairs: {time.perf_counter() - wall:.0f} s, {time.process_time() - cpu:.0f} s CPU"
-        )
-        for what, share in zip(
-            ("equal: P50", "equal: case", "3% slower: P50", "3% slower: case"), shares, strict=True
-        ):
-            is_equal = what.startswith("equal")
-            met.append(share <= 0.05 if is_equal else share >= 0.90)
-            bar = "called different, at most 5%" if is_equal else "called worse, at least 90%"
-            print(f"  {what:16}{share:7.1%}  {bar}: {'met' if met[-1] else 'MISSED'}")
-    return not all(met)
+        alarms, caught = rates(draw, pairs).reshape(2, 2)
+        for judge, alarm, catch in zip(("P50", "the case"), alarms, caught, strict=True):
+            what = f"{draw.__name__}, {pairs} pairs, by {judge}"
+            report(f"{what}, equal but called different", f"{alarm:.1%}", "at most 5%", alarm <= 0.05)
+            report(f"{what}, 3% slower and caught", f"{catch:.1%}", "at least 90%", catch >= 0.90)
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]) if len(sys.argv) > 1 else 2000))
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 2000)
+    sys.exit(bool(missed))

@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.bars import missed, report
 from hilbench.report import FORMATS
 from tests.report.synthetic import case, noisy, write_run
 
@@ -56,29 +57,31 @@ def measure(run, format_name):
 
 
 def main(folder):
-    def judged(text, is_met):
-        print(f"{text}: {'met' if is_met else 'MISSED'}", flush=True)
-        return is_met
-
-    small, met = sweep(folder, 2, 20), []
+    small = sweep(folder, 2, 20)
     for format_name in FORMATS:
-        measure(small, format_name)
-    print("1,000,000 samples: at most 5 s and 500 MB, and HTML under 10 MB")
+        measure(small, format_name)  # compiles the modules
     for cases in (1, 100):
         run = sweep(folder, cases, 1_000_000 // cases)
         for format_name in FORMATS:
             wall, cpu, peak, size = measure(run, format_name)
-            text = f"  {cases:3} cases {format_name:9}{wall:5.1f} s{cpu:5.1f} s CPU{peak:5.0f} MB, file {size:5.2f} MB"
-            met.append(judged(text, wall <= 5 and peak <= 500 and (format_name != "html" or size < 10)))
-    print("1,000 cases against 100, of 700 samples each: about ten times the CPU time (at most 12)")
+            report(
+                f"{format_name}, 1,000,000 samples in {cases} cases",
+                f"{wall:.1f} s ({cpu:.1f} s CPU), {peak:.0f} MB, file {size:.2f} MB",
+                "5 s, 500 MB, HTML under 10 MB",
+                wall <= 5 and peak <= 500 and (format_name != "html" or size < 10),
+            )
     runs = sweep(folder, 100, 700), sweep(folder, 1000, 700)
     for format_name in FORMATS:
-        (_, few, _, _), (wall, many, _, size) = (measure(run, format_name) for run in runs)
-        text = f"  {format_name:9}{few:5.1f} ->{many:5.1f} s CPU ({wall:.1f} s, {size:.2f} MB), {many / few:.1f} times"
-        met.append(judged(text, many <= 12 * few))
-    return not all(met)
+        (_, few, _, _), (_, many, _, size) = (measure(run, format_name) for run in runs)
+        report(
+            f"{format_name}, 1,000 cases against 100",
+            f"{many:.1f} against {few:.1f} s CPU, {many / few:.1f} times; file {size:.2f} MB",
+            "about ten times, at most 12",
+            many <= 12 * few,
+        )
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(main(Path(scratch)))
+        main(Path(scratch))
+    sys.exit(bool(missed))
