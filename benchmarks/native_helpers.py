@@ -1,6 +1,6 @@
 """What the native sampler and the native runner cost on this machine.
 
-Usage: python benchmarks/native_helpers.py [MODEL.tflite [LIBRARY.so]]
+Usage: python -m benchmarks.native_helpers [MODEL.tflite [LIBRARY.so]]
 
 The defaults come from the packages mediapipe 0.10.21 and litert-lm-api.
 """
@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
+from benchmarks.bars import missed, report
 from hilbench.native import runner_for, sampler_argv, sampler_for
 from hilbench.protocol import Decoder, Info, Sample, Tick
 from hilbench.scenario.settings import Measure
@@ -27,10 +28,6 @@ from hilbench.workloads.litert_c.records import Records
 
 NODES, RATE_HZ, SAMPLING_S = 60, 100, 10
 PAIRS, BLOCK_S = 60, 0.3
-
-
-def show(what, figure, bar, met):
-    print(f"{what:<52} {figure:<34} bar: {bar:<10} {'met' if met else 'NOT MET'}")
 
 
 def decoded(output, kind):
@@ -62,16 +59,16 @@ def sampler_cost():
         sampler.kill()
         usage = os.wait4(sampler.pid, 0)[2]
     cpu_pct = 100 * (usage.ru_utime + usage.ru_stime) / (time.monotonic() - started_s)
-    show(f"sampler: CPU for {NODES} nodes at {RATE_HZ} Hz", f"{cpu_pct:.2f}% of a core", "3%", cpu_pct <= 3)
+    report(f"sampler: CPU for {NODES} nodes at {RATE_HZ} Hz", f"{cpu_pct:.2f}% of a core", "3%", cpu_pct <= 3)
 
     times_ns = np.array([tick.time_ns for tick in decoded("".join(lines), Tick)])
     deadlines, late_ns = np.divmod(times_ns - times_ns[0], 10**9 // RATE_HZ)
     drift_us = (np.median(late_ns[-RATE_HZ:]) - np.median(late_ns[:RATE_HZ])) / 1e3
-    show(
+    report(
         "sampler: lateness, last second less the first", f"{drift_us:+.0f} us", "100 us", abs(drift_us) < 100
     )
     due = deadlines[-1] + 1
-    show(
+    report(
         "sampler: ticks of those that were due",
         f"{len(times_ns)} of {due}",
         "99%",
@@ -105,7 +102,7 @@ def runner_overhead(command):
         ("in a sample, at most", np.median(gaps_us)),
         ("between samples, mean", gaps_us.mean()),
     ):
-        show(f"runner: time added {what}", f"{figure_us:.2f} us", "5 us", figure_us < 5)
+        report(f"runner: time added {what}", f"{figure_us:.2f} us", "5 us", figure_us < 5)
 
 
 def disturbance(command, folder):
@@ -138,7 +135,7 @@ def disturbance(command, folder):
         [changes_pct], np.median, method="percentile", random_state=0
     ).confidence_interval
     figure = f"{np.median(changes_pct):+.2f}% (95%: {low:+.2f} to {high:+.2f})"
-    show(f"sampling at {rate_hz:g} Hz: change of the model's P50", figure, "1%", max(-low, high) < 1)
+    report(f"sampling at {rate_hz:g} Hz: change of the model's P50", figure, "1%", max(-low, high) < 1)
 
 
 def main():
@@ -157,3 +154,4 @@ def main():
 
 if __name__ == "__main__":
     main()
+    sys.exit(bool(missed))

@@ -3,7 +3,7 @@
 Both loops run in one process on one loaded model, in turns, so that the machine's drift hits both alike. The
 runner's time is its whole loop's: stamps, formatting, and writing to a pipe that another process reads.
 
-    python benchmarks/runner_overhead.py
+    python -m benchmarks.runner_overhead
 """
 
 import contextlib
@@ -17,10 +17,9 @@ from pathlib import Path
 
 import onnx
 
+from benchmarks.bars import missed, report
 from hilbench.workloads.runner import tensors, timing
 from hilbench.workloads.runner.engine import Job
-
-sys.path.insert(0, str(Path(__file__).parent.parent))
 from tests.workloads import models
 
 BAR_SHARE, BAR_US = 0.01, 20.0
@@ -85,18 +84,13 @@ def main():
             ("litert", models.tflite_classifier(Path(folder, "small.tflite"))),
             ("ncnn", models.ncnn_classifier(Path(folder, "small.param"))),
         ]
-        met = []
         for engine_name, model in cases:
             bare_us, added_us = measure(engine_name, model, reader.stdin)
             bar_us = max(BAR_US, BAR_SHARE * bare_us)
-            met.append(added_us < bar_us)
-            verdict = "met" if met[-1] else "MISSED"
-            print(
-                f"{engine_name:12} {model.stem:17} bare {bare_us:8.1f} us  added {added_us:6.1f} us  "
-                f"bar {bar_us:5.1f} us  {verdict}"
-            )
-    return not all(met)
+            figure = f"{added_us:.1f} us added to {bare_us:.1f} us"
+            report(f"{engine_name}, {model.stem}", figure, f"{bar_us:.1f} us", added_us < bar_us)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
+    sys.exit(bool(missed))
