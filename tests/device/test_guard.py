@@ -1,10 +1,15 @@
 """The device is put back however a run ends. All of this goes through real adb and adbd."""
 
+import itertools
 import os
 import signal
+import sys
 
 import pytest
 
+from hilbench.addresses import connector
+from hilbench.device.lease import connected
+from hilbench.device.shell import guard
 from tests.rig.crashes import ENDINGS, crash, start_run
 from tests.rig.phone import wait_until
 from tests.rig.scenarios import codes, command, write_scenario
@@ -46,6 +51,34 @@ def test_ctrl_c_restores_and_keeps_finished_cases(phone, tmp_path, cli, number):
     assert [case["params"] for case in cli("report", "run", "--format", "json").cases] == [
         {"workload.run": "true"}
     ]
+
+
+def interrupted_at(step, action):
+    """Whether Ctrl-C came, as the guard's host end was about to take that many lines."""
+    steps = itertools.count()
+
+    def trace(frame, event, argument):
+        if frame.f_code.co_filename == guard.__file__ and event == "line" and next(steps) == step:
+            raise KeyboardInterrupt
+        return trace
+
+    sys.settrace(trace)
+    try:
+        action()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(None)
+    return False
+
+
+def test_ctrl_c_at_any_point_of_a_request_leaves_the_next_its_own_answer(phone):
+    with connected(connector(phone.address)) as target:
+        step = 0
+        while interrupted_at(step, lambda: target.guard.call("op_command", "echo", "interrupted")):
+            assert target.guard.call("op_command", "echo", str(step)).text == str(step)
+            step += 1
+    assert step > 10
 
 
 @pytest.mark.parametrize("next_command", [("restore",), ("run", "-n", "1", "--warmup", "0", "--", "true")])

@@ -38,8 +38,7 @@ class Guard:
         arguments = [self._mark, login.state_dir, login.lease_dir, scratch]
         self._channel = transport.open(login.as_root(login.script("guard", arguments, patience_s)))
         self._requests: queue.SimpleQueue[str] = queue.SimpleQueue()
-        self._replies: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        self._unanswered = 0
+        self._replies: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._ended = threading.Event()
         self._status: int | None = None
         self._failure: LinkError | None = None
@@ -50,21 +49,15 @@ class Guard:
         """The status and the text of each result that the calls add."""
         self.check()
         self.round_trips += 1
-        self._unanswered += 1
-        request = ";".join(calls) or ":"
+        # The reply starts with the request's number, since that of an interrupted request may come first.
+        number = f"{self.round_trips}:"
+        request = ";".join([f"out={number}", *calls])
         if self._takes_bulk and len(request) > _BULK_FROM:
             request = f"bulk {len(request.encode()) + len(' #end')}\n{request} #end"
         self._requests.put(request)
-        # An interrupted request's reply comes first.
-        while self._unanswered:
-            try:
-                reply = self._replies.get(timeout=REPLY_TIMEOUT_S)
-            except queue.Empty:
-                self._failure = LinkError(f"{self._address}: no answer within {REPLY_TIMEOUT_S:g} s")
-                self._ended.set()
-            self.check()
-            self._unanswered -= 1
-        parts = re.split(rf"{self._mark}(\d+)\n", reply or "")
+        while not (reply := self._next_reply()).startswith(number):
+            pass
+        parts = re.split(rf"{self._mark}(\d+)\n", reply.removeprefix(number))
         return [(int(status), text) for text, status in zip(parts[0::2], parts[1::2], strict=False)]
 
     def call(self, *parts: str) -> Result:
@@ -88,6 +81,16 @@ class Guard:
         self._ended.set()
         self._channel.close()
         return self._status in (0, _GAVE_UP)
+
+    def _next_reply(self) -> str:
+        try:
+            reply = self._replies.get(timeout=REPLY_TIMEOUT_S)
+        except queue.Empty:
+            reply = ""
+            self._failure = LinkError(f"{self._address}: no answer within {REPLY_TIMEOUT_S:g} s")
+            self._ended.set()
+        self.check()
+        return reply
 
     def _write(self) -> None:
         # A failed write is not reported here: the reader sees why the guard has gone.
@@ -122,8 +125,9 @@ class Guard:
                     raise LinkError(f"{self._address}: an answer without end")
         except LinkError as error:
             self._failure = self._failure or error
+        self._failure = self._failure or LinkError(f"{self._address}: the connection is closed")
         self._ended.set()
-        self._replies.put(None)
+        self._replies.put("")
 
     def _why_it_ended(self, last_words: bytes) -> str:
         if self._status in (_GAVE_UP, _UNDO_REFUSED):
