@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hilbench.analysis.stats import summarize
 from hilbench.analysis.telemetry import Values
-from hilbench.results.records import Pacing
+from hilbench.results.records import Latency, Pacing
 
 
 @dataclass(frozen=True)
@@ -48,3 +48,10 @@ def pacing_of(timings: Timings, rate_hz: float, deadline_s: float | None) -> Pac
     return pacing.model_copy(
         update={"deadline_ms": deadline_s * 1e3, "misses": int(late.sum()), "longest_streak": streak}
     )
+
+
+def throughput_of(latency: Latency, pacing: Pacing | None, batch: int) -> float | None:
+    """Items a second."""
+    if pacing:
+        return batch * pacing.achieved_hz
+    return batch * 1000 / latency.mean if latency.mean else None

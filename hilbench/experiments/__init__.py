@@ -1,7 +1,8 @@
 """Questions that a run ends by answering. One file each; they see only samples, telemetry and results.
 
-A module has `answers(experiment, cases)`, given one device's cases. It may have `observe(experiment, seen)`,
-whose result is kept with the case, for what needs the samples themselves.
+A module has `answers(experiment, cases)`, given those of one device's cases that have timings, or that its own
+`is_evidence` takes. It may have `observe(experiment, seen)`, whose result is kept with the case, for what needs
+the samples themselves.
 """
 
 import importlib
@@ -9,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
-from hilbench.experiments.common import Seen
+from hilbench.experiments.common import Seen, is_measured
 from hilbench.results.records import Answer, CaseResult, Finding
 from hilbench.scenario.experiment import Experiment
 
@@ -37,12 +38,10 @@ def answers(experiment: Experiment | None, cases: Sequence[CaseResult]) -> list[
     """A paced load is answered without being asked."""
     experiment = experiment or Experiment(type="paced")
     addresses = list(dict.fromkeys(case.device.address for case in cases))
-    found = []
+    module, found = _module(experiment), []
+    evidence = list(filter(getattr(module, "is_evidence", is_measured), cases))
     for address in addresses:
-        measured = [
-            c for c in cases if c.device.address == address and c.latency_ms.mean and c.status != "failed"
-        ]
-        for answer in _module(experiment).answers(experiment, measured):
+        for answer in module.answers(experiment, [c for c in evidence if c.device.address == address]):
             where = f"{address}: " if len(addresses) > 1 else ""
             found.append(answer.model_copy(update={"sentence": where + answer.sentence}))
     return found

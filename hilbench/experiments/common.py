@@ -44,6 +44,10 @@ def grouped(cases: Sequence[CaseResult], *varying: str) -> dict[str, list[CaseRe
     return groups
 
 
+def is_measured(case: CaseResult) -> bool:
+    return bool(case.latency_ms.mean) and case.status != "failed"
+
+
 def has_finding(case: CaseResult, code: str) -> bool:
     return any(item.code == code for item in case.findings)
 

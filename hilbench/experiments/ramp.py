@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from hilbench.experiments.common import about, has_finding
+from hilbench.experiments.common import about, has_finding, is_measured
 from hilbench.experiments.paced import falls_behind
 from hilbench.inputs.units import parse_shape, split_quantity
 from hilbench.results.records import Answer, CaseResult, Chart, Series
@@ -12,18 +12,29 @@ from hilbench.scenario.experiment import Experiment
 
 MISSES_ALLOWED_PCT = 1.0
 
+_GAVE_WAY = {
+    "aborted": "the battery overheated",
+    "workload-failed": "the program failed",
+    "throttled": "the device throttled",
+}
+
 
 def collapse(case: CaseResult) -> str | None:
     """How a step gave way, if it did."""
     pacing = case.pacing
-    if has_finding(case, "throttled"):
-        return "the device throttled"
+    if signs := [how for code, how in _GAVE_WAY.items() if has_finding(case, code)]:
+        return signs[0]
     if pacing and falls_behind(pacing):
         return f"it managed only {pacing.achieved_hz:.1f} calls a second"
     allowed_pct = case.settings.get("load", {}).get("max_misses", MISSES_ALLOWED_PCT)
     if pacing and pacing.misses and 100 * pacing.misses > allowed_pct * (case.latency_ms.n or 0):
         return f"{pacing.misses / (case.latency_ms.n or 1):.1%} of the calls missed their deadline"
     return None
+
+
+def is_evidence(case: CaseResult) -> bool:
+    """A step that ran out of memory has no timings, and is the very thing to report."""
+    return is_measured(case) or collapse(case) is not None
 
 
 def reason_to_skip(earlier: Sequence[CaseResult], params: Mapping[str, Any]) -> str | None:
@@ -41,41 +52,47 @@ def below(value: object, margin_pct: float) -> str | None:
         number, unit = split_quantity(value)
     except ValueError:
         return None
-    return (
-        f"{int(number * keep)}"
-        if isinstance(value, int)
-        else f"{number * keep:.4g}{str(value)[-len(unit) :] if unit else ''}"
-    )
+    if isinstance(value, int):
+        return str(int(number * keep))
+    unit_as_written = str(value)[-len(unit) :] if unit else ""
+    return f"{float(f'{number * keep:.4g}'):.12g}{unit_as_written}"
 
 
 def answers(experiment: Experiment, cases: Sequence[CaseResult]) -> Iterator[Answer]:
     for variant in dict.fromkeys(case.params.get("variant", "") for case in cases):
         steps = [case for case in cases if case.params.get("variant", "") == variant]
         key = next(key for key in steps[0].params if key != "variant")
-        first_bad = next((index for index, case in enumerate(steps) if collapse(case)), None)
-        held = steps[:first_bad][-1].params[key] if steps[:first_bad] else None
-        evidence = {"key": key, "collapse": None, "highest_held": held, "ship": None}
-        if first_bad is None:
-            sentence = f"No collapse up to {key}={held}; extend the ramp to find it."
-        else:
-            value = steps[first_bad].params[key]
-            evidence |= {
-                "collapse": value,
-                "ship": held and (below(value, experiment.margin) or held),
-                "how": collapse(steps[first_bad]),
-            }
-            sentence = f"It collapses at {key}={value}, where {evidence['how']}. " + (
-                f"Ship {evidence['ship']}, {experiment.margin:g}% below; the highest step that held was {held}."
-                if held
-                else "That is the first step: start the ramp lower."
-            )
+        evidence = _evidence(key, steps, experiment.margin)
         yield Answer(
             experiment="ramp",
-            sentence=about(variant, sentence),
+            sentence=about(variant, _sentence(evidence, experiment.margin)),
             cases=[case.id for case in steps],
             evidence=evidence,
             charts=list(_charts(key, steps)),
         )
+
+
+def _evidence(key: str, steps: Sequence[CaseResult], margin_pct: float) -> dict[str, Any]:
+    evidence: dict[str, Any] = {"key": key, "collapse": None, "highest_held": None, "ship": None}
+    for step in steps:
+        value, held = step.params[key], evidence["highest_held"]
+        if how := collapse(step):
+            ship = None if held is None else below(value, margin_pct) or held
+            return evidence | {"collapse": value, "ship": ship, "how": how}
+        evidence["highest_held"] = value
+    return evidence
+
+
+def _sentence(evidence: Mapping[str, Any], margin_pct: float) -> str:
+    key, held, ship = evidence["key"], evidence["highest_held"], evidence["ship"]
+    if "how" not in evidence:
+        return f"No collapse up to {key}={held}; extend the ramp to find it."
+    collapsed = f"It collapses at {key}={evidence['collapse']}, where {evidence['how']}."
+    if held is None:
+        return f"{collapsed} That is the first step: start the ramp lower."
+    if ship == held:
+        return f"{collapsed} Ship {held}, the highest step that held."
+    return f"{collapsed} Ship {ship}, {margin_pct:g}% below; the highest step that held was {held}."
 
 
 def _charts(key: str, steps: Sequence[CaseResult]) -> Iterator[Chart]:

@@ -17,6 +17,7 @@ BIN_S = 0.5
 LASTS_BINS = 10
 STAYS_BINS = 60
 NEAR_TRIP_C = 1.5
+SIGN_LAG_S = 6.0  # the slowest signs of throttling are read every five seconds
 
 
 def find_cliff(time_s: Values, times_ms: Values) -> float | None:
@@ -48,7 +49,7 @@ def observe(experiment: Experiment, seen: Seen) -> tuple[dict[str, Any], list[Fi
         return {}, []
     time_s, times_ms = (seen.timings.start_ns - seen.timings.start_ns[0]) / 1e9, seen.timings.service_ms
     cliff_s, length_s = find_cliff(time_s, times_ms), float(time_s[-1])
-    peak = times_ms[time_s <= min(cliff_s or length_s, max(length_s / 4, 0))]
+    peak = times_ms[time_s <= min(cliff_s or length_s, length_s / 4)]
     sustained = times_ms[time_s >= max(cliff_s or 0.0, 0.75 * length_s)]
     throttled = next((item.evidence for item in seen.findings if item.code == "throttled"), {})
     temps = seen.telemetry.starting_with("temp.")
@@ -83,7 +84,10 @@ def _cause(seen: Seen, cliff_s: float) -> dict[str, Any]:
     ]
     gap, name, trip_c = min(gaps, default=(np.inf, "", 0.0))
     cause = {"sensor": name, "trip_c": trip_c} if gap <= NEAR_TRIP_C else {"sensor": None}
-    return cause | {"celsius_at_cliff": {sensor.name: celsius for sensor, celsius in at_cliff.items()}}
+    return cause | {
+        "skin_c": max((celsius for s, celsius in at_cliff.items() if s.role == "skin"), default=None),
+        "celsius_at_cliff": {sensor.name: celsius for sensor, celsius in at_cliff.items()},
+    }
 
 
 def answers(experiment: Experiment, cases: Sequence[CaseResult]) -> Iterator[Answer]:
@@ -122,19 +126,26 @@ def _cliff_sentence(facts: dict[str, Any]) -> str:
     if facts["cliff_s"] is None:
         first, last = format_ms(peak["p50"]), format_ms(sustained["p50"])
         return f"No cliff in {facts['length_s']:.0f} s: P50 was {first} ms at first and {last} ms at the end."
-    limiter = (
-        f"through {', '.join(facts['limiters'])}"
-        if facts["limiters"]
-        else "with no sign of throttling, so look for other work on the device"
-    )
-    sensor = (
-        f", when {facts['sensor']} reached its trip point of {facts['trip_c']:g} C" if facts["sensor"] else ""
-    )
     return (
-        f"The cliff came after {facts['cliff_s']:.0f} s{sensor}, {limiter}. Plan for the sustained P50 and P99 of "
+        f"The cliff came after {facts['cliff_s']:.0f} s{_why(facts)}. Plan for the sustained P50 and P99 of "
         f"{format_ms(sustained['p50'])} and {format_ms(sustained['p99'])} ms, not the peak "
         f"{format_ms(peak['p50'])} and {format_ms(peak['p99'])} ms."
     )
+
+
+def _why(facts: dict[str, Any]) -> str:
+    throttled_s = facts["throttled_from_s"]
+    if not facts["limiters"]:
+        return ", with no sign of throttling, so look for other work on the device"
+    if throttled_s is not None and throttled_s > facts["cliff_s"] + SIGN_LAG_S:
+        return f", but throttling began only after {throttled_s:.0f} s, so look for other work on the device"
+    limiters = f"through {', '.join(facts['limiters'])}"
+    if facts["sensor"]:
+        return f", when {facts['sensor']} reached its trip point of {facts['trip_c']:g} C, {limiters}"
+    # A thermal daemon's thresholds are not shown anywhere, and most of them follow the skin.
+    if facts["skin_c"] is not None:
+        return f", with the skin at {facts['skin_c']:.1f} C, {limiters}"
+    return f", {limiters}"
 
 
 def _energy_sentence(case: CaseResult) -> str:

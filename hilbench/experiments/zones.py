@@ -15,6 +15,7 @@ def answers(experiment: Experiment, cases: Sequence[CaseResult]) -> Iterator[Ans
             yield Answer(
                 experiment="zones",
                 sentence=about(name, "Only one zone was measured, so there is no spread."),
+                inconclusive=True,
                 cases=ids,
             )
             continue

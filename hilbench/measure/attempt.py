@@ -156,9 +156,9 @@ class Attempt:
         launch = stream.runtime.launch(stream.workload, pace, self._target)
         if pipeline:
             launch = replace(launch, relay=Relay(place, stages, stages if pipeline == "overlapped" else 1))
-        if load := stream.load.rate and stream.load:
+        if (load := stream.load).rate:
             seed = self._bench.seed + 1000 * self._turn.round + place if load.arrivals == "poisson" else None
-            launch = replace(launch, arrivals=Arrivals(float(load.rate or 0), seed, load.phase))
+            launch = replace(launch, arrivals=Arrivals(load.rate, seed, load.phase))
         return Execution(launch, functools.partial(self._bench.controls.schedule, stream), pace.calls, tally)
 
     def _read(self, place: int, stream: StreamPlan, execution: Execution) -> StreamEvidence:
@@ -201,26 +201,20 @@ class Attempt:
                 turn.attempt,
                 place + shift,
                 phase,
-                sample.scheduled_ns,
-                sample.start_ns,
-                sample.duration_ns,
+                call.scheduled_ns,
+                call.start_ns,
+                call.duration_ns,
             )
-            for place, phase, sample in kept
+            for place, phase, call in kept
         )
 
     def _on_progress(self, kept: Kept) -> None:
         self._keep(kept)
         lead = self._lead
-        activity = (
-            "running"
-            if not lead
-            else f"{lead.count} samples"
-            if lead.count
-            else "warming up"
-            if lead.warmup
-            else "running"
-        )
-        self._progress(activity, min(lead.share_done, 1.0) if lead else 0.0)
+        if lead and lead.count:
+            self._progress(f"{lead.count} samples", min(lead.share_done, 1.0))
+        else:
+            self._progress("warming up" if lead and lead.warmup else "running", 0.0)
 
     def _progress(self, activity: str, share_done: float) -> None:
         self._bench.check_cancelled()

@@ -62,9 +62,8 @@ class CaseRun:
     def result(self, bench: Bench) -> CaseResult:
         case, lead, identity = self.plan.case, self.plan.streams[0].workload, bench.hardware.identity
         pooled = pool(self.rounds, lead.batch or 1)
-        self.rounds = [
-            Conclusion(each.fields, each.findings) for each in self.rounds
-        ]  # the samples are on disk
+        # The samples are on disk, and a long sweep must not keep them all in memory.
+        self.rounds = [Conclusion(each.fields, each.findings) for each in self.rounds]
         fields: dict[str, Any] = {"attempt": 1, **pooled.fields, "earlier_attempts": self.earlier}
         if lead.model and lead.model.is_file():
             fields["software"] = fields.get("software", {}) | {"model_sha256": sha256_of(lead.model)}
@@ -93,19 +92,16 @@ class CaseRun:
     def _until_cool(self, bench: Bench) -> Conclusion:
         """A throttled attempt is repeated if the scenario asks, and both are kept."""
         number, columns = len(self.rounds) + 1, telemetry_columns(bench.target, bench.hardware)
+        retries = self.plan.case.settings.measure.retries
         with (
             contextlib.closing(bench.folder.samples_table(self.id, number)) as samples,
             contextlib.closing(bench.folder.telemetry_table(self.id, columns, number)) as telemetry,
         ):
-            for attempt in range(1, self.plan.case.settings.measure.retries + 2):
-                concluded = Attempt(
-                    bench, self.plan, Turn(self.id, number, attempt, samples, telemetry)
-                ).run()
-                status = concluded.fields["status"]
-                throttled = status != "failed" and any(
-                    item.code == "throttled" for item in concluded.findings
-                )
-                if not throttled or attempt > self.plan.case.settings.measure.retries:
+            for attempt in range(1, retries + 2):
+                turn = Turn(self.id, number, attempt, samples, telemetry)
+                concluded = Attempt(bench, self.plan, turn).run()
+                status, codes = concluded.fields["status"], {item.code for item in concluded.findings}
+                if status == "failed" or "throttled" not in codes or attempt > retries:
                     break
                 bench.observer.notice("Throttled; trying again after cooling.")
                 latency = concluded.fields["latency_ms"]

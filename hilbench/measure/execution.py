@@ -63,6 +63,11 @@ class Execution:
         return self.launch.repeat or self.launch.streams
 
     @property
+    def has_done_enough(self) -> bool:
+        """A pipeline's stages count their own items."""
+        return self.tally is not None and not self.launch.relay and (self.tally.done or self.status == 0)
+
+    @property
     def failure(self) -> str | None:
         if self.stopped or not self.status:
             return self.stopped
@@ -118,25 +123,15 @@ class Executor:
     def _follow(self, streams: dict[Stream, Execution]) -> None:
         executions = list(streams.values())
         lead, settling, finishing = executions[0], Settling(), False
+        until_settled = self.settings.measure.until == "settled"
         memory_due_ns = lead.began_ns + _FIRST_MEMORY_LOOK_NS
-        while any(e.status is None for e in executions) and not any(
-            e.stopped or e.status for e in executions
-        ):
+        while _go_on(executions):
             events = self.target.events(_WAIT_S)
             self.on_progress(self._take(events, streams))
             now_ns = max(self.monitor.now_ns, lead.heard_ns) if events else self.target.now_ns()
-            if (
-                lead.tally
-                and self.settings.measure.until
-                and settling.has_settled(now_ns, self.monitor.latest)
-            ):
+            if lead.tally and until_settled and settling.has_settled(now_ns, self.monitor.latest):
                 lead.tally.stop()
-            if (
-                lead.tally
-                and (lead.tally.done or lead.status == 0)
-                and not finishing
-                and not lead.launch.relay
-            ):
+            if not finishing and lead.has_done_enough:
                 finishing = True
                 for stream in streams:
                     stream.finish()
@@ -144,10 +139,7 @@ class Executor:
             if now_ns >= memory_due_ns:
                 # A high-water mark needs few looks, and each costs the device a little.
                 memory_due_ns = now_ns + min(now_ns - lead.began_ns, _LONGEST_MEMORY_GAP_NS)
-                for stream, execution in streams.items():
-                    if not execution.launch.streams and execution.status is None:
-                        peaks = stream.peak_memory_mb(), execution.peak_memory_mb
-                        execution.peak_memory_mb = max(filter(None, peaks), default=None)
+                _look_at_memory(streams)
             self._mind_the_battery()
 
     def _take(self, events: Sequence[tuple[Stream, Event]], streams: dict[Stream, Execution]) -> Kept:
@@ -173,9 +165,8 @@ class Executor:
                 together = len(tallies) > 1
                 if together and tallies[0].done:
                     continue
-                if execution.tally and (
-                    phase := execution.tally.add(event, not together or all(t.warm for t in tallies))
-                ):
+                all_warm = not together or all(tally.warm for tally in tallies)
+                if execution.tally and (phase := execution.tally.add(event, all_warm)):
                     kept.append((places[source], phase, event))
         return kept
 
@@ -195,3 +186,16 @@ class Executor:
         limit_c, battery_c = self.settings.conditions.abort_battery, self.monitor.hottest("battery")
         if limit_c is not None and battery_c is not None and battery_c >= limit_c:
             raise BatteryTooHotError(f"The battery reached {battery_c:.1f} C; the limit is {limit_c:g} C.")
+
+
+def _go_on(executions: Sequence[Execution]) -> bool:
+    has_failed = any(execution.stopped or execution.status for execution in executions)
+    return not has_failed and any(execution.status is None for execution in executions)
+
+
+def _look_at_memory(streams: dict[Stream, Execution]) -> None:
+    """A runner reports its own."""
+    for stream, execution in streams.items():
+        if not execution.launch.streams and execution.status is None:
+            peaks = stream.peak_memory_mb(), execution.peak_memory_mb
+            execution.peak_memory_mb = max(filter(None, peaks), default=None)

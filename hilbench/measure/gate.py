@@ -35,12 +35,7 @@ def pass_gate(
     rest: bool = False,
 ) -> Gate:
     findings, waited_s = [], 0.0
-    if (
-        limits.ambient is not None
-        and limits.max_skin is not None
-        and "max_skin" not in limits.model_fields_set
-    ):
-        limits = limits.model_copy(update={"max_skin": limits.ambient + OVER_AMBIENT_C})
+    max_skin_c = _max_skin_c(limits)
     while True:
         vitals = read_vitals(target, hardware)
         level = vitals.battery.level_pct
@@ -51,7 +46,7 @@ def pass_gate(
             return Gate(vitals, waited_s, [finding("refused", message, battery_pct=level)])
         # The battery is the nearest thing to the skin where no sensor is called that.
         skin = vitals.hottest("skin") or vitals.hottest("battery")
-        too_hot = skin and limits.max_skin is not None and skin.celsius >= limits.max_skin
+        too_hot = skin and max_skin_c is not None and skin.celsius >= max_skin_c
         if waited_s >= limits.cool_timeout or not (too_hot or (rest and waited_s < REST_S)):
             break
         progress(f"cooling: {skin.name} {skin.celsius:.1f} C" if skin else "cooling", 0.0)
@@ -59,17 +54,20 @@ def pass_gate(
         target.sleep(pause_s)
         waited_s += pause_s
     if skin and too_hot:
-        message = f"After {waited_s:.0f} s, {skin.name} was at {skin.celsius:.1f} C, not under {limits.max_skin:g} C."
-        findings.append(finding("hot-start", message, sensor=skin.name, celsius=skin.celsius))
-    if (
-        limits.max_busy is not None
-        and (busy_pct := _busy_pct(target)) is not None
-        and busy_pct > limits.max_busy
-    ):
-        findings.append(
-            finding("busy-device", f"The CPUs were {busy_pct:.0f}% busy before the case.", busy_pct=busy_pct)
+        message = (
+            f"After {waited_s:.0f} s, {skin.name} was at {skin.celsius:.1f} C, not under {max_skin_c:g} C."
         )
+        findings.append(finding("hot-start", message, sensor=skin.name, celsius=skin.celsius))
+    if limits.max_busy is not None and (busy_pct := _busy_pct(target) or 0.0) > limits.max_busy:
+        message = f"The CPUs were {busy_pct:.0f}% busy before the case."
+        findings.append(finding("busy-device", message, busy_pct=busy_pct))
     return Gate(vitals, waited_s, findings)
+
+
+def _max_skin_c(limits: Conditions) -> float | None:
+    if limits.ambient is None or "max_skin" in limits.model_fields_set:
+        return limits.max_skin
+    return limits.ambient + OVER_AMBIENT_C
 
 
 def _busy_pct(target: Target) -> float | None:

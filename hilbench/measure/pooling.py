@@ -1,15 +1,21 @@
 """The rounds of a case as one result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean, median
 from typing import Any
 
 import numpy as np
 
 from hilbench.analysis.findings import status_of
+from hilbench.analysis.placement import placement_check
 from hilbench.analysis.stats import per_item, summarize
+from hilbench.analysis.telemetry import Values
+from hilbench.analysis.timings import throughput_of
 from hilbench.measure.verdict import Conclusion, weakest
-from hilbench.results.records import Checks, Finding, Latency, Pacing, Startup
+from hilbench.results.records import Checks, Energy, Finding, Latency, Pacing, Placement, Record, Startup
+
+_WORSE = ("unknown", "none", "partial", "full")
+_WEIGHT = ("valid", "suspect", "failed")
 
 
 def pool(rounds: Sequence[Conclusion], batch: int) -> Conclusion:
@@ -17,79 +23,57 @@ def pool(rounds: Sequence[Conclusion], batch: int) -> Conclusion:
     if len(rounds) == 1 or rounds[-1].fields.get("status") == "skipped":
         return rounds[-1]
     measured = [each for each in rounds if each.fields.get("latency_ms", Latency()).mean is not None]
-    findings = _findings(rounds)
+    findings = list(_findings(rounds))
     fields = rounds[0].fields | {"rounds": len(rounds), "status": status_of(findings)}
     if not measured:
         return Conclusion(fields, findings)
 
-    def each(name: str) -> list[Any]:
+    def values(name: str) -> list[Any]:
         return [value for one in measured if (value := one.fields[name]) is not None]
 
-    times_ms = np.concatenate([one.times_ms for one in measured])
-    latency = (
-        summarize(times_ms, each("latency_ms")[0].source) if len(times_ms) else _reported(each("latency_ms"))
-    )
-    pacing = _pacing(each("pacing"), summarize(np.concatenate([one.service_ms for one in measured])))
+    times_ms, latencies = np.concatenate([one.times_ms for one in measured]), values("latency_ms")
+    latency = summarize(times_ms, latencies[0].source) if len(times_ms) else _reported(latencies)
+    pacing = _pacing(values("pacing"), np.concatenate([one.service_ms for one in measured]))
+    # Some runtimes tell only in the first round's extra launch, so `unknown` does not count against it.
+    placement = max(values("placement"), key=lambda one: _WORSE.index(one.fallback))
     fields |= {
         "latency_ms": latency,
         "latency_per_item_ms": per_item(latency, batch) if batch > 1 else None,
-        "throughput_per_s": batch * pacing.achieved_hz
-        if pacing
-        else 1000 * batch / latency.mean
-        if latency.mean
-        else None,
+        "throughput_per_s": throughput_of(latency, pacing, batch),
         "pacing": pacing,
-        "startup_ms": Startup(
-            **{name: _median([getattr(s, name) for s in each("startup_ms")]) for name in ("init", "first")}
-        ),
-        "checks": Checks(
-            **{
-                name: weakest({getattr(checks, name) for checks in each("checks")})
-                for name in Checks.model_fields
-            }
-        ),
-        "peak_memory_mb": max(each("peak_memory_mb"), default=None),
-        "metrics": {
-            name: fmean(m[name] for m in each("metrics") if name in m) for name in each("metrics")[0]
-        },
-        "telemetry": _telemetry(each("telemetry")),
+        "startup_ms": Startup(**_medians(values("startup_ms"), "init", "first")),
+        "placement": placement,
+        "checks": _checks(values("checks"), placement),
+        "peak_memory_mb": max(values("peak_memory_mb"), default=None),
+        "energy": _energy(values("energy")),
+        "metrics": {name: fmean(each) for name, each in _by_name(values("metrics")).items()},
+        "telemetry": {name: _range(each) for name, each in _by_name(values("telemetry")).items()},
     }
-    if energies := each("energy"):
-        means = {
-            name: _median([getattr(energy, name) for energy in energies])
-            for name in ("mean_w", "per_inference_mj")
-        }
-        fields["energy"] = energies[0].model_copy(
-            update=means | {"reliable": all(e.reliable for e in energies)}
-        )
     return Conclusion(fields, findings, times_ms)
 
 
-def _median(values: Sequence[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return median(known) if known else None
+def _findings(rounds: Sequence[Conclusion]) -> Iterator[Finding]:
+    """Each as the first of its worst rounds had it. What every round says alike needs no round's number."""
+    subjects: dict[tuple[str, object], dict[int, list[Finding]]] = {}
+    for number, one in enumerate(rounds, 1):
+        for item in one.findings:
+            by_round = subjects.setdefault((item.code, item.evidence.get("clock")), {})
+            by_round.setdefault(number, []).append(item)
+    for by_round in subjects.values():
+        # A fallback is a note where it is partial, and must not hide a later one that is full.
+        number = max(by_round, key=lambda number: _WEIGHT.index(status_of(by_round[number])))
+        if list(by_round.values()) == [by_round[number]] * len(rounds):
+            yield from by_round[number]
+            continue
+        where = {"rounds": list(by_round)} | _spans(by_round)
+        for item in by_round[number]:
+            message = f"In {len(by_round)} of {len(rounds)} rounds. Round {number}: {item.message}"
+            yield item.model_copy(update={"message": message, "evidence": item.evidence | where})
 
 
-def _findings(rounds: Sequence[Conclusion]) -> list[Finding]:
-    """Each code as its first round had it. What every round says alike needs no round's number."""
-    pooled = []
-    for code in dict.fromkeys(item.code for one in rounds for item in one.findings):
-        by_round = {
-            number: [item for item in one.findings if item.code == code]
-            for number, one in enumerate(rounds, 1)
-        }
-        numbers = [number for number, items in by_round.items() if items]
-        alike = all(items == by_round[1] for items in by_round.values())
-        for item in by_round[numbers[0]]:
-            message = f"In {len(numbers)} of {len(rounds)} rounds. Round {numbers[0]}: {item.message}"
-            pooled.append(
-                item
-                if alike
-                else item.model_copy(
-                    update={"message": message, "evidence": item.evidence | {"rounds": numbers}}
-                )
-            )
-    return pooled
+def _spans(by_round: Mapping[int, Sequence[Finding]]) -> dict[str, Any]:
+    spans = {str(number): items[0].evidence.get("spans") for number, items in by_round.items()}
+    return {"spans_by_round": spans} if any(spans.values()) else {}
 
 
 def _reported(latencies: Sequence[Latency]) -> Latency:
@@ -104,28 +88,48 @@ def _reported(latencies: Sequence[Latency]) -> Latency:
     )
 
 
-def _pacing(rounds: Sequence[Pacing], service_ms: Latency) -> Pacing | None:
+def _pacing(rounds: Sequence[Pacing], service_ms: Values) -> Pacing | None:
     if not rounds:
         return None
     pooled: dict[str, Any] = {
         "achieved_hz": fmean(one.achieved_hz for one in rounds),
-        "service_ms": service_ms,
+        "service_ms": summarize(service_ms),
     }
     if rounds[0].deadline_ms is not None:
-        pooled |= {
-            "misses": sum(one.misses or 0 for one in rounds),
-            "longest_streak": max(one.longest_streak or 0 for one in rounds),
-        }
+        pooled["misses"] = sum(one.misses or 0 for one in rounds)
+        pooled["longest_streak"] = max(one.longest_streak or 0 for one in rounds)
     return rounds[0].model_copy(update=pooled)
 
 
-def _telemetry(summaries: Sequence[dict[str, dict[str, float]]]) -> dict[str, dict[str, float]]:
-    columns = {name: [s[name] for s in summaries if name in s] for summary in summaries for name in summary}
-    return {
-        name: {
-            "min": min(r["min"] for r in rows),
-            "mean": round(fmean(r["mean"] for r in rows), 3),
-            "max": max(r["max"] for r in rows),
-        }
-        for name, rows in columns.items()
-    }
+def _checks(rounds: Sequence[Checks], placement: Placement) -> Checks:
+    return Checks(
+        clocks=weakest({one.clocks for one in rounds}),
+        heat=weakest({one.heat for one in rounds}),
+        placement=placement_check(placement),
+    )
+
+
+def _energy(rounds: Sequence[Energy]) -> Energy | None:
+    if not rounds:
+        return None
+    pooled = _medians(rounds, "mean_w", "per_inference_mj")
+    return rounds[0].model_copy(update=pooled | {"reliable": all(one.reliable for one in rounds)})
+
+
+def _range(rounds: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    each = _by_name(rounds)
+    return {"min": min(each["min"]), "mean": round(fmean(each["mean"]), 3), "max": max(each["max"])}
+
+
+def _medians(rounds: Sequence[Record], *names: str) -> dict[str, Any]:
+    each = _by_name(one.model_dump(exclude_none=True) for one in rounds)
+    return {name: median(each[name]) for name in names if name in each}
+
+
+def _by_name(rounds: Iterable[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    """The values that each name has, in those rounds that have it."""
+    values: dict[str, list[Any]] = {}
+    for one in rounds:
+        for name, value in one.items():
+            values.setdefault(name, []).append(value)
+    return values

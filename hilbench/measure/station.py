@@ -5,7 +5,7 @@ import functools
 import random
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -58,11 +58,8 @@ class Station:
         """Connects, and changes nothing."""
         self._open()
         self.hardware = discover(self.target, nodes)
-        plans, (index, count) = (
-            plan_cases(self._scenario, self.target, self.hardware),
-            self._options.shard or (1, 1),
-        )
-        self.plans = plans[index - 1 :: count]
+        index, count = self._options.shard or (1, 1)
+        self.plans = plan_cases(self._scenario, self.target, self.hardware)[index - 1 :: count]
         self.facts |= {
             "emulated": self.target.emulated,
             "root": self.target.access.root,
@@ -74,9 +71,8 @@ class Station:
         """Raise for anything that would stop a case."""
         if missing := dict.fromkeys(item for plan in self.plans for item in plan.missing):
             raise InputError("\n".join(missing))
-        if (
-            obstacles := [item for plan in self.plans for item in plan.obstacles]
-        ) and not self._options.best_effort:
+        obstacles = [item for plan in self.plans for item in plan.obstacles]
+        if obstacles and not self._options.best_effort:
             raise refusal(self.address, obstacles)
         with _slow_notice(self._options.observer, "Building the native helper; this is done once."):
             for plan in self.plans:
@@ -177,14 +173,7 @@ class Station:
             for run in shuffler.sample(runs, len(runs)) if most_rounds > 1 else runs:
                 if run.finished or not worklist.claim(run.id, self.address):
                     continue
-                earlier = (
-                    [result for other in runs if (result := worklist.finished.get(other.id))]
-                    if bench.experiment
-                    else []
-                )
-                if bench.experiment and (
-                    reason := experiments.reason_to_skip(bench.experiment, earlier, run.plan.case.params)
-                ):
+                if reason := _reason_to_skip(run, runs, bench, worklist):
                     run.skip(finding("not-needed", reason))
                 else:
                     run.measure_round(bench)
@@ -200,6 +189,13 @@ class Station:
             worklist.finished[run.id] = result
         bench.observer.case_finished(result)
         return self.stopped
+
+
+def _reason_to_skip(run: CaseRun, runs: Sequence[CaseRun], bench: Bench, worklist: Worklist) -> str | None:
+    if not bench.experiment:
+        return None
+    earlier = [worklist.finished[other.id] for other in runs if other.id in worklist.finished]
+    return experiments.reason_to_skip(bench.experiment, earlier, run.plan.case.params)
 
 
 @contextlib.contextmanager

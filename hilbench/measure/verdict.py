@@ -14,7 +14,7 @@ from hilbench.analysis.placement import placement_check, placement_findings
 from hilbench.analysis.plausibility import latency_findings
 from hilbench.analysis.stats import per_item, summarize
 from hilbench.analysis.telemetry import Telemetry, Values, energy_of
-from hilbench.analysis.timings import Timings, pacing_of
+from hilbench.analysis.timings import Timings, pacing_of, throughput_of
 from hilbench.device.hardware import Hardware
 from hilbench.measure.execution import Execution
 from hilbench.measure.plan import StreamPlan
@@ -157,11 +157,10 @@ def _stream_result(stream: StreamEvidence) -> StreamResult:
         summarize(stream.times_ms, outcome.source) if len(stream.times_ms) else outcome.reported or Latency()
     )
     pacing = pacing_of(timings, load.rate, load.deadline) if timings and load.rate else None
-    calls_per_s = pacing.achieved_hz if pacing else 1000 / latency.mean if latency.mean else None
     return StreamResult(
         name=stream.plan.name,
         latency_ms=latency,
-        throughput_per_s=calls_per_s and calls_per_s * (stream.plan.workload.batch or 1),
+        throughput_per_s=throughput_of(latency, pacing, stream.plan.workload.batch or 1),
         pacing=pacing,
         startup_ms=outcome.startup,
         placement=outcome.placement,

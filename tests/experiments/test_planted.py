@@ -4,9 +4,16 @@ import numpy as np
 import pytest
 
 import hilbench
+from hilbench.analysis.findings import finding
+from hilbench.analysis.telemetry import Telemetry
+from hilbench.analysis.timings import Timings
+from hilbench.device.sensors import Sensor
 from hilbench.errors import ExitCode, InputError
+from hilbench.experiments import Seen, soak
 from hilbench.experiments.ramp import below
 from hilbench.experiments.soak import find_cliff
+from hilbench.results.records import CaseResult
+from hilbench.scenario.experiment import Experiment
 from tests.rig.healthy import cliff_error_s, healthy_case
 from tests.rig.scenarios import codes, command, emulated, model, run_on, write_scenario
 
@@ -73,6 +80,27 @@ def test_soak_finds_no_cliff_where_there_is_none(tmp_path):
     assert answers(run)[0].evidence["cliff_s"] is None
 
 
+@pytest.mark.parametrize(
+    ("throttled_s", "why"),
+    [
+        (21.0, "with the skin at 39.5 C, through gpu lowered ceiling"),
+        (50.0, "throttling began only after 50 s"),
+    ],
+)
+def test_a_cliff_is_laid_at_throttling_only_if_that_came_with_it(throttled_s, why):
+    start_ns = np.arange(3000) * 20_000_000
+    timings = Timings(start_ns, start_ns, start_ns + np.where(start_ns < 20e9, 10_000_000, 15_000_000))
+    skin = Sensor("back", "skin", 30.0, "sysfs")
+    telemetry = Telemetry(np.arange(60.0), {skin.column: np.full(60, 39.5)})
+    throttled = finding("throttled", "", start_s=throttled_s, signals=["gpu lowered ceiling"])
+    experiment = Experiment(type="soak")
+    facts, _ = soak.observe(experiment, Seen(timings, telemetry, [skin], [throttled]))
+    case = CaseResult(id="a", name="a", device={"address": "a"}, status="valid", experiment=facts)
+    (answer,) = soak.answers(experiment, [case])
+    assert answer.sentence.startswith("The cliff came after 20 s, ")
+    assert why in answer.sentence
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_passing_disturbance_is_no_cliff(seed):
     time_s = np.arange(6000) / 50
@@ -99,9 +127,26 @@ def test_ramp(tmp_path, thermal, collapse):
     assert 60 < run.cases[0].latency_ms.n / 2 < 200  # held until it settled, not for the whole 15 minutes
 
 
+def test_a_step_whose_program_fails_is_the_collapse(tmp_path):
+    scenario = write_scenario(
+        tmp_path,
+        experiment="ramp",
+        workload=command("sleep 0.01; [ {megabytes} -lt 200 ] || kill -KILL $$"),
+        measure={"duration": 0.1, "warmup": 0},
+        sweep={"params.megabytes": [0, 200, 400]},
+    )
+    run = hilbench.run(scenario, "local", tmp_path / "run")
+    assert [case.status for case in run.cases][1:] == ["failed", "skipped"]
+    assert answers(run)[0].sentence == (
+        "It collapses at params.megabytes=200, where the program failed. "
+        "Ship 180, 10% below; the highest step that held was 0."
+    )
+
+
 def test_ten_percent_below():
-    assert [below(value, 10) for value in ("30fps", 2.5, "640x480x3", "gpu")] == [
+    assert [below(value, 10) for value in ("30fps", "50000Hz", 2.5, "640x480x3", "gpu")] == [
         "27fps",
+        "45000Hz",
         "2.25",
         "607x455x3",
         None,
@@ -119,6 +164,12 @@ def test_zones(tmp_path, thermal, passed):
     run = run_on(emulated(thermal=thermal), tmp_path, experiment="zones", **sections)
     assert [case.conditions["skin_c"] for case in run.cases] == pytest.approx([2, 27, 41], abs=0.2)
     assert answers(run)[0].passed is passed
+
+
+def test_one_zone_cannot_pass_the_limit(tmp_path):
+    sections = {"workload": model(), "measure": {"duration": 1}, "conditions": {"ambient": 25}}
+    run = run_on(emulated(), tmp_path, experiment="zones", **sections)
+    assert hilbench.exit_code(run.cases, answers(run)) == ExitCode.INCONCLUSIVE
 
 
 def corun(tmp_path, camera, other, **more):

@@ -92,7 +92,7 @@ def test_soak_through_adbd(phone, tmp_path):
     # The program is as slow as the GPU's clock, and the GPU overheats at its hundredth call.
     heat = "su 0 sh -c 'echo 91000 >/sys/class/thermal/thermal_zone3/emul_temp'"
     line = f"""read hz </sys/class/kgsl/kgsl-3d0/gpuclk; echo -n x >>calls; read calls <calls
-[ ${{#calls}} = 100 ] && {heat}; [ $hz = 903000000 ] && sleep 0.06 || sleep 0.15"""
+[ ${{#calls}} = 100 ] && {heat}; [ $hz = 903000000 ] && sleep 0.06 || sleep 0.25"""
     done = run(
         tmp_path,
         phone.address,
