@@ -77,7 +77,9 @@ def _syntax_message(error: yaml.MarkedYAMLError, text: str, source: str) -> str:
     number = error.problem_mark.line if error.problem_mark else 0
     line = "".join(text.split("\n")[number : number + 1])
     hint = ""
-    if "\t" in line:
+    if text.lstrip().startswith("```"):
+        hint = ". Leave out the ``` lines around it"
+    elif "\t" in line:
         hint = ". YAML is indented with spaces, not tabs"
     elif re.search(r": [^\"'{\[]*: ", line):
         hint = ". Put a value that holds ': ' in quotes"

@@ -2,8 +2,9 @@
 
 import operator
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator
 
@@ -34,18 +35,19 @@ def _split(value: object, default: str) -> tuple[str, str]:
     return {"=": "==", None: default}.get(match[1], match[1]), match[2].strip()
 
 
-def _bound_field(parse: Any) -> tuple[Any, Any]:
-    return PlainValidator(parse, json_schema_input_type=str | float), PlainSerializer(
-        lambda bound: bound.text
-    )
-
-
-def _numeric(scales: dict[str, float], default: str, bare: float | None = 1.0) -> tuple[Any, Any]:
+def _numeric(scales: Mapping[str, float], default: str) -> Callable[[object], Bound]:
     def parse(value: object) -> Bound:
         relation, quantity = _split(value, default)
-        return Bound(f"{relation} {quantity}", relation, units.parse_quantity(quantity, scales, bare))
+        return Bound(f"{relation} {quantity}", relation, units.parse_quantity(quantity, scales, bare=1.0))
 
-    return _bound_field(parse)
+    return parse
+
+
+def _share(value: object) -> Bound:
+    bound = _numeric({"%": 0.01}, ">=")(value)
+    if bound.limit > 1:
+        raise ValueError(f"'{value}' is more than the whole: write a share as 0.9 or as 90%")
+    return bound
 
 
 def _fallback(value: object) -> Bound:
@@ -55,19 +57,20 @@ def _fallback(value: object) -> Bound:
     return Bound(f"{relation} {word}", relation, FALLBACKS.index(word))
 
 
-_TIME = _numeric(_MILLISECONDS, "<=")
-_MEMORY = _numeric(units.MEGABYTES, "<=")
-_CELSIUS = _numeric(units.CELSIUS, "<=")
-_ENERGY = _numeric({"uj": 1e-3, "mj": 1.0, "j": 1e3}, "<=")
-_RATE = _numeric({"/s": 1.0, "fps": 1.0, "hz": 1.0}, ">=")
-_SHARE = _numeric({"%": 0.01}, ">=")
-_AT_MOST = _numeric({"x": 1.0}, "<=")
-_FALLBACK = _bound_field(_fallback)
+def _read_by(parse: Callable[[object], Bound]) -> PlainValidator:
+    return PlainValidator(parse, json_schema_input_type=str | float)
 
-Time = Annotated[Bound, _TIME[0], _TIME[1]]
-Rate = Annotated[Bound, _RATE[0], _RATE[1]]
-Share = Annotated[Bound, _SHARE[0], _SHARE[1]]
-AtMost = Annotated[Bound, _AT_MOST[0], _AT_MOST[1]]
+
+_AS_TEXT = PlainSerializer(lambda bound: bound.text)
+
+Time = Annotated[Bound, _read_by(_numeric(_MILLISECONDS, "<=")), _AS_TEXT]
+Rate = Annotated[Bound, _read_by(_numeric({"/s": 1.0, "fps": 1.0, "hz": 1.0}, ">=")), _AS_TEXT]
+Memory = Annotated[Bound, _read_by(_numeric(units.MEGABYTES, "<=")), _AS_TEXT]
+Energy = Annotated[Bound, _read_by(_numeric({"uj": 1e-3, "mj": 1.0, "j": 1e3}, "<=")), _AS_TEXT]
+Temperature = Annotated[Bound, _read_by(_numeric(units.CELSIUS, "<=")), _AS_TEXT]
+Fallback = Annotated[Bound, _read_by(_fallback), _AS_TEXT]
+Share = Annotated[Bound, _read_by(_share), _AS_TEXT]
+AtMost = Annotated[Bound, _read_by(_numeric({"x": 1.0}, "<=")), _AS_TEXT]
 
 
 class Expect(Schema):
@@ -83,10 +86,10 @@ class Expect(Schema):
     first: Time | None = None
     cold_start: Time | None = None
     throughput: Rate | None = None
-    memory: Annotated[Bound, _MEMORY[0], _MEMORY[1]] | None = None
-    energy: Annotated[Bound, _ENERGY[0], _ENERGY[1]] | None = None
-    temperature: Annotated[Bound, _CELSIUS[0], _CELSIUS[1]] | None = None
-    fallback: Annotated[Bound, _FALLBACK[0], _FALLBACK[1]] | None = None
+    memory: Memory | None = None
+    energy: Energy | None = None
+    temperature: Temperature | None = None
+    fallback: Fallback | None = None
     delegated_share: Share | None = None
     accuracy: Share | None = None
     cosine: Share | None = None

@@ -31,13 +31,9 @@ def _spelt_out(value: object) -> object:
 
 
 def _words(value: object) -> object:
-    return (
-        shlex.split(value)
-        if isinstance(value, str)
-        else value
-        if isinstance(value, list | tuple)
-        else [value]
-    )
+    if isinstance(value, str):
+        return shlex.split(value)
+    return value if isinstance(value, list | tuple) else [value]
 
 
 Pattern = Annotated[str, AfterValidator(_compiles)]

@@ -54,6 +54,7 @@ def params(scenario, steps_of=None):
         ("expect: {p98: <= 5ms}\n", 4, "Did you mean 'p9"),
         ("expect:\n  p99: >= 5ms\n", 5, "in quotes"),
         ("expect: {p99: soon}\n", 4, "not a number"),
+        ("expect: {accuracy: 70}\n", 4, "as 0.9 or as 90%"),
         ("allow: [throtled]\n", 4, "Did you mean 'throttled'?"),
         ("allow: throttled\ndeny: throttled\n", 5, "also under `allow`"),
         ("load: {rate: 30fps, deadline: 20}\n", 4, "needs a unit"),
@@ -78,6 +79,7 @@ def test_a_mistake_gives_file_line_and_cause(load, text, line, words):
     [
         ("", "is empty"),
         ("- a\n", "expected keys and values"),
+        ("```yaml\nname: x\n```\n", "Leave out the ``` lines"),
         ("name: x\n", "either `workload` or `streams`"),
         ("a: " + "[" * 100 + "]" * 100, "nested more than"),
         ("a: " + "[" * 100_000, "nest"),
