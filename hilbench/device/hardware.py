@@ -27,7 +27,6 @@ _PATTERNS = (
     *sensors.PATTERNS,
     *power.PATTERNS,
     *identity.PATTERNS,
-    f"{CPU}/online",
     f"{CPU}/cpu*/cpuidle/state*/disable",
     "/dev/cpuset/*/cpus",
     "/sys/power/wake_lock",

@@ -27,6 +27,12 @@ def integer(text: str | None) -> int | None:
     return found[0] if found else None
 
 
+def cpu_list(text: str) -> set[int]:
+    """`0-3,6` as numbers."""
+    spans = re.findall(r"(\d{1,4})(?:-(\d{1,4}))?", text)
+    return {cpu for first, last in spans for cpu in range(int(first), int(last or first) + 1)}
+
+
 def scaled(factor: float, field: int = 0) -> Parse:
     def parse(text: str) -> float | None:
         found = integers(text)

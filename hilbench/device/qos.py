@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from hilbench.device.change import Change, fixed_undo, set_node
 from hilbench.device.clocks import called
 from hilbench.device.hardware import CPU, ENERGY_AWARE, KNOWN_SERVICES, Hardware
+from hilbench.device.probe import cpu_list
 from hilbench.device.steps import AwaitProperty, Command, Drop, Hold, Result, Step, Write
 from hilbench.device.target import Access
 from hilbench.errors import InputError
@@ -45,7 +46,10 @@ def obstacles(hardware: Hardware, android: bool) -> dict[str, str]:
     lacks = {
         "cpuset": (not _cpusets(hardware), "it has no /dev/cpuset"),
         "idle_states": (not _idle_nodes(hardware), "it shows no idle states"),
-        "sched_energy_aware": (not hardware.nodes.get(ENERGY_AWARE), "its scheduler is not energy-aware"),
+        "sched_energy_aware": (
+            not hardware.nodes.get(ENERGY_AWARE),
+            "its scheduler is not energy-aware, or its governor not schedutil",
+        ),
         "wake_lock": (WAKE_LOCK not in hardware.nodes, f"it has no {WAKE_LOCK}"),
         "fixed_performance": (not android, "only Android has it"),
         "stop_services": (not android, "only Android's services can be stopped"),
@@ -138,12 +142,6 @@ def _scheduling(
         clamps = (("-m", qos.uclamp.min), ("-M", qos.uclamp.max))
         flags = [word for flag, pct in clamps if pct is not None for word in (flag, str(round(pct * 10.24)))]
         yield "uclamp", lambda pid: Command("uclampset", *flags, "-p", pid)
-
-
-def cpu_list(text: str) -> set[int]:
-    """`0-3,6` as numbers."""
-    spans = re.findall(r"(\d{1,4})(?:-(\d{1,4}))?", text)
-    return {cpu for first, last in spans for cpu in range(int(first), int(last or first) + 1)}
 
 
 def _cpus(names: Sequence[str], hardware: Hardware, mistake: Callable[[str, str], InputError]) -> set[int]:

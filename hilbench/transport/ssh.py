@@ -31,7 +31,9 @@ class _SshChannel(ProcessChannel):
 
 
 def _link_error(address: str, stderr: bytes) -> LinkError:
-    return LinkError(f"{address}: {stderr.decode(errors='replace').strip() or 'the connection dropped'}")
+    # Only a client that shares a master's connection fails without a word.
+    silent = "the connection dropped. If the board runs dropbear, turn ControlMaster off for it"
+    return LinkError(f"{address}: {stderr.decode(errors='replace').strip() or silent}")
 
 
 class SshTransport(Transport):

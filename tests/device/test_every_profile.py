@@ -175,8 +175,9 @@ def test_a_range_and_a_governor(rig):
     assert state_of(rigged.device) == before
 
 
-def test_an_offline_cluster_is_listed_and_left_out_of_cpu(rig):
-    device = emulated("reference")
+@pytest.mark.parametrize("kernel", ["5.10.198", "6.1.75"])
+def test_an_offline_cluster_is_listed_and_left_out_of_cpu(rig, kernel):
+    device = emulated("reference", kernel=kernel)
     device.soc.domains["prime"].online = False
     with rig(device).leased() as (target, hardware, lease):
         assert [locked.clock for locked in lock(hardware, lease.run, cpu="max")] == ["cpu.little", "cpu.big"]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from hilbench.device.clocks.clock import Clock, folders_with, listed_steps
 from hilbench.device.clocks.limits import LimitClock
 from hilbench.device.clocks.ppm import with_ppm
-from hilbench.device.probe import Probe, integer, integers, scaled
+from hilbench.device.probe import Probe, cpu_list, integer, integers, scaled
 from hilbench.device.target import Nodes
 
 CPU = "/sys/devices/system/cpu"
@@ -23,6 +23,7 @@ _NODES = (
 PATTERNS = (
     *(f"{CPU}/cpufreq/policy*/{name}" for name in _NODES),
     f"{CPU}/cpufreq/boost",
+    f"{CPU}/online",
     f"{CPU}/cpu*/dcvsh_freq_limit",
     "/proc/ppm/enabled",
     "/proc/ppm/policy/ut_fix_freq_idx",
@@ -67,7 +68,7 @@ def _cluster(folder: str, nodes: Nodes) -> LimitClock:
         cpus=cpus,
         governor_node=f"{folder}/scaling_governor",
         governors=tuple((node("scaling_available_governors") or "").split()),
-        obstacle=None if steps else "its nodes cannot be read: all its CPUs are offline, or they need root",
+        obstacle=_obstacle(steps, cpus, nodes),
         note=note,
         min_node=f"{folder}/scaling_min_freq",
         max_node=f"{folder}/scaling_max_freq",
@@ -76,6 +77,14 @@ def _cluster(folder: str, nodes: Nodes) -> LimitClock:
         release=("0", "9999999"),
         extra_probes=(Probe("cap_hz", lmh, scaled(KHZ)),) if nodes.get(lmh) else (),
     )
+
+
+def _obstacle(steps: Sequence[int], cpus: Sequence[int], nodes: Nodes) -> str | None:
+    if not steps:
+        return "its nodes cannot be read: all its CPUs are offline, or they need root"
+    # Before Linux 5.19 an offline cluster's nodes read as ever, and only refuse writes.
+    online = cpu_list(nodes.get(f"{CPU}/online") or "")
+    return "all its CPUs are offline" if cpus and online and online.isdisjoint(cpus) else None
 
 
 def _named(clusters: list[LimitClock]) -> list[LimitClock]:

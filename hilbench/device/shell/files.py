@@ -88,9 +88,14 @@ class DeviceFiles:
 def _by_relative_name(files: Sequence[Path]) -> dict[str, Path]:
     sources: dict[str, Path] = {}
     for top in files:
-        members = [path for path in sorted(top.rglob("*")) if path.is_file()] if top.is_dir() else [top]
-        for path in members:
+        for path in _members(top) if top.is_dir() else [top]:
             name = path.relative_to(top.parent).as_posix()
             if sources.setdefault(name, path) != path:
                 raise InputError(f"{sources[name]} and {path} would have the same name on the device")
     return sources
+
+
+def _members(folder: Path) -> list[Path]:
+    """Without this host's bytecode, which comes and goes, and would have the folder pushed anew."""
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    return [path for path in files if "__pycache__" not in path.relative_to(folder).parts]

@@ -250,4 +250,4 @@ def _calls(steps: Sequence[Step]) -> Iterator[str]:
 
 def _tidy(error: str) -> str:
     """A shell's complaint without the name and line of the script."""
-    return error.strip().rpartition(": ")[2] if error.startswith("hilbench-guard") else error.strip()
+    return error.strip().rpartition(": ")[2] if "hilbench-guard" in error else error.strip()

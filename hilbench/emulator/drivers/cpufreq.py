@@ -69,7 +69,7 @@ def install(tree: Tree, soc: Soc, domain: Domain) -> None:
         nodes["scaling_boost_frequencies"] = Node(lambda: spaced(step // 1000 for step in domain.boost))
         tree.add(f"{CPU}/cpufreq", {"boost": 1})
     folder = f"{CPU}/cpufreq/{spec.node or f'policy{spec.cpus[0]}'}"
-    tree.add(folder, {name: _busy_when_offline(node, domain) for name, node in nodes.items()})
+    tree.add(folder, {name: _unless_offline(node, soc, domain) for name, node in nodes.items()})
     for cpu in spec.cpus:
         tree.add(
             f"{CPU}/cpu{cpu}/cpuidle", {f"state{state}/disable": stored("0", "[01]") for state in (0, 1)}
@@ -79,16 +79,19 @@ def install(tree: Tree, soc: Soc, domain: Domain) -> None:
         tree.add(f"{CPU}/cpu{spec.cpus[0]}", limit)
 
 
-def _busy_when_offline(node: Node, domain: Domain) -> Node:
-    def guarded(action: Callable[..., object]) -> Callable[..., None]:
+def _unless_offline(node: Node, soc: Soc, domain: Domain) -> Node:
+    def guarded(action: Callable[..., object], error: int) -> Callable[..., None]:
         def act(*arguments: str) -> object:
             if not domain.online:
-                raise fail(errno.EBUSY)
+                raise fail(error)
             return action(*arguments)
 
         return act  # type: ignore[return-value]
 
-    return replace(node, read=guarded(node.read), write=node.write and guarded(node.write))
+    if soc.profile.kernel_version < (5, 19):
+        return replace(node, write=node.write and guarded(node.write, errno.EINVAL))
+    read, write = guarded(node.read, errno.EBUSY), node.write and guarded(node.write, errno.EBUSY)
+    return replace(node, read=read, write=write)
 
 
 def install_ppm(tree: Tree, soc: Soc) -> None:
