@@ -6,8 +6,8 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks import bars
-from hilbench.analysis.findings import CATALOGUE
 from hilbench.measure.progress import Observer
+from hilbench.results.findings import CATALOGUE
 from tests.rig.healthy import cliff_error_s, healthy_case
 from tests.rig.scenarios import emulated, model, run_on
 

@@ -8,11 +8,11 @@ import pytest
 import typer
 
 import hilbench
-from hilbench.analysis.findings import CATALOGUE
 from hilbench.cli import app
 from hilbench.inputs import shipped
 from hilbench.inputs.document import parse_document
 from hilbench.profile import profile_in
+from hilbench.results.findings import CATALOGUE
 from hilbench.scenario.load import Header, scenario_from
 from hilbench.scenario.settings import Settings
 from tests.workloads.models import onnx_classifier

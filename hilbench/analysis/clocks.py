@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from hilbench.analysis.findings import finding
-from hilbench.analysis.telemetry import Mask, Telemetry, Values
 from hilbench.inputs.units import format_hz
+from hilbench.results.findings import finding
 from hilbench.results.records import Check, Finding, LockRecord
+from hilbench.results.telemetry import Mask, Telemetry, Values
 
 MAX_SPANS = 20
 _OFF_STEP = 0.05  # a PLL or a measured frequency lands beside a step, but not further than this

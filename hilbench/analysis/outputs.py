@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hilbench.analysis.findings import finding
+from hilbench.results.findings import finding
 from hilbench.results.records import Accuracy, Finding
 from hilbench.scenario.workload import OutputCheck
 

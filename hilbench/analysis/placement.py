@@ -1,6 +1,6 @@
 """Did the model run on the unit that was asked for?"""
 
-from hilbench.analysis.findings import finding
+from hilbench.results.findings import finding
 from hilbench.results.records import Check, Finding, Placement
 
 MAX_NAMED = 8

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from hilbench.analysis.findings import finding
 from hilbench.inputs.units import format_ms
+from hilbench.results.findings import finding
 from hilbench.results.labels import case_label
 from hilbench.results.records import CaseResult, Finding, Latency
 

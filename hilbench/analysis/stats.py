@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hilbench.analysis.findings import finding
+from hilbench.results.findings import finding
 from hilbench.results.records import Finding, Latency
 
 PERCENTILES = (50, 95, 99)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hilbench.analysis.stats import summarize
-from hilbench.analysis.telemetry import Values
 from hilbench.results.records import Latency, Pacing
+from hilbench.results.telemetry import Values
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from hilbench.addresses import Listing, attached_devices, emulated_devices
 from hilbench.cli import new_app
 from hilbench.cli.output import JsonOption, console, print_json, say
-from hilbench.report.table import grid
+from hilbench.report.terminal import grid
 from hilbench.results.labels import printable
 from hilbench.results.records import FORMAT
 

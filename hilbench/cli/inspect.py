@@ -10,7 +10,7 @@ from hilbench import api
 from hilbench.cli import new_app
 from hilbench.cli.output import DeviceOption, JsonOption, ProfileOption, console, print_json, say
 from hilbench.errors import InputError
-from hilbench.report.table import grid
+from hilbench.report.terminal import grid
 from hilbench.results.folder import write_atomically
 from hilbench.results.labels import printable
 

@@ -9,7 +9,7 @@ from hilbench.addresses import EMULATED, choose_address
 from hilbench.cli import new_app
 from hilbench.cli.output import DeviceOption, JsonOption, ProfileOption, WaitOption, print_json, say
 from hilbench.errors import ExitCode
-from hilbench.report.table import describe_lock
+from hilbench.results.labels import describe_lock
 from hilbench.results.records import FORMAT
 from hilbench.scenario.locks import parse_assignments
 

@@ -5,7 +5,7 @@ import json
 import re
 import shlex
 import signal
-from dataclasses import asdict, replace
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,7 +14,7 @@ import typer
 from typer.core import TyperCommand
 
 from hilbench.addresses import EMULATED, ready_addresses
-from hilbench.cli import new_app
+from hilbench.cli import new_app, rehearsed
 from hilbench.cli.compare import AllowEmulatedOption, AllowSuspectOption, MinEffectOption
 from hilbench.cli.output import (
     DEVICE_HELP,
@@ -31,13 +31,12 @@ from hilbench.comparison.gate import keep_with_candidate
 from hilbench.errors import ExitCode, InputError, worst
 from hilbench.measure.controls import refusal
 from hilbench.measure.options import RunOptions
-from hilbench.measure.run import addresses, dry_run, run_scenario
+from hilbench.measure.rehearsal import dry_run
+from hilbench.measure.run import addresses, run_scenario
 from hilbench.report import render
 from hilbench.report.comparison import view
 from hilbench.report.files import show
 from hilbench.results.folder import Run, load_run
-from hilbench.results.labels import case_label, counted, printable
-from hilbench.results.records import FORMAT
 from hilbench.scenario.load import Scenario, command_scenario, load_scenario
 from hilbench.scenario.locks import parse_assignments
 
@@ -142,23 +141,19 @@ def run(
         raise InputError("choose devices with one of -d, --all and --labgrid")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a reservation is released too
     with contextlib.ExitStack() as stack:
-        devices = (
-            [stack.enter_context(_reserved(labgrid, wait))]
-            if labgrid
-            else ready_addresses()
-            if all_attached
-            else device or []
-        )
+        devices = ready_addresses() if all_attached else device or []
+        if labgrid:
+            devices = [stack.enter_context(_reserved(labgrid, wait))]
         options = RunOptions(
-            tuple(devices),
-            output,
-            profile,
-            locks == LockMode.BEST_EFFORT,
-            resume,
-            share,
-            _shard(shard),
-            wait,
-            reconnect,
+            devices=tuple(devices),
+            output=output,
+            profile=profile,
+            best_effort=locks == LockMode.BEST_EFFORT,
+            resume=resume,
+            share=share,
+            shard=_shard(shard),
+            wait_s=wait,
+            reconnect_s=reconnect,
         )
         if rehearse:
             return _rehearse(loaded, options, as_json)
@@ -223,25 +218,9 @@ def _report(finished: Run, comparison: Comparison | None, as_json: bool) -> None
 def _rehearse(scenario: Scenario, options: RunOptions, as_json: bool) -> None:
     rehearsals = dry_run(scenario, options)
     if as_json:
-        cases = [
-            case | {"device": {"address": r.address, "emulated": r.emulated}}
-            for r in rehearsals
-            for case in r.cases
-        ]
-        devices = [{key: value for key, value in asdict(r).items() if key != "cases"} for r in rehearsals]
-        print_json({"format": FORMAT, "cases": cases, "devices": devices})
-    for rehearsal in [] if as_json else rehearsals:
-        print(
-            printable(f"{counted(len(rehearsal.cases), 'case')} on {rehearsal.address}. Nothing was changed.")
-        )
-        writes = [case["writes"] for case in rehearsal.cases]
-        common = [line for line in writes[0] if all(line in own for own in writes)] if len(writes) > 1 else []
-        if common:
-            print(printable("\n  ".join(["In every case", *common])))
-        for number, case in enumerate(rehearsal.cases, 1):
-            own = [line for line in case["writes"] if line not in common] if case["writes"] else ["no writes"]
-            title = f"{number}. {case_label(scenario.name, case['params'])}"
-            print(printable("\n  ".join([title, *case["notes"], *case["hooks"], *own])))
+        print_json(rehearsed.as_json(rehearsals))
+    else:
+        print(rehearsed.as_text(scenario.name, rehearsals))
     blocked = [
         str(refusal(r.address, r.obstacles)) for r in rehearsals if r.obstacles and not options.best_effort
     ]

@@ -15,7 +15,7 @@ from hilbench.cli import new_app
 from hilbench.cli.output import DeviceOption, JsonOption, ProfileOption, console
 from hilbench.device.hardware import Hardware
 from hilbench.measure.watch import readings
-from hilbench.report.table import grid
+from hilbench.report.terminal import grid
 from hilbench.results.labels import printable
 
 app = new_app()

@@ -11,10 +11,10 @@ from typing import Literal
 import numpy as np
 
 from hilbench.analysis.stats import PERCENTILES, samples_needed, summarize
-from hilbench.analysis.telemetry import Values
 from hilbench.results.folder import Run
 from hilbench.results.records import CaseResult, Latency
 from hilbench.results.samples import Integers, read_samples
+from hilbench.results.telemetry import Values
 
 Method = Literal["rounds", "blocks", "launches", "summary"]
 

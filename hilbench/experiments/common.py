@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from hilbench.analysis.telemetry import Telemetry, Values
 from hilbench.analysis.timings import Timings
 from hilbench.device.sensors import Sensor
+from hilbench.results.labels import case_label
 from hilbench.results.records import CaseResult, Finding, Series
+from hilbench.results.telemetry import Telemetry, Values
 
 CHART_POINTS = 300
 
@@ -25,11 +26,7 @@ class Seen:
 
 
 def label(params: Mapping[str, Any], *without: str) -> str:
-    return ", ".join(
-        str(v) if key == "variant" else f"{key}={v}"
-        for key, v in params.items()
-        if key.lower() not in without
-    )
+    return case_label("", {key: value for key, value in params.items() if key.lower() not in without})
 
 
 def about(name: str, sentence: str) -> str:

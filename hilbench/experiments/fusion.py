@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from hilbench.analysis.findings import finding
-from hilbench.analysis.telemetry import Telemetry
 from hilbench.experiments.common import Seen, about, label, over_time
+from hilbench.results.findings import finding
 from hilbench.results.records import Answer, CaseResult, Chart, Finding, Series
+from hilbench.results.telemetry import Telemetry
 from hilbench.scenario.experiment import Experiment
 
 UNITS = ("gpu", "npu", "ddr")

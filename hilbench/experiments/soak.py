@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from hilbench.analysis.stats import summarize
-from hilbench.analysis.telemetry import Values
 from hilbench.experiments.common import Seen, about, label, over_time
 from hilbench.inputs.units import format_ms
 from hilbench.results.records import Answer, CaseResult, Chart, Finding, Series
+from hilbench.results.telemetry import Values
 from hilbench.scenario.experiment import Experiment
 
 SLOWDOWN = 1.05  # less than this is no cliff

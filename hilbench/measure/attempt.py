@@ -5,10 +5,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hilbench.analysis.findings import finding, status_of
 from hilbench.analysis.placement import placement_check
 from hilbench.analysis.stats import samples_needed
-from hilbench.analysis.telemetry import Telemetry
 from hilbench.device.conditions import observe_conditions
 from hilbench.device.site import Arrivals, Launch, Relay
 from hilbench.device.vitals import lmh_log
@@ -21,8 +19,10 @@ from hilbench.measure.plan import CasePlan, StreamPlan
 from hilbench.measure.tally import Tally
 from hilbench.measure.verdict import Conclusion, Evidence, StreamEvidence, conclude
 from hilbench.protocol import Sample
+from hilbench.results.findings import finding, status_of
 from hilbench.results.folder import Table
 from hilbench.results.records import Finding
+from hilbench.results.telemetry import Telemetry
 from hilbench.workloads.base import Outcome, Pace, Transcript
 
 
@@ -167,9 +167,7 @@ class Attempt:
             return StreamEvidence(stream, execution, Outcome(unmeasured="another stream failed"))
         outcome = stream.runtime.read(stream.workload, self._pace(place), transcript, self._target)
         self._keep([(place, "measure", Sample(None, round(time_ms * 1e6))) for time_ms in outcome.samples_ms])
-        # The runtime knows best why its program failed, unless hilbench or a signal ended it.
-        crashed = execution.stopped or 128 < (execution.status or 0) < 160
-        if failure := execution.failure if crashed else outcome.failure or execution.failure:
+        if failure := _failure(execution, outcome):
             message = f"{stream.name}: {failure}" if stream.name else re.sub(r"^the ", "The ", failure)
             self._findings.append(finding("workload-failed", message, status=transcript.status))
         return StreamEvidence(stream, execution, outcome)
@@ -233,3 +231,11 @@ class Attempt:
             "skin_sensor": f"{skin.name} ({skin.source})" if skin else None,
             "cooled_s": gate.waited_s,
         }
+
+
+def _failure(execution: Execution, outcome: Outcome) -> str | None:
+    """The runtime knows best why its program failed, but not that hilbench or a signal ended it."""
+    seen, told = execution.failure, outcome.failure
+    if not (seen and (execution.stopped or 128 < (execution.status or 0) < 160)):
+        return told or seen
+    return f"{seen.rstrip('.')}. Also: {told}" if told and told not in seen else seen

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hilbench.analysis.expectations import judge
-from hilbench.analysis.findings import finding, reweigh, status_of
 from hilbench.analysis.stats import sample_findings
 from hilbench.device.shell.files import sha256_of
 from hilbench.measure.attempt import Attempt, Turn
@@ -17,6 +16,7 @@ from hilbench.measure.pooling import pool
 from hilbench.measure.verdict import Conclusion
 from hilbench.model.measured import clock_shares
 from hilbench.results import records
+from hilbench.results.findings import finding, reweigh, status_of
 from hilbench.results.records import CaseResult, DeviceRecord, Finding, Latency
 from hilbench.scenario.settings import Settings
 

@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from hilbench.analysis.findings import finding
 from hilbench.device.change import Change
 from hilbench.device.hardware import Hardware
 from hilbench.device.lease import Lease
@@ -13,6 +12,7 @@ from hilbench.device.steps import describe
 from hilbench.device.target import Stream, Target
 from hilbench.errors import DeviceError
 from hilbench.measure.plan import CasePlan, StreamPlan
+from hilbench.results.findings import finding
 from hilbench.results.records import Finding, LockRecord
 
 

@@ -1,6 +1,7 @@
 """Launches from their start to their end, with their time limit and the battery's."""
 
 import contextlib
+import re
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -32,6 +33,9 @@ _SIGNALS = {
     11: "SIGSEGV",
     15: "SIGTERM",
 }
+_SHELL_ON_A_SIGNAL = re.compile(
+    r"(Segmentation fault|Memory fault|Abort(ed)?|Killed|Illegal instruction|Bus error)( \(core dumped\))?\s*"
+)
 
 Kept = list[tuple[int, str, Sample]]  # the launch's place among those started together, the phase, the sample
 
@@ -53,7 +57,7 @@ class Execution:
     heard_ns: int = 0
     status: int | None = None
     stopped: str | None = None
-    peak_memory_mb: float | None = None
+    memory_looks_mb: list[float] = field(default_factory=list)
     info: dict[str, Any] = field(default_factory=dict)
     _lines: deque[str] = field(default_factory=deque)
     _size: int = 0
@@ -68,10 +72,16 @@ class Execution:
         return self.tally is not None and not self.launch.relay and (self.tally.done or self.status == 0)
 
     @property
+    def peak_memory_mb(self) -> float | None:
+        """A single look may have come before the program had loaded anything."""
+        return max(self.memory_looks_mb) if len(self.memory_looks_mb) > 1 else None
+
+    @property
     def failure(self) -> str | None:
         if self.stopped or not self.status:
             return self.stopped
-        last_line = next((line.strip() for line in reversed(self._lines) if line.strip()), "")
+        said = (line.strip() for line in reversed(self._lines) if not _SHELL_ON_A_SIGNAL.fullmatch(line))
+        last_line = next(filter(None, said), "")
         signal = _SIGNALS.get(self.status - 128)
         cause = f"was killed ({signal})" if signal else f"exited with status {self.status}"
         return f"the program {cause}" + (f": {last_line[:300]}" if last_line else "")
@@ -196,6 +206,6 @@ def _go_on(executions: Sequence[Execution]) -> bool:
 def _look_at_memory(streams: dict[Stream, Execution]) -> None:
     """A runner reports its own."""
     for stream, execution in streams.items():
-        if not execution.launch.streams and execution.status is None:
-            peaks = stream.peak_memory_mb(), execution.peak_memory_mb
-            execution.peak_memory_mb = max(filter(None, peaks), default=None)
+        is_watched = not execution.launch.streams and execution.status is None
+        if is_watched and (peak_mb := stream.peak_memory_mb()):
+            execution.memory_looks_mb.append(peak_mb)

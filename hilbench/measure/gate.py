@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hilbench.analysis.findings import finding
 from hilbench.device.hardware import Hardware, cpu_load_probe
 from hilbench.device.target import Target, read
 from hilbench.device.vitals import Vitals, read_vitals
+from hilbench.results.findings import finding
 from hilbench.results.records import Finding
 from hilbench.scenario.settings import Conditions
 

@@ -4,13 +4,13 @@ import functools
 import math
 from collections.abc import Mapping
 
-from hilbench.analysis.telemetry import Telemetry
 from hilbench.device.hardware import Hardware
 from hilbench.device.target import Stream, Target, read
 from hilbench.device.vitals import read_vitals
 from hilbench.measure.spool import Spool
 from hilbench.protocol import Tick
 from hilbench.results.folder import Table
+from hilbench.results.telemetry import Telemetry
 
 THERMAL_STATUS = "android.thermal_status"
 SERVICE_PERIOD_NS = 5 * 10**9  # dumpsys costs the device tens of milliseconds

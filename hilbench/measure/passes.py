@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from hilbench.analysis.findings import finding
 from hilbench.analysis.placement import placement_findings
 from hilbench.device.site import Site
+from hilbench.results.findings import finding
 from hilbench.results.records import Finding
 from hilbench.scenario.workload import Workload
 from hilbench.workloads import reference

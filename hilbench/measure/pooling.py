@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from hilbench.analysis.findings import status_of
 from hilbench.analysis.placement import placement_check
 from hilbench.analysis.stats import per_item, summarize
-from hilbench.analysis.telemetry import Values
 from hilbench.analysis.timings import throughput_of
 from hilbench.measure.verdict import Conclusion, weakest
+from hilbench.results.findings import status_of
 from hilbench.results.records import Checks, Energy, Finding, Latency, Pacing, Placement, Record, Startup
+from hilbench.results.telemetry import Values
 
 _WORSE = ("unknown", "none", "partial", "full")
 _WEIGHT = ("valid", "suspect", "failed")

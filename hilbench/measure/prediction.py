@@ -4,13 +4,13 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from hilbench.analysis.findings import reweigh, status_of
 from hilbench.errors import InputError
 from hilbench.inputs.units import parse_shape
 from hilbench.model.compute import Compute, load_compute
 from hilbench.model.explain import explain
 from hilbench.model.graphs import load_graph
 from hilbench.model.options import Options
+from hilbench.results.findings import reweigh, status_of
 from hilbench.results.records import CaseResult
 
 _MODEL_FINDINGS = ("over-split", "bandwidth-bound", "below-model")

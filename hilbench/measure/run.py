@@ -4,14 +4,12 @@ import contextlib
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hilbench.addresses import EMULATED, choose_address
 from hilbench.errors import DeviceError, HilbenchError, InputError
 from hilbench.measure import filing
-from hilbench.measure.hooks import describe_hooks
 from hilbench.measure.options import RunOptions
 from hilbench.measure.plan import checked_streams, wants_root
 from hilbench.measure.station import Station
@@ -20,17 +18,6 @@ from hilbench.model.compute import Compute, compute_in
 from hilbench.profile import load_profile, profile_document, shipped_profile_for
 from hilbench.results.folder import Run, load_run
 from hilbench.scenario.load import Scenario, load_scenario
-
-
-@dataclass(frozen=True)
-class Rehearsal:
-    """What a run would do on one device, and what stands in the way."""
-
-    address: str
-    emulated: bool
-    cases: list[dict[str, Any]]
-    missing: list[str]
-    obstacles: list[str]
 
 
 def run(
@@ -45,12 +32,6 @@ def run(
     return run_scenario(loaded, RunOptions(devices, Path(output) if output else None, **options))
 
 
-def dry_run(scenario: Scenario, options: RunOptions) -> list[Rehearsal]:
-    with planned(scenario, options, may_restart_adbd=False) as stations:
-        _raise_errors(stations)
-        return [_rehearsal(station) for station in stations]
-
-
 def run_scenario(scenario: Scenario, options: RunOptions) -> Run:
     """Whatever is raised, the devices have been put back and the finished cases are in the folder."""
     earlier = filing.earlier_run(scenario, options, addresses(scenario, options))
@@ -60,7 +41,7 @@ def run_scenario(scenario: Scenario, options: RunOptions) -> Run:
         worklist = Worklist(_owners(stations, options))
         _on_each([station for station in stations if station.plans], Station.lease)
         if all(station.error for station in stations):
-            _raise_errors(stations)
+            raise_errors(stations)
         folder, total = filing.open_folder(scenario, options, stations, worklist, earlier)
         options.observer.run_started(folder.path, total, len(worklist.finished))
         # When a device drops out, those that share its cases go round again.
@@ -68,7 +49,7 @@ def run_scenario(scenario: Scenario, options: RunOptions) -> Run:
             worklist.release_claims()
             _on_each(busy, lambda station: station.work(folder, worklist), worklist.cancel)
     filing.complete(folder, scenario, stations, worklist, computes)
-    _raise_errors(stations)
+    raise_errors(stations)
     return load_run(folder.path)
 
 
@@ -140,14 +121,14 @@ def _on_each(
             cancel()
             for done in finished:
                 done.wait()
-            _raise_errors(healthy)  # a device that could not be put back
+            raise_errors(healthy)  # a device that could not be put back
             raise
     for error in (station.error for station in healthy):
         if error and (isinstance(error, InputError) or not isinstance(error, HilbenchError)):
             raise error
 
 
-def _raise_errors(stations: Sequence[Station]) -> None:
+def raise_errors(stations: Sequence[Station]) -> None:
     errors = [station.error for station in stations if isinstance(station.error, HilbenchError)]
     if len(errors) > 1:
         kind = DeviceError if all(isinstance(error, DeviceError) for error in errors) else HilbenchError
@@ -195,21 +176,3 @@ def _beside(name: str, folder: Path, prefix: str = "") -> str:
     """A profile that a scenario names is looked for beside it first."""
     path = folder / name.removeprefix(prefix)
     return f"{prefix}{path}" if name.startswith(prefix) and os.path.isfile(path) else name
-
-
-def _rehearsal(station: Station) -> Rehearsal:
-    plans = station.plans
-    cases = [
-        {
-            "id": plan.case.id,
-            "params": dict(plan.case.params),
-            "locks": [lock.model_dump() for lock in plan.locks.locks],
-            "writes": plan.writes(station.hardware),
-            "hooks": list(describe_hooks(plan.case.settings.hooks, plan.case.settings.conditions)),
-            "notes": [*plan.locks.moved, *(f"Not run: {reason}." for reason in plan.unmet)],
-        }
-        for plan in plans
-    ]
-    missing = list(dict.fromkeys(item for plan in plans for item in plan.missing))
-    obstacles = list(dict.fromkeys(item for plan in plans for item in plan.obstacles))
-    return Rehearsal(station.address, station.target.emulated, cases, missing, obstacles)

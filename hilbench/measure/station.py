@@ -11,7 +11,6 @@ from typing import Any
 
 from hilbench import experiments
 from hilbench.addresses import connector
-from hilbench.analysis.findings import finding
 from hilbench.device.hardware import discover
 from hilbench.device.lease import Connect, connected, take_lease
 from hilbench.errors import InputError, LinkError
@@ -24,6 +23,7 @@ from hilbench.measure.plan import CasePlan, plan_cases
 from hilbench.measure.progress import Observer
 from hilbench.measure.worklist import Worklist
 from hilbench.profile import NamedNodes
+from hilbench.results.findings import finding
 from hilbench.results.folder import RunFolder
 from hilbench.results.records import CaseResult
 from hilbench.scenario.load import Scenario

@@ -9,16 +9,17 @@ import numpy as np
 
 from hilbench import experiments
 from hilbench.analysis.clocks import Watched, capped_from_the_start, check_heat, check_locks
-from hilbench.analysis.findings import finding
+from hilbench.analysis.energy import energy_of
 from hilbench.analysis.placement import placement_check, placement_findings
 from hilbench.analysis.plausibility import latency_findings
 from hilbench.analysis.stats import per_item, summarize
-from hilbench.analysis.telemetry import Telemetry, Values, energy_of
 from hilbench.analysis.timings import Timings, pacing_of, throughput_of
 from hilbench.device.hardware import Hardware
 from hilbench.measure.execution import Execution
 from hilbench.measure.plan import StreamPlan
+from hilbench.results.findings import finding
 from hilbench.results.records import Check, Checks, Finding, Latency, LockRecord, StreamResult
+from hilbench.results.telemetry import Telemetry, Values
 from hilbench.scenario.experiment import Experiment
 from hilbench.scenario.settings import Settings
 from hilbench.workloads.base import Outcome

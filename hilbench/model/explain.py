@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from hilbench.analysis.findings import finding
 from hilbench.inputs.units import format_ms
 from hilbench.model.compute import UNITS, Compute
 from hilbench.model.graphs import Graph
@@ -14,6 +13,7 @@ from hilbench.model.options import Options
 from hilbench.model.plan import Plan
 from hilbench.model.predict import as_run, policies_for, predict
 from hilbench.results import records
+from hilbench.results.findings import finding
 
 MIN_SPLIT_SEGMENTS = 3
 MIN_SPLIT_LOSS = 1.03

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from hilbench.analysis.expectations import exit_code
-from hilbench.analysis.findings import CATALOGUE
 from hilbench.comparison.gaps import gaps
 from hilbench.errors import ExitCode, worst
 from hilbench.report.facts import Fact, facts_of
+from hilbench.results.findings import CATALOGUE
 from hilbench.results.folder import Run
 from hilbench.results.labels import EMULATED, case_labels, counted, device_label, listed, one_line
 from hilbench.results.records import CaseResult, ExpectationResult, Latency

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hilbench.analysis.telemetry import Values
 from hilbench.inputs.units import format_ms
 from hilbench.results.records import CaseResult
+from hilbench.results.telemetry import Values
 
 
 @dataclass(frozen=True)

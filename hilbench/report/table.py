@@ -16,11 +16,9 @@ from hilbench.report.facts import Fact
 from hilbench.report.shapes import Stretch, histogram, layer_table, plan_stretches
 from hilbench.report.terminal import WIDTH, as_text, bars, by_device, grid, line, section, spaced, styled
 from hilbench.results.folder import Run
-from hilbench.results.labels import describe_lock, listed, shortened, with_stream
+from hilbench.results.labels import listed, shortened, with_stream
 from hilbench.results.records import CaseResult
 from hilbench.results.samples import read_samples
-
-__all__ = ["describe_lock", "grid", "render", "view"]
 
 HISTOGRAM_BINS = 10
 LAYERS_SHOWN = {"measured": 10, "predicted": 3}

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hilbench.analysis.telemetry import Telemetry
 from hilbench.results.folder import Run
 from hilbench.results.records import CaseResult, Finding
 from hilbench.results.samples import Samples, read_telemetry
+from hilbench.results.telemetry import Telemetry
 
 
 @dataclass(frozen=True)
@@ -46,17 +46,15 @@ def rounds_of(run: Run, case: CaseResult, samples: Samples) -> list[Round]:
             )
         else:
             start_s, end_s = seen.time_s[[0, -1]] if len(seen.time_s) else (0.0, 0.0)
-        spans = [
-            span for item in case.findings for span in _spans(item, number, float(start_s), float(end_s))
-        ]
+        spans = [span for item in case.findings for span in _spans(item, number, float(start_s))]
         rounds.append(Round(number, float(start_s), float(end_s), own, seen, spans))
     return rounds
 
 
-def _spans(finding: Finding, number: int, start_s: float, end_s: float) -> list[Span]:
-    """A finding of several rounds lists them all, but has the spans of the first alone."""
-    spans, numbers = finding.evidence.get("spans", ()), finding.evidence.get("rounds") or [number]
-    if number == numbers[0]:
-        return [Span(finding.code, start_s + after_s, duration_s) for after_s, duration_s in spans]
-    whole = Span(f"{finding.code} within the round", start_s, end_s - start_s)
-    return [whole] if spans and number in numbers else []
+def _spans(finding: Finding, number: int, start_s: float) -> list[Span]:
+    evidence = finding.evidence
+    by_round = evidence.get("spans_by_round") or {
+        str(evidence.get("rounds", [number])[0]): evidence.get("spans")
+    }
+    spans = by_round.get(str(number)) or ()
+    return [Span(finding.code, start_s + after_s, duration_s) for after_s, duration_s in spans]

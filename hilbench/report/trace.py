@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hilbench.analysis.telemetry import Telemetry, Values
 from hilbench.errors import MissingExtraError
 from hilbench.report.timeline import Round, rounds_of
 from hilbench.results.folder import Run
 from hilbench.results.labels import case_label, device_label, one_line
 from hilbench.results.records import CaseResult
 from hilbench.results.samples import Integers, Samples, read_samples
+from hilbench.results.telemetry import Telemetry, Values
 
 try:
     from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hilbench.analysis.telemetry import Mask, Telemetry, Values
 from hilbench.errors import InputError
 from hilbench.inputs.text import MIB, read_bytes
 from hilbench.results.folder import SAMPLE_COLUMNS, Run, RunFolder
 from hilbench.results.records import CaseResult
+from hilbench.results.telemetry import Mask, Telemetry, Values
 
 MAX_BYTES = 4096 * MIB
 ABSENT = -1  # in place of a time that was not taken

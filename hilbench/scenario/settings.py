@@ -14,7 +14,6 @@ from pydantic import (
     model_validator,
 )
 
-from hilbench.analysis.findings import CATALOGUE
 from hilbench.inputs import units
 from hilbench.inputs.names import unknown
 from hilbench.inputs.schema import (
@@ -29,6 +28,7 @@ from hilbench.inputs.schema import (
     existing_path,
     lower_keys,
 )
+from hilbench.results.findings import CATALOGUE
 from hilbench.scenario.expect import Expect
 from hilbench.scenario.locks import Locks
 from hilbench.scenario.workload import Text, Workload

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from hilbench.analysis.telemetry import Values
 from hilbench.device.clocks.devfreq import LARGEST_KHZ, kind_of
 from hilbench.device.sensors import plain, role_of
+from hilbench.results.telemetry import Values
 from hilbench.tracing.signals import Signal, Trace
 
 Fields = Mapping[str, Any]  # numbers from Perfetto, their text from ftrace

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from hilbench.analysis.telemetry import Telemetry
 from hilbench.device.site import Launch
 from hilbench.device.target import Target
 from hilbench.errors import InputError
+from hilbench.results.telemetry import Telemetry
 from hilbench.tracing.config import PERFETTO_CONFIGS
 from hilbench.tracing.files import read_trace
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hilbench.analysis.telemetry import Telemetry, Values
+from hilbench.results.telemetry import Telemetry, Values
 
 BIN_S = 0.05
 FEWEST_BINS, MOST_BINS = 20, 20_000

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from hilbench.analysis.energy import MIN_GAUGE_S
 from hilbench.analysis.stats import samples_needed
-from hilbench.analysis.telemetry import MIN_GAUGE_S
 from hilbench.errors import InputError
 from hilbench.measure.bench import Bench
 from hilbench.measure.case import CaseRun

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from hilbench.analysis.findings import finding, status_of
 from hilbench.analysis.placement import placement_check, placement_findings
 from hilbench.analysis.plausibility import latency_findings
 from hilbench.analysis.stats import sample_findings, summarize
 from hilbench.errors import InputError
 from hilbench.inputs.text import MIB, read_text
+from hilbench.results.findings import finding, status_of
 from hilbench.results.folder import Run, RunFolder, load_run, new_manifest
 from hilbench.results.records import CaseResult, Checks, DeviceRecord, Finding, Latency
 from hilbench.workloads.base import Outcome

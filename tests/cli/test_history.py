@@ -1,4 +1,4 @@
-from hilbench.analysis.findings import finding
+from hilbench.results.findings import finding
 from tests.report.synthetic import case, noisy, write_run
 
 

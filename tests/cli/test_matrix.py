@@ -1,6 +1,6 @@
 import json
 
-from hilbench.analysis.findings import finding
+from hilbench.results.findings import finding
 from hilbench.results.records import Accuracy
 from tests.report.synthetic import case, noisy, write_run
 

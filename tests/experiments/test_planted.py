@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 import hilbench
-from hilbench.analysis.findings import finding
-from hilbench.analysis.telemetry import Telemetry
 from hilbench.analysis.timings import Timings
 from hilbench.device.sensors import Sensor
 from hilbench.errors import ExitCode, InputError
 from hilbench.experiments import Seen, soak
 from hilbench.experiments.ramp import below
 from hilbench.experiments.soak import find_cliff
+from hilbench.results.findings import finding
 from hilbench.results.records import CaseResult
+from hilbench.results.telemetry import Telemetry
 from hilbench.scenario.experiment import Experiment
 from tests.rig.healthy import cliff_error_s, healthy_case
 from tests.rig.scenarios import codes, command, emulated, model, run_on, write_scenario

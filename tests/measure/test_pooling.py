@@ -1,10 +1,10 @@
 import numpy as np
 
-from hilbench.analysis.findings import finding
 from hilbench.analysis.placement import placement_findings
 from hilbench.analysis.stats import summarize
 from hilbench.measure.pooling import pool
 from hilbench.measure.verdict import Conclusion
+from hilbench.results.findings import finding
 from hilbench.results.records import Checks, Placement, Startup
 
 

@@ -13,6 +13,7 @@ from hilbench.measure.progress import Observer
 from tests.rig.phone import wait_until
 from tests.rig.scenarios import codes, command, write_scenario
 from tests.rig.state import state_of
+from tests.workloads import models
 
 QUICK = {"conditions": {"max_busy": "off"}, "measure": {"warmup": 1, "iterations": 4}}
 
@@ -70,6 +71,15 @@ def test_a_dry_run_lists_writes_and_hooks_and_touches_nothing(phone, cli, tmp_pa
     ]
 
 
+def test_a_dry_run_names_a_backend_that_the_device_lacks(cli, tmp_path):
+    workload = {"runtime": "onnxruntime", "model": str(models.onnx_classifier(tmp_path / "m.onnx"))}
+    scenario = write_scenario(tmp_path, workload=workload, sweep={"workload.backend": ["cpu", "npu"]})
+    done = cli("run", scenario, "-d", "local", "--dry-run", "--json")
+    (missing,) = done.json["devices"][0]["missing"]
+    assert done.code == 2
+    assert "no provider for npu" in missing
+
+
 def test_airplane_mode_may_not_cut_adb_over_wifi(phone, tmp_path):
     with pytest.raises(InputError, match="would cut the network"):
         hilbench.run(
@@ -125,6 +135,18 @@ def test_a_failing_case_keeps_its_output_and_the_sweep_goes_on(tmp_path):
     stat = f"/proc/{(tmp_path / 'pid').read_text().strip()}/cmdline"
     wait_until(lambda: not os.path.exists(stat) or not open(stat).read())  # noqa: SIM115
     assert hilbench.exit_code(run.cases) == 1
+
+
+def test_a_crash_is_told_with_the_cause_that_the_program_logged(tmp_path):
+    program = tmp_path / "benchncnn"
+    program.write_text(
+        "#!/bin/sh\necho loop_count = 4; echo network graph not ready; echo bye; kill -SEGV $$\n"
+    )
+    (tmp_path / "m.param").write_text("7767517\n1 1\nInput data 0 1 data\n")
+    workload = {"runtime": "benchncnn", "program": "benchncnn", "model": "m.param", "shape": "8x8x3"}
+    (case,) = run_local(tmp_path, workload=workload | {"backend": "gpu"}, measure={"iterations": 4}).cases
+    message = codes(case)["workload-failed"]["message"]
+    assert message.startswith("The program was killed (SIGSEGV): bye. Also: network graph not ready")
 
 
 def test_peak_memory_of_a_command(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
 import hilbench
-from hilbench.analysis.findings import finding
+from hilbench.results.findings import finding
 from hilbench.results.records import Answer, Chart, Layer, Series
 from tests.report.synthetic import EMULATOR, case, noisy, write_run
 

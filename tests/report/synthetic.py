@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from hilbench.analysis.findings import status_of
 from hilbench.analysis.stats import summarize
+from hilbench.results.findings import status_of
 from hilbench.results.folder import RunFolder, load_run, new_manifest
 from hilbench.results.records import CaseResult, DeviceRecord
 

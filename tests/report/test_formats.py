@@ -7,10 +7,10 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from hilbench.analysis.findings import finding
 from hilbench.comparison import compare_runs
 from hilbench.report import FORMATS, export, render
 from hilbench.report.comparison import FORMATS as COMPARISON_FORMATS
+from hilbench.results.findings import finding
 from hilbench.results.records import ExpectationResult, Latency, StreamResult
 from tests.report.synthetic import PHONE, case, noisy, write_run
 

@@ -9,10 +9,10 @@ import subprocess
 import numpy as np
 import pytest
 
-from hilbench.analysis.findings import finding
 from hilbench.report import render
 from hilbench.report.html.canvas import MOST_POINTS, thinned
 from hilbench.report.html.sweeps import curves
+from hilbench.results.findings import finding
 from hilbench.results.records import Answer, Latency, StreamResult
 from tests.conftest import require
 from tests.report.synthetic import BOOT_NS, case, noisy, write_run

@@ -1,10 +1,11 @@
 from collections import defaultdict
 
+import numpy as np
 import pytest
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 
-from hilbench.analysis.findings import finding
 from hilbench.report import export
+from hilbench.results.findings import finding
 from hilbench.results.samples import read_samples
 from tests.report.synthetic import BOOT_NS, case, noisy, write_run
 
@@ -22,7 +23,9 @@ def events_by_track(run):
 
 
 def test_the_trace_holds_every_call_span_and_reading_at_its_time(tmp_path):
-    hot = finding("throttled", "Hot.", spans=[[0.25, 0.5]], rounds=[2])
+    hot = finding(
+        "throttled", "Hot.", spans=[[0.1, 0.1]], spans_by_round={"1": [[0.1, 0.1]], "2": [[0.25, 0.5]]}
+    )
     run = write_run(tmp_path / "run", case(noisy(n=200), rounds=2, findings=[hot]))
     events, samples = events_by_track(run), read_samples(run, run.cases[0])
     calls = events["inferences"]
@@ -32,8 +35,10 @@ def test_the_trace_holds_every_call_span_and_reading_at_its_time(tmp_path):
         TrackEvent.TYPE_SLICE_BEGIN,
         TrackEvent.TYPE_SLICE_END,
     ] * 200
-    after_s = [(time_ns - samples.start_ns[100]) / 1e9 for time_ns, _ in events["throttled"]]
-    assert after_s == pytest.approx([0.25, 0.75])
+    after_s = (
+        np.array([time_ns for time_ns, _ in events["throttled"]]) - samples.start_ns[[0, 0, 100, 100]]
+    ) / 1e9
+    assert after_s == pytest.approx([0.1, 0.2, 0.25, 0.75])
     readings = [
         (time_ns - BOOT_NS, event.double_counter_value) for time_ns, event in events["temp.gpu.gpuss_c"]
     ]

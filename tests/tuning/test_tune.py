@@ -71,7 +71,7 @@ def test_the_most_frugal_clock_is_not_the_fastest(tmp_path):
 
 def test_a_bound_that_nothing_meets_fails_without_a_winner(tmp_path):
     run, answer = tuned(tmp_path, workload=model(), sweep={"workload.batch": [1, 2]}, expect={"p50": "1ms"})
-    assert "No setting is within `expect`. Nearest: workload.batch=1" in answer.sentence
+    assert "No setting is within `expect`. Nearest: batch=1" in answer.sentence
     assert exit_code(run.cases, [answer]) == 1 and not (run.path / "winner.yaml").exists()
 
 

@@ -22,8 +22,8 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from hilbench.analysis.telemetry import Values
 from hilbench.results.labels import shortened
+from hilbench.results.telemetry import Values
 
 WIDE, HALF = 1040, 510
 CHARACTER = 7.4  # about the width of one, in the widest of the usual fonts

@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 
-from hilbench.analysis.telemetry import Telemetry, Values
 from hilbench.inputs.units import format_ms
 from hilbench.report.digest import latencies
 from hilbench.report.html.canvas import (
@@ -28,6 +27,7 @@ from hilbench.report.html.canvas import (
 )
 from hilbench.report.timeline import Round
 from hilbench.results.records import CaseResult
+from hilbench.results.telemetry import Telemetry, Values
 
 Entries = list[tuple[str, Artist]]
 Curves = dict[str, tuple[Values, Values]]

@@ -9,7 +9,6 @@ import jinja2
 import numpy as np
 from markupsafe import Markup
 
-from hilbench.analysis.telemetry import Values
 from hilbench.comparison.differences import circumstances
 from hilbench.inputs.units import format_ms
 from hilbench.report.digest import describe_expectation, digest, latencies, standing
@@ -22,6 +21,7 @@ from hilbench.results.folder import Run
 from hilbench.results.labels import INTERVALS, device_label, interval, printable, with_stream
 from hilbench.results.records import CaseResult, Latency
 from hilbench.results.samples import read_samples
+from hilbench.results.telemetry import Values
 
 # A picture takes a tenth of a second or two, so a long sweep gets them only for the cases most worth a look.
 CASES_DRAWN = 6

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from hilbench.analysis.findings import finding
 from hilbench.device.site import Launch, Site
+from hilbench.results.findings import finding
 from hilbench.results.records import Finding, Placement
 from hilbench.scenario.workload import Workload
 from hilbench.workloads import libraries, model_files, placing, reference, system_log

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from hilbench.analysis.findings import finding
 from hilbench.device.site import Launch, Site
+from hilbench.results.findings import finding
 from hilbench.results.records import Placement
 from hilbench.scenario.workload import App, Workload
 from hilbench.workloads import model_files, qualcomm

@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Iterator
 from typing import ClassVar
 
-from hilbench.analysis.findings import finding
 from hilbench.device.site import Site
 from hilbench.inputs.names import unknown
+from hilbench.results.findings import finding
 from hilbench.scenario.workload import Workload
 from hilbench.workloads.base import Execute, Outcome, Pace, PassError
 from hilbench.workloads.logs import benchncnn

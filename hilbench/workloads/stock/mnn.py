@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import ClassVar
 
-from hilbench.analysis.findings import finding
 from hilbench.device.site import Site
 from hilbench.inputs.names import unknown
+from hilbench.results.findings import finding
 from hilbench.results.records import Placement
 from hilbench.scenario.workload import Workload
 from hilbench.workloads.base import Outcome

@@ -1,0 +1,34 @@
+"""Power and energy from the telemetry of a case."""
+
+import numpy as np
+
+from hilbench.results.records import Energy
+from hilbench.results.telemetry import Telemetry
+
+MIN_GAUGE_S = 5.0  # a fuel gauge updates about once a second, or more slowly
+
+
+def energy_of(
+    telemetry: Telemetry, length_s: float, calls: int | None, plugged: bool | None
+) -> Energy | None:
+    """From Pixel's rails where there are some, else from the battery. It is the whole device's, idle included."""
+
+    def per_call_mj(watts: float) -> float | None:
+        return 1000 * watts * length_s / calls if calls else None
+
+    rails_w = {}
+    for name, joules in telemetry.starting_with("rail.").items():
+        times, counts = telemetry.time_s[~np.isnan(joules)], joules[~np.isnan(joules)]
+        if times[-1] > times[0]:
+            rails_w[name.removeprefix("rail.").removesuffix("_j")] = float(
+                (counts[-1] - counts[0]) / (times[-1] - times[0])
+            )
+    if rails_w:
+        total_w = sum(rails_w.values())
+        return Energy(source="rails", mean_w=total_w, per_inference_mj=per_call_mj(total_w), rails_w=rails_w)
+    watts = np.abs(telemetry.get("battery.voltage_v") * telemetry.get("battery.current_a"))
+    if np.isnan(watts).all():
+        return None
+    mean_w = float(np.nanmean(watts))
+    reliable = plugged is False and length_s >= MIN_GAUGE_S
+    return Energy(source="battery", mean_w=mean_w, per_inference_mj=per_call_mj(mean_w), reliable=reliable)

@@ -1,0 +1,54 @@
+"""A dry run: every case's writes and hooks, and what is missing."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from hilbench.device.target import Target
+from hilbench.measure.hooks import describe_hooks
+from hilbench.measure.options import RunOptions
+from hilbench.measure.plan import CasePlan
+from hilbench.measure.run import planned, raise_errors
+from hilbench.measure.station import Station
+from hilbench.scenario.load import Scenario
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """What a run would do on one device, and what stands in the way."""
+
+    address: str
+    emulated: bool
+    cases: list[dict[str, Any]]
+    missing: list[str]
+    obstacles: list[str]
+
+
+def dry_run(scenario: Scenario, options: RunOptions) -> list[Rehearsal]:
+    with planned(scenario, options, may_restart_adbd=False) as stations:
+        raise_errors(stations)
+        return [_rehearsal(station) for station in stations]
+
+
+def _rehearsal(station: Station) -> Rehearsal:
+    plans = station.plans
+    cases = [
+        {
+            "id": plan.case.id,
+            "params": dict(plan.case.params),
+            "locks": [lock.model_dump() for lock in plan.locks.locks],
+            "writes": plan.writes(station.hardware),
+            "hooks": list(describe_hooks(plan.case.settings.hooks, plan.case.settings.conditions)),
+            "notes": [*plan.locks.moved, *(f"Not run: {reason}." for reason in plan.unmet)],
+        }
+        for plan in plans
+    ]
+    missing = list(dict.fromkeys(item for plan in plans for item in _lacking(plan, station.target)))
+    obstacles = list(dict.fromkeys(item for plan in plans for item in plan.obstacles))
+    return Rehearsal(station.address, station.target.emulated, cases, missing, obstacles)
+
+
+def _lacking(plan: CasePlan, target: Target) -> list[str]:
+    """Besides what stops a run, a backend whose absence would fail just this case."""
+    if plan.unmet or plan.missing:
+        return plan.missing
+    return [f"missing: {item}" for s in plan.streams for item in s.runtime.unavailable(s.workload, target)]
