@@ -15,10 +15,12 @@ from tests.rig.scenarios import codes, command, write_scenario
 CPU = "/sys/devices/system/cpu"
 LITTLE, BIG = f"{CPU}/cpufreq/policy0", f"{CPU}/cpufreq/policy2"
 GPU = "/sys/class/devfreq/gpu"
+TUNABLE = f"{CPU}/cpufreq/schedutil/rate_limit_us"
 THERMOMETER = "/sys/module/parts/parameters/celsius"
 CONTROLS = (
     f"{CPU}/cpufreq/policy*/scaling_{{min_freq,max_freq,governor,setspeed}}",
     "/sys/class/devfreq/*/{min_freq,max_freq,governor}",
+    TUNABLE,
     f"{CPU}/cpu*/cpuidle/state*/disable",
     "/proc/sys/kernel/sched_energy_aware",
 )
@@ -36,11 +38,11 @@ def booted(tmp_path_factory):
 
 @pytest.fixture
 def machine(booted, monkeypatch):
-    """With a floor and a ceiling of its user's own. Every test must leave it so."""
+    """With a floor, a ceiling and a tunable of its user's own. Every test must leave it so."""
     for name, value in booted.env.items():
         monkeypatch.setenv(name, value)
-    booted.sh(f"echo 1200000 >{BIG}/scaling_min_freq; echo 600000000 >{GPU}/max_freq; sleep 0.2")
-    before = state(booted)
+    booted.sh(f"echo 1200000 >{BIG}/scaling_min_freq; echo 600000000 >{GPU}/max_freq; echo 1234 >{TUNABLE}")
+    before = wait_until(lambda: "min_freq:1200000" in (now := state(booted)) and now)
     yield booted
     booted.sh(f"echo 30 >{THERMOMETER}")
     wait_until(lambda: state(booted) == before)
@@ -149,7 +151,7 @@ def test_a_killed_host_leaves_it_as_it_was(machine, tmp_path):
     scenario = write_scenario(
         tmp_path,
         workload=command("touch /tmp/began; exec sleep 1000"),
-        lock={"cpu": "max", "gpu": "max"},
+        lock={"cpu": {"min": "max", "governor": "performance"}, "gpu": "max"},
         qos={"cpu_dma_latency": 0},
     )
     argv = [sys.executable, "-m", "hilbench", "run", scenario, "-d", machine.address]

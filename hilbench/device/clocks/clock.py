@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from hilbench.device.change import Change, set_node
 from hilbench.device.probe import Probe, integers
-from hilbench.device.steps import Read, Result, Step, Write
+from hilbench.device.steps import Read, Reinstate, Result, Step, Write
 from hilbench.device.target import Nodes
 from hilbench.profile import Kind
 
@@ -33,6 +33,7 @@ class Clock(ABC):
     cpus: tuple[int, ...] = ()
     governor_node: str | None = None
     governors: tuple[str, ...] = ()
+    tunables: tuple[str, ...] = ()  # the nodes of the governor that it has now
     obstacle: str | None = None  # why even root cannot lock it
     note: str | None = None
     has_ceiling: bool = True
@@ -49,15 +50,22 @@ class Clock(ABC):
         return changes
 
     def _govern(self, node: str, governor: str) -> Change:
-        """`userspace` forgets its frequency when it is left, so that is saved with it."""
+        """A governor that is left forgets its tunables, and `userspace` its frequency, so they are saved too."""
         change = set_node(f"{self.name}:governor", node, governor)
         speed = f"{self.path}/{'scaling_setspeed' if self.kind == 'cpu' else 'userspace/set_freq'}"
 
         def undo(found: Sequence[Result]) -> Sequence[Step] | None:
-            steps = change.undo(found)
-            return [*steps, Write(speed, found[1].text)] if steps and found[1].text.isdecimal() else steps
+            steps, (_, frequency, *values) = change.undo(found), found
+            if steps is None:
+                return None
+            tuned = [
+                Reinstate(path, value.text)
+                for path, value in zip(self.tunables, values, strict=True)
+                if value.ok and "\n" not in value.text
+            ]
+            return [*steps, *([Write(speed, frequency.text)] if frequency.text.isdecimal() else []), *tuned]
 
-        return replace(change, undo=undo, survey=(*change.survey, Read(speed)))
+        return replace(change, undo=undo, survey=(*change.survey, *map(Read, (speed, *self.tunables))))
 
     def probes(self) -> list[Probe]:
         """`freq_hz`, and where the driver shows them `min_hz`, `max_hz`, `cap_hz` (thermal) and `load_pct`."""

@@ -22,6 +22,9 @@ _NODES = (
 )
 PATTERNS = (
     *(f"{CPU}/cpufreq/policy*/{name}" for name in _NODES),
+    # Tunables are in a folder named after the governor: in each policy, or once for all.
+    f"{CPU}/cpufreq/policy*/*/*",
+    *(f"{CPU}/cpufreq/{governor}/*" for governor in ("schedutil", "ondemand", "conservative", "interactive")),
     f"{CPU}/cpufreq/boost",
     f"{CPU}/online",
     f"{CPU}/cpu*/dcvsh_freq_limit",
@@ -59,6 +62,7 @@ def _cluster(folder: str, nodes: Nodes) -> LimitClock:
         note = "the driver lists no steps; these are 100 MHz apart"
     cpus = tuple(cpu for cpu in integers(node("related_cpus")) if 0 <= cpu < 4096)
     lmh = f"{CPU}/cpu{cpus[0]}/dcvsh_freq_limit" if cpus else ""
+    tuned_in = tuple(f"{parent}/{node('scaling_governor')}/" for parent in (folder, f"{CPU}/cpufreq"))
     return LimitClock(
         name=f"cpu.{folder.rpartition('/')[2]}",
         kind="cpu",
@@ -68,6 +72,7 @@ def _cluster(folder: str, nodes: Nodes) -> LimitClock:
         cpus=cpus,
         governor_node=f"{folder}/scaling_governor",
         governors=tuple((node("scaling_available_governors") or "").split()),
+        tunables=tuple(path for path in nodes if path.startswith(tuned_in)),
         obstacle=_obstacle(steps, cpus, nodes),
         note=note,
         min_node=f"{folder}/scaling_min_freq",
