@@ -169,9 +169,8 @@ def _errors(reference: NDArray[Any], array: NDArray[Any]) -> tuple[float, float,
     finite = np.isfinite(reference) & np.isfinite(array)
     if not finite.any():
         return (0.0, 1.0, 0.0) if np.isfinite(reference).any() else (0.0, 0.0, 1.0)
-    scale = (
-        max(np.abs(reference[finite]).max(), np.abs(array[finite]).max()) or 1.0
-    )  # so that no square overflows
+    # Scaled down, so that no square overflows.
+    scale = max(np.abs(reference[finite]).max(), np.abs(array[finite]).max()) or 1.0
     wanted, given = reference[finite] / scale, array[finite] / scale
     wanted_size, given_size, error_size = (
         float(np.linalg.norm(each)) for each in (wanted, given, given - wanted)

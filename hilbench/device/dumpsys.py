@@ -11,8 +11,6 @@ from hilbench.profile import Role
 THERMAL_SERVICE = Command("dumpsys", "thermalservice")
 BATTERY_SERVICE = Command("dumpsys", "battery")
 
-CHARGING, FULL = 2, 5
-
 _ROLES: dict[int, Role] = {0: "cpu", 1: "gpu", 2: "battery", 3: "skin", 9: "npu", 10: "npu", 13: "soc"}
 _NOT_TEMPERATURES = (6, 7, 8)  # mV, mA and percent
 _CURRENT_BLOCK = re.compile(
@@ -31,8 +29,6 @@ class ThermalService:
 class Battery:
     level_pct: float | None = None
     celsius: float | None = None
-    voltage_mv: int | None = None
-    status: int | None = None
     plugged: bool | None = None
 
 
@@ -60,7 +56,5 @@ def parse_battery(text: str) -> Battery:
     return Battery(
         level_pct=None if level is None else 100 * level / (scale or 100),
         celsius=tenths / 10 if tenths else None,
-        voltage_mv=integer(fields.get("voltage")),
-        status=integer(fields.get("status")),
         plugged=any(supplies) if supplies else None,
     )

@@ -83,7 +83,6 @@ Listed = BeforeValidator(_listed)
 Word = Annotated[str, Lower]
 Count = Annotated[int, BeforeValidator(_whole_number)]
 Seconds = Annotated[float, BeforeValidator(units.parse_seconds)]
-Hertz = Annotated[int, BeforeValidator(units.parse_hz)]
 Celsius = Annotated[float, BeforeValidator(lambda value: units.parse_quantity(value, units.CELSIUS, 1.0))]
 Percent = Annotated[float, BeforeValidator(lambda value: units.parse_quantity(value, units.PERCENT, 1.0))]
 Shape = Annotated[tuple[int, ...], BeforeValidator(units.parse_shape)]

@@ -46,13 +46,10 @@ class HookRunner:
 
     def run(self, when: str, *hooks: Hook) -> None:
         for hook in hooks:
-            failure = (
-                self._on_host(hook.host, hook.timeout)
-                if hook.host
-                else self._on_device(str(hook.device), hook.timeout)
-            )
+            place, line = (self._on_host, hook.host) if hook.host else (self._on_device, str(hook.device))
+            failure = place(line, hook.timeout)
             if failure:
-                raise HookError(f"The {when} hook `{hook.host or hook.device}` {failure}")
+                raise HookError(f"The {when} hook `{line}` {failure}")
 
     def _on_host(self, line: str, timeout_s: float) -> str | None:
         # Into a file: a pipe would stay open in whatever the hook leaves running.
@@ -75,11 +72,8 @@ class HookRunner:
                 if process.returncode is None:
                     _kill_group(process)
             output.seek(max(output.seek(0, os.SEEK_END) - 300, 0))
-            return (
-                f"exited with status {status}. {output.read().decode(errors='replace').strip()}"
-                if status
-                else None
-            )
+            last_words = output.read().decode(errors="replace").strip()
+        return f"exited with status {status}. {last_words}" if status else None
 
     def _on_device(self, line: str, timeout_s: float) -> str | None:
         """Under the guard, like a workload, so that it cannot outlive the run."""

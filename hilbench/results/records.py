@@ -77,6 +77,7 @@ class Accuracy(Record):
     top_k_agreement: float | None = None
     non_finite: int | None = None
     label_accuracy: float | None = None
+    reference_label_accuracy: float | None = None
     inputs: list[dict[str, Any]] = []
 
 

@@ -210,7 +210,7 @@ class Hook(Schema):
 
     @model_validator(mode="after")
     def _runs_in_one_place(self) -> Self:
-        if (self.host is None) == (self.device is None):
+        if bool(self.host) == bool(self.device):
             raise ValueError("a hook is either `host: COMMAND` or `device: COMMAND`")
         return self
 

@@ -85,7 +85,7 @@ def test_a_real_thermal_service():
 
 def test_a_real_battery_service():
     assert dumpsys.parse_battery(shared_log("dumpsys_battery/samsung-usb-full.txt")) == dumpsys.Battery(
-        100, 30.9, 4312, 5, True
+        100, 30.9, True
     )
 
 

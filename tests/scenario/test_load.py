@@ -55,6 +55,7 @@ def params(scenario, steps_of=None):
         ("expect:\n  p99: >= 5ms\n", 5, "in quotes"),
         ("expect: {p99: soon}\n", 4, "not a number"),
         ("expect: {accuracy: 70}\n", 4, "as 0.9 or as 90%"),
+        ("hooks: {before_run: {host: ''}}\n", 4, "either `host: COMMAND`"),
         ("allow: [throtled]\n", 4, "Did you mean 'throttled'?"),
         ("allow: throttled\ndeny: throttled\n", 5, "also under `allow`"),
         ("load: {rate: 30fps, deadline: 20}\n", 4, "needs a unit"),

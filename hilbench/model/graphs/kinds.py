@@ -69,7 +69,6 @@ _OPERATORS: dict[Kind, str] = {
         gridsample onehot topk topkv2 cumsum embedlayernormalization""",
 }
 _KIND_OF = {name: kind for kind, names in _OPERATORS.items() for name in names.split()}
-OPERATORS = tuple(_KIND_OF)
 
 
 def plain_name(op: str) -> str:
