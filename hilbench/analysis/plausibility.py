@@ -75,7 +75,7 @@ def _apart(one: NDArray[Any], other: NDArray[Any]) -> bool:
 
 
 def slower_than_cpu(cases: Sequence[CaseResult]) -> dict[str, Finding]:
-    """Accelerated cases that lose to a valid CPU case of the same work, device, locks and QoS.
+    """Accelerated cases that lose to a valid CPU case of the same work, device, CPU and memory locks, and QoS.
 
     A CPU case at a lower precision does less work, and does not count.
     """
@@ -120,9 +120,9 @@ def _on_cpu(case: CaseResult) -> bool:
 def _conditions(case: CaseResult) -> str:
     workload = case.settings.get("workload", {})
     work = {key: value for key, value in workload.items() if key not in UNIT_KEYS and value}
-    return json.dumps(
-        [case.device.address, work, case.settings.get("lock"), case.settings.get("qos")], sort_keys=True
-    )
+    # An accelerator's clock means nothing to the CPU case.
+    locks = {name: lock for name, lock in case.settings.get("lock", {}).items() if name not in ("gpu", "npu")}
+    return json.dumps([case.device.address, work, locks, case.settings.get("qos")], sort_keys=True)
 
 
 def _intervals_overlap(slower: Latency, faster: Latency) -> bool:

@@ -9,7 +9,7 @@ import typer
 
 from hilbench import api
 from hilbench.cli import new_app
-from hilbench.cli.output import DeviceOption
+from hilbench.cli.output import DeviceOption, as_argument
 from hilbench.errors import InputError
 from hilbench.results.folder import write_atomically
 from hilbench.results.labels import printable
@@ -40,8 +40,5 @@ def init(
     written_as = model.resolve()
     with contextlib.suppress(ValueError):  # on Windows, another drive has no relative path
         written_as = Path(os.path.relpath(written_as, path.resolve().parent))
-    write_atomically(
-        path,
-        starter(model, written_as.as_posix(), api.inspect(device), printable(path.name).replace("\n", " ")),
-    )
-    print(printable(f"Wrote {path}. Next: hilbench run {path}"))
+    write_atomically(path, starter(model, written_as.as_posix(), api.inspect(device), as_argument(path.name)))
+    print(printable(f"Wrote {path}. Next: hilbench run {as_argument(path)}"))

@@ -1,6 +1,8 @@
 """What the commands share: options, consoles, and printing a run."""
 
 import json
+import shlex
+import subprocess
 import sys
 from typing import Annotated
 
@@ -45,3 +47,9 @@ def print_run(run: Run, as_json: bool) -> None:
         deliver(render(run, "json"), None)
     else:
         show(table.view(run))
+
+
+def as_argument(value: object) -> str:
+    """For a command that the user is told to type."""
+    word = printable(value).replace("\n", " ")
+    return subprocess.list2cmdline([word]) if sys.platform == "win32" else shlex.quote(word)

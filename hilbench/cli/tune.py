@@ -6,7 +6,15 @@ from typing import Annotated
 import typer
 
 from hilbench.cli import new_app
-from hilbench.cli.output import DeviceOption, JsonOption, ProfileOption, WaitOption, print_run, say
+from hilbench.cli.output import (
+    DeviceOption,
+    JsonOption,
+    ProfileOption,
+    WaitOption,
+    as_argument,
+    print_run,
+    say,
+)
 from hilbench.cli.progress import ProgressDisplay, under_display
 from hilbench.cli.run import LockMode
 from hilbench.measure.options import RunOptions
@@ -51,7 +59,7 @@ def tune_command(
         print_run(run, as_json)
         say(f"Run folder: {run.path}")
         if (run.path / WINNER_FILE).exists():
-            say(f"Run the winner with: hilbench run {run.path / WINNER_FILE}")
+            say(f"Run the winner with: hilbench run {as_argument(run.path / WINNER_FILE)}")
     if last_words:
         say(last_words)
     raise typer.Exit(code)

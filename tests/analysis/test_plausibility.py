@@ -45,14 +45,15 @@ def test_implausibly_fast(mean, has_model, flagged):
     assert [item.code for item in found] == ["implausibly-fast"] * flagged
 
 
-def case(name, p50, backend, status="valid", lock="max", interval=(None, None), **workload):
+def case(name, p50, backend, status="valid", lock=(), interval=(None, None), **workload):
+    locks = {"cpu": "max"} | dict(lock)
     return CaseResult(
         id=name,
         name="sweep",
         device=DeviceRecord(address="phone"),
         status=status,
         latency_ms=Latency(p50=p50, intervals={"p50": interval}),
-        settings={"workload": {"model": "m", "backend": backend, **workload}, "lock": {"cpu": lock}},
+        settings={"workload": {"model": "m", "backend": backend, **workload}, "lock": locks},
     )
 
 
@@ -63,10 +64,10 @@ def test_slower_than_the_fastest_comparable_cpu_case():
             case("four threads", 10, "xnnpack", threads=4, interval=(9, 11.5)),
             case("less precise", 2, "cpu", precision="int8"),
             case("throttled", 1, "cpu", status="suspect"),
-            case("slow", 20, "gpu", precision="fp16"),
+            case("slow", 20, "gpu", precision="fp16", lock={"gpu": "max"}),
             case("fast", 5, "npu"),
             case("within the noise", 12, "gpu", interval=(11, 13)),
-            case("other clocks", 20, "gpu", lock="min"),
+            case("other clocks", 20, "gpu", lock={"cpu": "min"}),
             case("other work", 20, "gpu", batch=4),
         ]
     )

@@ -1,4 +1,5 @@
 import json
+import shlex
 import subprocess
 import sys
 
@@ -135,8 +136,8 @@ def test_init_then_run_on_this_machine(cli, tmp_path):
 
 @pytest.mark.parametrize("profile", ["reference", "unrooted", "rk3566"])
 def test_init_suits_the_device(cli, profile):
-    assert cli("init", MODELS / "mobilenet-v2.yaml", "-d", f"emu:{profile}", "-o", "s.yaml").code == 0
-    done = cli("run", "s.yaml", "--dry-run")
+    written = cli("init", MODELS / "mobilenet-v2.yaml", "-d", f"emu:{profile}", "-o", "my net.yaml")
+    done = cli(*shlex.split(written.out.partition("Next: hilbench")[2]), "--dry-run")
     assert (done.code, "scaling_max_freq" in done.out) == (0, profile != "unrooted"), done.err
 
 
