@@ -30,6 +30,7 @@ INDIFFERENCE = 0.01  # no time goes to finding a gain smaller than this
 CLEAR = 3.0  # standard errors
 LAUNCH_NOISE = 0.007  # what more calls in one launch do not average away
 CORRELATION_COST = 3.0  # in variance: neighbouring calls are alike, taken as AR(1) with coefficient 0.5
+LEAST_DIVERSITY = 0.04  # settings are taken to differ by this much, however alike they look
 USUAL_SPREAD = 0.05  # for a program that gives only its mean
 
 
@@ -67,12 +68,14 @@ class Standing:
     calls: int = 0
     level: float = 0.0  # the mean logarithm of its values
     excess: float = 0.0
+    belief: float = 0.0  # the level, allowing for luck
+    belief_error: float = 0.0
 
     def add(self, trial: Trial) -> None:
         self.trials.append(trial)
         weights = [each.calls for each in self.trials]
         self.calls = sum(weights)
-        self.level = fmean([math.log(each.value) for each in self.trials], weights)
+        self.level = self.belief = fmean([math.log(each.value) for each in self.trials], weights)
         self.excess = fmean([each.excess for each in self.trials], weights)
 
     @property
@@ -127,7 +130,7 @@ class Search:
     def ranking(self) -> list[Standing]:
         """Those within the bounds by their value, then the others by how near they came."""
         running = (s for s in self.standings if s.trials and not s.rejection)
-        return sorted(running, key=lambda s: (0.0 if s.confirmed else max(s.excess, 0.0), s.level))
+        return sorted(running, key=lambda s: (0.0 if s.confirmed else max(s.excess, 0.0), s.belief))
 
     @property
     def winner(self) -> Standing | None:
@@ -191,8 +194,9 @@ class Search:
 
     def _race(self, measure: Measure, until_s: float) -> bool:
         """Whether it leaves a leader to confirm."""
-        while ranking := self.ranking():
-            (leader, *others), variance = ranking, self._call_variance()
+        while self.ranking():
+            self._allow_for_luck(variance := self._call_variance())
+            leader, *others = self.ranking()
             if leader.excess > CLEAR * leader.error(variance):
                 return False
             rival = min(others, key=lambda other: _doubt(other, leader, variance), default=None)
@@ -206,6 +210,18 @@ class Search:
             self._try(measure, chosen, calls)
         return False
 
+    def _allow_for_luck(self, call_variance: float) -> None:
+        """Where settings differ little, a good short trial is mostly luck, so it is drawn towards the crowd."""
+        tried = [s for s in self.standings if s.trials]
+        looks = [math.log(s.trials[0].value) for s in tried]
+        crowd, noise = fmean(looks), fmean(call_variance / s.trials[0].calls for s in tried)
+        diversity = max(fmean((look - crowd) ** 2 for look in looks) - noise, LEAST_DIVERSITY**2)
+        for standing in tried:
+            error = standing.error(call_variance)
+            trust = diversity / (diversity + error**2)
+            standing.belief = crowd + trust * (standing.level - crowd)
+            standing.belief_error = math.sqrt(trust) * error
+
     def _call_variance(self) -> float:
         """From the scatter within launches or, where that is larger, between those of one setting."""
         spreads = [trial.spread for s in self.standings for trial in s.trials if trial.spread is not None]
@@ -217,6 +233,5 @@ class Search:
 
 def _doubt(rival: Standing, leader: Standing, call_variance: float) -> float:
     """By how many standard errors the rival is too slow to matter, or out of bounds."""
-    error = rival.error(call_variance)
-    gap = (rival.level - leader.level + INDIFFERENCE) / math.hypot(error, leader.error(call_variance))
-    return max(gap if leader.excess <= 0 else -math.inf, rival.excess / error)
+    gap = (rival.belief - leader.belief + INDIFFERENCE) / math.hypot(rival.belief_error, leader.belief_error)
+    return max(gap if leader.excess <= 0 else -math.inf, rival.excess / rival.error(call_variance))

@@ -1,5 +1,6 @@
 import math
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -75,6 +76,18 @@ def test_one_lucky_look_does_not_win():
         return Trial(0.97, calls, 1.0, calls, spread=0.02) if (index, calls) == (0, FIRST_CALLS) else None
 
     assert searched([1.2, 1.0, 1.1], lucky)[0].winner.index == 1
+
+
+def test_a_short_trials_lead_is_believed_less_than_a_long_ones():
+    short, long = Trial(0.96, 4, 1.0, 4, spread=0.05), Trial(0.97, 100, 1.0, 100, spread=0.05)
+    search = Search([{"x": index} for index in range(10)])
+    for standing, trial in zip(
+        search.standings, [short, long, *[replace(short, value=1.0)] * 8], strict=True
+    ):
+        standing.add(trial)
+    assert search.ranking()[0].index == 0
+    search._allow_for_luck(search._call_variance())
+    assert [standing.index for standing in search.ranking()[:2]] == [1, 0]
 
 
 def test_a_leader_that_fails_its_confirmation_gives_way():
