@@ -1,6 +1,5 @@
 """A finished case set against the scheduler model. It needs no device, so it waits until that is free."""
 
-import functools
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,6 @@ from hilbench.results.findings import reweigh, status_of
 from hilbench.results.records import CaseResult
 
 _MODEL_FINDINGS = ("over-split", "bandwidth-bound", "below-model")
-_graph = functools.lru_cache(8)(load_graph)
 
 
 def with_prediction(case: CaseResult, profile: str | Path | Compute) -> CaseResult:
@@ -25,7 +23,7 @@ def with_prediction(case: CaseResult, profile: str | Path | Compute) -> CaseResu
         return case
     shape = parse_shape(workload["shape"]) if workload.get("shape") else None
     try:
-        graph = _graph(Path(workload["model"]), shape, workload.get("batch", 1))
+        graph = load_graph(Path(workload["model"]), shape, workload.get("batch", 1))
     except InputError:
         return case
     prediction, findings = explain(

@@ -27,7 +27,7 @@ def render(run: Run) -> str:
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerows(
-        [[_cell(value) for value in row] for row in (*rows[:1], *(row.values() for row in rows))]
+        [[inert(value) for value in row] for row in (*rows[:1], *(row.values() for row in rows))]
     )
     return output.getvalue()
 
@@ -67,7 +67,7 @@ def _row(case: CaseResult, stream: StreamResult | CaseResult, params: list[str])
     }
 
 
-def _cell(value: object) -> object:
+def inert(value: object) -> object:
     if isinstance(value, bool):
         return str(value).lower()
     if not isinstance(value, str):

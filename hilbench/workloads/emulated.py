@@ -7,7 +7,7 @@ from hilbench.device.site import Inference, Launch, Site
 from hilbench.errors import InputError
 from hilbench.inputs.names import unknown
 from hilbench.model.graphs import load_graph
-from hilbench.model.measured import policy_of, priority_of
+from hilbench.model.measured import policy_of, precision_of, priority_of
 from hilbench.model.predict import POLICIES, PRECISIONS
 from hilbench.results.records import Fallback, Layer, Placement, Startup
 from hilbench.scenario.workload import Workload
@@ -49,7 +49,7 @@ class Emulated(Runtime):
         job = Inference(
             workload.model,
             str(policy_of(workload.backend)),
-            workload.precision or "fp32",
+            precision_of(workload.precision, load_graph(workload.model, workload.shape)),
             workload.threads,
             workload.batch or 1,
             workload.shape,

@@ -10,6 +10,7 @@ from hilbench.errors import DeviceError, ExitCode, InputError
 from hilbench.measure.progress import Observer
 from tests.rig.scenarios import codes, emulated, model, run_on
 from tests.rig.state import state_of
+from tests.workloads.models import tflite_classifier
 
 SHORT = {"warmup": 5, "iterations": 100}
 
@@ -350,3 +351,15 @@ def test_rounds_are_interleaved_in_seeded_order_and_pooled(tmp_path):
     assert [number for number, _ in first] == sorted([1, 2, 3, 4, 5] * 3)
     assert len({level for _, level in first[::3]}) > 1
     assert first == order(1) != order(2)
+
+
+def test_a_quantised_file_runs_as_it_is_stored(tmp_path):
+    workload = {"runtime": "litert", "model": str(tflite_classifier(tmp_path / "m.tflite", quantised=True))}
+    variants = {"int8": {"workload.precision": "int8"}, "unnamed": {}}
+    sections = {
+        "workload": workload | {"batch": 100_000},
+        "lock": {"cpu": "50%", "ddr": "max"},
+        "measure": SHORT,
+    }
+    int8, unnamed = run_on(emulated(noise=0), tmp_path, variants=variants, **sections).cases
+    assert unnamed.latency_ms.p50 == int8.latency_ms.p50
