@@ -135,7 +135,7 @@ def emulating(folder):
     ]
     before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
     took_s = bars.median_s(lambda: subprocess.run(argv, cwd=folder, capture_output=True, check=True), 5)
-    cpu_s = (resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before) / 6
+    cpu_s = (resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before) / 5
     figure = f"{took_s:.2f} s for the whole command, {cpu_s:.2f} s of CPU ({output.rpartition(', ')[2]})"
     bars.report("ten emulated minutes", figure, "3 s", took_s <= 3)
 

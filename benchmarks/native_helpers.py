@@ -27,7 +27,7 @@ from hilbench.workloads.litert_c import examples
 from hilbench.workloads.litert_c.records import Records
 
 NODES, RATE_HZ, SAMPLING_S = 60, 100, 10
-PAIRS, BLOCK_S = 60, 0.3
+PAIRS, BLOCK_S = 240, 0.3
 
 
 def decoded(output, kind):
