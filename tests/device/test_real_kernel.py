@@ -77,17 +77,19 @@ def test_locks_reach_the_clock_generators(machine, cli):
     assert cli("restore", "-d", machine.address).code == 0
 
 
-@pytest.mark.parametrize("sampler", ["shell", "native"])
-def test_the_case_that_passes_a_trip_point_is_suspect(machine, cli, tmp_path, sampler):
+def test_the_case_that_passes_a_trip_point_is_suspect(machine, cli, tmp_path):
     machine.sh(f"cd {LITTLE}; echo userspace >scaling_governor; echo 600000 >scaling_setspeed")
     scenario = write_scenario(
         tmp_path,
         workload=command(f"echo {{celsius}} >{THERMOMETER}; sleep 0.3"),
         lock={"cpu.little": {"governor": "performance"}, "cpu.big": "max", "gpu": "max", "ddr": "min"},
-        sweep={"params.celsius": [60, 80]},
+        variants={
+            "cool": {"params.celsius": 60, "measure.sampler": "shell"},
+            "hot": {"params.celsius": 80, "measure.sampler": "native"},
+        },
         **BRIEFLY,
     )
-    done = cli("run", scenario, "-d", machine.address, "--json", env={"HILBENCH_SAMPLER": sampler})
+    done = cli("run", scenario, "-d", machine.address, "--json")
     governed = machine.sh(
         f"cd {LITTLE}; cat scaling_governor scaling_setspeed; echo schedutil >scaling_governor"
     )
