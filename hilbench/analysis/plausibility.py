@@ -86,8 +86,10 @@ def slower_than_cpu(cases: Sequence[CaseResult]) -> dict[str, Finding]:
             on_cpu.setdefault(_conditions(case), []).append((time_ms, case))
     found = {}
     for time_ms, case in timed:
+        if _on_cpu(case) or case.status == "failed":
+            continue
         rivals = (pair for pair in on_cpu.get(_conditions(case), ()) if _bits(pair[1]) >= _bits(case))
-        if _on_cpu(case) or case.status == "failed" or not (fastest := next(rivals, None)):
+        if not (fastest := next(rivals, None)):
             continue
         cpu_ms, cpu = fastest
         if time_ms > MIN_SLOWDOWN * cpu_ms and not _intervals_overlap(case.latency_ms, cpu.latency_ms):

@@ -1,11 +1,12 @@
 """A gate's verdict, kept in the run that it judged, so that the run's own reports show it."""
 
 import json
+from dataclasses import replace
 
 from hilbench.comparison.change import movements
 from hilbench.comparison.runs import CaseComparison, Comparison
 from hilbench.errors import ExitCode
-from hilbench.results.folder import Run, RunFolder, load_run, write_atomically
+from hilbench.results.folder import Run, RunFolder, write_atomically
 from hilbench.results.labels import listed
 from hilbench.results.records import Answer
 
@@ -18,7 +19,7 @@ def keep_with_candidate(comparison: Comparison) -> Run:
     others = [answer for answer in run.manifest.answers if answer.experiment != EXPERIMENT]
     manifest = run.manifest.model_copy(update={"answers": [*others, _answer(comparison)]})
     RunFolder(run.path).write_manifest(manifest)
-    return load_run(run.path)
+    return replace(run, manifest=manifest)
 
 
 def _answer(comparison: Comparison) -> Answer:

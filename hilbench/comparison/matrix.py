@@ -133,7 +133,7 @@ def _identity(case: CaseResult) -> tuple[str | None, str, str | None]:
 
 
 def _backend(case: CaseResult, allow_unchecked: bool) -> Backend:
-    workload, latency = case.settings["workload"], case.pacing.service_ms if case.pacing else case.latency_ms
+    workload, latency = case.settings["workload"], case.service_ms
     latency_ms = latency.mean if latency.p50 is None else latency.p50
     against = [item for item in case.findings if item.severity != "note"]
     is_reference = workload.get("backend") == "cpu" and workload.get("precision") in (None, "fp32")

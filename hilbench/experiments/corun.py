@@ -128,10 +128,7 @@ def _modelled_p99(alone: Mapping[str, CaseResult], length_s: float) -> dict[str,
 
 
 def _client(uid: int, name: str, alone: CaseResult) -> dict[str, Any]:
-    load, service = (
-        alone.settings["streams"][name]["load"],
-        alone.pacing.service_ms if alone.pacing else alone.latency_ms,
-    )
+    load, service = alone.settings["streams"][name]["load"], alone.service_ms
     arrivals = {"pattern": "closed"}
     if load.get("rate"):
         pattern = "poisson" if load["arrivals"] == "poisson" else "periodic"

@@ -31,7 +31,7 @@ def with_prediction(case: CaseResult, profile: str | Path | Compute) -> CaseResu
         compute,
         backend=workload.get("backend"),
         precision=workload.get("precision"),
-        latency=case.pacing.service_ms if case.pacing else case.latency_ms,
+        latency=case.service_ms,
         layers=case.layers,
         emulated=case.device.emulated,
         threads=workload.get("threads"),

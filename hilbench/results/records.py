@@ -219,6 +219,11 @@ class CaseResult(Record):
     attempt: int = 1
     earlier_attempts: list[Attempt] = []
 
+    @property
+    def service_ms(self) -> Latency:
+        """The calls alone: a paced case's `latency_ms` includes their time in the queue."""
+        return self.pacing.service_ms if self.pacing else self.latency_ms
+
 
 class Manifest(Record):
     """`run.json`. `cases` lists the ids of every planned case, finished or not, in order."""

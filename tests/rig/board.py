@@ -10,6 +10,18 @@ from tests.rig.phone import Phone, free_port, listening, wait_until
 SSHD = ADBD_ROOT.parent / "sshd/usr/sbin/sshd"
 
 
+def make_key(path):
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", path], check=True)
+
+
+def ssh_env(home):
+    """The environment in which `ssh` reads the `ssh_config` in `home`, and not the user's."""
+    (home / "bin").mkdir()
+    (home / "bin/ssh").write_text(f'#!/bin/sh\nexec {shutil.which("ssh")} -F {home}/ssh_config "$@"\n')
+    (home / "bin/ssh").chmod(0o755)
+    return {"PATH": f"{home}/bin:{os.environ['PATH']}", "HILBENCH_DEVICE_DIR": ""}
+
+
 class Board(Phone):
     """`env` puts an `ssh` on the PATH that reads this board's own configuration and host keys."""
 
@@ -24,7 +36,7 @@ class Board(Phone):
         self._mount("-t", "proc", "-o", "ro", "proc", self.path("/.proc"))
         home, port = self._home, free_port()
         for key in ("host_key", "user_key"):
-            subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", home / key], check=True)
+            make_key(home / key)
         (home / "passwd").write_text("root:x:0:0::/:/bin/sh\nsshd:x:999:999::/:/bin/false\n")
         (home / "sshd_config").write_text(
             f"ListenAddress 127.0.0.1:{port}\nHostKey {home}/host_key\nAuthorizedKeysFile {home}/user_key.pub\n"
@@ -36,9 +48,7 @@ class Board(Phone):
             f"Host Board\n  HostName 127.0.0.1\n  Port {port}\nHost *\n  IdentityFile {home}/user_key\n"
             f"  UserKnownHostsFile {home}/known_hosts\n  KexAlgorithms curve25519-sha256\n"
         )
-        (home / "bin").mkdir()
-        (home / "bin/ssh").write_text(f'#!/bin/sh\nexec {shutil.which("ssh")} -F {home}/ssh_config "$@"\n')
-        (home / "bin/ssh").chmod(0o755)
+        self.env = ssh_env(home)
         (home / "shadow").write_text("root:*:1::::::\n")
         # Its own /run and user database, so that the machine's stay as they are.
         start = (
@@ -50,7 +60,6 @@ class Board(Phone):
         self._sshd = self._spawn("setpriv", "--pdeathsig", "KILL", "unshare", "--mount", "sh", "-c", start)
         wait_until(lambda: listening(port))
         self.address, self.port = f"ssh://root@127.0.0.1:{port}", port
-        self.env = {"PATH": f"{home}/bin:{os.environ['PATH']}", "HILBENCH_DEVICE_DIR": ""}
 
     def forget_host_key(self):
         (self._home / "known_hosts").write_text("")

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from tests.rig.board import make_key, ssh_env
 from tests.rig.isolation import ADBD_ROOT, isolate
 from tests.rig.phone import free_port, wait_until
 
@@ -108,15 +109,12 @@ class Machine:
 
     def _configure_ssh(self, port):
         home = self._home
-        _run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", home / "key")
+        make_key(home / "key")
         (home / "ssh_config").write_text(
             f"HostName 127.0.0.1\nPort {port}\nUser root\nIdentityFile {home}/key\nLogLevel error\n"
             f"UserKnownHostsFile {home}/known_hosts\nStrictHostKeyChecking accept-new\n"
         )
-        (home / "bin").mkdir()
-        (home / "bin/ssh").write_text(f'#!/bin/sh\nexec {shutil.which("ssh")} -F {home}/ssh_config "$@"\n')
-        (home / "bin/ssh").chmod(0o755)
-        self.env = {"PATH": f"{home}/bin:{os.environ['PATH']}", "HILBENCH_DEVICE_DIR": ""}
+        self.env = ssh_env(home)
 
     def _build_device_tree(self):
         _run(*QEMU, "-machine", "virt,dumpdtb=virt.dtb", cwd=self._home)

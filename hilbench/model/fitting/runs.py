@@ -35,8 +35,7 @@ class _Reader:
 
     def measurement(self, case: CaseResult) -> Measurement:
         """Raises InputError with the reason if the case cannot teach the model anything."""
-        # A paced case's latency includes its time in the queue.
-        latency = case.pacing.service_ms if case.pacing else case.latency_ms
+        latency = case.service_ms
         if case.status != "valid" or not (latency_ms := latency.p50 or latency.mean):
             raise InputError(f"it is {case.status}" if case.status != "valid" else "it has no latency")
         try:
