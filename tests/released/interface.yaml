@@ -1,0 +1,631 @@
+# The interface of release 0.1.0. It is never regenerated: later releases add to it, and remove nothing.
+flags:
+  hilbench: [--install-completion, --show-completion, --version, 0 arguments]
+  hilbench init: [--device, --output, -d, -o, 1 arguments]
+  hilbench run: [--all, --allow-emulated, --allow-suspect, --baseline, --device, --dry-run, --iterations, --json,
+    --labgrid, --lock, --locks, --min-effect, --output, --profile, --reconnect, --resume, --rounds, --shard, --share,
+    --wait, --warmup, -d, -n, -o, 0 arguments, 1 arguments]
+  hilbench tune: [--device, --for, --json, --locks, --output, --profile, --wait, --warmup, -d, -o, 1 arguments]
+  hilbench report: [--case, --format, --output, --profile, -f, -o, 1 arguments]
+  hilbench compare: [--allow-emulated, --allow-suspect, --by-params, --format, --json, --min-effect, --output, -f,
+    -o, 2 arguments]
+  hilbench history: [--case, --json, --min-effect, 0 arguments, 1 arguments, 2 arguments, 3 arguments]
+  hilbench matrix: [--allow-unchecked, --json, --output, -o, 0 arguments, 1 arguments, 2 arguments, 3 arguments]
+  hilbench merge: [--json, --output, -o, 1 arguments, 2 arguments, 3 arguments]
+  hilbench import: [--json, --output, -o, 1 arguments]
+  hilbench trace: [--expect-fusion, --json, 1 arguments]
+  hilbench devices: [--json, 0 arguments]
+  hilbench inspect: [--device, --json, --profile, --save, -d, 0 arguments]
+  hilbench watch: [--count, --device, --interval, --json, --profile, -d, -n, 0 arguments]
+  hilbench lock: [--device, --json, --profile, --wait, -d, 1 arguments, 2 arguments, 3 arguments]
+  hilbench restore: [--device, --forget, --json, --wait, -d, 0 arguments]
+  hilbench model: [0 arguments]
+  hilbench model predict: [--batch, --clock, --json, --layers, --policy, --precision, --profile, --set, --shape,
+    --skin, --threads, 1 arguments]
+  hilbench model fit: [--base, --json, --output, -o, 1 arguments, 2 arguments, 3 arguments]
+  hilbench model arbitrate: [--events, --json, --policy, --raw, --set, 1 arguments]
+  hilbench emulate: [--ambient, --mount, 1 arguments]
+  hilbench schema: [0 arguments, 1 arguments]
+scenario:
+  scenario: [allow, alone, conditions, deny, description, device, exclude, expect, experiment, format, hooks, load,
+    lock, measure, name, params, pipeline, profile, qos, requires, seed, streams, sweep, trace, variants, workload]
+  scenario.experiment: [expect_fusion, margin, max_spread, type]
+  scenario.experiment.type: [corun, fusion, paced, pipeline, ramp, soak, zones]
+  scenario.workload: [accelerator, app, args, backend, batch, cache, check, delegate, env, files, generated_tokens,
+    inputs, launches, layers, library, model, options, performance_profile, precision, priority, program, prompt_tokens,
+    run, runner, runtime, samples, scheduler, sha256, shape, threads, viewer]
+  scenario.workload.scheduler: [fusable, fuse_operators, gpu_cap, hot_skin, min_segment, pinned, queue, workgroup]
+  scenario.workload.scheduler.workgroup: [tuned]
+  scenario.workload.scheduler.pinned.*: [cpu, gpu, npu]
+  scenario.workload.scheduler.fusable: [activation, attention, conv, copy, custom, depthwise, elementwise, gather,
+    gemm, input, norm, pointwise, pool, recurrent, reduce, resize, softmax, transcendental, transpose, view]
+  scenario.workload.check: [boundary, channels_last, labels, max_error, min_cosine, reference, top_k]
+  scenario.workload.app: [activity, apk, end, extras, instrumentation, package, results]
+  scenario.workload.samples: [pattern, unit]
+  scenario.workload.samples.unit: [ms, ns, s, us]
+  scenario.streams.*: [load, qos, workload]
+  scenario.streams.*.workload: [accelerator, app, args, backend, batch, cache, check, delegate, env, files, generated_tokens,
+    inputs, launches, layers, library, model, options, performance_profile, precision, priority, program, prompt_tokens,
+    run, runner, runtime, samples, scheduler, sha256, shape, threads, viewer]
+  scenario.streams.*.workload.scheduler: [fusable, fuse_operators, gpu_cap, hot_skin, min_segment, pinned, queue,
+    workgroup]
+  scenario.streams.*.workload.scheduler.workgroup: [tuned]
+  scenario.streams.*.workload.scheduler.pinned.*: [cpu, gpu, npu]
+  scenario.streams.*.workload.scheduler.fusable: [activation, attention, conv, copy, custom, depthwise, elementwise,
+    gather, gemm, input, norm, pointwise, pool, recurrent, reduce, resize, softmax, transcendental, transpose, view]
+  scenario.streams.*.workload.check: [boundary, channels_last, labels, max_error, min_cosine, reference, top_k]
+  scenario.streams.*.workload.app: [activity, apk, end, extras, instrumentation, package, results]
+  scenario.streams.*.workload.samples: [pattern, unit]
+  scenario.streams.*.workload.samples.unit: [ms, ns, s, us]
+  scenario.streams.*.qos: [cpu_dma_latency, cpus, cpuset, fixed_performance, idle_states, nice, performance_profile,
+    priority, realtime, sched_energy_aware, stop_services, uclamp, wake_lock]
+  scenario.streams.*.qos.uclamp: [max, min]
+  scenario.streams.*.load: [arrivals, deadline, max_misses, phase, rate]
+  scenario.streams.*.load.arrivals: [fixed, poisson]
+  scenario.pipeline: [overlapped, series]
+  scenario.load: [arrivals, deadline, max_misses, phase, rate]
+  scenario.load.arrivals: [fixed, poisson]
+  scenario.hooks: [after_case, after_run, before_case, before_run]
+  scenario.hooks.before_run: [device, host, timeout]
+  scenario.hooks.before_case: [device, host, timeout]
+  scenario.hooks.after_case: [device, host, timeout]
+  scenario.hooks.after_run: [device, host, timeout]
+  scenario.lock.*: [governor, max, min]
+  scenario.qos: [cpu_dma_latency, cpus, cpuset, fixed_performance, idle_states, nice, performance_profile, priority,
+    realtime, sched_energy_aware, stop_services, uclamp, wake_lock]
+  scenario.qos.uclamp: [max, min]
+  scenario.measure: [duration, iterations, retries, rounds, sample_rate, sampler, time_limit, timeout, until, warmup]
+  scenario.measure.until: [settled]
+  scenario.conditions: [abort_battery, airplane_mode, ambient, battery_saver, brightness, chamber, chamber_timeout,
+    cool_timeout, doze, max_busy, max_skin, min_battery, screen]
+  scenario.conditions.screen: [keep, 'off', 'on']
+  scenario.conditions.doze: [keep, 'off', 'on']
+  scenario.conditions.battery_saver: [keep, 'off', 'on']
+  scenario.conditions.airplane_mode: [keep, 'off', 'on']
+  scenario.requires: [api_level, gpu_driver, gpu_driver_version, kernel, npu_driver_version, otherwise, soc]
+  scenario.requires.otherwise: [fail, skip]
+  scenario.expect: [accuracy, cold_start, cosine, delegated_share, energy, fallback, first, init, max, max_error,
+    mean, memory, metrics, min, model_ratio, p50, p95, p99, temperature, throughput, top_k_agreement]
+profile:
+  profile: [clocks, commands, compute, description, features, files, format, kernel, name, nodes, noise, properties,
+    root, services, soc, thermal]
+  profile.compute: [memory, nnapi_call_us, units]
+  profile.compute.memory: [gbps, llc_mb, llc_speedup, usable, watts]
+  profile.compute.units.*: [cache_mb, cached_ms_per_kernel, calibration, compile_ms_per_kernel, cores, dispatch_us,
+    dynamic_slowdown, efficiency, gbps, gflops, lanes, layout, nnapi_unsupported, unsupported, wake_us, warp, watts,
+    workgroup]
+  profile.compute.units.*.unsupported: [activation, attention, conv, copy, custom, depthwise, elementwise, gather,
+    gemm, input, norm, pointwise, pool, recurrent, reduce, resize, softmax, transcendental, transpose, view]
+  profile.compute.units.*.nnapi_unsupported: [activation, attention, conv, copy, custom, depthwise, elementwise,
+    gather, gemm, input, norm, pointwise, pool, recurrent, reduce, resize, softmax, transcendental, transpose, view]
+  profile.compute.units.*.calibration: [emulated, error_percent, networks]
+  profile.nodes: [clocks, sensors]
+  profile.nodes.clocks: [current, kind, max, min, name, steps, unit]
+  profile.nodes.clocks.kind: [cpu, ddr, gpu, npu, other]
+  profile.nodes.clocks.unit: [hz, khz, mhz]
+  profile.nodes.sensors.*: [battery, cpu, ddr, gpu, npu, other, skin, soc]
+  profile.features: [battery, inverted_current, lmh, npu_manager, odpm, ppm, zones_need_root]
+  profile.clocks: [boost_mhz, c_per_w, cpus, decoy_of, driver, governors, kernel_driver, khz, kind, load, name,
+    node, offline, steps_mhz, watts, work_per_cycle]
+  profile.clocks.kind: [cpu, ddr, gpu, npu, other]
+  profile.clocks.driver: [bandwidth, bus_dcvs, cpufreq, devfreq, exynos_mali, gpufreq_v1, gpufreq_v2, kgsl, none,
+    pixel_mali]
+  profile.thermal: [ambient, die_tau_s, idle_watts, skin_c_per_w, skin_tau_s, trips, zones]
+  profile.thermal.zones: [follows, reads, type, whole_degrees]
+  profile.thermal.trips: [at, by, follows, hysteresis, limits]
+  profile.thermal.trips.by: [cooling, daemon, lmh]
+json:
+  run single.yaml -o new --json:
+    .: [answers, cases, folder, format, missing_shards, name, unfinished]
+    .cases[]: [accuracy, attempt, checks, cold_startup_ms, conditions, device, earlier_attempts, energy, expectations,
+      experiment, findings, id, latency_ms, latency_per_item_ms, layers, locks, metrics, name, pacing, params, peak_memory_mb,
+      placement, prediction, rounds, settings, software, startup_ms, status, streams, telemetry, throughput_per_s,
+      trace, warmup]
+    .cases[].device: [address, emulated, model, soc]
+    .cases[].findings[]: [advice, code, evidence, message, severity]
+    .cases[].checks: [clocks, heat, placement]
+    .cases[].latency_ms: [intervals, max, mean, min, n, outliers, p50, p95, p99, source, stdev]
+    .cases[].latency_ms.intervals: [p50, p95, p99]
+    .cases[].startup_ms: [first, init]
+    .cases[].placement: [accelerators, delegate, delegated_share, evidence, fallback, operators, partitions, unsupported,
+      unused_delegates]
+    .cases[].placement.operators: [gpu]
+    .cases[].layers[]: [cycles, name, op, time_ms, transfer_ms, unit]
+    .cases[].prediction: [best, handoff_ms, label, latency_ms, layers, nearest_policy, policies_ms, policy, precision,
+      ratio, segments]
+    .cases[].prediction.best: [gain, label, latency_ms, operators, policy]
+    .cases[].prediction.best.operators: [cpu]
+    .cases[].prediction.policies_ms: [cpu, fusion, gpu, nnapi, npu, npu-priority, optimal]
+    .cases[].prediction.layers[]: [bound, handoff_ms, measured_ms, name, op, predicted_ms, ratio, start_ms, unit]
+    .cases[].expectations[]: [bound, metric, reason, value, verdict]
+    .cases[].locks[]: [applied, clock, governor, max_hz, min_hz, mode, note, requested]
+    .cases[].telemetry: [cooling.cpu.cpufreq-cpu0, cooling.gpu.devfreq-gpu, cpu.freq_hz, cpu.load_pct, cpu.max_hz,
+      cpu.min_hz, ddr.freq_hz, ddr.load_pct, ddr.max_hz, ddr.min_hz, gpu.freq_hz, gpu.load_pct, gpu.max_hz, gpu.min_hz,
+      npu.freq_hz, npu.load_pct, npu.max_hz, npu.min_hz, temp.gpu.gpu-thermal_c, temp.soc.soc-thermal_c]
+    .cases[].telemetry.cpu.freq_hz: [max, mean, min]
+    .cases[].telemetry.cpu.min_hz: [max, mean, min]
+    .cases[].telemetry.cpu.max_hz: [max, mean, min]
+    .cases[].telemetry.gpu.freq_hz: [max, mean, min]
+    .cases[].telemetry.gpu.min_hz: [max, mean, min]
+    .cases[].telemetry.gpu.max_hz: [max, mean, min]
+    .cases[].telemetry.gpu.load_pct: [max, mean, min]
+    .cases[].telemetry.npu.freq_hz: [max, mean, min]
+    .cases[].telemetry.npu.min_hz: [max, mean, min]
+    .cases[].telemetry.npu.max_hz: [max, mean, min]
+    .cases[].telemetry.npu.load_pct: [max, mean, min]
+    .cases[].telemetry.ddr.freq_hz: [max, mean, min]
+    .cases[].telemetry.ddr.min_hz: [max, mean, min]
+    .cases[].telemetry.ddr.max_hz: [max, mean, min]
+    .cases[].telemetry.ddr.load_pct: [max, mean, min]
+    .cases[].telemetry.temp.gpu.gpu-thermal_c: [max, mean, min]
+    .cases[].telemetry.temp.soc.soc-thermal_c: [max, mean, min]
+    .cases[].telemetry.cooling.cpu.cpufreq-cpu0: [max, mean, min]
+    .cases[].telemetry.cooling.gpu.devfreq-gpu: [max, mean, min]
+    .cases[].telemetry.cpu.load_pct: [max, mean, min]
+    .cases[].conditions: [ambient_c, battery_pct, clock_share, cooled_s, plugged, skin_c, skin_sensor, uid]
+    .cases[].conditions.clock_share: [ddr, gpu]
+    .cases[].software: [model_sha256, sampler, timer]
+    .cases[].settings: [allow, conditions, deny, expect, hooks, load, lock, measure, params, qos, requires, streams,
+      trace, workload]
+    .cases[].settings.workload: [args, backend, cache, env, files, inputs, launches, layers, library, model, options,
+      precision, runtime]
+    .cases[].settings.lock: [gpu]
+    .cases[].settings.lock.gpu: [max, min]
+    .cases[].settings.qos: [cpus, fixed_performance, stop_services, wake_lock]
+    .cases[].settings.load: [arrivals, phase]
+    .cases[].settings.measure: [iterations, retries, rounds, sample_rate, time_limit, timeout, warmup]
+    .cases[].settings.conditions: [abort_battery, airplane_mode, battery_saver, brightness, chamber_timeout, cool_timeout,
+      doze, max_busy, max_skin, min_battery, screen]
+    .cases[].settings.requires: [otherwise, soc]
+    .cases[].settings.hooks: [after_case, after_run, before_case, before_run]
+    .cases[].settings.expect: [metrics, model_ratio, p50]
+  run single.yaml --dry-run --json:
+    .: [cases, devices, format]
+    .cases[]: [device, hooks, id, locks, notes, params, writes]
+    .cases[].locks[]: [applied, clock, governor, max_hz, min_hz, mode, note, requested]
+    .cases[].device: [address, emulated]
+    .devices[]: [address, emulated, missing, obstacles]
+  run pipeline.yaml -o new-pipeline --json:
+    .: [answers, cases, folder, format, missing_shards, name, unfinished]
+    .answers[]: [cases, charts, evidence, experiment, inconclusive, passed, sentence]
+    .answers[].evidence: [limiting_stage, p50_ms, per_s, stage_mean_ms]
+    .answers[].evidence.stage_mean_ms: [overlapped, series]
+    .answers[].evidence.stage_mean_ms.series: [tones, warp]
+    .answers[].evidence.stage_mean_ms.overlapped: [tones, warp]
+    .answers[].evidence.p50_ms: [overlapped, series]
+    .answers[].evidence.per_s: [overlapped, series]
+    .answers[].charts[]: [series, title, x_label, x_marks, y_label, y_marks]
+    .answers[].charts[].series[]: [name, style, x, y]
+    .cases[]: [accuracy, attempt, checks, cold_startup_ms, conditions, device, earlier_attempts, energy, expectations,
+      experiment, findings, id, latency_ms, latency_per_item_ms, layers, locks, metrics, name, pacing, params, peak_memory_mb,
+      placement, prediction, rounds, settings, software, startup_ms, status, streams, telemetry, throughput_per_s,
+      trace, warmup]
+    .cases[].params: [pipeline]
+    .cases[].device: [address, emulated, model, soc]
+    .cases[].findings[]: [advice, code, evidence, message, severity]
+    .cases[].checks: [clocks, heat, placement]
+    .cases[].latency_ms: [intervals, max, mean, min, n, outliers, p50, p95, p99, source, stdev]
+    .cases[].latency_ms.intervals: [p50, p95, p99]
+    .cases[].startup_ms: [first, init]
+    .cases[].placement: [accelerators, delegate, delegated_share, evidence, fallback, operators, partitions, unsupported,
+      unused_delegates]
+    .cases[].telemetry: [cooling.cpu.cpufreq-cpu0, cooling.gpu.devfreq-gpu, cpu.freq_hz, cpu.load_pct, cpu.max_hz,
+      cpu.min_hz, ddr.freq_hz, ddr.load_pct, ddr.max_hz, ddr.min_hz, gpu.freq_hz, gpu.load_pct, gpu.max_hz, gpu.min_hz,
+      npu.freq_hz, npu.load_pct, npu.max_hz, npu.min_hz, temp.gpu.gpu-thermal_c, temp.soc.soc-thermal_c]
+    .cases[].telemetry.cpu.freq_hz: [max, mean, min]
+    .cases[].telemetry.cpu.min_hz: [max, mean, min]
+    .cases[].telemetry.cpu.max_hz: [max, mean, min]
+    .cases[].telemetry.gpu.freq_hz: [max, mean, min]
+    .cases[].telemetry.gpu.min_hz: [max, mean, min]
+    .cases[].telemetry.gpu.max_hz: [max, mean, min]
+    .cases[].telemetry.gpu.load_pct: [max, mean, min]
+    .cases[].telemetry.npu.freq_hz: [max, mean, min]
+    .cases[].telemetry.npu.min_hz: [max, mean, min]
+    .cases[].telemetry.npu.max_hz: [max, mean, min]
+    .cases[].telemetry.npu.load_pct: [max, mean, min]
+    .cases[].telemetry.ddr.freq_hz: [max, mean, min]
+    .cases[].telemetry.ddr.min_hz: [max, mean, min]
+    .cases[].telemetry.ddr.max_hz: [max, mean, min]
+    .cases[].telemetry.ddr.load_pct: [max, mean, min]
+    .cases[].telemetry.temp.gpu.gpu-thermal_c: [max, mean, min]
+    .cases[].telemetry.temp.soc.soc-thermal_c: [max, mean, min]
+    .cases[].telemetry.cooling.cpu.cpufreq-cpu0: [max, mean, min]
+    .cases[].telemetry.cooling.gpu.devfreq-gpu: [max, mean, min]
+    .cases[].telemetry.cpu.load_pct: [max, mean, min]
+    .cases[].conditions: [ambient_c, battery_pct, clock_share, cooled_s, plugged, skin_c, skin_sensor, uid]
+    .cases[].conditions.clock_share: [ddr, gpu]
+    .cases[].software: [model_sha256, sampler, timer]
+    .cases[].settings: [allow, conditions, deny, expect, hooks, load, lock, measure, params, pipeline, qos, requires,
+      streams, trace, workload]
+    .cases[].settings.workload: [args, backend, cache, env, files, inputs, launches, layers, library, model, options,
+      precision, runtime]
+    .cases[].settings.streams: [tones, warp]
+    .cases[].settings.streams.tones: [load, qos, workload]
+    .cases[].settings.streams.tones.workload: [args, backend, cache, env, files, inputs, launches, layers, library,
+      model, options, precision, runtime]
+    .cases[].settings.streams.tones.qos: [cpus, fixed_performance, stop_services, wake_lock]
+    .cases[].settings.streams.tones.load: [arrivals, phase]
+    .cases[].settings.streams.warp: [load, qos, workload]
+    .cases[].settings.streams.warp.workload: [args, backend, cache, env, files, inputs, launches, layers, library,
+      model, options, runtime]
+    .cases[].settings.streams.warp.qos: [cpus, fixed_performance, stop_services, wake_lock]
+    .cases[].settings.streams.warp.load: [arrivals, phase]
+    .cases[].settings.qos: [cpus, fixed_performance, stop_services, wake_lock]
+    .cases[].settings.load: [arrivals, phase]
+    .cases[].settings.measure: [iterations, retries, rounds, sample_rate, time_limit, timeout, warmup]
+    .cases[].settings.conditions: [abort_battery, airplane_mode, battery_saver, brightness, chamber_timeout, cool_timeout,
+      doze, max_busy, max_skin, min_battery, screen]
+    .cases[].settings.requires: [otherwise, soc]
+    .cases[].settings.hooks: [after_case, after_run, before_case, before_run]
+    .cases[].settings.expect: [metrics]
+    .cases[].streams[]: [latency_ms, name, pacing, placement, startup_ms, throughput_per_s]
+    .cases[].streams[].latency_ms: [intervals, max, mean, min, n, outliers, p50, p95, p99, source, stdev]
+    .cases[].streams[].latency_ms.intervals: [p50, p95, p99]
+    .cases[].streams[].startup_ms: [first, init]
+    .cases[].streams[].placement: [accelerators, delegate, delegated_share, evidence, fallback, operators, partitions,
+      unsupported, unused_delegates]
+    .cases[].streams[].placement.operators: [cpu, gpu]
+  tune unfinished.yaml -o tuned --json:
+    .: [answers, cases, folder, format, missing_shards, name, unfinished]
+    .answers[]: [cases, charts, evidence, experiment, inconclusive, passed, sentence]
+    .answers[].evidence: [device_s, estimated_sweep_s, front, front_cost, objective, settings, settled, share_of_peak_flops,
+      unit, untried, winner]
+    .answers[].evidence.winner: [calls, params, rejected, value, within_expect]
+    .answers[].evidence.winner.params: [workload.backend]
+    .answers[].evidence.front[]: [calls, cost, params, rejected, value, within_expect]
+    .answers[].evidence.front[].params: [workload.backend]
+    .answers[].evidence.settings[]: [calls, params, rejected, value, within_expect]
+    .answers[].evidence.settings[].params: [workload.backend]
+    .answers[].charts[]: [series, title, x_label, x_marks, y_label, y_marks]
+    .answers[].charts[].series[]: [name, style, x, y]
+    .cases[]: [accuracy, attempt, checks, cold_startup_ms, conditions, device, earlier_attempts, energy, expectations,
+      experiment, findings, id, latency_ms, latency_per_item_ms, layers, locks, metrics, name, pacing, params, peak_memory_mb,
+      placement, prediction, rounds, settings, software, startup_ms, status, streams, telemetry, throughput_per_s,
+      trace, warmup]
+    .cases[].params: [workload.backend]
+    .cases[].device: [address, emulated, model, soc]
+    .cases[].findings[]: [advice, code, evidence, message, severity]
+    .cases[].checks: [clocks, heat, placement]
+    .cases[].latency_ms: [intervals, max, mean, min, n, outliers, p50, p95, p99, source, stdev]
+    .cases[].latency_ms.intervals: [p50, p95, p99]
+    .cases[].startup_ms: [first, init]
+    .cases[].placement: [accelerators, delegate, delegated_share, evidence, fallback, operators, partitions, unsupported,
+      unused_delegates]
+    .cases[].placement.operators: [cpu, gpu]
+    .cases[].prediction: [best, handoff_ms, label, latency_ms, layers, nearest_policy, policies_ms, policy, precision,
+      ratio, segments]
+    .cases[].prediction.best: [gain, label, latency_ms, operators, policy]
+    .cases[].prediction.best.operators: [cpu, gpu, npu]
+    .cases[].prediction.policies_ms: [cpu, fusion, gpu, nnapi, npu, npu-priority, optimal]
+    .cases[].prediction.layers[]: [bound, handoff_ms, measured_ms, name, op, predicted_ms, ratio, start_ms, unit]
+    .cases[].telemetry: [cooling.cpu.cpufreq-cpu0, cooling.gpu.devfreq-gpu, cpu.freq_hz, cpu.load_pct, cpu.max_hz,
+      cpu.min_hz, ddr.freq_hz, ddr.load_pct, ddr.max_hz, ddr.min_hz, gpu.freq_hz, gpu.load_pct, gpu.max_hz, gpu.min_hz,
+      npu.freq_hz, npu.load_pct, npu.max_hz, npu.min_hz, temp.gpu.gpu-thermal_c, temp.soc.soc-thermal_c]
+    .cases[].telemetry.cpu.freq_hz: [max, mean, min]
+    .cases[].telemetry.cpu.min_hz: [max, mean, min]
+    .cases[].telemetry.cpu.max_hz: [max, mean, min]
+    .cases[].telemetry.gpu.freq_hz: [max, mean, min]
+    .cases[].telemetry.gpu.min_hz: [max, mean, min]
+    .cases[].telemetry.gpu.max_hz: [max, mean, min]
+    .cases[].telemetry.gpu.load_pct: [max, mean, min]
+    .cases[].telemetry.npu.freq_hz: [max, mean, min]
+    .cases[].telemetry.npu.min_hz: [max, mean, min]
+    .cases[].telemetry.npu.max_hz: [max, mean, min]
+    .cases[].telemetry.npu.load_pct: [max, mean, min]
+    .cases[].telemetry.ddr.freq_hz: [max, mean, min]
+    .cases[].telemetry.ddr.min_hz: [max, mean, min]
+    .cases[].telemetry.ddr.max_hz: [max, mean, min]
+    .cases[].telemetry.ddr.load_pct: [max, mean, min]
+    .cases[].telemetry.temp.gpu.gpu-thermal_c: [max, mean, min]
+    .cases[].telemetry.temp.soc.soc-thermal_c: [max, mean, min]
+    .cases[].telemetry.cooling.cpu.cpufreq-cpu0: [max, mean, min]
+    .cases[].telemetry.cooling.gpu.devfreq-gpu: [max, mean, min]
+    .cases[].telemetry.cpu.load_pct: [max, mean, min]
+    .cases[].conditions: [ambient_c, battery_pct, clock_share, cooled_s, plugged, skin_c, skin_sensor, uid]
+    .cases[].conditions.clock_share: [cpu, ddr, gpu]
+    .cases[].software: [model_sha256, sampler, timer]
+    .cases[].settings: [allow, conditions, deny, expect, hooks, load, lock, measure, params, qos, requires, streams,
+      trace, workload]
+    .cases[].settings.workload: [args, backend, cache, env, files, inputs, launches, layers, library, model, options,
+      runtime]
+    .cases[].settings.qos: [cpus, fixed_performance, stop_services, wake_lock]
+    .cases[].settings.load: [arrivals, phase]
+    .cases[].settings.measure: [iterations, retries, rounds, sample_rate, time_limit, timeout, warmup]
+    .cases[].settings.conditions: [abort_battery, airplane_mode, battery_saver, brightness, chamber_timeout, cool_timeout,
+      doze, max_busy, max_skin, min_battery, screen]
+    .cases[].settings.requires: [otherwise, soc]
+    .cases[].settings.hooks: [after_case, after_run, before_case, before_run]
+    .cases[].settings.expect: [metrics]
+  report runs/streams --format json:
+    .: [answers, cases, folder, format, missing_shards, name, unfinished]
+    .answers[]: [cases, charts, evidence, experiment, inconclusive, passed, sentence]
+    .answers[].evidence: [achieved_hz, deadline_ms, longest_streak, misses, n, p99_ms, rate_hz]
+    .answers[].charts[]: [series, title, x_label, x_marks, y_label, y_marks]
+    .answers[].charts[].series[]: [name, style, x, y]
+    .cases[]: [accuracy, attempt, checks, cold_startup_ms, conditions, device, earlier_attempts, energy, expectations,
+      experiment, findings, id, latency_ms, latency_per_item_ms, layers, locks, metrics, name, pacing, params, peak_memory_mb,
+      placement, prediction, rounds, settings, software, startup_ms, status, streams, telemetry, throughput_per_s,
+      trace, warmup]
+    .cases[].device: [address, emulated, model, soc]
+    .cases[].findings[]: [advice, code, evidence, message, severity]
+    .cases[].checks: [clocks, heat, placement]
+    .cases[].latency_ms: [intervals, max, mean, min, n, outliers, p50, p95, p99, source, stdev]
+    .cases[].latency_ms.intervals: [p50, p95, p99]
+    .cases[].startup_ms: [first, init]
+    .cases[].placement: [accelerators, delegate, delegated_share, evidence, fallback, operators, partitions, unsupported,
+      unused_delegates]
+    .cases[].placement.operators: [gpu]
+    .cases[].telemetry: [cooling.cpu.cpufreq-cpu0, cooling.gpu.devfreq-gpu, cpu.freq_hz, cpu.load_pct, cpu.max_hz,
+      cpu.min_hz, ddr.freq_hz, ddr.load_pct, ddr.max_hz, ddr.min_hz, gpu.freq_hz, gpu.load_pct, gpu.max_hz, gpu.min_hz,
+      npu.freq_hz, npu.load_pct, npu.max_hz, npu.min_hz, temp.gpu.gpu-thermal_c, temp.soc.soc-thermal_c]
+    .cases[].telemetry.cpu.freq_hz: [max, mean, min]
+    .cases[].telemetry.cpu.min_hz: [max, mean, min]
+    .cases[].telemetry.cpu.max_hz: [max, mean, min]
+    .cases[].telemetry.gpu.freq_hz: [max, mean, min]
+    .cases[].telemetry.gpu.min_hz: [max, mean, min]
+    .cases[].telemetry.gpu.max_hz: [max, mean, min]
+    .cases[].telemetry.gpu.load_pct: [max, mean, min]
+    .cases[].telemetry.npu.freq_hz: [max, mean, min]
+    .cases[].telemetry.npu.min_hz: [max, mean, min]
+    .cases[].telemetry.npu.max_hz: [max, mean, min]
+    .cases[].telemetry.npu.load_pct: [max, mean, min]
+    .cases[].telemetry.ddr.freq_hz: [max, mean, min]
+    .cases[].telemetry.ddr.min_hz: [max, mean, min]
+    .cases[].telemetry.ddr.max_hz: [max, mean, min]
+    .cases[].telemetry.ddr.load_pct: [max, mean, min]
+    .cases[].telemetry.temp.gpu.gpu-thermal_c: [max, mean, min]
+    .cases[].telemetry.temp.soc.soc-thermal_c: [max, mean, min]
+    .cases[].telemetry.cooling.cpu.cpufreq-cpu0: [max, mean, min]
+    .cases[].telemetry.cooling.gpu.devfreq-gpu: [max, mean, min]
+    .cases[].telemetry.cpu.load_pct: [max, mean, min]
+    .cases[].conditions: [ambient_c, battery_pct, clock_share, cooled_s, plugged, skin_c, skin_sensor, uid]
+    .cases[].conditions.clock_share: [ddr, gpu]
+    .cases[].software: [model_sha256, sampler, timer]
+    .cases[].settings: [allow, conditions, deny, expect, hooks, load, lock, measure, params, qos, requires, streams,
+      trace, workload]
+    .cases[].settings.workload: [args, backend, cache, env, files, inputs, launches, layers, library, model, options,
+      precision, runtime]
+    .cases[].settings.streams: [tones, warp]
+    .cases[].settings.streams.tones: [load, qos, workload]
+    .cases[].settings.streams.tones.workload: [args, backend, cache, env, files, inputs, launches, layers, library,
+      model, options, precision, runtime]
+    .cases[].settings.streams.tones.qos: [cpus, fixed_performance, stop_services, wake_lock]
+    .cases[].settings.streams.tones.load: [arrivals, phase, rate]
+    .cases[].settings.streams.warp: [load, qos, workload]
+    .cases[].settings.streams.warp.workload: [args, backend, cache, env, files, inputs, launches, layers, library,
+      model, options, runtime]
+    .cases[].settings.streams.warp.qos: [cpus, fixed_performance, stop_services, wake_lock]
+    .cases[].settings.streams.warp.load: [arrivals, phase, rate]
+    .cases[].settings.qos: [cpus, fixed_performance, stop_services, wake_lock]
+    .cases[].settings.load: [arrivals, phase]
+    .cases[].settings.measure: [iterations, retries, rounds, sample_rate, time_limit, timeout, warmup]
+    .cases[].settings.conditions: [abort_battery, airplane_mode, battery_saver, brightness, chamber_timeout, cool_timeout,
+      doze, max_busy, max_skin, min_battery, screen]
+    .cases[].settings.requires: [otherwise, soc]
+    .cases[].settings.hooks: [after_case, after_run, before_case, before_run]
+    .cases[].settings.expect: [metrics]
+    .cases[].pacing: [achieved_hz, deadline_ms, longest_streak, misses, rate_hz, service_ms]
+    .cases[].pacing.service_ms: [intervals, max, mean, min, n, outliers, p50, p95, p99, source, stdev]
+    .cases[].pacing.service_ms.intervals: [p50, p95, p99]
+    .cases[].streams[]: [latency_ms, name, pacing, placement, startup_ms, throughput_per_s]
+    .cases[].streams[].latency_ms: [intervals, max, mean, min, n, outliers, p50, p95, p99, source, stdev]
+    .cases[].streams[].latency_ms.intervals: [p50, p95, p99]
+    .cases[].streams[].pacing: [achieved_hz, deadline_ms, longest_streak, misses, rate_hz, service_ms]
+    .cases[].streams[].pacing.service_ms: [intervals, max, mean, min, n, outliers, p50, p95, p99, source, stdev]
+    .cases[].streams[].pacing.service_ms.intervals: [p50, p95, p99]
+    .cases[].streams[].startup_ms: [first, init]
+    .cases[].streams[].placement: [accelerators, delegate, delegated_share, evidence, fallback, operators, partitions,
+      unsupported, unused_delegates]
+    .cases[].streams[].placement.operators: [cpu, gpu]
+  compare runs/single runs/single --allow-emulated --json:
+    .: [baseline, candidate, cases, confidence, emulated, format, min_effect_pct, notes, only_in_baseline, only_in_candidate,
+      verdict]
+    .baseline: [created, folder, name]
+    .candidate: [created, folder, name]
+    .cases[]: [baseline, candidate, changes, device, differences, name, params, reason, stream, verdict]
+    .cases[].device: [address, emulated, model, soc]
+    .cases[].changes: [p50, p95, p99]
+    .cases[].changes.p50: [baseline_ms, candidate_ms, change_pct, interval_pct, verdict]
+    .cases[].changes.p95: [baseline_ms, candidate_ms, change_pct, interval_pct, verdict]
+    .cases[].changes.p99: [baseline_ms, candidate_ms, change_pct, interval_pct, verdict]
+    .cases[].baseline: [id, resampled, status, suspect]
+    .cases[].candidate: [id, resampled, status, suspect]
+  history runs/single runs/single --json:
+    .: [cases, format, min_effect_pct]
+    .cases[]: [device, name, params, runs, stream]
+    .cases[].device: [address, emulated, model, soc]
+    .cases[].runs[]: [changes, created, differences, folder, latency_ms, since, status, verdict]
+    .cases[].runs[].latency_ms: [mean, p50, p95, p99]
+  matrix runs/single runs/unfinished --allow-unchecked --json:
+    .: [emulated, format, rules]
+    .rules[]: [allow, batch, best, build, deny, device_model, emulated, gpu_driver_version, model, model_sha256,
+      npu_driver_version, precision, shape, soc, undecided]
+    .rules[].best: [accelerator, backend, latency_ms, reason, runtime, threads]
+    .rules[].allow[]: [accelerator, backend, latency_ms, reason, runtime, threads]
+  merge runs/single runs/imported -o merged --json:
+    .: [answers, cases, folder, format, missing_shards, name, unfinished]
+    .cases[]: [accuracy, attempt, checks, cold_startup_ms, conditions, device, earlier_attempts, energy, expectations,
+      experiment, findings, id, latency_ms, latency_per_item_ms, layers, locks, metrics, name, pacing, params, peak_memory_mb,
+      placement, prediction, rounds, settings, software, startup_ms, status, streams, telemetry, throughput_per_s,
+      trace, warmup]
+    .cases[].device: [address, emulated, model, soc]
+    .cases[].findings[]: [advice, code, evidence, message, severity]
+    .cases[].checks: [clocks, heat, placement]
+    .cases[].latency_ms: [intervals, max, mean, min, n, outliers, p50, p95, p99, source, stdev]
+    .cases[].latency_ms.intervals: [p50, p95, p99]
+    .cases[].startup_ms: [first, init]
+    .cases[].placement: [accelerators, delegate, delegated_share, evidence, fallback, operators, partitions, unsupported,
+      unused_delegates]
+    .cases[].placement.operators: [gpu]
+    .cases[].layers[]: [cycles, name, op, time_ms, transfer_ms, unit]
+    .cases[].prediction: [best, handoff_ms, label, latency_ms, layers, nearest_policy, policies_ms, policy, precision,
+      ratio, segments]
+    .cases[].prediction.best: [gain, label, latency_ms, operators, policy]
+    .cases[].prediction.best.operators: [cpu]
+    .cases[].prediction.policies_ms: [cpu, fusion, gpu, nnapi, npu, npu-priority, optimal]
+    .cases[].prediction.layers[]: [bound, handoff_ms, measured_ms, name, op, predicted_ms, ratio, start_ms, unit]
+    .cases[].expectations[]: [bound, metric, reason, value, verdict]
+    .cases[].locks[]: [applied, clock, governor, max_hz, min_hz, mode, note, requested]
+    .cases[].telemetry: [cooling.cpu.cpufreq-cpu0, cooling.gpu.devfreq-gpu, cpu.freq_hz, cpu.load_pct, cpu.max_hz,
+      cpu.min_hz, ddr.freq_hz, ddr.load_pct, ddr.max_hz, ddr.min_hz, gpu.freq_hz, gpu.load_pct, gpu.max_hz, gpu.min_hz,
+      npu.freq_hz, npu.load_pct, npu.max_hz, npu.min_hz, temp.gpu.gpu-thermal_c, temp.soc.soc-thermal_c]
+    .cases[].telemetry.cpu.freq_hz: [max, mean, min]
+    .cases[].telemetry.cpu.min_hz: [max, mean, min]
+    .cases[].telemetry.cpu.max_hz: [max, mean, min]
+    .cases[].telemetry.gpu.freq_hz: [max, mean, min]
+    .cases[].telemetry.gpu.min_hz: [max, mean, min]
+    .cases[].telemetry.gpu.max_hz: [max, mean, min]
+    .cases[].telemetry.gpu.load_pct: [max, mean, min]
+    .cases[].telemetry.npu.freq_hz: [max, mean, min]
+    .cases[].telemetry.npu.min_hz: [max, mean, min]
+    .cases[].telemetry.npu.max_hz: [max, mean, min]
+    .cases[].telemetry.npu.load_pct: [max, mean, min]
+    .cases[].telemetry.ddr.freq_hz: [max, mean, min]
+    .cases[].telemetry.ddr.min_hz: [max, mean, min]
+    .cases[].telemetry.ddr.max_hz: [max, mean, min]
+    .cases[].telemetry.ddr.load_pct: [max, mean, min]
+    .cases[].telemetry.temp.gpu.gpu-thermal_c: [max, mean, min]
+    .cases[].telemetry.temp.soc.soc-thermal_c: [max, mean, min]
+    .cases[].telemetry.cooling.cpu.cpufreq-cpu0: [max, mean, min]
+    .cases[].telemetry.cooling.gpu.devfreq-gpu: [max, mean, min]
+    .cases[].telemetry.cpu.load_pct: [max, mean, min]
+    .cases[].conditions: [ambient_c, battery_pct, clock_share, cooled_s, plugged, skin_c, skin_sensor, uid]
+    .cases[].conditions.clock_share: [ddr, gpu]
+    .cases[].software: [model_sha256, sampler, timer]
+    .cases[].settings: [allow, conditions, deny, expect, hooks, load, lock, measure, params, qos, requires, streams,
+      trace, workload]
+    .cases[].settings.workload: [args, backend, cache, env, files, gpu_device, inputs, launches, layers, library,
+      model, options, precision, runtime, threads]
+    .cases[].settings.lock: [gpu]
+    .cases[].settings.lock.gpu: [max, min]
+    .cases[].settings.qos: [cpus, fixed_performance, stop_services, wake_lock]
+    .cases[].settings.load: [arrivals, phase]
+    .cases[].settings.measure: [iterations, retries, rounds, sample_rate, time_limit, timeout, warmup]
+    .cases[].settings.conditions: [abort_battery, airplane_mode, battery_saver, brightness, chamber_timeout, cool_timeout,
+      doze, max_busy, max_skin, min_battery, screen]
+    .cases[].settings.requires: [otherwise, soc]
+    .cases[].settings.hooks: [after_case, after_run, before_case, before_run]
+    .cases[].settings.expect: [metrics, model_ratio, p50]
+    .cases[].params: [model]
+  import benchncnn.txt -o imported --json:
+    .: [answers, cases, folder, format, missing_shards, name, unfinished]
+    .cases[]: [accuracy, attempt, checks, cold_startup_ms, conditions, device, earlier_attempts, energy, expectations,
+      experiment, findings, id, latency_ms, latency_per_item_ms, layers, locks, metrics, name, pacing, params, peak_memory_mb,
+      placement, prediction, rounds, settings, software, startup_ms, status, streams, telemetry, throughput_per_s,
+      trace, warmup]
+    .cases[].params: [model]
+    .cases[].device: [address, emulated, model, soc]
+    .cases[].findings[]: [advice, code, evidence, message, severity]
+    .cases[].checks: [clocks, heat, placement]
+    .cases[].latency_ms: [intervals, max, mean, min, n, outliers, p50, p95, p99, source, stdev]
+    .cases[].startup_ms: [first, init]
+    .cases[].placement: [accelerators, delegate, delegated_share, evidence, fallback, operators, partitions, unsupported,
+      unused_delegates]
+    .cases[].settings: [workload]
+    .cases[].settings.workload: [gpu_device, model, runtime, threads]
+  trace atrace.txt --json:
+    .: [answer, duration_s, events, format, incomplete, kind, signals]
+    .events: [gpu_frequency]
+    .signals: [gpu.freq_hz]
+    .signals.gpu.freq_hz: [max, mean, min, source]
+    .answer: [cases, charts, evidence, experiment, inconclusive, passed, sentence]
+    .answer.evidence: [mean_load_pct, verdict]
+  devices --json:
+    .: [devices, format]
+    .devices[]: [address, emulated, note, state]
+  inspect -d emu:rk3566 --json:
+    .: [address, battery, cannot, clocks, cooling_devices, emulated, format, held, root, root_route, sensors, software,
+      thermal_status, workload_uid]
+    .software: [abi, android, api_level, build, gpu_driver, gpu_driver_version, kernel, model, nnapi_devices, npu_driver_version,
+      npu_feature, npu_manager, python, soc]
+    .clocks[]: [cpus, driver, freq_hz, governor, governors, kind, load_pct, lockable, max_hz, min_hz, name, note,
+      path, reason, steps_hz]
+    .sensors[]: [celsius, name, role, source]
+    .battery: [celsius, level_pct, plugged]
+    .cannot: [qos.cpuset, qos.fixed_performance, qos.sched_energy_aware, qos.stop_services, qos.wake_lock]
+  watch -d emu:rk3566 -n 1 --json:
+    .: [cooling.cpu.cpufreq-cpu0, cooling.gpu.devfreq-gpu, cpu.freq_hz, cpu.max_hz, cpu.min_hz, ddr.freq_hz, ddr.load_pct,
+      ddr.max_hz, ddr.min_hz, emulated, gpu.freq_hz, gpu.load_pct, gpu.max_hz, gpu.min_hz, npu.freq_hz, npu.load_pct,
+      npu.max_hz, npu.min_hz, temp.gpu.gpu-thermal_c, temp.soc.soc-thermal_c, time_s]
+  lock gpu=max -d emu:rk3566 --json:
+    .: [address, emulated, format, locks]
+    .locks[]: [applied, clock, governor, max_hz, min_hz, mode, note, requested]
+  restore -d emu:rk3566 --json:
+    .: [format, restored]
+  model predict unet.yaml --profile fitted.yaml --policy cpu,gpu --json:
+    .: [busy, cached_compile_ms, calibrated, compile_ms, energy_mj, flops, format, handoff_ms, label, latency_ms,
+      layers, lower_bound_ms, model, operators, plans, policy, precision, precisions, segments, unsupported]
+    .busy: [cpu, ddr, gpu, npu]
+    .operators: [cpu]
+    .precisions: [cpu]
+    .layers[]: [bound, flops, fused, handoff_ms, name, op, peak_share, start_ms, time_ms, unit]
+    .segments[]: [bound, first, handoff_ms, last, layers, peak_share, time_ms, unit]
+    .plans[]: [busy, cached_compile_ms, calibrated, compile_ms, energy_mj, format, handoff_ms, label, latency_ms,
+      layers, lower_bound_ms, operators, policy, precision, precisions, segments, unsupported]
+    .plans[].busy: [cpu, ddr, gpu, npu]
+    .plans[].operators: [cpu, gpu]
+    .plans[].precisions: [cpu, gpu]
+    .plans[].layers[]: [bound, flops, fused, handoff_ms, name, op, peak_share, start_ms, time_ms, unit]
+    .plans[].segments[]: [bound, first, handoff_ms, last, layers, peak_share, time_ms, unit]
+  model fit times.csv -o refitted.yaml --json:
+    .: [format, measurements, profile, skipped, units]
+    .units: [gpu]
+    .units.gpu: [emulated, error_percent, networks]
+    .measurements[]: [held_out_ms, latency_ms, model, unit]
+  model arbitrate arbitration.yaml --json:
+    .: [format, simulated, variants]
+    .variants[]: [clients, name, policy, unit]
+    .variants[].clients[]: [busy, endings, evictions, latency_ms, loads, name, preemptions, priority, requested,
+      starved, uid, waiting_ms]
+    .variants[].clients[].endings: [completed]
+    .variants[].clients[].latency_ms: [max, mean, p50, p95, p99]
+    .variants[].clients[].waiting_ms: [max, mean, p50, p95, p99]
+python:
+  hilbench:capture_profile: ['0:device', '0:device?', '1:name', '1:name?', '2:profile', '2:profile?']
+  hilbench:exit_code: ['0:cases', '1:answers', '1:answers?']
+  hilbench:import_log: ['0:log', '1:output', '1:output?']
+  hilbench:inspect: ['0:device', '0:device?', '1:profile', '1:profile?']
+  hilbench:load_run: ['0:path']
+  hilbench:load_scenario: ['0:name_or_path']
+  hilbench:lock: ['0:device', '1:locks', '2:profile', '2:profile?', '3:wait_s', '3:wait_s?']
+  hilbench:render: ['0:run', '1:format_name']
+  hilbench:restore: ['0:device', '0:device?', '1:wait_s', '1:wait_s?', '2:forget', '2:forget?']
+  hilbench:run: ['0:scenario', '1:device', '1:device?', '2:output', '2:output?']
+  hilbench.workloads.importing:import_log: ['0:log', '1:output', '1:output?']
+  hilbench.model.compute:load_compute: ['0:name_or_path']
+  hilbench.model.graphs:load_graph: ['0:path', '1:shape', '1:shape?', '2:batch', '2:batch?']
+  hilbench.model.predict:predict: ['0:graph', '1:compute', clock_share, 'clock_share?', options, 'options?', policy,
+    'policy?', precision, 'precision?', skin_c, 'skin_c?', threads, 'threads?']
+  hilbench:Observer.run_started: ['0:self', '1:folder', '2:cases', '3:already_finished']
+  hilbench:Observer.progress: ['0:self', '1:address', '2:case', '3:activity', '4:share_done']
+  hilbench:Observer.case_finished: ['0:self', '1:result']
+  hilbench:Observer.notice: ['0:self', '1:message']
+  hilbench:Observer.ask: ['0:self', '1:request']
+  hilbench.workloads.base:Runtime.paces: ['0:self', '1:workload']
+  hilbench.workloads.base:Runtime.problems: ['0:self', '1:workload']
+  hilbench.workloads.base:Runtime.missing: ['0:self', '1:workload', '2:site']
+  hilbench.workloads.base:Runtime.unavailable: ['0:self', '1:workload', '2:site']
+  hilbench.workloads.base:Runtime.launch: ['0:self', '1:workload', '2:pace', '3:site']
+  hilbench.workloads.base:Runtime.read: ['0:self', '1:workload', '2:pace', '3:transcript', '4:site']
+  hilbench.workloads.base:Runtime.prepare: ['0:self', '1:workload', '2:site']
+  hilbench.workloads.base:Runtime.locate: ['0:self', '1:workload', '2:pace', '3:site', '4:execute']
+  hilbench.workloads.base:Runtime.profile: ['0:self', '1:workload', '2:pace', '3:site', '4:execute']
+  hilbench.workloads.base:Runtime.infer: ['0:self', '1:workload', '2:inputs', '3:site', '4:execute']
+  hilbench.workloads.stock.base:StockProgram.arguments: ['0:self', '1:workload', '2:counts', '3:placed']
+  hilbench.workloads.stock.base:StockProgram.interpret: ['0:self', '1:workload', '2:counts', '3:text', '4:site']
+  hilbench.workloads.stock.base:StockProgram.from_system_log: ['0:self', '1:workload', '2:log']
+  hilbench.workloads.stock.base:StockProgram.is_located_apart: ['0:self', '1:workload']
+  hilbench.workloads.stock.base:StockProgram.model_files: ['0:self', '1:model']
+  hilbench.workloads.base:Pace: ['0:warmup', '1:iterations', '2:duration_s', '3:stop_file']
+  hilbench.workloads.base:Transcript: ['0:output', '1:info', '2:status']
+  hilbench.workloads.base:Outcome: ['0:samples_ms', '0:samples_ms?', '10:unmeasured', '10:unmeasured?', '11:source',
+    '11:source?', '12:warmup', '12:warmup?', '1:reported', '1:reported?', '2:startup', '2:startup?', '3:placement',
+    '3:placement?', '4:layers', '4:layers?', '5:peak_memory_mb', '5:peak_memory_mb?', '6:metrics', '6:metrics?',
+    '7:software', '7:software?', '8:findings', '8:findings?', '9:failure', '9:failure?']
+  hilbench.workloads.base:Launch: ['0:argv', '1:env', '1:env?', '2:cwd', '2:cwd?', '3:repeat', '3:repeat?', '4:streams',
+    '4:streams?', '5:inference', '5:inference?', '6:arrivals', '6:arrivals?', '7:relay', '7:relay?']
+  hilbench.workloads.base:Latency: [intervals, 'intervals?', max, 'max?', mean, 'mean?', min, 'min?', n, 'n?', outliers,
+    'outliers?', p50, 'p50?', p95, 'p95?', p99, 'p99?', source, 'source?', stdev, 'stdev?']
+  hilbench.workloads.stock.base:Counts: ['0:warmup', '1:iterations', '2:duration_s', '2:duration_s?']
+predictions: {unet.yaml cpu: 968.9, unet.yaml gpu: 904.633, tone-mapper.yaml cpu: 202.52, tone-mapper.yaml gpu: 44.323,
+  small-warper.yaml cpu: 39.439, small-warper.yaml gpu: 7.476}
