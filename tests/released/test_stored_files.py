@@ -52,7 +52,7 @@ def test_a_run_folder_is_reported_in_every_format(files, name):
     run = hilbench.load_run(Path("runs", name))
     for kind in ("html", "md", "csv", "junit", "table"):
         assert run.cases[0].name in hilbench.render(run, kind), kind
-    assert export(run, "perfetto")
+    assert export(run, "perfetto") or name == "imported"  # a log has no timeline
 
 
 def test_stored_pacing_is_reported(files):
