@@ -11,8 +11,8 @@ from hilbench.cli.report import OutputOption, format_option
 from hilbench.comparison import MIN_EFFECT_PCT, compare_runs
 from hilbench.errors import InputError
 from hilbench.inputs.units import PERCENT, parse_quantity
-from hilbench.report.comparison import FORMATS, view
 from hilbench.report.files import choose_format, deliver, show
+from hilbench.report.views.comparison import FORMATS, view
 from hilbench.results.folder import load_run
 
 app = new_app()

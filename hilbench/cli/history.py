@@ -14,7 +14,7 @@ from hilbench.comparison.collection import load_runs, with_cases
 from hilbench.comparison.history import history_of
 from hilbench.errors import ExitCode
 from hilbench.report.files import show
-from hilbench.report.history import view
+from hilbench.report.views.history import view
 from hilbench.results.folder import DEFAULT_PARENT
 
 app = new_app()

@@ -13,7 +13,7 @@ from hilbench.comparison.collection import load_runs
 from hilbench.comparison.matrix import matrix_of
 from hilbench.errors import ExitCode
 from hilbench.report.files import deliver, show
-from hilbench.report.matrix import view
+from hilbench.report.views.matrix import view
 from hilbench.results.folder import DEFAULT_PARENT
 
 app = new_app()

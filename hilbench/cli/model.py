@@ -26,8 +26,7 @@ from hilbench.model.graphs import load_graph
 from hilbench.model.options import Options
 from hilbench.model.predict import POLICIES, policies_for
 from hilbench.model.predict import predict as predict_plan
-from hilbench.report.model_events import events_csv
-from hilbench.report.model_tables import clients_view, fit_view, plans_view
+from hilbench.report.views.model import clients_view, events_csv, fit_view, plans_view
 from hilbench.results.folder import write_atomically
 
 FORMAT = 1

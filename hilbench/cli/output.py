@@ -9,8 +9,9 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from hilbench.report import render, table
+from hilbench.report import render
 from hilbench.report.files import deliver, show
+from hilbench.report.formats import table
 from hilbench.results.folder import Run
 from hilbench.results.labels import printable
 

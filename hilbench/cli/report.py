@@ -12,8 +12,9 @@ from hilbench.cli import new_app
 from hilbench.cli.output import ProfileOption, say
 from hilbench.comparison.collection import with_cases
 from hilbench.errors import InputError
-from hilbench.report import FORMATS, export, table
+from hilbench.report import FORMATS, export
 from hilbench.report.files import choose_format, deliver, show
+from hilbench.report.formats import table
 from hilbench.results.folder import Run, load_run
 
 app = new_app()

@@ -34,8 +34,8 @@ from hilbench.measure.options import RunOptions
 from hilbench.measure.rehearsal import dry_run
 from hilbench.measure.run import addresses, run_scenario
 from hilbench.report import render
-from hilbench.report.comparison import view
 from hilbench.report.files import show
+from hilbench.report.views.comparison import view
 from hilbench.results.folder import Run, load_run
 from hilbench.scenario.load import Scenario, command_scenario, load_scenario
 from hilbench.scenario.locks import parse_assignments

@@ -1,4 +1,4 @@
-"""One module per output format, each with `render(run)`."""
+"""Results as people and scripts read them. The modules here hold what `formats/` and `views/` share."""
 
 import importlib
 
@@ -21,7 +21,9 @@ def export(run: Run, format_name: str) -> str | bytes:
     """Bytes for `perfetto`, and text for the others."""
     if format_name.lower() not in FORMATS:
         raise InputError(unknown("format", format_name, FORMATS))
-    report: str | bytes = importlib.import_module(f"{__name__}.{FORMATS[format_name.lower()]}").render(run)
+    report: str | bytes = importlib.import_module(
+        f"{__name__}.formats.{FORMATS[format_name.lower()]}"
+    ).render(run)
     return report
 
 

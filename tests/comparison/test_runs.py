@@ -7,7 +7,7 @@ from hilbench.comparison import compare_runs
 from hilbench.comparison.collection import with_cases
 from hilbench.comparison.gate import keep_with_candidate
 from hilbench.errors import InputError
-from hilbench.report.comparison import FORMATS
+from hilbench.report.views.comparison import FORMATS
 from hilbench.results.findings import finding
 from hilbench.results.records import Latency, LockRecord
 from tests.report.synthetic import EMULATOR, PHONE, case, noisy, write_run

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from hilbench.comparison import compare_runs
 from hilbench.report import FORMATS, export, render
-from hilbench.report.comparison import FORMATS as COMPARISON_FORMATS
+from hilbench.report.views.comparison import FORMATS as COMPARISON_FORMATS
 from hilbench.results.findings import finding
 from hilbench.results.records import ExpectationResult, Latency, StreamResult
 from tests.report.synthetic import PHONE, case, noisy, write_run

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from hilbench.report import render
-from hilbench.report.html.canvas import MOST_POINTS, thinned
-from hilbench.report.html.sweeps import curves
+from hilbench.report.formats.html.canvas import MOST_POINTS, thinned
+from hilbench.report.formats.html.sweeps import curves
 from hilbench.results.findings import finding
 from hilbench.results.records import Answer, Latency, StreamResult
 from tests.conftest import require
@@ -101,7 +101,7 @@ def test_every_case_of_a_finding_is_a_link_away(tmp_path):
 
 
 def test_the_cases_that_closed_a_gate_or_throttled_are_drawn_first(tmp_path, monkeypatch):
-    monkeypatch.setattr("hilbench.report.html.page.CASES_DRAWN", 2)
+    monkeypatch.setattr("hilbench.report.formats.html.page.CASES_DRAWN", 2)
     allowed = finding("throttled", "Hot.", severity="note", spans=[[0.0, 0.1]])
     cases = [case(noisy(n=20), findings=[allowed] if n == 2 else []) for n in range(4)]
     gate = Answer(experiment="baseline", sentence="Slower.", passed=False, cases=["case-3"])

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from hilbench.report.html.canvas import (
+from hilbench.report.formats.html.canvas import (
     BAD,
     CHARACTER,
     HALF,

@@ -12,7 +12,7 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm
 
 from hilbench.inputs.units import format_ms, split_quantity
 from hilbench.report.digest import latencies
-from hilbench.report.html.canvas import (
+from hilbench.report.formats.html.canvas import (
     BAD,
     CHARACTER,
     COLOURS,

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from hilbench.inputs.units import format_ms
 from hilbench.report.digest import latencies
-from hilbench.report.html.canvas import (
+from hilbench.report.formats.html.canvas import (
     BAD,
     DOUBT,
     INK,

@@ -12,7 +12,7 @@ from hilbench.comparison.runs import CaseComparison, Comparison
 from hilbench.inputs.units import format_ms
 from hilbench.report import markup
 from hilbench.report.digest import about
-from hilbench.report.junit import OUTCOMES, Test, suite
+from hilbench.report.formats.junit import OUTCOMES, Test, suite
 from hilbench.report.terminal import as_text, by_device, grid, line, section, spaced, styled
 from hilbench.results.folder import Run
 from hilbench.results.labels import EMULATED, case_labels, counted, listed, percent, with_stream

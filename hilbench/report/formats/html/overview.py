@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from hilbench.report.html import distributions, prediction, sweeps
-from hilbench.report.html.canvas import Picture
+from hilbench.report.formats.html import distributions, prediction, sweeps
+from hilbench.report.formats.html.canvas import Picture
 from hilbench.results.records import CaseResult
 
 

@@ -1,6 +1,9 @@
-"""Plans, fits and arbitration summaries for a terminal of 80 columns."""
+"""Plans, fits and arbitration summaries for a terminal of 80 columns, and an arbitration's events as CSV."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import csv
+import io
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from rich import box
@@ -10,14 +13,17 @@ from rich.text import Text
 
 from hilbench.inputs.units import format_ms
 from hilbench.model.arbitration.setup import Setup
+from hilbench.model.arbitration.state import Event
 from hilbench.model.arbitration.summary import ClientSummary
 from hilbench.model.compute import Compute
 from hilbench.model.fitting.fit import Check, Fit
 from hilbench.model.graphs import Graph
 from hilbench.model.plan import Plan
+from hilbench.report.formats.spreadsheet import inert
 from hilbench.results.labels import counted, printable
 
 POOR_FIT_PERCENT = 25
+EVENTS_FORMAT = 1
 
 
 def plans_view(graph: Graph, plans: Sequence[Plan], by_layer: bool = False) -> Iterator[RenderableType]:
@@ -42,6 +48,18 @@ def clients_view(name: str, setup: Setup, clients: Sequence[ClientSummary]) -> I
         f"{name}: {setup.unit}, {setup.policy}, {setup.duration / 1e6:g} s simulated; times in ms"
     )
     yield from (_clients(clients), "")
+
+
+def events_csv(events_by_variant: Mapping[str, Sequence[Event]]) -> str:
+    text, as_text = io.StringIO(), cache(inert)
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["format", "variant", "time_us", "client", "uid", "job", "event", "reason"])
+    for variant, events in events_by_variant.items():
+        writer.writerows(
+            (EVENTS_FORMAT, as_text(variant), time_us, as_text(client), *rest)
+            for time_us, client, *rest in events
+        )
+    return text.getvalue()
 
 
 def _totals(plan: Plan, batch: int) -> list[str]:

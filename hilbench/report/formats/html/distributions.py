@@ -9,7 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import FuncFormatter
 
-from hilbench.report.html.canvas import CHARACTER, COLOURS, DOUBT, INK, MUTED, WIDE, Canvas, scale_latency
+from hilbench.report.formats.html.canvas import (
+    CHARACTER,
+    COLOURS,
+    DOUBT,
+    INK,
+    MUTED,
+    WIDE,
+    Canvas,
+    scale_latency,
+)
 from hilbench.results.labels import shortened
 from hilbench.results.records import Latency
 from hilbench.results.telemetry import Values

@@ -13,8 +13,8 @@ from hilbench.comparison.differences import circumstances
 from hilbench.inputs.units import format_ms
 from hilbench.report.digest import describe_expectation, digest, latencies, standing
 from hilbench.report.facts import facts_of
-from hilbench.report.html import answers, distributions, over_time, overview, prediction
-from hilbench.report.html.canvas import styled
+from hilbench.report.formats.html import answers, distributions, over_time, overview, prediction
+from hilbench.report.formats.html.canvas import styled
 from hilbench.report.shapes import histogram, layer_table, plan_stretches
 from hilbench.report.timeline import Round, rounds_of
 from hilbench.results.folder import Run
@@ -31,7 +31,7 @@ _SPARK_BINS = 24
 
 
 @dataclass(frozen=True)
-class Row:
+class PercentileRow:
     """Of the percentile table: one stream of the case `at`."""
 
     at: int
@@ -52,7 +52,7 @@ def render(run: Run) -> str:
             rounds[at] = rounds_of(run, case, samples)
         for index, (stream, latency, per_s) in enumerate(latencies(case)):
             name, times_ms = with_stream(label, stream), samples.measured(index).latency_ms
-            rows.append(Row(at, name, case, latency, per_s, _spark(times_ms)))
+            rows.append(PercentileRow(at, name, case, latency, per_s, _spark(times_ms)))
             if at in compared and (latency.p50 or latency.mean):
                 side_by_side.append(
                     distributions.Distribution(name, case.status == "suspect", latency, times_ms)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from markupsafe import Markup
 from matplotlib.artist import Artist
 
-from hilbench.report.html.canvas import HALF, MUTED, WIDE, Canvas, colour, colours_of, scale_latency
+from hilbench.report.formats.html.canvas import HALF, MUTED, WIDE, Canvas, colour, colours_of, scale_latency
 from hilbench.report.shapes import Stretch
 from hilbench.results.records import CaseResult
 

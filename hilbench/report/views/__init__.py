@@ -1,0 +1,1 @@
+"""What is not one run: a comparison, a history, a matrix of backends, the scheduler model's answers."""
