@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from hilbench.errors import InputError
+from hilbench.inputs import tables
 from hilbench.inputs.document import Document
 from hilbench.inputs.schema import Count, HostPath, Lower, Schema, Shape, validate
 from hilbench.inputs.text import read_text
@@ -73,14 +74,11 @@ def _is_summary(cells: dict[str, Any]) -> bool:
 
 def _records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """The known columns of each row below the header, with its line number."""
-    lines = read_text(path).split("\n")
+    lines = io.StringIO(read_text(path)).readlines() or [""]
     first, delimiter, header = _find_header(path, lines)
-    reader = csv.reader(
-        io.StringIO("\n".join(lines[first + 1 :])), delimiter=delimiter, skipinitialspace=True
-    )
     try:
-        for row in reader:
-            number, cells = first + 1 + reader.line_num, [cell.strip() for cell in row]
+        for below, cells in tables.records(lines[first + 1 :], delimiter):
+            number = first + 1 + below
             if not any(cells) or cells[0].startswith("#") or list(map(_column, cells)) == header:
                 continue
             named = max(index for index, name in enumerate(header, 1) if name)
@@ -93,15 +91,15 @@ def _records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
             }
             yield number, {name: cell for name, cell in known.items() if cell.lower() not in _NO_VALUE}
     except csv.Error as error:
-        raise InputError(f"{path}:{first + 1 + reader.line_num}: not valid CSV: {error}") from error
+        raise InputError(f"{path}: not valid CSV: {error}") from error
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     """The line and the delimiter that give most of the required columns; a title may stand above."""
     candidates = [
-        (number, delimiter, [_column(cell) for cell in line.split(delimiter)])
+        (number, delimiter, [_column(cell) for cell in tables.split(line, delimiter)])
         for number, line in enumerate(lines[:50])
-        for delimiter in ",;\t|"
+        for delimiter in tables.SEPARATORS
     ]
     number, delimiter, header = max(candidates, key=lambda item: len(set(item[2]) & set(REQUIRED)))
     for name in Row.model_fields:
