@@ -14,7 +14,7 @@ from hilbench.measure.options import RunOptions
 from hilbench.measure.run import run_scenario
 from hilbench.profile import profile_document
 from hilbench.scenario.load import scenario_from
-from hilbench.tuning.session import tune
+from hilbench.tuning.tune import tune
 
 WORKLOAD = {"runtime": "litert", "model": "models/mobilenet-v2.yaml", "precision": "fp32"}
 SPACES = {

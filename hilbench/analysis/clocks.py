@@ -9,14 +9,14 @@ import numpy as np
 from hilbench.inputs.units import format_hz
 from hilbench.results.findings import finding
 from hilbench.results.records import Check, Finding, LockRecord
-from hilbench.results.telemetry import Mask, Telemetry, Values
+from hilbench.results.telemetry import ColumnKind, Mask, Telemetry, Values
 
 MAX_SPANS = 20
 _OFF_STEP = 0.05  # a PLL or a measured frequency lands beside a step, but not further than this
 
 
 @dataclass(frozen=True)
-class Watched:
+class WatchedClock:
     """A clock, its lock if it has one, and its ceiling before the workload began."""
 
     name: str
@@ -27,12 +27,18 @@ class Watched:
 
     def freq(self, telemetry: Telemetry) -> Values:
         """Snapped to the steps, lowered to a cap that the frequency node misses, and NaN while powered off."""
-        read, steps = telemetry.get(f"{self.name}.freq_hz"), np.asarray(self.steps_hz, dtype=float)
+        read, steps = telemetry.read(ColumnKind.FREQUENCY, self.name), np.asarray(self.steps_hz, dtype=float)
         nearest = steps[np.searchsorted((steps[1:] + steps[:-1]) / 2, np.nan_to_num(read))]
         snapped = np.where(
             np.abs(read - nearest) <= _OFF_STEP * nearest, nearest, np.where(read > 0, read, np.nan)
         )
-        return np.minimum(snapped, np.nan_to_num(telemetry.get(f"{self.name}.cap_hz"), nan=np.inf))
+        return telemetry.capped(self.name, snapped)
+
+    def limits(self, telemetry: Telemetry) -> tuple[Values, Values]:
+        """Its thermal cap, and its ceiling."""
+        return telemetry.read(ColumnKind.THERMAL_CAP, self.name), telemetry.read(
+            ColumnKind.CEILING, self.name
+        )
 
     def held_down(self, telemetry: Telemetry, limit: Values) -> Mask:
         """Where `limit` keeps the clock below what it would otherwise reach."""
@@ -41,7 +47,7 @@ class Watched:
 
 
 def check_locks(
-    clocks: Sequence[Watched], telemetry: Telemetry, length_s: float
+    clocks: Sequence[WatchedClock], telemetry: Telemetry, length_s: float
 ) -> tuple[Check, list[Finding]]:
     findings, unseen, locked = [], [], [(clock, clock.lock) for clock in clocks if clock.lock]
     for clock, lock in locked:
@@ -67,7 +73,7 @@ def check_locks(
 
 
 def check_heat(
-    clocks: Sequence[Watched], telemetry: Telemetry, length_s: float, kernel_log: Sequence[str] = ()
+    clocks: Sequence[WatchedClock], telemetry: Telemetry, length_s: float, kernel_log: Sequence[str] = ()
 ) -> tuple[Check, list[Finding]]:
     signals = list(_signals(clocks, telemetry))
     fired = {name: (active, ~np.isnan(values)) for name, values, active in signals if active.any()}
@@ -80,20 +86,21 @@ def check_heat(
     timed = [masks for masks in fired.values() if masks[1].sum() > 1] or list(fired.values())
     spans = _merged([span for masks in timed for span in telemetry.spans(*masks, length_s)])
     when, evidence = _when(spans, length_s) if spans else ("", {})
-    peaks = {name: float(np.nanmax(values)) for name, values in telemetry.starting_with("temp.").items()}
+    peaks = {column: float(np.nanmax(v)) for column, v in telemetry.all_of(ColumnKind.TEMPERATURE).items()}
     message = f"Throttled {when or 'during the launch'}: {', '.join(names)}."
     if peaks:
         hottest = max(peaks, key=peaks.__getitem__)
-        message += f" Hottest: {hottest.split('.', 2)[2].removesuffix('_c')} at {peaks[hottest]:.1f} C."
+        message += f" Hottest: {hottest.source} at {peaks[hottest]:.1f} C."
+    peak_c = {column.name: celsius for column, celsius in peaks.items()}
     return "violated", [
-        finding("throttled", message, signals=names, peak_c=peaks, log=list(kernel_log[:5]), **evidence)
+        finding("throttled", message, signals=names, peak_c=peak_c, log=list(kernel_log[:5]), **evidence)
     ]
 
 
-def capped_from_the_start(clocks: Sequence[Watched], telemetry: Telemetry) -> Iterator[Finding]:
+def capped_from_the_start(clocks: Sequence[WatchedClock], telemetry: Telemetry) -> Iterator[Finding]:
     """Such a ceiling may be the user's or a thermal daemon's, and nothing tells which."""
     for clock in clocks:
-        ceiling = telemetry.get(f"{clock.name}.max_hz")
+        ceiling = telemetry.read(ColumnKind.CEILING, clock.name)
         if (
             not clock.lock
             and clock.ceiling_hz
@@ -104,10 +111,10 @@ def capped_from_the_start(clocks: Sequence[Watched], telemetry: Telemetry) -> It
             yield finding("capped", message, clock=clock.name, ceiling_hz=clock.ceiling_hz)
 
 
-def _signals(clocks: Sequence[Watched], telemetry: Telemetry) -> Iterator[tuple[str, Values, Mask]]:
+def _signals(clocks: Sequence[WatchedClock], telemetry: Telemetry) -> Iterator[tuple[str, Values, Mask]]:
     """Each sign of throttling: its name, its readings, and where it slowed something."""
     for clock in clocks:
-        cap, ceiling = (telemetry.get(f"{clock.name}.{name}_hz") for name in ("cap", "max"))
+        cap, ceiling = clock.limits(telemetry)
         yield f"{clock.name} thermal cap", cap, clock.held_down(telemetry, cap)
         if (not clock.lock or clock.lock.mode != "pin") and clock.ceiling_hz:
             # Daemons that write limits themselves leave no other trace.
@@ -116,25 +123,24 @@ def _signals(clocks: Sequence[Watched], telemetry: Telemetry) -> Iterator[tuple[
                 ceiling,
                 clock.held_down(telemetry, ceiling) & (ceiling < clock.ceiling_hz),
             )
-    for name, state in telemetry.starting_with("cooling.").items():
-        _, kind, device = name.split(".", 2)
+    for (_, _, kind, device), state in telemetry.all_of(ColumnKind.COOLING).items():
         cooled = [
             clock for clock in clocks if clock.kind == kind or (kind == "other" and clock.kind != "cpu")
         ]
         yield f"cooling device {device}", state, (state > 0) & ~_harmless(cooled, telemetry)
-    for name, state in telemetry.starting_with("mitigation.").items():
-        yield f"cooling device {name.split('.', 2)[2]}", state, state > 0
+    for column, state in telemetry.all_of(ColumnKind.MITIGATION).items():
+        yield f"cooling device {column.source}", state, state > 0
     # Status 1 is "light", which a lock that is watched directly can ride out.
-    status = telemetry.get("android.thermal_status")
+    status = telemetry.read(ColumnKind.THERMAL_STATUS)
     yield "Android's thermal status", status, status >= (2 if any(clock.lock for clock in clocks) else 1)
 
 
-def _harmless(cooled: Sequence[Watched], telemetry: Telemetry) -> Mask:
+def _harmless(cooled: Sequence[WatchedClock], telemetry: Telemetry) -> Mask:
     """Where a cooling device is seen to cap only above the frequencies in use."""
     explained = np.zeros(len(telemetry.time_s), dtype=bool)
     slowed = explained.copy()
     for clock in cooled:
-        limit = np.fmin(telemetry.get(f"{clock.name}.max_hz"), telemetry.get(f"{clock.name}.cap_hz"))
+        limit = np.fmin(*clock.limits(telemetry))
         if clock.lock and clock.lock.min_hz:
             slowed |= ~(clock.freq(telemetry) >= clock.lock.min_hz)
         explained |= (limit < clock.steps_hz[-1]) | bool(clock.lock)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hilbench.results.records import Energy
-from hilbench.results.telemetry import Telemetry
+from hilbench.results.telemetry import ColumnKind, Telemetry
 
 MIN_GAUGE_S = 5.0  # a fuel gauge updates about once a second, or more slowly
 
@@ -17,16 +17,14 @@ def energy_of(
         return 1000 * watts * length_s / calls if calls else None
 
     rails_w = {}
-    for name, joules in telemetry.starting_with("rail.").items():
+    for rail, joules in telemetry.all_of(ColumnKind.RAIL).items():
         times, counts = telemetry.time_s[~np.isnan(joules)], joules[~np.isnan(joules)]
         if times[-1] > times[0]:
-            rails_w[name.removeprefix("rail.").removesuffix("_j")] = float(
-                (counts[-1] - counts[0]) / (times[-1] - times[0])
-            )
+            rails_w[rail.source] = float((counts[-1] - counts[0]) / (times[-1] - times[0]))
     if rails_w:
         total_w = sum(rails_w.values())
         return Energy(source="rails", mean_w=total_w, per_inference_mj=per_call_mj(total_w), rails_w=rails_w)
-    watts = np.abs(telemetry.get("battery.voltage_v") * telemetry.get("battery.current_a"))
+    watts = np.abs(telemetry.read(ColumnKind.VOLTAGE) * telemetry.read(ColumnKind.CURRENT))
     if np.isnan(watts).all():
         return None
     mean_w = float(np.nanmean(watts))

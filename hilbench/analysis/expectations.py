@@ -1,41 +1,15 @@
 """A case against its `expect:`, and a run's exit code."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from hilbench.analysis.stats import samples_needed
 from hilbench.errors import ExitCode, worst
+from hilbench.results.figures import PERCENTILES, figure_named
 from hilbench.results.records import Answer, CaseResult, ExpectationResult, Latency
-from hilbench.scenario.expect import FALLBACKS, Bound, Expect
+from hilbench.scenario.expect import FALLBACK, FALLBACKS, Bound, Expect
 
 Verdict = Literal["met", "missed", "inconclusive"]
-
-
-def _cold_start(case: CaseResult) -> float | None:
-    start = case.cold_startup_ms or case.startup_ms
-    return None if start.init is None or start.first is None else start.init + start.first
-
-
-_FIGURES: dict[str, Callable[[CaseResult], float | None]] = {
-    "mean": lambda case: case.latency_ms.mean,
-    "min": lambda case: case.latency_ms.min,
-    "max": lambda case: case.latency_ms.max,
-    "init": lambda case: case.startup_ms.init,
-    "first": lambda case: case.startup_ms.first,
-    "cold_start": _cold_start,
-    "throughput": lambda case: case.throughput_per_s,
-    "memory": lambda case: case.peak_memory_mb,
-    "energy": lambda case: case.energy.per_inference_mj if case.energy and case.energy.reliable else None,
-    "temperature": lambda case: max(
-        (v["max"] for k, v in case.telemetry.items() if k.startswith("temp.")), default=None
-    ),
-    "delegated_share": lambda case: case.placement.delegated_share,
-    "accuracy": lambda case: case.accuracy.label_accuracy if case.accuracy else None,
-    "cosine": lambda case: case.accuracy.cosine if case.accuracy else None,
-    "top_k_agreement": lambda case: case.accuracy.top_k_agreement if case.accuracy else None,
-    "max_error": lambda case: case.accuracy.max_error if case.accuracy else None,
-    "model_ratio": lambda case: (case.prediction or {}).get("ratio"),
-}
 
 
 def judge(expect: Expect, case: CaseResult) -> list[ExpectationResult]:
@@ -44,18 +18,14 @@ def judge(expect: Expect, case: CaseResult) -> list[ExpectationResult]:
 
 def _judge(metric: str, bound: Bound, case: CaseResult) -> ExpectationResult:
     value: float | str | None
-    if metric in ("p50", "p95", "p99"):
-        value = getattr(case.latency_ms, metric)
-        verdict, reason = _judge_percentile(metric, bound, case.latency_ms)
-    elif metric == "fallback":
+    if metric == FALLBACK:
         value = case.placement.fallback
         verdict, reason = _judge_figure(bound, FALLBACKS.index(value) if value in FALLBACKS else None)
+    elif (figure := figure_named(metric)) in PERCENTILES:
+        value = figure.of(case)
+        verdict, reason = _judge_percentile(metric, bound, case.latency_ms)
     else:
-        value = (
-            _FIGURES[metric](case)
-            if metric in _FIGURES
-            else case.metrics.get(metric.removeprefix("metrics."))
-        )
+        value = figure.of(case)
         verdict, reason = _judge_figure(bound, value)
     return ExpectationResult(metric=metric, bound=bound.text, value=value, verdict=verdict, reason=reason)
 

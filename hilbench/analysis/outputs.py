@@ -24,7 +24,7 @@ class IncomparableError(ValueError):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ExampleErrors:
     """One example, by its worst output. The errors cover the values that are finite on both sides."""
 
     name: str
@@ -71,7 +71,7 @@ def judge(
     return Accuracy(**fields), _findings(compared, ordinary, check)
 
 
-def _findings(compared: Sequence[Comparison], ordinary: int, check: OutputCheck) -> list[Finding]:
+def _findings(compared: Sequence[ExampleErrors], ordinary: int, check: OutputCheck) -> list[Finding]:
     """fp16 and int8 are meant to give way outside their range, so boundary inputs make only a note."""
     faults = [(each, fault) for each in compared if (fault := _fault(each, check))]
     usual = [(each, fault) for each, fault in faults if not each.boundary]
@@ -86,7 +86,7 @@ def _findings(compared: Sequence[Comparison], ordinary: int, check: OutputCheck)
     return []
 
 
-def _fault(each: Comparison, check: OutputCheck) -> str | None:
+def _fault(each: ExampleErrors, check: OutputCheck) -> str | None:
     # What becomes of a NaN differs between correct kernels, so that example is recorded and not judged.
     if each.boundary and each.name == "nan":
         return None
@@ -135,7 +135,7 @@ def _aligned(expected: Tensors, actual: Tensors, order: Sequence[int], channels_
     return arrays
 
 
-def _compare(name: str, boundary: bool, expected: Tensors, actual: Tensors, top_k: int) -> Comparison:
+def _compare(name: str, boundary: bool, expected: Tensors, actual: Tensors, top_k: int) -> ExampleErrors:
     pairs = [
         (_numbers(reference), _numbers(array)) for reference, array in zip(expected, actual, strict=True)
     ]
@@ -143,7 +143,7 @@ def _compare(name: str, boundary: bool, expected: Tensors, actual: Tensors, top_
     agreement = None
     if (wanted := _top(pairs[0][0], top_k)) is not None and (given := _top(pairs[0][1], top_k)) is not None:
         agreement = float((wanted[:, :, None] == given[:, None, :]).any(axis=2).mean())
-    return Comparison(
+    return ExampleErrors(
         name,
         boundary,
         max_error=max(largest),

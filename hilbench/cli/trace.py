@@ -10,11 +10,12 @@ from hilbench.cli import new_app
 from hilbench.cli.output import JsonOption, console, print_json
 from hilbench.errors import ExitCode
 from hilbench.experiments.fusion import activity_facts, answer_from
+from hilbench.results.telemetry import column_named
 from hilbench.tracing import read_trace
 
 app = new_app()
 
-_UNITS = {"hz": (1e6, "MHz"), "pct": (1, "%"), "c": (1, "C")}
+_UNITS = {"Hz": (1e6, "MHz"), "%": (1, "%"), "°C": (1, "C")}
 _WHERE_FUSION_IS_EXPECTED = {"complementary": ExitCode.OK, "unknown": ExitCode.INCONCLUSIVE}
 
 
@@ -54,8 +55,7 @@ def _show(summary: dict[str, Any]) -> None:
     out.print(f"{sum(summary['events'].values())} events in {summary['duration_s']:g} s")
     table = Table("signal", "min", "mean", "max", "from", box=None, pad_edge=False)
     for name, signal in summary["signals"].items():
-        label, _, suffix = name.rpartition("_")
-        scale, unit = _UNITS[suffix]
+        label, (scale, unit) = name.rpartition("_")[0], _UNITS[column_named(name).kind.unit]
         figures = (f"{signal[key] / scale:.4g} {unit}" for key in ("min", "mean", "max"))
         table.add_row(label, *figures, signal["source"])
     if table.rows:

@@ -19,8 +19,7 @@ from hilbench.cli.progress import ProgressDisplay, under_display
 from hilbench.cli.run import LockMode
 from hilbench.measure.options import RunOptions
 from hilbench.scenario.load import load_scenario
-from hilbench.tuning.figures import Objective
-from hilbench.tuning.session import WINNER_FILE, tune
+from hilbench.tuning.tune import WINNER_FILE, tune
 
 app = new_app()
 
@@ -30,8 +29,13 @@ def tune_command(
     scenario: Annotated[str, typer.Argument(help="A scenario with a `sweep` or `variants`, or `tune`.")],
     device: DeviceOption = None,
     objective: Annotated[
-        Objective, typer.Option("--for", case_sensitive=False, help="What to make lowest, per item.")
-    ] = Objective.P50,
+        str,
+        typer.Option(
+            "--for",
+            metavar="FIGURE",
+            help="p50, p95, p99, mean, energy, or another figure that `expect` takes.",
+        ),
+    ] = "p50",
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="The run folder.")
     ] = None,

@@ -17,8 +17,11 @@ from hilbench.device.hardware import Hardware
 from hilbench.measure.watch import readings
 from hilbench.report.terminal import grid
 from hilbench.results.labels import printable
+from hilbench.results.telemetry import ColumnKind, column_named
 
 app = new_app()
+
+_CLOCK_COLUMNS = (ColumnKind.FREQUENCY, ColumnKind.FLOOR, ColumnKind.CEILING, ColumnKind.THERMAL_CAP)
 
 
 @app.command("watch")
@@ -66,12 +69,13 @@ def _view(title: str, hardware: Hardware, values: Mapping[str, float]) -> Group:
 
     clocks = grid("clock", "MHz", "floor", "ceiling", "thermal cap", "load %")
     for clock in hardware.clocks:
-        limits = (shown(f"{clock.name}.{name}_hz", 1e6) for name in ("freq", "min", "max", "cap"))
-        clocks.add_row(clock.name, *limits, shown(f"{clock.name}.load_pct"))
+        limits = (shown(kind.column(clock.name), 1e6) for kind in _CLOCK_COLUMNS)
+        clocks.add_row(clock.name, *limits, shown(ColumnKind.LOAD.column(clock.name)))
     others = grid("sensor", "value")
     for name, value in values.items():
-        if name.startswith(("temp.", "android.", "cpu.load")) or (
-            name.startswith(("cooling.", "mitigation.")) and value
-        ):
+        kind = column_named(name).kind
+        is_cooling = kind in (ColumnKind.COOLING, ColumnKind.MITIGATION) and value
+        is_heat = kind in (ColumnKind.TEMPERATURE, ColumnKind.THERMAL_STATUS)
+        if is_heat or is_cooling or name == ColumnKind.LOAD.column("cpu"):
             others.add_row(name, f"{value:.1f}")
     return Group(title, clocks, others)

@@ -1,30 +1,43 @@
-"""The change in each percentile from one side to the other, its interval, and the verdict."""
+"""The change in each figure from one side to the other, its interval, and the verdict."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from hilbench.comparison.estimates import TICK_MS, Estimate, Side
 from hilbench.errors import InputError
+from hilbench.results.figures import METRICS, Figure, figure_named
 from hilbench.results.labels import percent
 
 Verdict = Literal["better", "worse", "no-change", "not-enough-data"]
 
 MIN_EFFECT_PCT = 3.0
 RISK = 0.05  # of any false alarm in a whole comparison
-_RISK_SHARES = {"p50": 0.5, "mean": 0.5, "p95": 0.25, "p99": 0.25}
+_TAILS = ("p95", "p99")
+_TYPICAL_SHARE, _TAIL_SHARE = 0.5, 0.25  # of a case's risk
 
 
 @dataclass(frozen=True)
-class Change:
-    """Positive is slower. An end of the interval is None where the data does not bound it."""
+class FigureChange:
+    """Positive is larger, in the figure's own unit. An end of the interval is None where it has no bound."""
 
-    baseline_ms: float
-    candidate_ms: float
+    figure: Figure
+    baseline: float
+    candidate: float
     change_pct: float
     interval_pct: tuple[float | None, float | None]
     verdict: Verdict
+
+    def as_json(self) -> dict[str, Any]:
+        suffix = self.figure.quantity.suffix
+        return {
+            f"baseline{suffix}": self.baseline,
+            f"candidate{suffix}": self.candidate,
+            "change_pct": self.change_pct,
+            "interval_pct": self.interval_pct,
+            "verdict": self.verdict,
+        }
 
 
 def check_min_effect(min_effect_pct: float) -> None:
@@ -32,46 +45,53 @@ def check_min_effect(min_effect_pct: float) -> None:
         raise InputError(f"the smallest effect must lie between 0 and 100 percent, not {min_effect_pct:g}")
 
 
-def changes(baseline: Side, candidate: Side, min_effect_pct: float, among: int = 1) -> dict[str, Change]:
-    """The typical call first: P50, or the mean if a program gives no P50. `among` cases share the risk."""
-    shared = baseline.estimates.keys() & candidate.estimates.keys()
+def changes(
+    baseline: Side, candidate: Side, min_effect_pct: float, among: int = 1
+) -> dict[str, FigureChange]:
+    """The deciding figure first: P50, or the mean if a program gives no P50. `among` cases share the risk.
+
+    Where there are too few calls to bound the latency, a runtime's own figure, such as its speed, decides.
+    """
+    shared = [name for name in candidate.estimates if name in baseline.estimates]
+    stand_ins = [] if baseline.is_bounded and candidate.is_bounded else filter(_is_metric, shared)
     return {
         name: _change(
+            figure_named(name),
             baseline.estimates[name],
             candidate.estimates[name],
             min_effect_pct,
-            RISK * _RISK_SHARES[name] / among,
+            RISK * (_TAIL_SHARE if name in _TAILS else _TYPICAL_SHARE) / among,
         )
-        for name in ("p50" if "p50" in shared else "mean", "p95", "p99")
+        for name in (*stand_ins, "p50" if "p50" in shared else "mean", *_TAILS)
         if name in shared
     }
 
 
-def overall(by_statistic: Mapping[str, Change]) -> Verdict:
+def _is_metric(name: str) -> bool:
+    return name.startswith(METRICS)
+
+
+def overall(by_figure: Mapping[str, FigureChange]) -> Verdict:
     """Any percentile can show a regression. Otherwise the typical call decides, and a thin tail does not."""
-    verdicts = [change.verdict for change in by_statistic.values()] or ["not-enough-data"]
+    verdicts = [change.verdict for change in by_figure.values()] or ["not-enough-data"]
     if "worse" in verdicts:
         return "worse"
     return "better" if verdicts[0] == "no-change" and "better" in verdicts else verdicts[0]
 
 
-def statistic_label(name: str) -> str:
-    return name.replace("p", "P")
-
-
-def movements(by_statistic: Mapping[str, Change]) -> list[str]:
+def movements(by_figure: Mapping[str, FigureChange]) -> list[str]:
     """The changes that the overall verdict rests on, each as in `P50 +4.1%`."""
-    verdict = overall(by_statistic)
+    verdict = overall(by_figure)
     return [
-        f"{statistic_label(name)} {percent(change.change_pct)}"
-        for name, change in by_statistic.items()
+        f"{change.figure.label} {percent(change.change_pct)}"
+        for change in by_figure.values()
         if change.verdict == verdict
     ]
 
 
-def _change(old: Estimate, new: Estimate, min_effect_pct: float, risk: float) -> Change:
-    shift = _log(new.value_ms) - _log(old.value_ms)
-    (old_down, old_up), (new_down, new_up) = _reach(old), _reach(new)
+def _change(figure: Figure, old: Estimate, new: Estimate, min_effect_pct: float, risk: float) -> FigureChange:
+    shift = _log(new.value) - _log(old.value)
+    (old_down, old_up), (new_down, new_up) = _distances_to_bounds(old), _distances_to_bounds(new)
     # Resampling cannot see beyond the slowest call, or between a coarse timer's steps. The bounds can.
     margin = _resampling_margin(old, new, risk)
     low = shift - max(margin, math.hypot(new_down, old_up))
@@ -82,13 +102,13 @@ def _change(old: Estimate, new: Estimate, min_effect_pct: float, risk: float) ->
     )
     verdict: Verdict = "not-enough-data"
     if low_pct > 0 and change_pct >= min_effect_pct:
-        verdict = "worse"
+        verdict = "better" if figure.better == "higher" else "worse"
     elif high_pct < 0 and change_pct <= -min_effect_pct:
-        verdict = "better"
+        verdict = "worse" if figure.better == "higher" else "better"
     elif -min_effect_pct < low_pct and high_pct < min_effect_pct:
         verdict = "no-change"
     ends = [end if math.isfinite(end) else None for end in (low_pct, high_pct)]
-    return Change(old.value_ms, new.value_ms, change_pct, (ends[0], ends[1]), verdict)
+    return FigureChange(figure, old.value, new.value, change_pct, (ends[0], ends[1]), verdict)
 
 
 def _resampling_margin(old: Estimate, new: Estimate, risk: float) -> float:
@@ -103,14 +123,13 @@ def _resampling_margin(old: Estimate, new: Estimate, risk: float) -> float:
     return float(stdtrit(degrees, 1 - risk / 2)) * math.sqrt(variance)
 
 
-def _reach(estimate: Estimate) -> tuple[float, float]:
+def _distances_to_bounds(estimate: Estimate) -> tuple[float, float]:
     """How far the bounds lie below and above the value, in logarithms."""
     down, up = (
-        math.inf if bound is None else abs(_log(bound) - _log(estimate.value_ms))
-        for bound in estimate.bounds_ms
+        math.inf if bound is None else abs(_log(bound) - _log(estimate.value)) for bound in estimate.bounds
     )
     return down, up
 
 
-def _log(time_ms: float) -> float:
-    return math.log(max(time_ms, TICK_MS))
+def _log(value: float) -> float:
+    return math.log(max(value, TICK_MS))

@@ -4,13 +4,14 @@ Calls that follow each other are alike, and so are the calls of one launch. So w
 or, where there are too few, whole blocks of consecutive calls.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from hilbench.analysis.stats import PERCENTILES, samples_needed, summarize
+from hilbench.results.figures import LATENCY, by_stream, figure_named, metrics_of
 from hilbench.results.folder import Run
 from hilbench.results.records import CaseResult, Latency
 from hilbench.results.samples import Integers, read_samples
@@ -20,6 +21,7 @@ Method = Literal["rounds", "blocks", "launches", "summary"]
 
 MIN_ROUNDS = 3
 RESAMPLES = 400
+REPETITIONS = 5  # behind a mean and its deviation, where a log does not say: llama-bench's default
 TICK_MS = 1e-6  # stands in for a time of zero, which has no logarithm
 
 _BLOCK_CALLS, _MIN_BLOCKS, _MAX_BLOCKS = 64, 8, 20
@@ -28,36 +30,52 @@ _MAX_LEVELS = 20_000
 
 @dataclass(frozen=True)
 class Estimate:
-    """`bounds_ms` would hold if the calls were independent; None is no bound."""
+    """`bounds` would hold if the calls were independent; None is no bound."""
 
-    value_ms: float
-    bounds_ms: tuple[float | None, float | None]
+    value: float
+    bounds: tuple[float | None, float | None]
     log_variance: float = 0.0
     groups: int = 0
 
 
 @dataclass(frozen=True)
 class Side:
-    """One stream of one case. `estimates` has p50, p95, p99 and mean, as far as they are known."""
+    """One stream of one case. `estimates` is by the figure's name, for those that are known."""
 
     method: Method
     n: int | None
     estimates: Mapping[str, Estimate]
 
+    @property
+    def is_bounded(self) -> bool:
+        """Whether there were calls enough to bound any figure of its latency."""
+        return any(None not in self.estimates[f.name].bounds for f in LATENCY if f.name in self.estimates)
+
 
 def read_sides(run: Run, case: CaseResult) -> dict[str | None, Side]:
     """By the stream's name, which is None in a case with one workload."""
     samples = read_samples(run, case)
-    streams: list[tuple[str | None, Latency]] = [(each.name, each.latency_ms) for each in case.streams]
     sides = {}
-    for index, (name, latency) in enumerate(streams or [(None, case.latency_ms)]):
-        own = samples.measured(index)
-        sides[name] = (
+    for index, (name, stream) in enumerate(by_stream(case)):
+        own, latency = samples.measured(index), stream.latency_ms
+        side = (
             from_samples(own.latency_ms, own.round, each_a_launch=latency.source == "launches")
             if len(own)
             else from_summary(latency)
         )
+        sides[name] = replace(side, estimates={**side.estimates, **dict(_from_deviations(stream))})
     return sides
+
+
+def _from_deviations(case: CaseResult) -> Iterator[tuple[str, Estimate]]:
+    """A runtime's own figures that come as a mean and its standard deviation."""
+    count = case.latency_ms.n or REPETITIONS
+    for figure in metrics_of([case]):
+        mean, stdev = figure.of(case), figure_named(figure.stdev).of(case) if figure.stdev else None
+        if mean and stdev is not None and count > 1:
+            yield figure.name, Estimate(mean, (mean, mean), (stdev / mean) ** 2 / count, count)
+        elif mean and figure.stdev:
+            yield figure.name, Estimate(mean, (None, None))
 
 
 def from_samples(times_ms: Values, rounds: Integers, each_a_launch: bool = False) -> Side:
@@ -83,9 +101,9 @@ def from_summary(latency: Latency) -> Side:
     """Without samples, all that is known of a figure is that it lies between the extremes."""
     estimates = {}
     for name, percentile in {"mean": 50, **{f"p{p}": p for p in PERCENTILES}}.items():
-        if (value_ms := getattr(latency, name)) is not None:
+        if (value := getattr(latency, name)) is not None:
             enough = (latency.n or 0) >= samples_needed(percentile)
-            estimates[name] = Estimate(value_ms, (latency.min, latency.max) if enough else (None, None))
+            estimates[name] = Estimate(value, (latency.min, latency.max) if enough else (None, None))
     return Side("summary", latency.n, estimates)
 
 

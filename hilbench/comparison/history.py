@@ -1,14 +1,25 @@
 """Each case across many runs, and the runs in which it changed."""
 
+import itertools
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
-from hilbench.comparison.change import MIN_EFFECT_PCT, Change, Verdict, changes, check_min_effect, overall
+from hilbench.comparison.change import (
+    MIN_EFFECT_PCT,
+    FigureChange,
+    Verdict,
+    changes,
+    check_min_effect,
+    overall,
+)
 from hilbench.comparison.differences import Difference, circumstances, differences
 from hilbench.comparison.estimates import Side, read_sides
-from hilbench.comparison.matching import on_such_a_device, on_this_device
+from hilbench.comparison.matching import match, params_key
+from hilbench.comparison.runs import can_regress, was_measured
+from hilbench.results.figures import Figure, by_stream, figure_named, observed
 from hilbench.results.folder import Run
 from hilbench.results.records import CaseResult
 
@@ -17,13 +28,16 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Point:
-    """`changes` count from the run `since`, and `differences` from the valid run before this one."""
+    """`changes` count from the run `since`, and `differences` from the valid run before this one.
+
+    `case` has the figures of the history's stream.
+    """
 
     run: Run
     case: CaseResult
     side: Side
     since: Run | None = None
-    changes: dict[str, Change] = field(default_factory=dict)
+    changes: dict[str, FigureChange] = field(default_factory=dict)
     differences: Sequence[Difference] = ()
 
     @property
@@ -34,19 +48,20 @@ class Point:
     def changed(self) -> bool:
         return self.verdict in ("better", "worse")
 
-    def time_ms(self, statistic: str) -> float | None:
-        estimate = self.side.estimates.get(statistic)
-        return estimate.value_ms if estimate else None
+    def value(self, figure: str) -> float | None:
+        estimate = self.side.estimates.get(figure)
+        return estimate.value if estimate else None
 
     def as_json(self) -> dict[str, Any]:
         return {
             "folder": str(self.run.path),
             "created": self.run.manifest.created,
             "status": self.case.status,
-            "latency_ms": {name: self.time_ms(name) for name in ("p50", "p95", "p99", "mean")},
+            "latency_ms": {name: self.value(name) for name in ("p50", "p95", "p99", "mean")},
+            "figures": observed(self.case),
             "since": self.since and str(self.since.path),
             "verdict": self.verdict,
-            "changes": {name: asdict(change) for name, change in self.changes.items()},
+            "changes": {name: change.as_json() for name, change in self.changes.items()},
             "differences": [asdict(difference) for difference in self.differences],
         }
 
@@ -59,6 +74,12 @@ class CaseHistory:
     @property
     def latest(self) -> CaseResult:
         return self.points[-1].case
+
+    @property
+    def figure(self) -> Figure:
+        """The one to follow: the first that any run has of P50, the mean and the runtime's own."""
+        known = dict.fromkeys(name for point in self.points for name in point.side.estimates)
+        return figure_named(next((name for name in ("p50", "mean", *known) if name in known), "p50"))
 
 
 @dataclass(frozen=True)
@@ -76,42 +97,66 @@ class History:
 
 
 def history_of(runs: Sequence[Run], min_effect_pct: float = MIN_EFFECT_PCT) -> History:
-    """`runs` come oldest first. Identical phones share a history, unless some run has them side by side."""
+    """`runs` come oldest first. Cases are matched, and each run is judged, as `compare` would."""
     check_min_effect(min_effect_pct)
-    side_by_side = {
-        kind for run in runs for kind, count in Counter(map(on_such_a_device, run.cases)).items() if count > 1
-    }
-    series: dict[tuple[Hashable, str | None], list[Point]] = defaultdict(list)
-    for run in runs:
-        for case in run.cases:
-            key = on_this_device(case) if on_such_a_device(case) in side_by_side else on_such_a_device(case)
-            for stream, side in read_sides(run, case).items():
-                series[key, stream].append(Point(run, case, side))
-    among = sum(len(points) - 1 for points in series.values())
-    return History(
-        [
-            CaseHistory(stream, list(_judged(points, min_effect_pct, among)))
-            for (_, stream), points in series.items()
-        ],
-        min_effect_pct,
+    series: dict[tuple[int, str | None], list[Point]] = defaultdict(list)
+    for run, case, number in _numbered(runs):
+        sides = read_sides(run, case)
+        for stream, own in by_stream(case):
+            series[number, stream].append(Point(run, own, sides[stream]))
+    # `compare` divides its risk among the cases of one pair of runs.
+    pairs = Counter(
+        point.run.path
+        for points in series.values()
+        for before, point in itertools.pairwise(points)
+        if was_measured(before.case) and was_measured(point.case)
     )
+    histories = [
+        CaseHistory(stream, list(_judged(points, min_effect_pct, pairs)))
+        for (_, stream), points in series.items()
+    ]
+    return History(histories, min_effect_pct)
 
 
-def _judged(points: Sequence[Point], min_effect_pct: float, among: int) -> Iterator[Point]:
-    """Each valid run is set against the first since the last change, so that a slow creep shows too."""
+def _numbered(runs: Sequence[Run]) -> Iterator[tuple[Run, CaseResult, int]]:
+    """Each case with the number of its history, which is that of the earlier case that it matches."""
+    latest: dict[tuple[str, str], dict[int, CaseResult]] = defaultdict(dict)
+    fresh = itertools.count()
+    for run in runs:
+        alike = defaultdict(list)
+        for case in run.cases:
+            alike[case.name, params_key(case)].append(case)
+        numbers: dict[str, int] = {}
+        for key, cases in alike.items():
+            earlier = {id(case): number for number, case in latest[key].items()}
+            numbers |= {new.id: earlier[id(old)] for old, new in match(list(latest[key].values()), cases)}
+            for case in cases:
+                latest[key][numbers.setdefault(case.id, next(fresh))] = case
+        yield from ((run, case, numbers[case.id]) for case in run.cases)
+
+
+def _judged(points: Sequence[Point], min_effect_pct: float, pairs: Counter[Path]) -> Iterator[Point]:
+    """Against the valid run before. If that shows no change, against the first since the last change.
+
+    The second look finds a slow creep. It is taken so often that the whole history shares its risk.
+    """
+    before: Point | None = None
     level: Point | None = None
-    before: dict[str, str] = {}
     for point in points:
+        if before and level and can_regress(before.case, point.case):
+            differing = differences(*(circumstances(each.run, each.case) for each in (before, point)))
+            step = changes(before.side, point.side, min_effect_pct, pairs[point.run.path] or 1)
+            point = replace(point, since=before.run, changes=step, differences=differing)
+            if level is not before and not point.changed:
+                creep = changes(level.side, point.side, min_effect_pct, pairs.total() or 1)
+                crept = replace(point, since=level.run, changes=creep)
+                point = crept if crept.changed else point
         if point.case.status == "valid":
-            now = circumstances(point.run, point.case)
-            if level:
-                found = changes(level.side, point.side, min_effect_pct, among)
-                point = Point(point.run, point.case, point.side, level.run, found, differences(before, now))
-            before = now
             if level is None or point.changed or not _can_be_judged(level.side):
                 level = point
+            before = point
         yield point
 
 
 def _can_be_judged(side: Side) -> bool:
-    return any(None not in estimate.bounds_ms for estimate in side.estimates.values())
+    return any(None not in estimate.bounds for estimate in side.estimates.values())

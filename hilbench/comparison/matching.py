@@ -13,11 +13,11 @@ def params_key(case: CaseResult) -> str:
     return json.dumps({key.lower(): str(value) for key, value in case.params.items()}, sort_keys=True)
 
 
-def on_this_device(case: CaseResult) -> Hashable:
-    return on_such_a_device(case), case.device.address
+def _on_this_device(case: CaseResult) -> Hashable:
+    return _on_such_a_device(case), case.device.address
 
 
-def on_such_a_device(case: CaseResult) -> Hashable:
+def _on_such_a_device(case: CaseResult) -> Hashable:
     """A lab hands out any one of its identical phones."""
     device = case.device
     kind = (device.model, device.soc) if device.model or device.soc else device.address
@@ -25,13 +25,16 @@ def on_such_a_device(case: CaseResult) -> Hashable:
 
 
 def match(
-    baseline: Sequence[CaseResult], candidate: Sequence[CaseResult], across_emulation: bool, by_params: bool
+    baseline: Sequence[CaseResult],
+    candidate: Sequence[CaseResult],
+    across_emulation: bool = False,
+    by_params: bool = False,
 ) -> list[tuple[CaseResult, CaseResult]]:
     """Pairs in the candidate's order. The closest likeness is tried first, and no case is used twice."""
     keys: list[Key] = [
-        on_this_device,
+        _on_this_device,
         lambda case: (case.name, params_key(case), case.device.address, case.device.emulated),
-        on_such_a_device,
+        _on_such_a_device,
     ]
     if across_emulation:
         keys.append(lambda case: (case.name, params_key(case)))
@@ -39,8 +42,8 @@ def match(
         keys.append(lambda case: (params_key(case), across_emulation or case.device.emulated))
     partners: dict[str, CaseResult] = {}
     for key in keys:
-        taken = {case.id for case in partners.values()}
-        free = _grouped((case for case in baseline if case.id not in taken), key)
+        taken = {id(case) for case in partners.values()}  # a history's cases come from several runs
+        free = _grouped((case for case in baseline if id(case) not in taken), key)
         for case in candidate:
             if case.id not in partners and free[key(case)]:
                 partners[case.id] = free[key(case)].pop(0)

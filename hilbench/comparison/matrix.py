@@ -20,7 +20,7 @@ _RULINGS: tuple[Ruling, ...] = ("allow", "unchecked", "undecided", "deny")
 
 
 @dataclass(frozen=True)
-class Setup:
+class Deployment:
     """What an app can find out about where it runs, and what it wants to run there."""
 
     device_model: str | None
@@ -38,7 +38,7 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class Backend:
+class BackendRuling:
     runtime: str | None
     backend: str
     accelerator: str | None
@@ -56,11 +56,11 @@ class Backend:
 class Cell:
     """`backends` has the allowed ones first, the fastest leading."""
 
-    setup: Setup
-    backends: Sequence[Backend]
+    deployment: Deployment
+    backends: Sequence[BackendRuling]
 
     @property
-    def best(self) -> Backend | None:
+    def best(self) -> BackendRuling | None:
         return self.backends[0] if self.backends[0].ruling == "allow" else None
 
 
@@ -71,12 +71,12 @@ class Matrix:
     def as_json(self) -> dict[str, Any]:
         """The allow and deny list. It names no serial, path or host."""
 
-        def entry(backend: Backend) -> dict[str, Any]:
+        def entry(backend: BackendRuling) -> dict[str, Any]:
             return {name: value for name, value in asdict(backend).items() if name != "ruling"}
 
         lists = {"allow": ("allow",), "deny": ("deny",), "undecided": ("unchecked", "undecided")}
         rules = [
-            {name: value for name, value in asdict(cell.setup).items() if name != "address"}
+            {name: value for name, value in asdict(cell.deployment).items() if name != "address"}
             | {"best": cell.best and entry(cell.best)}
             | {
                 name: [entry(b) for b in cell.backends if b.ruling in rulings]
@@ -84,31 +84,35 @@ class Matrix:
             }
             for cell in self.cells
         ]
-        return {"format": FORMAT, "emulated": any(cell.setup.emulated for cell in self.cells), "rules": rules}
+        return {
+            "format": FORMAT,
+            "emulated": any(cell.deployment.emulated for cell in self.cells),
+            "rules": rules,
+        }
 
 
 def matrix_of(runs: Sequence[Run], allow_unchecked: bool = False) -> Matrix:
     """`runs` come oldest first, and a case's latest result replaces its earlier ones on the same driver."""
     latest = {
-        (_setup(run, case), _identity(case), case.name, params_key(case), case.device.address): case
+        (_deployment(run, case), _identity(case), case.name, params_key(case), case.device.address): case
         for run in runs
         for case in run.cases
         if case.settings.get("workload", {}).get("model") and case.status != "skipped" and not case.streams
     }
-    grouped: dict[Setup, dict[object, list[Backend]]] = defaultdict(lambda: defaultdict(list))
-    for (setup, identity, *_), case in latest.items():
-        grouped[setup][identity].append(_backend(case, allow_unchecked))
+    grouped: dict[Deployment, dict[object, list[BackendRuling]]] = defaultdict(lambda: defaultdict(list))
+    for (deployment, identity, *_), case in latest.items():
+        grouped[deployment][identity].append(_backend(case, allow_unchecked))
     return Matrix(
         [
-            Cell(setup, sorted(map(_agreed, backends.values()), key=_rank))
-            for setup, backends in grouped.items()
+            Cell(deployment, sorted(map(_agreed, backends.values()), key=_rank))
+            for deployment, backends in grouped.items()
         ]
     )
 
 
-def _setup(run: Run, case: CaseResult) -> Setup:
+def _deployment(run: Run, case: CaseResult) -> Deployment:
     device, facts, workload = case.device, device_facts(run, case), case.settings["workload"]
-    return Setup(
+    return Deployment(
         device.model,
         device.soc,
         facts.get("build"),
@@ -132,7 +136,7 @@ def _identity(case: CaseResult) -> tuple[str | None, str, str | None]:
     return workload.get("runtime"), workload.get("backend") or "default", accelerator or None
 
 
-def _backend(case: CaseResult, allow_unchecked: bool) -> Backend:
+def _backend(case: CaseResult, allow_unchecked: bool) -> BackendRuling:
     workload, latency = case.settings["workload"], case.service_ms
     latency_ms = latency.mean if latency.p50 is None else latency.p50
     against = [item for item in case.findings if item.severity != "note"]
@@ -145,13 +149,13 @@ def _backend(case: CaseResult, allow_unchecked: bool) -> Backend:
         ruling, reason = "undecided", against[0].code if against else "no-samples"
     elif case.accuracy is None and not is_reference:
         ruling, reason = "allow" if allow_unchecked else "unchecked", "outputs-unchecked"
-    return Backend(*_identity(case), workload.get("threads"), latency_ms, ruling, reason)
+    return BackendRuling(*_identity(case), workload.get("threads"), latency_ms, ruling, reason)
 
 
-def _rank(backend: Backend) -> tuple[int, float]:
+def _rank(backend: BackendRuling) -> tuple[int, float]:
     return _RULINGS.index(backend.ruling), backend.latency_ms or 0.0
 
 
-def _agreed(results: Sequence[Backend]) -> Backend:
+def _agreed(results: Sequence[BackendRuling]) -> BackendRuling:
     """One fault among a backend's cases denies it. Otherwise its best case speaks for it."""
     return next((result for result in results if result.ruling == "deny"), min(results, key=_rank))

@@ -8,17 +8,18 @@ from typing import Any, Literal
 from hilbench.comparison.change import (
     MIN_EFFECT_PCT,
     RISK,
-    Change,
+    FigureChange,
     Verdict,
     changes,
     check_min_effect,
     overall,
 )
 from hilbench.comparison.differences import Difference, circumstances, differences
-from hilbench.comparison.estimates import Method, Side, read_sides
+from hilbench.comparison.estimates import REPETITIONS, Method, Side, read_sides
 from hilbench.comparison.gaps import gaps
 from hilbench.comparison.matching import match
 from hilbench.errors import ExitCode, InputError, worst
+from hilbench.results.figures import by_stream, observed
 from hilbench.results.folder import Run
 from hilbench.results.labels import case_labels, with_stream
 from hilbench.results.records import CaseResult
@@ -41,7 +42,7 @@ class CaseComparison:
     reason: str | None
     differences: Sequence[Difference]
     doubts: Mapping[str, Sequence[str]]
-    changes: Mapping[str, Change] = field(default_factory=dict)
+    changes: Mapping[str, FigureChange] = field(default_factory=dict)
     methods: Sequence[Method] = ()
 
     @property
@@ -50,7 +51,7 @@ class CaseComparison:
 
     def exit_code(self, allow_suspect: bool) -> ExitCode:
         doubts = {} if allow_suspect else self.doubts
-        excused = "baseline" in doubts or not _OWN_FAULTS.issuperset(doubts.get("candidate", ()))
+        excused = bool(doubts) and not can_regress(self.baseline, self.candidate)
         if self.verdict == "failed" or (self.verdict == "worse" and not excused):
             return ExitCode.FAILED
         return ExitCode.INCONCLUSIVE if doubts or self.verdict == "not-enough-data" else ExitCode.OK
@@ -62,7 +63,7 @@ class CaseComparison:
             "stream": self.stream,
             "verdict": self.verdict,
             "reason": self.reason,
-            "changes": {name: asdict(change) for name, change in self.changes.items()},
+            "changes": {name: change.as_json() for name, change in self.changes.items()},
             "differences": [asdict(difference) for difference in self.differences],
             **{
                 name: {
@@ -70,6 +71,7 @@ class CaseComparison:
                     "status": case.status,
                     "suspect": list(self.doubts.get(name, ())),
                     "resampled": method,
+                    "figures": observed(dict(by_stream(case)).get(self.stream, case)),
                 }
                 for (name, case), method in zip(sides.items(), self.methods or (None, None), strict=True)
             },
@@ -127,7 +129,12 @@ class Comparison:
                 "Blocks of consecutive calls were resampled, which misses variation between launches. "
                 "Measure both runs in three rounds or more."
             )
-        if "summary" in methods:
+        if any(change.figure.stdev for case in self.cases for change in case.changes.values()):
+            notes.append(
+                "Where calls are too few, the program's own mean and deviation decide, which misses variation "
+                f"between launches. A log that gives no count is taken to have {REPETITIONS} repetitions."
+            )
+        elif "summary" in methods:
             notes.append("Where a program gives no samples, an interval spans its minimum and maximum.")
         if not self.allow_suspect and any(case.doubts for case in self.cases):
             notes.append(
@@ -181,7 +188,7 @@ def compare_runs(
         check_comparable(baseline, next(iter(kinds)), allow_emulated)
     across_emulation = allow_emulated and len(kinds | {case.device.emulated for case in baseline.cases}) > 1
     pairs = match(baseline.cases, candidate.cases, across_emulation, by_params)
-    among = sum(len(new.streams) or 1 for old, new in pairs if _was_measured(old) and _was_measured(new))
+    among = sum(len(new.streams) or 1 for old, new in pairs if was_measured(old) and was_measured(new))
     old_ids, new_ids = {old.id for old, _ in pairs}, {new.id for _, new in pairs}
     return Comparison(
         baseline,
@@ -195,7 +202,14 @@ def compare_runs(
     )
 
 
-def _was_measured(case: CaseResult) -> bool:
+def can_regress(baseline: CaseResult, candidate: CaseResult) -> bool:
+    """Whether a slowdown counts: heat and the like may explain a suspect case's numbers."""
+    codes = _suspect_codes(candidate)
+    is_own_fault = candidate.status == "suspect" and bool(codes) and _OWN_FAULTS.issuperset(codes)
+    return baseline.status == "valid" and (candidate.status == "valid" or is_own_fault)
+
+
+def was_measured(case: CaseResult) -> bool:
     return case.status in ("valid", "suspect")
 
 
@@ -209,7 +223,7 @@ def _compare(
     cases = {"candidate": new, "baseline": old}
     doubts = {side: _suspect_codes(c) or ["suspect"] for side, c in cases.items() if c.status == "suspect"}
     for side, case in cases.items():
-        if not _was_measured(case):
+        if not was_measured(case):
             unjudged = new.status == "failed" or old.status == new.status
             cause = next((item.message for item in case.findings if item.severity == "failed"), "")
             reason = f"the {side} {'failed' if case.status == 'failed' else 'was skipped'}. {cause}".strip()
@@ -227,11 +241,11 @@ def _compare(
         )
 
 
-def _reason(found: Mapping[str, Change], before: Side, after: Side) -> str | None:
+def _reason(found: Mapping[str, FigureChange], before: Side, after: Side) -> str | None:
     if overall(found) != "not-enough-data":
         return None
     if not found:
-        return "the two runs have no latency figure in common."
+        return "the two runs have no figure in common that can be judged."
     if None in next(iter(found.values())).interval_pct:
         return f"too few samples for an interval ({before.n or 'unknown'} and {after.n or 'unknown'})."
     return "the interval allows a change that matters. Measure more rounds, or raise `--min-effect`."

@@ -8,7 +8,7 @@ import numpy as np
 from hilbench.experiments.common import Seen, about, label, over_time
 from hilbench.results.findings import finding
 from hilbench.results.records import Answer, CaseResult, Chart, Finding, Series
-from hilbench.results.telemetry import Telemetry
+from hilbench.results.telemetry import ColumnKind, Telemetry
 from hilbench.scenario.experiment import Experiment
 
 UNITS = ("gpu", "npu", "ddr")
@@ -20,7 +20,7 @@ PEGGED_PCT = 75.0
 def activity_facts(telemetry: Telemetry) -> dict[str, Any]:
     """From the columns `gpu.load_pct`, `npu.load_pct` and `ddr.load_pct`."""
     loads = {
-        unit: values for unit in UNITS if not np.isnan(values := telemetry.get(f"{unit}.load_pct")).all()
+        unit: values for unit in UNITS if not np.isnan(values := telemetry.read(ColumnKind.LOAD, unit)).all()
     }
     means = {unit: round(float(np.nanmean(values)), 1) for unit, values in loads.items()}
     series = [

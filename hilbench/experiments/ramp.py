@@ -8,6 +8,7 @@ from hilbench.experiments.common import about, has_finding, is_measured
 from hilbench.experiments.paced import falls_behind
 from hilbench.inputs.units import parse_shape, split_quantity
 from hilbench.results.records import Answer, CaseResult, Chart, Series
+from hilbench.results.telemetry import ColumnKind
 from hilbench.scenario.experiment import Experiment
 
 MISSES_ALLOWED_PCT = 1.0
@@ -102,7 +103,7 @@ def _charts(key: str, steps: Sequence[CaseResult]) -> Iterator[Chart]:
         for name in ("p50", "p99")
     ]
     yield Chart(title="Latency at each step", x_label=key, y_label="ms", series=latencies)
-    skins = [name for name in steps[0].telemetry if name.startswith("temp.skin.")]
+    skins = [each.name for each in ColumnKind.TEMPERATURE.among(steps[0].telemetry) if each.part == "skin"]
     for name in skins[:1]:
         peaks = Series(name="skin", x=x, y=[case.telemetry.get(name, {}).get("max") for case in steps])
         yield Chart(title="Temperature at each step", x_label=key, y_label="C", series=[peaks])

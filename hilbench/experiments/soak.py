@@ -9,7 +9,7 @@ from hilbench.analysis.stats import summarize
 from hilbench.experiments.common import Seen, about, label, over_time
 from hilbench.inputs.units import format_ms
 from hilbench.results.records import Answer, CaseResult, Chart, Finding, Series
-from hilbench.results.telemetry import Values
+from hilbench.results.telemetry import ColumnKind, Values
 from hilbench.scenario.experiment import Experiment
 
 SLOWDOWN = 1.05  # less than this is no cliff
@@ -52,8 +52,8 @@ def observe(experiment: Experiment, seen: Seen) -> tuple[dict[str, Any], list[Fi
     peak = times_ms[time_s <= min(cliff_s or length_s, length_s / 4)]
     sustained = times_ms[time_s >= max(cliff_s or 0.0, 0.75 * length_s)]
     throttled = next((item.evidence for item in seen.findings if item.code == "throttled"), {})
-    temps = seen.telemetry.starting_with("temp.")
-    hottest = sorted(temps, key=lambda name: (".skin." not in name, -np.nanmax(temps[name])))[:3]
+    temps = seen.telemetry.all_of(ColumnKind.TEMPERATURE)
+    hottest = sorted(temps, key=lambda sensor: (sensor.part != "skin", -np.nanmax(temps[sensor])))[:3]
     facts = {
         "length_s": round(length_s, 1),
         "cliff_s": cliff_s,
@@ -63,8 +63,7 @@ def observe(experiment: Experiment, seen: Seen) -> tuple[dict[str, Any], list[Fi
         "sustained_ms": summarize(sustained).model_dump(include={"n", "p50", "p95", "p99"}),
         "latency": over_time("latency", time_s, times_ms).model_dump(),
         "temperatures": [
-            over_time(name.split(".", 2)[2][:-2], seen.telemetry.time_s, temps[name]).model_dump()
-            for name in hottest
+            over_time(sensor.source, seen.telemetry.time_s, temps[sensor]).model_dump() for sensor in hottest
         ],
     }
     return facts | (_cause(seen, cliff_s) if cliff_s is not None else {}), []

@@ -10,9 +10,9 @@ from hilbench.device.vitals import read_vitals
 from hilbench.measure.spool import Spool
 from hilbench.protocol import Tick
 from hilbench.results.folder import Table
-from hilbench.results.telemetry import Telemetry
+from hilbench.results.telemetry import ColumnKind, Telemetry
 
-THERMAL_STATUS = "android.thermal_status"
+THERMAL_STATUS = ColumnKind.THERMAL_STATUS.column()
 SERVICE_PERIOD_NS = 5 * 10**9  # dumpsys costs the device tens of milliseconds
 
 
@@ -44,7 +44,7 @@ class Monitor:
         self._parsers = [
             (
                 self._paths.index(p.path),
-                p.parse if p.name == "cpu.load_pct" else functools.lru_cache(64)(p.parse),
+                p.parse if p.name == ColumnKind.LOAD.column("cpu") else functools.lru_cache(64)(p.parse),
             )
             for p in probes
         ]
@@ -78,9 +78,8 @@ class Monitor:
             self._ask_services()
 
     def hottest(self, role: str) -> float | None:
-        return max(
-            (value for name, value in self.latest.items() if name.startswith(f"temp.{role}.")), default=None
-        )
+        temps = ColumnKind.TEMPERATURE.among(self.latest)
+        return max((celsius for sensor, celsius in temps.items() if sensor.part == role), default=None)
 
     def telemetry(self) -> Telemetry:
         times_s, *columns = self._rows.columns()

@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Mapping
 from statistics import fmean
 
+from hilbench.results.telemetry import ColumnKind
+
 WINDOW_S = 30
 SETTLED_C = 0.1
 
@@ -15,10 +17,10 @@ class Settling:
         self._readings: deque[tuple[int, float]] = deque()
 
     def has_settled(self, now_ns: int, latest: Mapping[str, float]) -> bool:
-        temps = {name: value for name, value in latest.items() if name.startswith("temp.")}
+        temps = ColumnKind.TEMPERATURE.among(latest)
         if not temps or (self._readings and now_ns - self._readings[-1][0] < 10**9):
             return False
-        skin = [value for name, value in temps.items() if name.startswith("temp.skin.")]
+        skin = [value for sensor, value in temps.items() if sensor.part == "skin"]
         self._readings.append((now_ns, max(skin or temps.values())))
         if now_ns - self._readings[0][0] < 2 * WINDOW_S * 10**9:
             return False

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hilbench import experiments
-from hilbench.analysis.clocks import Watched, capped_from_the_start, check_heat, check_locks
+from hilbench.analysis.clocks import WatchedClock, capped_from_the_start, check_heat, check_locks
 from hilbench.analysis.energy import energy_of
 from hilbench.analysis.placement import placement_check, placement_findings
 from hilbench.analysis.plausibility import latency_findings
@@ -19,7 +19,7 @@ from hilbench.measure.execution import Execution
 from hilbench.measure.plan import StreamPlan
 from hilbench.results.findings import finding
 from hilbench.results.records import Check, Checks, Finding, Latency, LockRecord, StreamResult
-from hilbench.results.telemetry import Telemetry, Values
+from hilbench.results.telemetry import ColumnKind, Telemetry, Values
 from hilbench.scenario.experiment import Experiment
 from hilbench.scenario.settings import Settings
 from hilbench.workloads.base import Outcome
@@ -125,12 +125,12 @@ def _checks(
 ) -> tuple[Checks, list[Finding]]:
     locks = {lock.clock: lock for lock in evidence.locks if lock.applied and lock.max_hz}
     watched = [
-        Watched(
+        WatchedClock(
             clock.name,
             clock.kind,
             clock.steps_hz,
             locks.get(clock.name),
-            evidence.before.get(f"{clock.name}.max_hz"),
+            evidence.before.get(ColumnKind.CEILING.column(clock.name)),
         )
         for clock in evidence.hardware.clocks
         if clock.steps_hz

@@ -8,10 +8,11 @@ from hilbench.analysis.expectations import exit_code
 from hilbench.comparison.gaps import gaps
 from hilbench.errors import ExitCode, worst
 from hilbench.report.facts import Fact, facts_of
+from hilbench.results.figures import figure_named
 from hilbench.results.findings import CATALOGUE
 from hilbench.results.folder import Run
 from hilbench.results.labels import EMULATED, case_labels, counted, device_label, listed, one_line
-from hilbench.results.records import CaseResult, ExpectationResult, Latency
+from hilbench.results.records import CaseResult, ExpectationResult
 
 FIT_HINT = (
     "To set these against the scheduler model: `hilbench model fit RUN -o PROFILE`, then `--profile PROFILE`."
@@ -25,14 +26,6 @@ PREDICTION_LABELS = {
 _WEIGHTS = ("failed", "missed", "suspect", "inconclusive", "note", "met")
 _MESSAGES_SHOWN = {"note": 2, "met": 2}
 _MOST_MESSAGES = 10
-# What an expectation's value is stored in, whatever unit its bound was written in.
-_UNITS = {
-    **dict.fromkeys(("p50", "p95", "p99", "mean", "min", "max", "init", "first", "cold_start"), " ms"),
-    "throughput": "/s",
-    "memory": " MB",
-    "energy": " mJ",
-    "temperature": " C",
-}
 
 
 @dataclass(frozen=True)
@@ -108,14 +101,6 @@ def is_emulated(run: Run) -> bool:
     return any(case.device.emulated for case in run.cases)
 
 
-def latencies(case: CaseResult) -> list[tuple[str | None, Latency, float | None]]:
-    """Each stream's name, latency and throughput. A case with one workload has one, without a name."""
-    named: list[tuple[str | None, Latency, float | None]] = [
-        (stream.name, stream.latency_ms, stream.throughput_per_s) for stream in case.streams
-    ]
-    return named or [(None, case.latency_ms, case.throughput_per_s)]
-
-
 def standing(case: CaseResult) -> list[str]:
     """Its status, and `missed` if it missed an expectation."""
     has_missed = any(result.verdict == "missed" for result in case.expectations)
@@ -126,7 +111,7 @@ def describe_expectation(result: ExpectationResult) -> str:
     """With digits enough to show a narrow miss."""
     value = result.value
     if isinstance(value, int | float):
-        value = f"{float(f'{value:.5g}'):.10g}{_UNITS.get(result.metric, '')}"
+        value = figure_named(result.metric).with_unit(f"{float(f'{value:.5g}'):.10g}")
     reason = f" ({result.reason})" if result.reason else ""
     return f"{result.metric} {result.bound}, {f'measured {value}' if value else 'not measured'}{reason}"
 

@@ -4,16 +4,20 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hilbench.inputs.units import format_ms
+from hilbench.results.figures import LISTED, metrics_of
 from hilbench.results.labels import describe_lock, one_line
 from hilbench.results.records import CaseResult
 
-Entry = tuple[str, str, str | float | None]  # name, unit, value
+Entry = tuple[str, str, str | None]  # name, unit, value
+
+_PLACES = {figure.label: 2 * place for place, figure in enumerate(LISTED)}
+_PLACES["best plan"] = _PLACES["ratio"] + 1
 
 
 class Fact(NamedTuple):
     """Where there is no room for all, those of the lowest `rank` are shown."""
 
-    rank: int
+    rank: tuple[int, int]
     name: str
     unit: str
 
@@ -22,15 +26,15 @@ class Fact(NamedTuple):
         return f"{self.name} {self.unit}".strip()
 
     def spelt(self, value: str) -> str:
-        return f"{self.name} {value} {self.unit}".strip()
+        return f"{self.name} {value} {self.unit}".replace(" /", "/").strip()
 
 
 def facts_of(case: CaseResult) -> dict[Fact, str]:
     if case.status == "skipped":
         return {}
     return {
-        Fact(rank, one_line(name), unit): one_line(value) if isinstance(value, str) else format_ms(value)
-        for rank, entries in enumerate((_pacing, _results, _prediction, _costs, _checks, _locks))
+        Fact((rank, _PLACES.get(name, 0)), one_line(name), unit): one_line(value)
+        for rank, entries in enumerate((_pacing, _figures, _checks, _locks))
         for name, unit, value in entries(case)
         if value is not None
     }
@@ -42,38 +46,21 @@ def _pacing(case: CaseResult) -> Iterator[Entry]:
         if pacing:
             yield f"{prefix}rate", "Hz", f"{pacing.achieved_hz:.3g} of {pacing.rate_hz:g}"
             if pacing.misses is not None:
-                yield f"{prefix}deadline", "ms", pacing.deadline_ms
+                yield f"{prefix}deadline", "ms", format_ms(pacing.deadline_ms)
                 streak = f" ({pacing.longest_streak} in a row)" if (pacing.longest_streak or 0) > 1 else ""
                 yield f"{prefix}misses", "", f"{pacing.misses}{streak}"
 
 
-def _results(case: CaseResult) -> Iterator[Entry]:
-    if per_item := case.latency_per_item_ms:
-        yield "per item", "ms", per_item.p50 or per_item.mean
-    yield from ((name, "", value) for name, value in case.metrics.items())
-    for name, value in case.accuracy or ():
-        if isinstance(value, int | float):
-            yield name, "", f"{value:.4g}"
-
-
-def _prediction(case: CaseResult) -> Iterator[Entry]:
-    if prediction := case.prediction:
-        best, ratio = prediction["best"], prediction["ratio"]
-        yield "predicted", "ms", prediction["latency_ms"]
-        yield "ratio", "", ratio and f"{ratio:.2f}"
+def _figures(case: CaseResult) -> Iterator[Entry]:
+    for figure in (LISTED[0], *metrics_of([case]), *LISTED[1:]):
+        if (value := figure.of(case)) is not None:
+            yield figure.label, figure.quantity.symbol, figure.quantity.format(value)
+        elif (unreliable := figure.stored_in(case)) is not None:
+            yield figure.label, figure.quantity.symbol, f"~{figure.quantity.format(unreliable)}"
+    if case.prediction:
+        best = case.prediction["best"]
         gain = f"saves {best['gain']:.0%} ({best['policy']})"
         yield "best plan", "", gain if best["gain"] >= 0.005 else "as run"
-
-
-def _costs(case: CaseResult) -> Iterator[Entry]:
-    yield "load", "ms", case.startup_ms.init
-    yield "first call", "ms", case.startup_ms.first
-    if cold := case.cold_startup_ms:
-        yield "cold load", "ms", cold.init
-        yield "cold first call", "ms", cold.first
-    yield "peak memory", "MB", case.peak_memory_mb
-    if case.energy and case.energy.per_inference_mj is not None:
-        yield "energy", "mJ", ("" if case.energy.reliable else "~") + format_ms(case.energy.per_inference_mj)
 
 
 def _checks(case: CaseResult) -> Iterator[Entry]:

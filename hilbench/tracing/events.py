@@ -12,7 +12,7 @@ import numpy as np
 
 from hilbench.device.clocks.devfreq import LARGEST_KHZ, kind_of
 from hilbench.device.sensors import plain, role_of
-from hilbench.results.telemetry import Values
+from hilbench.results.telemetry import ColumnKind, Values, column_named
 from hilbench.tracing.signals import Signal, Trace
 
 Fields = Mapping[str, Any]  # numbers from Perfetto, their text from ftrace
@@ -167,7 +167,7 @@ def _load_pct(work: Values, start_s: float) -> tuple[Values, Values]:
 def _combined(column: str, signals: list[Signal]) -> Signal:
     """Sources of a frequency or a temperature add to each other. Loads are defined differently by each."""
     best = [signal for source in _LOAD_SOURCES for signal in signals if signal.source == source][:1]
-    chosen = best if best and column.endswith(".load_pct") else signals
+    chosen = best if best and column_named(column).kind is ColumnKind.LOAD else signals
     times_s, values = (np.concatenate([getattr(s, part) for s in chosen]) for part in ("time_s", "values"))
     order = np.argsort(times_s, kind="stable")
     return Signal(times_s[order], values[order], ", ".join(sorted(signal.source for signal in chosen)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hilbench.results.telemetry import Telemetry, Values
+from hilbench.results.telemetry import ColumnKind, Telemetry, Values, column_named
 
 BIN_S = 0.05
 FEWEST_BINS, MOST_BINS = 20, 20_000
@@ -46,7 +46,9 @@ class Trace:
         edges_s = np.linspace(self.start_s, self.end_s, bins + 1)
         middles_s = (edges_s[:-1] + edges_s[1:]) / 2
         columns = {
-            name: signal.means(edges_s) if name.endswith(".load_pct") else signal.at(middles_s)
+            name: signal.means(edges_s)
+            if column_named(name).kind is ColumnKind.LOAD
+            else signal.at(middles_s)
             for name, signal in self.signals.items()
         }
         return Telemetry(middles_s, columns)

@@ -2,23 +2,24 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from hilbench.experiments.common import label
+from hilbench.results.figures import FIGURES, LATENCY
 from hilbench.results.records import Answer, CaseResult, Chart, Series
-from hilbench.tuning.figures import Objective, batch_of, energy_mj
-from hilbench.tuning.search import SWEEP_CALLS, Search, Standing
+from hilbench.tuning.objective import Objective, batch_of
+from hilbench.tuning.search import SWEEP_CALLS, Candidate, Search
 from hilbench.tuning.trials import Trials
 
-Point = tuple[float, float, Standing]  # what it costs besides, and the objective
+Point = tuple[float, float, Candidate]  # what it costs besides, and its loss
 
 # What a setting may trade for the objective. The first that was observed throughout, and varies, is charted.
 _COSTS: dict[str, Callable[[CaseResult], float | None]] = {
-    "energy (mJ)": energy_mj,
-    "largest output error": lambda case: case.accuracy.max_error if case.accuracy else None,
+    "energy (mJ)": Objective.named("energy").of,
+    "largest output error": FIGURES["max_error"].of,
     "time per call (ms)": lambda case: case.latency_ms.p50 or case.latency_ms.mean,
-    "peak memory (MB)": lambda case: case.peak_memory_mb,
-    "start-up (ms)": lambda case: case.startup_ms.init,
+    "peak memory (MB)": FIGURES["memory"].of,
+    "start-up (ms)": FIGURES["init"].of,
 }
 
 
@@ -27,47 +28,52 @@ def answer(search: Search, trials: Trials, peak_share: float | None, cut_short: 
     cost, points = _trade_off(ranking, trials)
     front = pareto_front(points)
 
-    def row(standing: Standing) -> dict[str, Any]:
+    def row(candidate: Candidate) -> dict[str, Any]:
         return {
-            "params": dict(trials.plans[standing.index].case.params),
-            "value": standing.value if standing.trials else None,
-            "calls": standing.calls,
-            "within_expect": bool(standing.confirmed or (standing.excess <= 0 and not standing.rejection)),
-            "rejected": standing.rejection,
+            "params": dict(trials.plans[candidate.index].case.params),
+            "value": objective.loss(candidate.value) if candidate.trials else None,
+            "calls": candidate.calls,
+            "within_expect": bool(
+                candidate.confirmed or (candidate.violation <= 0 and not candidate.rejection)
+            ),
+            "rejected": candidate.rejection,
         }
 
     evidence = {
-        "objective": objective.value,
-        "unit": objective.unit,
+        "objective": objective.figure.name,
+        "unit": objective.figure.quantity.symbol,
         "winner": winner and row(winner) | {"value": objective.of(trials.latest[winner.index])},
         "settled": search.settled,
-        "untried": sum(standing.is_untried for standing in search.standings),
+        "untried": sum(candidate.is_untried for candidate in search.candidates),
         "share_of_peak_flops": peak_share,
         "device_s": round(search.spent_s, 3),
         "estimated_sweep_s": round(search.sweep_s, 3),
         "front_cost": cost,
-        "front": [row(standing) | {"cost": x} for x, _, standing in front],
-        "settings": [row(s) for s in (*ranking, *(s for s in search.standings if s.rejection))],
+        "front": [row(candidate) | {"cost": x} for x, _, candidate in front],
+        "settings": [row(s) for s in (*ranking, *(s for s in search.candidates if s.rejection))],
     }
-    y_label = f"{objective.label} ({objective.unit})"
-    by_rank = [(float(rank), s.value, s) for rank, s in enumerate(sorted(ranking, key=lambda s: s.level), 1)]
+    y_label = f"{objective.figure.label} ({objective.figure.quantity.symbol})".removesuffix(" ()")
+    by_rank = [
+        (float(rank), s.value, s) for rank, s in enumerate(sorted(ranking, key=lambda s: s.log_mean), 1)
+    ]
+
+    def series(name: str, points: Sequence[Point], style: Literal["line", "points"] = "points") -> Series:
+        x, y = [x for x, _, _ in points], [objective.loss(loss) for _, loss, _ in points]
+        return Series(name=name, x=x, y=list(y), style=style)
+
     charts = [
-        Chart(title=title, x_label=x_label, y_label=y_label, series=series)
-        for title, x_label, series in (
-            (
-                "Trade-off",
-                cost or "",
-                [_series("settings", points, "points"), _series("front", front, "line")],
-            ),
-            ("Settings", "rank", [_series("settings", by_rank, "points")]),
+        Chart(title=title, x_label=x_label, y_label=y_label, series=lines)
+        for title, x_label, lines in (
+            ("Trade-off", cost or "", [series("settings", points), series("front", front, "line")]),
+            ("Settings", "rank", [series("settings", by_rank)]),
         )
-        if series[0].x
+        if lines[0].x
     ]
     return Answer(
         experiment="tune",
         sentence=" ".join(_sentences(search, trials, peak_share, cut_short)),
         passed=True if winner else False if ranking and not cut_short else None,
-        cases=[trials.latest[standing.index].id for standing in ranking if standing.confirmed],
+        cases=[trials.latest[candidate.index].id for candidate in ranking if candidate.confirmed],
         evidence=evidence,
         charts=charts,
     )
@@ -82,51 +88,50 @@ def pareto_front(points: Sequence[Point]) -> list[Point]:
     return front
 
 
-def _trade_off(ranking: Sequence[Standing], trials: Trials) -> tuple[str | None, list[Point]]:
-    cases = [trials.first[standing.index] for standing in ranking]
-    for_energy, batches = trials.objective is Objective.ENERGY, {batch_of(case) for case in cases}
-    # Neither is worth a chart against itself.
-    redundant = "energy (mJ)" if for_energy else "time per call (ms)" if len(batches) == 1 else None
+def _trade_off(ranking: Sequence[Candidate], trials: Trials) -> tuple[str | None, list[Point]]:
+    cases = [trials.first[candidate.index] for candidate in ranking]
+    # The objective is not worth a chart against itself.
+    is_time = trials.objective.figure in LATENCY and len({batch_of(case) for case in cases}) == 1
+    own = [trials.objective.of(case) for case in cases]
     for name, read in _COSTS.items():
         costs = [cost for case in cases if (cost := read(case)) is not None]
-        if name != redundant and len(costs) == len(cases) and len(set(costs)) > 1:
+        is_redundant = costs == own or (is_time and name == "time per call (ms)")
+        if not is_redundant and len(costs) == len(cases) and len(set(costs)) > 1:
             return name, [(cost, s.value, s) for cost, s in zip(costs, ranking, strict=True)]
     return None, []
-
-
-def _series(name: str, points: Sequence[Point], style: Any) -> Series:
-    return Series(name=name, x=[x for x, _, _ in points], y=[y for _, y, _ in points], style=style)
 
 
 def _sentences(search: Search, trials: Trials, peak_share: float | None, cut_short: bool) -> Iterator[str]:
     objective, winner, ranking = trials.objective, search.winner, search.ranking()
 
-    def value_of(standing: Standing) -> float:
-        return (standing.confirmed and objective.of(trials.latest[standing.index])) or standing.value
+    def value_of(candidate: Candidate) -> float:
+        return (candidate.confirmed and objective.of(trials.latest[candidate.index])) or objective.loss(
+            candidate.value
+        )
 
-    def named(standing: Standing) -> str:
-        case, value = trials.latest[standing.index], value_of(standing)
-        per_item = " per item" if batch_of(case) > 1 else ""
-        return f"{label(case.params)} ({objective.label} {value:.4g} {objective.unit}{per_item})"
+    def named(candidate: Candidate) -> str:
+        case, value = trials.latest[candidate.index], value_of(candidate)
+        per_item = " per item" if batch_of(case) > 1 and objective.figure.per_call else ""
+        return f"{label(case.params)} ({objective.figure.label} {objective.figure.with_unit(f'{value:.4g}')}{per_item})"
 
     if winner:
         peak = f", at {peak_share:.0%} of peak FLOPS" if peak_share else ""
-        yield f"Best of {len(search.standings)} settings: {named(winner)}, confirmed afresh{peak}."
+        yield f"Best of {len(search.candidates)} settings: {named(winner)}, confirmed afresh{peak}."
         for other in (other for other in ranking if other.confirmed and other is not winner):
-            tied = value_of(other) <= value_of(winner)
+            tied = objective.loss(value_of(other)) <= objective.loss(value_of(winner))
             yield f"{'Tied with it, within the noise' if tied else 'Next'}: {named(other)}."
         if not search.settled:
             yield "Others are within the noise of it."
     elif cut_short:
-        yield f"Cut short after {len(trials.first)} of {len(search.standings)} settings."
-        yield from (f"Best so far, unconfirmed: {named(standing)}." for standing in ranking[:1])
+        yield f"Cut short after {len(trials.first)} of {len(search.candidates)} settings."
+        yield from (f"Best so far, unconfirmed: {named(candidate)}." for candidate in ranking[:1])
     elif ranking:
         yield f"No setting is within `expect`. Nearest: {named(ranking[0])}."
     else:
         yield "No setting can be used."
-    if not cut_short and (untried := sum(standing.is_untried for standing in search.standings)):
+    if not cut_short and (untried := sum(candidate.is_untried for candidate in search.candidates)):
         yield f"Launches are costly here, so {untried} settings that were unlikely to win were not tried."
-    reasons = [standing.rejection for standing in search.standings if standing.rejection]
+    reasons = [candidate.rejection for candidate in search.candidates if candidate.rejection]
     if reasons:
         kinds = Counter(reason.partition(":")[0].replace("missed", "missed `expect`") for reason in reasons)
         yield f"Left out: {', '.join(f'{count} {kind}' for kind, count in kinds.items())}."

@@ -13,11 +13,12 @@ from hilbench.measure.bench import Bench
 from hilbench.measure.case import CaseRun
 from hilbench.measure.plan import CasePlan
 from hilbench.measure.station import stops_the_device
+from hilbench.results.figures import PERCENTILES, figure_named
 from hilbench.results.folder import RunFolder, writing
 from hilbench.results.records import CaseResult
+from hilbench.results.telemetry import ColumnKind, column_named
 from hilbench.scenario.settings import Settings
-from hilbench.tuning import figures
-from hilbench.tuning.figures import Objective
+from hilbench.tuning.objective import SHORTEST_ENERGY_S, Objective, missed, needs_power, violation
 from hilbench.tuning.search import SWEEP_CALLS, SWEEP_WARMUP, Rejection, Trial
 
 TRIAL_WARMUP = 2
@@ -35,7 +36,7 @@ class DeviceStoppedError(Exception):
 
 def full_calls(settings: Settings, objective: Objective) -> int:
     """As the scenario says, or enough to bound the percentiles that are searched for and expected."""
-    names = {objective.value, *settings.expect.bounds()} & {"p95", "p99"}
+    names = {objective.figure.name, *settings.expect.bounds()} & {"p95", "p99"}
     return settings.measure.iterations or max([SWEEP_CALLS, *(samples_needed(int(n[1:])) for n in names)])
 
 
@@ -68,26 +69,28 @@ class Trials:
             return Rejection(
                 f"{case.status}: {next(iter(reasons.values()), 'nothing was measured')}", spent_s
             )
-        if missed := figures.missed(case, for_good=calls is not None):
-            return Rejection(f"missed: {', '.join(missed)}", spent_s)
+        if bounds := missed(case, for_good=calls is not None):
+            return Rejection(f"missed: {', '.join(bounds)}", spent_s)
         latency = case.latency_ms
         return Trial(
-            value=max(self._value(case), 1e-9),
+            value=self.objective.loss(self._value(case)),
             calls=latency.n or calls or 1,
             call_s=1 / case.pacing.achieved_hz if case.pacing else (latency.mean or 0.0) / 1e3,
             spent_s=spent_s,
             warmup=case.warmup or 0,
             spread=latency.stdev / latency.mean if latency.stdev is not None and latency.mean else None,
-            excess=figures.excess(case, plan.case.settings.expect),
+            violation=violation(case, plan.case.settings.expect),
         )
 
     def _value(self, case: CaseResult) -> float:
         if (value := self.objective.of(case)) is not None:
             return value
+        figure = self.objective.figure
+        if needs_power(figure):
+            needs = "power rails or a battery that is not being charged, and timestamped calls"
+            raise InputError(f"--for {figure.name} needs {needs}")
         raise InputError(
-            "--for energy needs power rails or a battery that is not being charged, and timestamped calls"
-            if self.objective is Objective.ENERGY
-            else f"this program gives no {self.objective.label}. Try --for mean"
+            f"this program gives no {figure.label}" + ". Try --for mean" * (figure in PERCENTILES)
         )
 
     def _trial(self, bench: Bench, index: int, calls: int) -> CasePlan:
@@ -120,10 +123,11 @@ class Trials:
     def _length(self, bench: Bench, index: int, calls: int) -> dict[str, Any]:
         """Energy cannot be read from a few calls."""
         settings = self.plans[index].case.settings
-        if settings.pipeline or not (self.objective is Objective.ENERGY or settings.expect.energy):
+        wanted = [self.objective.figure, *map(figure_named, settings.expect.bounds())]
+        if settings.pipeline or not any(map(needs_power, wanted)):
             return {"iterations": max(calls, settings.measure.rounds), "duration": None}
-        has_rails = any(probe.name.startswith("rail.") for probe in bench.hardware.probes())
-        shortest_s = 2 * figures.SHORTEST_ENERGY_S if has_rails else 1.1 * MIN_GAUGE_S
+        has_rails = any(column_named(probe.name).kind is ColumnKind.RAIL for probe in bench.hardware.probes())
+        shortest_s = 2 * SHORTEST_ENERGY_S if has_rails else 1.1 * MIN_GAUGE_S
         call_ms = self.first[index].latency_ms.mean if index in self.first else None
         # A tenth more, so that the calls that were asked for fit.
         return {"iterations": None, "duration": max(shortest_s, 1.1 * calls * (call_ms or 0.0) / 1e3)}

@@ -6,8 +6,8 @@ import pytest
 
 from benchmarks.tune_search import attempt, rugged, smooth
 from hilbench.tuning.answer import pareto_front
-from hilbench.tuning.guess import guess, places_of
-from hilbench.tuning.search import FIRST_CALLS, Rejection, Search, Trial
+from hilbench.tuning.gaussian_process import coordinates_of, posterior
+from hilbench.tuning.search import SCREENING_CALLS, Rejection, Search, Trial
 
 
 def searched(values, outcome=lambda index, calls: None, limit=None, costs=None, launch=0):
@@ -16,8 +16,10 @@ def searched(values, outcome=lambda index, calls: None, limit=None, costs=None, 
 
     def measure(index, calls):
         asked.append((index, calls))
-        excess = math.log(costs[index] / limit) if limit else -1.0
-        trial = Trial(values[index], calls or 100, 1.0, launch + (calls or 110), spread=0.02, excess=excess)
+        violation = math.log(costs[index] / limit) if limit else -1.0
+        trial = Trial(
+            values[index], calls or 100, 1.0, launch + (calls or 110), spread=0.02, violation=violation
+        )
         return outcome(index, calls) or trial
 
     search = Search([{"x": index} for index in range(len(values))])
@@ -48,32 +50,32 @@ def test_only_costly_launches_leave_settings_untried_and_never_the_best_within_t
     values, costs = [1.05**-index for index in range(100)], [1.05**index for index in range(100)]
     search, _ = searched(values, limit=1.05**40.5, costs=costs, launch=launch)
     assert search.winner.index == 40
-    assert any(standing.is_untried for standing in search.standings) == bool(launch)
+    assert any(candidate.is_untried for candidate in search.candidates) == bool(launch)
 
 
 def test_a_costly_launch_is_used_for_more_calls():
     _, asked = searched([1.0, 1.5, 2.0], launch=80)
-    assert [calls for _, calls in asked[:3]] == [FIRST_CALLS, 20, 20]
+    assert [calls for _, calls in asked[:3]] == [SCREENING_CALLS, 20, 20]
 
 
-def test_a_guess_follows_numbers_by_their_order_and_keeps_names_apart():
+def test_the_posterior_follows_numbers_by_their_order_and_keeps_names_apart():
     settings = [{"backend": name, "size": 2**power} for name in ("gpu", "cpu", "npu") for power in range(9)]
     known = {index: index % 9 + 10.0 * (index // 9) for index in range(18) if index != 4}
-    guessed = guess(places_of(settings), known)
-    assert guessed.mean[4] == pytest.approx(4, abs=0.2)
-    assert guessed.deviation[22] > 5 * guessed.deviation[4]
+    fitted = posterior(coordinates_of(settings), known)
+    assert fitted.mean[4] == pytest.approx(4, abs=0.2)
+    assert fitted.stdev[22] > 5 * fitted.stdev[4]
 
 
 def test_clear_losers_get_one_look_and_the_best_two_a_confirmation():
     search, asked = searched([9.0, 1.0, 5.0, 2.0])
-    assert sorted(asked[:4]) == [(index, FIRST_CALLS) for index in range(4)]
+    assert sorted(asked[:4]) == [(index, SCREENING_CALLS) for index in range(4)]
     assert asked[4:] == [(1, None), (3, None)]
     assert search.winner.index == 1 and search.settled
 
 
 def test_one_lucky_look_does_not_win():
     def lucky(index, calls):
-        return Trial(0.97, calls, 1.0, calls, spread=0.02) if (index, calls) == (0, FIRST_CALLS) else None
+        return Trial(0.97, calls, 1.0, calls, spread=0.02) if (index, calls) == (0, SCREENING_CALLS) else None
 
     assert searched([1.2, 1.0, 1.1], lucky)[0].winner.index == 1
 
@@ -81,26 +83,26 @@ def test_one_lucky_look_does_not_win():
 def test_a_short_trials_lead_is_believed_less_than_a_long_ones():
     short, long = Trial(0.96, 4, 1.0, 4, spread=0.05), Trial(0.97, 100, 1.0, 100, spread=0.05)
     search = Search([{"x": index} for index in range(10)])
-    for standing, trial in zip(
-        search.standings, [short, long, *[replace(short, value=1.0)] * 8], strict=True
+    for candidate, trial in zip(
+        search.candidates, [short, long, *[replace(short, value=1.0)] * 8], strict=True
     ):
-        standing.add(trial)
+        candidate.add(trial)
     assert search.ranking()[0].index == 0
-    search._allow_for_luck(search._call_variance())
-    assert [standing.index for standing in search.ranking()[:2]] == [1, 0]
+    search._shrink(search._call_variance())
+    assert [candidate.index for candidate in search.ranking()[:2]] == [1, 0]
 
 
 def test_a_leader_that_fails_its_confirmation_gives_way():
     search, _ = searched(
         [1.0, 2.0, 3.0], lambda i, calls: Rejection("no") if (i, calls) == (0, None) else None
     )
-    assert search.winner.index == 1 and search.standings[0].rejection == "no"
+    assert search.winner.index == 1 and search.candidates[0].rejection == "no"
 
 
 def test_the_winner_is_the_best_within_the_bounds():
     search, asked = searched([1.0, 2.0, 3.0, 4.0], limit=10, costs=[20, 10.2, 9.8, 5])
     assert search.winner.index == 2
-    assert [calls for index, calls in asked if index == 0] == [FIRST_CALLS]
+    assert [calls for index, calls in asked if index == 0] == [SCREENING_CALLS]
 
 
 def test_there_may_be_no_winner():

@@ -11,8 +11,7 @@ from hilbench.errors import InputError
 from hilbench.measure.options import RunOptions
 from hilbench.results.folder import load_run
 from hilbench.scenario.load import load_scenario
-from hilbench.tuning.figures import Objective
-from hilbench.tuning.session import tune
+from hilbench.tuning.tune import tune
 from tests.rig.phone import wait_until
 from tests.rig.scenarios import command, model, write_scenario
 
@@ -23,7 +22,7 @@ PRINTS = command(
 )
 
 
-def tuned(folder, device="emu:rk3566", objective=Objective.P50, **sections):
+def tuned(folder, device="emu:rk3566", objective="p50", **sections):
     scenario = load_scenario(write_scenario(folder, **sections))
     run = tune(scenario, RunOptions((device,), folder / "run"), objective)
     return run, run.manifest.answers[0]
@@ -58,9 +57,20 @@ def test_batches_are_compared_per_item_within_the_bound_on_a_call(tmp_path):
     assert answer.charts[0].x_label == "time per call (ms)"
 
 
+def test_a_figure_that_is_better_when_higher_is_maximised(tmp_path):
+    sections = {"workload": model(), "lock": {"ddr": "max"}, "sweep": {"lock.gpu": ["min", "50%", "max"]}}
+    run, answer = tuned(tmp_path, objective="throughput", **sections)
+    assert run.cases[0].params == {"lock.gpu": "max"}
+    values = [setting["value"] for setting in answer.evidence["settings"]]
+    assert values == sorted(values, reverse=True)
+    assert values[0] == pytest.approx(run.cases[0].throughput_per_s, rel=0.05)
+    with pytest.raises(InputError, match="Did you mean 'memory'"):
+        tuned(tmp_path, objective="memroy", **sections)
+
+
 def test_the_most_frugal_clock_is_not_the_fastest(tmp_path):
     sections = {"workload": model(), "lock": {"ddr": "max"}, "sweep": {"lock.gpu": ["min", "50%", "max"]}}
-    run, answer = tuned(tmp_path, "emu:tensor-g2", Objective.ENERGY, **sections)
+    run, answer = tuned(tmp_path, "emu:tensor-g2", "energy", **sections)
     sweep = hilbench.run(
         write_scenario(tmp_path, **sections, measure={"duration": 2}), "emu:tensor-g2", tmp_path / "all"
     )
@@ -96,7 +106,7 @@ def test_a_flat_battery_ends_the_search(tmp_path):
 )
 def test_mistakes_are_named(tmp_path, sections, objective, cause):
     with pytest.raises(InputError, match=cause):
-        tuned(tmp_path, objective=Objective(objective), workload=model(), **sections)
+        tuned(tmp_path, objective=objective, workload=model(), **sections)
 
 
 def test_a_failing_setting_is_left_out_and_the_winner_runs_from_elsewhere(cli, tmp_path):

@@ -9,6 +9,7 @@ from hilbench.analysis.expectations import exit_code
 from hilbench.comparison.gaps import gaps
 from hilbench.errors import ExitCode
 from hilbench.report.digest import describe_expectation, is_emulated
+from hilbench.results.figures import figure_named, observed
 from hilbench.results.folder import Run
 from hilbench.results.labels import EMULATED, case_labels, printable
 from hilbench.results.records import CaseResult
@@ -17,7 +18,7 @@ OUTCOMES = {ExitCode.FAILED: "failure", ExitCode.DEVICE: "error", ExitCode.INCON
 
 
 @dataclass(frozen=True)
-class Test:
+class JunitTest:
     """`outcome` is failure, error, skipped, or None for a pass."""
 
     name: str
@@ -34,15 +35,15 @@ def render(run: Run) -> str:
     tests = list(map(_case, run.cases, case_labels(run.cases)))
     for answer in run.manifest.answers:
         outcome = "failure" if answer.passed is False else "error" if answer.inconclusive else None
-        tests.append(Test(answer.experiment, name, outcome, answer.sentence, [answer.sentence]))
+        tests.append(JunitTest(answer.experiment, name, outcome, answer.sentence, [answer.sentence]))
     if missing := gaps(run):
-        tests.append(Test("every case finished", name, "error", " ".join(missing)))
+        tests.append(JunitTest("every case finished", name, "error", " ".join(missing)))
     elif all(case.status == "skipped" for case in run.cases):
-        tests.append(Test("something was measured", name, "error", "No case was measured."))
+        tests.append(JunitTest("something was measured", name, "error", "No case was measured."))
     return suite(name, run.manifest.created, is_emulated(run), tests)
 
 
-def suite(name: str, created: str, emulated: bool, tests: Sequence[Test]) -> str:
+def suite(name: str, created: str, emulated: bool, tests: Sequence[JunitTest]) -> str:
     outcomes = Counter(test.outcome for test in tests)
     totals = {
         "name": f"{name} (emulated)" if emulated else name,
@@ -70,7 +71,7 @@ def suite(name: str, created: str, emulated: bool, tests: Sequence[Test]) -> str
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{xml.tostring(root, encoding="unicode")}\n'
 
 
-def _case(case: CaseResult, label: str) -> Test:
+def _case(case: CaseResult, label: str) -> JunitTest:
     latency, code = case.latency_ms, exit_code([case])
     skipped = case.status == "skipped" and code != ExitCode.DEVICE
     findings = [(item.severity != "note", f"{item.code}: {item.message}") for item in case.findings]
@@ -78,8 +79,8 @@ def _case(case: CaseResult, label: str) -> Test:
         (each.verdict != "met", f"{each.verdict}: {describe_expectation(each)}") for each in case.expectations
     ]
     said = findings + expectations
-    figures = {f"{name}_ms": getattr(latency, name) for name in ("p50", "p95", "p99", "mean")}
-    return Test(
+    figures = {figure_named(name).csv_column: value for name, value in observed(case).items()}
+    return JunitTest(
         label,
         case.name,
         "skipped" if skipped else OUTCOMES.get(code),

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from hilbench.inputs.units import format_ms
 from hilbench.report import markup
-from hilbench.report.digest import Digest, digest, latencies, standing
+from hilbench.report.digest import Digest, digest, standing
+from hilbench.results.figures import PERCENTILES, by_stream
 from hilbench.results.folder import Run
 from hilbench.results.labels import INTERVALS, interval, with_stream
 
@@ -51,13 +52,13 @@ def _percentiles(run: Run, told: Digest, shown: list[int]) -> Iterator[list[obje
     for at in shown:
         case = run.cases[at]
         status = ", ".join(standing(case))
-        for stream, latency, per_s in latencies(case):
+        for stream, own in by_stream(case):
+            latency = own.latency_ms
             percentiles = [
-                format_ms(getattr(latency, name))
-                + (f" ({text})" if (text := interval(latency, name)) else "")
-                for name in ("p50", "p95", "p99")
+                format_ms(figure.of(own)) + (f" ({text})" if (text := interval(latency, figure.name)) else "")
+                for figure in PERCENTILES
             ]
-            others = map(format_ms, (latency.mean, latency.max, per_s))
+            others = map(format_ms, (latency.mean, latency.max, own.throughput_per_s))
             yield [with_stream(told.labels[at], stream), status, latency.n or "-", *percentiles, *others]
 
 

@@ -5,22 +5,23 @@ import io
 import re
 from collections.abc import Sequence
 
+from hilbench.results.figures import COMMON, LATENCY, PERCENTILES, Figure, by_stream, metrics_of
 from hilbench.results.folder import Run
 from hilbench.results.labels import printable
-from hilbench.results.records import CaseResult, StreamResult
+from hilbench.results.records import CaseResult
 
 
 def render(run: Run) -> str:
     params = list(dict.fromkeys(key for case in run.cases for key in case.params))
+    figures = [*(figure for figure in COMMON if figure not in LATENCY), *metrics_of(run.cases)]
     has_streams, answers = any(case.streams for case in run.cases), run.manifest.answers
     rows = []
     for case in run.cases:
         sentences = [each.sentence for each in answers if case.id in each.cases or not each.cases]
-        streams: Sequence[StreamResult | CaseResult] = case.streams or (case,)
-        for stream in streams:
-            row = _row(case, stream, params)
+        for stream, own in by_stream(case):
+            row = _row(own, params, figures)
             if has_streams:
-                row["stream"] = stream.name if case.streams else None
+                row["stream"] = stream
             if answers:
                 row["answers"] = " ".join(sentences)
             rows.append(row)
@@ -32,10 +33,8 @@ def render(run: Run) -> str:
     return output.getvalue()
 
 
-def _row(case: CaseResult, stream: StreamResult | CaseResult, params: list[str]) -> dict[str, object]:
-    """A case with one workload is its own stream."""
-    latency, is_first = stream.latency_ms, not case.streams or stream is case.streams[0]
-    per_item = case.latency_per_item_ms if is_first else None
+def _row(case: CaseResult, params: Sequence[str], figures: Sequence[Figure]) -> dict[str, object]:
+    intervals = case.latency_ms.intervals
     return {
         "id": case.id,
         "name": case.name,
@@ -43,23 +42,17 @@ def _row(case: CaseResult, stream: StreamResult | CaseResult, params: list[str])
         "emulated": case.device.emulated,
         **{key if "." in key or key == "variant" else f"param.{key}": case.params.get(key) for key in params},
         "status": case.status,
-        "n": latency.n,
-        **{f"{name}_ms": getattr(latency, name) for name in ("p50", "p95", "p99", "min", "mean", "max")},
+        "n": case.latency_ms.n,
+        **{figure.csv_column: figure.of(case) for figure in LATENCY},
         **{
-            f"{name}_{end}_ms": bound
-            for name in ("p50", "p95", "p99")
-            for end, bound in zip(("low", "high"), latency.intervals.get(name, (None, None)), strict=True)
+            f"{figure.name}_{end}_ms": bound
+            for figure in PERCENTILES
+            for end, bound in zip(("low", "high"), intervals.get(figure.name, (None, None)), strict=True)
         },
-        "per_item_p50_ms": per_item and per_item.p50,
-        "throughput_per_s": stream.throughput_per_s,
-        "init_ms": stream.startup_ms.init,
-        "first_ms": stream.startup_ms.first,
-        "peak_memory_mb": case.peak_memory_mb,
-        "energy_mj": case.energy.per_inference_mj if case.energy and case.energy.reliable else None,
-        "predicted_ms": (case.prediction or {}).get("latency_ms"),
-        "deadline_misses": stream.pacing and stream.pacing.misses,
+        "per_item_p50_ms": case.latency_per_item_ms and case.latency_per_item_ms.p50,
+        **{figure.csv_column: figure.of(case) for figure in figures},
         "rounds": case.rounds,
-        "fallback": stream.placement.fallback,
+        "fallback": case.placement.fallback,
         "clocks": case.checks.clocks,
         "heat": case.checks.heat,
         "expectations": " ".join(f"{result.metric}:{result.verdict}" for result in case.expectations),

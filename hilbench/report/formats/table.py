@@ -11,10 +11,11 @@ from rich.padding import Padding
 from rich.text import Text
 
 from hilbench.inputs.units import format_ms
-from hilbench.report.digest import Digest, digest, latencies, standing
+from hilbench.report.digest import Digest, digest, standing
 from hilbench.report.facts import Fact
 from hilbench.report.shapes import Stretch, histogram, layer_table, plan_stretches
 from hilbench.report.terminal import WIDTH, as_text, bars, by_device, grid, line, section, spaced, styled
+from hilbench.results.figures import FIGURES, PERCENTILES, by_stream
 from hilbench.results.folder import Run
 from hilbench.results.labels import listed, shortened, with_stream
 from hilbench.results.records import CaseResult
@@ -62,26 +63,26 @@ def view(run: Run) -> RenderableType:
 
 def _percentiles(run: Run, heading: str, labels: Mapping[int, str]) -> RenderableType:
     """The mean and the maximum stand in where a program gives no percentiles."""
-    timed = [latency for at in labels for _, latency, _ in latencies(run.cases[at]) if latency.source]
-    wanted = ["p50", "p95", "p99", *(["mean", "max"] if any(each.p99 is None for each in timed) else [])]
-    names = [name for name in wanted if any(getattr(each, name) is not None for each in timed)]
-    headings = [f"{name.replace('p', 'P')} ms" for name in names]
-    has_shape = any(each.source != "program" for each in timed)
+    timed = [own for at in labels for _, own in by_stream(run.cases[at]) if own.latency_ms.source]
+    stand_ins = [FIGURES["mean"], FIGURES["max"]] if any(own.latency_ms.p99 is None for own in timed) else []
+    figures = [each for each in (*PERCENTILES, *stand_ins) if any(each.of(own) is not None for own in timed)]
+    headings = [figure.heading for figure in figures]
+    has_shape = any(own.latency_ms.source != "program" for own in timed)
     has_room = max(map(cell_len, labels.values())) <= _SHORT_LABEL or not has_shape
     table = grid(heading, "status", "n", *headings, *["per s"] * has_room, *["histogram"] * has_shape, left=2)
     table.columns[1].no_wrap = True
     for at, label in labels.items():
         case = run.cases[at]
         samples = read_samples(run, case)
-        for index, (stream, latency, per_s) in enumerate(latencies(case)):
+        for index, (stream, own) in enumerate(by_stream(case)):
             times_ms = samples.measured(index).latency_ms
             shape = bars(list(histogram(times_ms, HISTOGRAM_BINS))) if len(times_ms) > 1 else ""
             table.add_row(
                 line(with_stream(label, stream)),
                 Text("\n").join(map(styled, standing(case))),
-                str(latency.n or "-"),
-                *(format_ms(getattr(latency, name)) for name in names),
-                *[format_ms(per_s)] * has_room,
+                str(own.latency_ms.n or "-"),
+                *(format_ms(figure.of(own)) for figure in figures),
+                *[format_ms(own.throughput_per_s)] * has_room,
                 *[Text(shape, "cyan")] * has_shape,
             )
     return spaced(table)

@@ -14,7 +14,7 @@ from hilbench.results.folder import Run
 from hilbench.results.labels import case_label, device_label, one_line
 from hilbench.results.records import CaseResult
 from hilbench.results.samples import Integers, Samples, read_samples
-from hilbench.results.telemetry import Telemetry, Values
+from hilbench.results.telemetry import Telemetry, Values, column_named
 
 try:
     from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
@@ -23,7 +23,6 @@ except ImportError as error:
 
 Packets = NDArray[np.uint8]  # one in each row
 
-_UNITS = {"hz": "Hz", "c": "°C", "pct": "%", "v": "V", "a": "A", "j": "J"}
 # Placeholders in a packet that is then copied: the time takes nine bytes as a varint.
 _TIME, _TIME_BYTES, _VALUE = 1 << 62, b"\x80" * 8 + b"\x40", -1.2345678e300
 _SHIFTS = 7 * np.arange(len(_TIME_BYTES))
@@ -152,10 +151,10 @@ def _add_calls(writer: _Writer, path: Sequence[str], calls: Samples, launch_ns: 
 
 def _add_telemetry(writer: _Writer, device: str, telemetry: Telemetry) -> None:
     times_ns = np.round(telemetry.time_s * 1e9).astype(np.int64)
-    for name, column in telemetry.starting_with("").items():
+    for name, column in telemetry.observed().items():
         seen = np.flatnonzero(~np.isnan(column))
         changed = seen[np.diff(column[seen], prepend=np.nan) != 0]
-        unit = _UNITS.get(name.rpartition("_")[2], "")
+        unit = column_named(name).kind.unit
         group = {"Hz": "clocks", "°C": "temperatures"}.get(unit, "other readings")
         track = writer.track(device, group, name, counter={"unit_name": unit})
         writer.counts(track, times_ns[changed], column[changed])

@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from hilbench.comparison.change import RISK, Change, statistic_label
+from hilbench.comparison.change import RISK, FigureChange
 from hilbench.comparison.runs import CaseComparison, Comparison
-from hilbench.inputs.units import format_ms
 from hilbench.report import markup
 from hilbench.report.digest import about
-from hilbench.report.formats.junit import OUTCOMES, Test, suite
+from hilbench.report.formats.junit import OUTCOMES, JunitTest, suite
 from hilbench.report.terminal import as_text, by_device, grid, line, section, spaced, styled
 from hilbench.results.folder import Run
 from hilbench.results.labels import EMULATED, case_labels, counted, listed, percent, with_stream
@@ -40,8 +39,8 @@ def _table(comparison: Comparison, heading: str, labels: Mapping[int, str]) -> R
     for at, label in labels.items():
         case = comparison.cases[at]
         rows = [
-            [Text(statistic_label(name)), *_figures(change)]
-            for index, (name, change) in enumerate(case.changes.items())
+            [Text(change.figure.label), *_figures(change)]
+            for index, change in enumerate(case.changes.values())
             if in_full or index == 0 or change.verdict in ("better", "worse")
         ]
         cells = [map(styled, case.verdict_words), *zip(*rows, strict=True)]
@@ -50,17 +49,17 @@ def _table(comparison: Comparison, heading: str, labels: Mapping[int, str]) -> R
 
 
 def as_markdown(comparison: Comparison) -> str:
-    def cell(change: Change | None) -> str:
+    def cell(change: FigureChange | None) -> str:
         return f"{percent(change.change_pct)} ({_interval(change)})" if change else "-"
 
     rows = []
     for label, case in comparison.labelled:
         typical = next(iter(case.changes.values()), None)
-        times = map(format_ms, (typical.baseline_ms, typical.candidate_ms) if typical else (None, None))
+        values = _values(typical) if typical else ["-", "-"]
         tails = (cell(case.changes.get(name)) for name in ("p95", "p99"))
-        of_mean = " in the mean" if "mean" in case.changes else ""
-        rows.append([label, ", ".join(case.verdict_words), *times, cell(typical) + of_mean, *tails])
-    headings = ["case", "verdict", "before ms", "after ms", "P50 change", "P95 change", "P99 change"]
+        of_what = f" in {typical.figure.label}" if typical and typical.figure.name != "p50" else ""
+        rows.append([label, ", ".join(case.verdict_words), *values, cell(typical) + of_what, *tails])
+    headings = ["case", "verdict", "before", "after", "P50 change", "P95 change", "P99 change"]
     return markup.document(
         f"## {markup.escaped(_title(comparison))}",
         f"**{comparison.verdict.capitalize()}**: {markup.escaped(_outcome(comparison))}",
@@ -74,18 +73,18 @@ def as_junit(comparison: Comparison) -> str:
     tests = []
     for label, case in comparison.labelled:
         details = [
-            f"{statistic_label(name)} {percent(change.change_pct)} ({_interval(change)})"
-            for name, change in case.changes.items()
+            f"{change.figure.label} {percent(change.change_pct)} ({_interval(change)})"
+            for change in case.changes.values()
         ]
         outcome = (
             "skipped" if case.verdict == "skipped" else OUTCOMES.get(case.exit_code(comparison.allow_suspect))
         )
         message = f"{', '.join(case.verdict_words)}: {'; '.join([*_remarks(case), *details])}"
         output = [*details, *map(str, case.differences)]
-        tests.append(Test(label, case.candidate.name, outcome, message, output))
+        tests.append(JunitTest(label, case.candidate.name, outcome, message, output))
     if comparison.exit_code and not any(test.outcome in OUTCOMES.values() for test in tests):
         tests.append(
-            Test("comparison", comparison.candidate.manifest.name, "error", " ".join(comparison.notes))
+            JunitTest("comparison", comparison.candidate.manifest.name, "error", " ".join(comparison.notes))
         )
     return suite(_title(comparison), comparison.candidate.manifest.created, comparison.emulated, tests)
 
@@ -140,12 +139,19 @@ def _named(cases: Sequence[CaseResult], run: Run) -> str:
     return listed([labels[case.id] for case in cases], 10)
 
 
-def _figures(change: Change) -> list[Text]:
+def _figures(change: FigureChange) -> list[Text]:
     style = {"worse": "red", "better": "green", "not-enough-data": "dim"}.get(change.verdict, "")
-    times = [Text(f"{format_ms(time_ms)} ms") for time_ms in (change.baseline_ms, change.candidate_ms)]
-    return [*times, Text(percent(change.change_pct), style), Text(_interval(change), style)]
+    return [
+        *map(Text, _values(change)),
+        Text(percent(change.change_pct), style),
+        Text(_interval(change), style),
+    ]
 
 
-def _interval(change: Change) -> str:
+def _values(change: FigureChange) -> list[str]:
+    return [change.figure.spelt(value) for value in (change.baseline, change.candidate)]
+
+
+def _interval(change: FigureChange) -> str:
     low, high = map(percent, change.interval_pct)
     return "too few" if low == high == "?" else f"{low.rstrip('%')}..{high}"

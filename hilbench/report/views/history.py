@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from hilbench.comparison.change import movements
-from hilbench.comparison.history import CaseHistory, History, Point
+from hilbench.comparison.history import CaseHistory, History
 from hilbench.inputs.units import format_ms
 from hilbench.report.terminal import bars, by_device, grid, line, section, spaced, styled
 from hilbench.results.labels import EMULATED, case_labels, shortened, with_stream
@@ -24,48 +24,51 @@ def view(history: History) -> RenderableType:
         details += section(with_stream(label, each.stream), [*every_run, *_events(each)])
     warning = [line(EMULATED, "yellow")] if any(case.device.emulated for case in latest) else []
     closing = (
-        f"A change is one of {history.min_effect_pct:g}% or more from the first valid run since the last."
+        f"A change is one of {history.min_effect_pct:g}% or more from the valid run before, or from the first "
+        "since the last change."
     )
     return Group(*warning, Text(), *tables, *details, line(closing, "dim"))
 
 
 def _table(history: History, heading: str, labels: Mapping[int, str]) -> RenderableType:
-    table = grid(heading, f"last {TREND_RUNS} runs", "runs", "first ms", "last ms", "changes", left=2)
+    table = grid(heading, f"last {TREND_RUNS} runs", "runs", "first", "last", "changes", left=2)
     for at, label in labels.items():
         each = history.cases[at]
-        times_ms = [_typical_ms(point) for point in each.points]
+        values = _values(each)
         table.add_row(
             line(with_stream(label, each.stream)),
-            _trend(times_ms[-TREND_RUNS:], history.min_effect_pct),
-            str(len(times_ms)),
-            *map(format_ms, (times_ms[0], times_ms[-1])),
+            _trend(values[-TREND_RUNS:], history.min_effect_pct),
+            str(len(values)),
+            *("-" if value is None else each.figure.spelt(value) for value in (values[0], values[-1])),
             str(sum(point.changed for point in each.points)),
         )
     return spaced(table)
 
 
-def _typical_ms(point: Point) -> float | None:
-    return point.time_ms("p50") or point.time_ms("mean")
+def _values(history: CaseHistory) -> list[float | None]:
+    """The mean stands in where a run has no P50."""
+    name = history.figure.name
+    return [point.value(name) or (point.value("mean") if name == "p50" else None) for point in history.points]
 
 
-def _trend(times_ms: Sequence[float | None], min_effect_pct: float) -> str:
+def _trend(values: Sequence[float | None], min_effect_pct: float) -> str:
     """The full height stands for four smallest effects at least, so that noise looks flat."""
-    known = [time_ms for time_ms in times_ms if time_ms] or [1.0]
+    known = [value for value in values if value] or [1.0]
     low = min(known)
     span = max(max(known) - low, 4 * low * min_effect_pct / 100)
-    return bars([(1 + 7 * (time_ms - low) / span) / 8 if time_ms else 0 for time_ms in times_ms])
+    return bars([(1 + 7 * (value - low) / span) / 8 if value else 0 for value in values])
 
 
 def _runs(history: CaseHistory) -> RenderableType:
-    table = grid("run", "date", "P50 ms", "P95 ms", "P99 ms", "", left=2)
+    table = grid("run", "date", history.figure.heading, "P95 ms", "P99 ms", "", left=2)
     table.show_edge = False
-    for point in history.points:
-        times = (_typical_ms(point), point.time_ms("p95"), point.time_ms("p99"))
+    for point, value in zip(history.points, _values(history), strict=True):
+        is_news = point.changed or (point.verdict == "not-enough-data" and point.case.status == "valid")
         table.add_row(
             line(shortened(point.run.path.name, 26)),
             line(point.run.manifest.created[:10]),
-            *map(format_ms, times),
-            styled(str(point.verdict) if point.changed else point.case.status),
+            *map(format_ms, (value, point.value("p95"), point.value("p99"))),
+            styled(str(point.verdict).replace("-", " ") if is_news else point.case.status),
         )
     return table
 
@@ -73,10 +76,11 @@ def _runs(history: CaseHistory) -> RenderableType:
 def _events(history: CaseHistory) -> Iterator[Text]:
     for point in history.points:
         name = line(f" in {point.run.path.name}")
-        if point.case.status in ("suspect", "failed"):
-            codes = dict.fromkeys(item.code for item in point.case.findings if item.severity != "note")
-            yield Text.assemble(styled(point.case.status), name, line(f", not judged: {', '.join(codes)}"))
-        elif point.changed and point.since:
+        if point.changed and point.since:
             moved = f": {', '.join(movements(point.changes))} since {point.since.path.name}"
             yield Text.assemble(styled(str(point.verdict)), name, line(moved))
             yield from (line(f"  {difference}", "dim") for difference in point.differences)
+        if point.case.status in ("suspect", "failed"):
+            codes = dict.fromkeys(item.code for item in point.case.findings if item.severity != "note")
+            why = f"{'' if point.since else ', not judged'}: {', '.join(codes)}"
+            yield Text.assemble(styled(point.case.status), name, line(why))

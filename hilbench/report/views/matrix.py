@@ -5,7 +5,7 @@ from collections import defaultdict
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from hilbench.comparison.matrix import Backend, Cell, Matrix, Setup
+from hilbench.comparison.matrix import BackendRuling, Cell, Deployment, Matrix
 from hilbench.inputs.units import format_ms
 from hilbench.report.terminal import grid, line, styled
 from hilbench.results.labels import EMULATED
@@ -14,9 +14,9 @@ from hilbench.results.labels import EMULATED
 def view(matrix: Matrix) -> RenderableType:
     by_device: dict[str, list[Cell]] = defaultdict(list)
     for cell in matrix.cells:
-        by_device[_device(cell.setup)].append(cell)
+        by_device[_device(cell.deployment)].append(cell)
     parts: list[RenderableType] = []
-    if any(cell.setup.emulated for cell in matrix.cells):
+    if any(cell.deployment.emulated for cell in matrix.cells):
         parts.append(line(f"{EMULATED}\n", "yellow"))
     for device, cells in by_device.items():
         table = grid("model", "precision", "best", "the others", left=4)
@@ -25,8 +25,8 @@ def view(matrix: Matrix) -> RenderableType:
             others = [_backend(backend, runtimes) for backend in cell.backends if backend is not cell.best]
             best = _backend(cell.best, runtimes) if cell.best else line("none")
             table.add_row(
-                line(_model(cell.setup, cells)),
-                line(cell.setup.precision or "-"),
+                line(_model(cell.deployment, cells)),
+                line(cell.deployment.precision or "-"),
                 best,
                 Text("\n").join(others),
             )
@@ -37,30 +37,30 @@ def view(matrix: Matrix) -> RenderableType:
     return Group(*parts)
 
 
-def _device(setup: Setup) -> str:
-    name = setup.device_model or setup.address
+def _device(deployment: Deployment) -> str:
+    name = deployment.device_model or deployment.address
     facts = {
-        "SoC": setup.soc,
-        "GPU driver": setup.gpu_driver_version,
-        "NPU driver": setup.npu_driver_version,
-        "build": setup.build,
+        "SoC": deployment.soc,
+        "GPU driver": deployment.gpu_driver_version,
+        "NPU driver": deployment.npu_driver_version,
+        "build": deployment.build,
     }
     known = ", ".join(f"{what} {value}" for what, value in facts.items() if value)
-    return f"{name or setup.soc}{' (emulated)' if setup.emulated else ''}\n{known}".strip()
+    return f"{name or deployment.soc}{' (emulated)' if deployment.emulated else ''}\n{known}".strip()
 
 
-def _model(setup: Setup, beside: list[Cell]) -> str:
-    versions = {cell.setup.model_sha256 for cell in beside if cell.setup.model == setup.model}
+def _model(deployment: Deployment, beside: list[Cell]) -> str:
+    versions = {cell.deployment.model_sha256 for cell in beside if cell.deployment.model == deployment.model}
     parts = [
-        setup.model,
-        (setup.model_sha256 or "")[:8] if len(versions) > 1 else "",
-        f"batch {setup.batch}" if setup.batch else "",
-        "x".join(map(str, setup.shape or ())),
+        deployment.model,
+        (deployment.model_sha256 or "")[:8] if len(versions) > 1 else "",
+        f"batch {deployment.batch}" if deployment.batch else "",
+        "x".join(map(str, deployment.shape or ())),
     ]
     return " ".join(filter(None, parts))
 
 
-def _backend(backend: Backend, with_runtime: bool) -> Text:
+def _backend(backend: BackendRuling, with_runtime: bool) -> Text:
     name = f"{backend.runtime} {backend.name}" if with_runtime else backend.name
     time = f"{format_ms(backend.latency_ms)} ms"
     remark = {

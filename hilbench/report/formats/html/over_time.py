@@ -11,7 +11,6 @@ from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 
 from hilbench.inputs.units import format_ms
-from hilbench.report.digest import latencies
 from hilbench.report.formats.html.canvas import (
     BAD,
     DOUBT,
@@ -26,8 +25,9 @@ from hilbench.report.formats.html.canvas import (
     thinned,
 )
 from hilbench.report.timeline import Round
+from hilbench.results.figures import by_stream
 from hilbench.results.records import CaseResult
-from hilbench.results.telemetry import Telemetry, Values
+from hilbench.results.telemetry import ColumnKind, Telemetry, Values
 
 Entries = list[tuple[str, Artist]]
 Curves = dict[str, tuple[Values, Values]]
@@ -76,7 +76,7 @@ def _latency(
 ) -> Entries:
     entries: Entries = []
     streams = {}
-    for index, (name, _, _) in enumerate(latencies(case)):
+    for index, (name, _) in enumerate(by_stream(case)):
         own = [each.samples.measured(index) for each in rounds]
         times_ms = np.concatenate([each.latency_ms for each in own])
         if not len(times_ms):
@@ -144,22 +144,15 @@ def _histograms(side: Axes, beside: Axes, streams: dict[int, Values]) -> None:
 
 
 def _clocks_mhz(telemetry: Telemetry) -> dict[str, Values]:
-    """A thermal cap that the frequency node misses lowers the clock all the same."""
-    clocks = [name.removesuffix(".freq_hz") for name in telemetry.columns if name.endswith(".freq_hz")]
-    return {
-        clock: np.minimum(
-            telemetry.get(f"{clock}.freq_hz"), np.nan_to_num(telemetry.get(f"{clock}.cap_hz"), nan=np.inf)
-        )
-        / 1e6
-        for clock in clocks
-    }
+    clocks = telemetry.all_of(ColumnKind.FREQUENCY)
+    return {clock.part: telemetry.capped(clock.part, freq_hz) / 1e6 for clock, freq_hz in clocks.items()}
 
 
 def _hottest_c(telemetry: Telemetry) -> dict[str, Values]:
     """A phone has dozens of sensors, so each role is drawn by its hottest."""
     by_role = defaultdict(list)
-    for name, values in telemetry.starting_with("temp.").items():
-        by_role[name.split(".")[1]].append(values)
+    for sensor, values in telemetry.all_of(ColumnKind.TEMPERATURE).items():
+        by_role[sensor.part].append(values)
     return {role: max(columns, key=np.nanmax) for role, columns in by_role.items()}
 
 

@@ -11,12 +11,13 @@ from markupsafe import Markup
 
 from hilbench.comparison.differences import circumstances
 from hilbench.inputs.units import format_ms
-from hilbench.report.digest import describe_expectation, digest, latencies, standing
+from hilbench.report.digest import describe_expectation, digest, standing
 from hilbench.report.facts import facts_of
 from hilbench.report.formats.html import answers, distributions, over_time, overview, prediction
 from hilbench.report.formats.html.canvas import styled
 from hilbench.report.shapes import histogram, layer_table, plan_stretches
 from hilbench.report.timeline import Round, rounds_of
+from hilbench.results.figures import by_stream
 from hilbench.results.folder import Run
 from hilbench.results.labels import INTERVALS, device_label, interval, printable, with_stream
 from hilbench.results.records import CaseResult, Latency
@@ -50,7 +51,8 @@ def render(run: Run) -> str:
         samples = read_samples(run, case)
         if at in drawn:
             rounds[at] = rounds_of(run, case, samples)
-        for index, (stream, latency, per_s) in enumerate(latencies(case)):
+        for index, (stream, own) in enumerate(by_stream(case)):
+            latency, per_s = own.latency_ms, own.throughput_per_s
             name, times_ms = with_stream(label, stream), samples.measured(index).latency_ms
             rows.append(PercentileRow(at, name, case, latency, per_s, _spark(times_ms)))
             if at in compared and (latency.p50 or latency.mean):

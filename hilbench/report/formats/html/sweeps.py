@@ -11,7 +11,6 @@ from matplotlib.artist import Artist
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 
 from hilbench.inputs.units import format_ms, split_quantity
-from hilbench.report.digest import latencies
 from hilbench.report.formats.html.canvas import (
     BAD,
     CHARACTER,
@@ -23,6 +22,7 @@ from hilbench.report.formats.html.canvas import (
     colour,
     scale_latency,
 )
+from hilbench.results.figures import by_stream
 from hilbench.results.labels import case_label, shortened
 from hilbench.results.records import CaseResult
 
@@ -76,10 +76,10 @@ def _values(points: Sequence[_Point]) -> dict[str, list[str]]:
 def _points(cases: Sequence[CaseResult]) -> list[_Point]:
     """`keys` has only what varies. The scenario, the device and the stream count as keys."""
     points = [
-        _Point(case, _keys(case, stream), time_ms, latency.p99)
+        _Point(case, _keys(case, stream), time_ms, own.latency_ms.p99)
         for case in cases
-        for stream, latency, _ in latencies(case)
-        if (time_ms := latency.p50 or latency.mean)
+        for stream, own in by_stream(case)
+        if (time_ms := own.latency_ms.p50 or own.latency_ms.mean)
     ]
     if len({str(point.keys) for point in points}) < len(points):
         points = [replace(point, keys=point.keys | {"scenario": point.case.name}) for point in points]

@@ -14,7 +14,7 @@ from hilbench.results.folder import Run, RunFolder, load_run, write_atomically, 
 from hilbench.results.records import CaseResult
 from hilbench.scenario.load import Scenario
 from hilbench.tuning.answer import answer
-from hilbench.tuning.figures import Objective
+from hilbench.tuning.objective import Objective
 from hilbench.tuning.peak import share_of_peak_flops
 from hilbench.tuning.search import Search
 from hilbench.tuning.trials import DeviceStoppedError, Trials, full_calls, trial_folder
@@ -23,10 +23,9 @@ from hilbench.tuning.winner import winner_yaml
 WINNER_FILE = "winner.yaml"
 
 
-def tune(
-    scenario: Scenario, options: RunOptions, objective: Objective = Objective.P50, warmup: int | None = None
-) -> Run:
+def tune(scenario: Scenario, options: RunOptions, figure: str = "p50", warmup: int | None = None) -> Run:
     """Whatever is raised, the device has been put back and the folder says how far the search came."""
+    objective = Objective.named(figure)
     _check(scenario, options)
     with planned(scenario, options) as stations:
         (station,) = stations
@@ -75,11 +74,11 @@ def _worklist(station: Station) -> Worklist:
 
 def _shown_cases(search: Search, trials: Trials, cut_short: bool) -> list[CaseResult]:
     """The confirmed settings or, without any, one for each way in which the others fell short."""
-    shown = [standing for standing in search.ranking() if standing.confirmed]
+    shown = [candidate for candidate in search.ranking() if candidate.confirmed]
     if not shown and not cut_short:
-        rejected = {s.rejection.partition(":")[0]: s for s in search.standings if s.rejection}
+        rejected = {s.rejection.partition(":")[0]: s for s in search.candidates if s.rejection}
         shown = [*search.ranking()[:1], *rejected.values()]
-    return [trials.latest[standing.index] for standing in shown]
+    return [trials.latest[candidate.index] for candidate in shown]
 
 
 def _file(
