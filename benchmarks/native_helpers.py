@@ -22,9 +22,8 @@ from benchmarks.bars import missed, report
 from hilbench.native import runner_for, sampler_argv, sampler_for
 from hilbench.protocol import Decoder, Info, Sample, Tick
 from hilbench.scenario.settings import Measure
-from hilbench.scenario.workload import Workload
-from hilbench.workloads.litert_c import examples
-from hilbench.workloads.litert_c.records import Records
+from hilbench.workloads.runner import examples
+from hilbench.workloads.runner.records import Records
 
 NODES, RATE_HZ, SAMPLING_S = 60, 100, 10
 PAIRS, BLOCK_S = 240, 0.3
@@ -82,8 +81,9 @@ def runner_command(model, library, folder):
 
     described = subprocess.run(command("describe"), capture_output=True, text=True, check=True).stdout
     inputs = Records.of({info.key: info.value for info in decoded(described, Info)}).inputs
-    example = examples.first(Workload(runtime="litert"), inputs)
-    (folder / "inputs").write_bytes(examples.packed([example], inputs))
+    ports = list(map(examples.port_of, inputs))
+    example = examples.first(ports, (), None, None)
+    (folder / "inputs").write_bytes(examples.packed([example], ports))
     return [*command("time"), "--inputs", folder / "inputs"]
 
 

@@ -18,8 +18,8 @@ from pathlib import Path
 import onnx
 
 from benchmarks.bars import missed, report
-from hilbench.workloads.runner import tensors, timing
-from hilbench.workloads.runner.engine import Job
+from hilbench.workloads.runner.loop import tensors, timing
+from hilbench.workloads.runner.loop.engine import RunnerJob
 from tests.workloads import models
 
 BAR_SHARE, BAR_US = 0.01, 20.0
@@ -52,8 +52,8 @@ def each_us(loop, calls):
 
 
 def measure(engine_name, model, pipe):
-    job = Job(engine_name, "time", str(model), str(model.parent), threads=1)
-    engine = importlib.import_module(f"hilbench.workloads.runner.{engine_name}").load(job)
+    job = RunnerJob(engine_name, "time", str(model), str(model.parent), threads=1)
+    engine = importlib.import_module(f"hilbench.workloads.{engine_name}.python.engine").load(job)
     _, inputs = next(tensors.examples(engine.ports(), [], None, None))
     bound, bare = engine.bind(inputs), bare_call(engine_name, inputs, engine)
 

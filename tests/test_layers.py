@@ -6,7 +6,8 @@ from pathlib import Path
 import hilbench
 
 LAYERS = (
-    *("errors", "protocol", "inputs", "profile", "native", "transport", "results", "model", "scenario"),
+    *("errors", "vocabulary", "protocol", "inputs", "profile", "libraries", "native", "transport"),
+    *("results", "formats", "model", "scenario"),
     *("device", "emulator", "addresses", "analysis", "tracing", "workloads", "experiments", "measure"),
     *("tuning", "comparison", "report", "lab", "api", "cli"),
 )

@@ -9,10 +9,10 @@ import yaml
 from pydantic import BeforeValidator, Field, field_validator
 
 from hilbench.errors import InputError
+from hilbench.formats.graph.kinds import Kind
 from hilbench.inputs import shipped
 from hilbench.inputs.document import Document, load_document
 from hilbench.inputs.schema import Count, Listed, Lower, Schema, check_format, lower_keys, validate
-from hilbench.model.graphs.kinds import Kind
 from hilbench.model.terms import Term
 
 FORMAT = 1

@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from hilbench.formats.graph.kinds import HEAVY
 from hilbench.model import terms
 from hilbench.model.compute import PRECISIONS, Compute, Precision, Unit, UnitName, prior
 from hilbench.model.graphs import Layer
-from hilbench.model.graphs.kinds import HEAVY
 
 Array = NDArray[np.float64]
 Clocks = Mapping[str, float]

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from hilbench.errors import InputError
+from hilbench.formats.graph.fusing import fuse_operators
 from hilbench.inputs.names import unknown
 from hilbench.model.compute import PRECISIONS, Compute
 from hilbench.model.costs import Settings, layer_costs
 from hilbench.model.graphs import Graph
-from hilbench.model.graphs.fusing import fuse_operators
 from hilbench.model.options import Options
 from hilbench.model.plan import Plan, Step, describe
 from hilbench.model.policies import HEURISTICS, optimal

@@ -1,18 +1,20 @@
-"""Two small C programs, built on demand for a device: the sampler, and the runner of LiteRT's C API."""
+"""Two small C programs, built on demand for a device: the sampler, and the runner of the runtimes' C APIs."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from hilbench.errors import InputError
+from hilbench.libraries.platforms import Libc, Platform
 
 
 def sampler_for(
     abi: str | None, android: bool, prebuilt: Path | None = None, required: bool = False
 ) -> Path | None:
     """A sampler for `abi`, which is Android's `ro.product.cpu.abi` or `uname -m`, or None if none can be built."""
-    from hilbench.native import build, elf
-    from hilbench.native.architectures import architecture_of
-    from hilbench.native.compilers import Libc, compilers_for
+    from hilbench.libraries import elf
+    from hilbench.libraries.platforms import architecture_of
+    from hilbench.native import build
+    from hilbench.native.compilers import compilers_for
 
     if prebuilt:
         elf.require_fit(prebuilt, abi)
@@ -30,7 +32,8 @@ def sampler_for(
 
 def runner_for(library: Path) -> Path:
     """A runner that can load `library`: one for the same processor and the same C library."""
-    from hilbench.native import build, elf
+    from hilbench.libraries import elf
+    from hilbench.native import build
     from hilbench.native.compilers import NDK_VARIABLES, compilers_for
 
     binary = elf.read(library)
@@ -46,6 +49,15 @@ def runner_for(library: Path) -> Path:
             f"set {NDK_VARIABLES[0]}, or name a prebuilt one as `runner`"
         )
     return build.cached(build.RUNNER, binary.architecture, compilers)
+
+
+def runner_on(platform: Platform) -> Path:
+    from hilbench.native import build
+    from hilbench.native.compilers import compilers_for
+
+    return build.cached(
+        build.RUNNER, platform.architecture, compilers_for(platform.architecture, [platform.libc])
+    )
 
 
 def sampler_argv(program: str, paths: Sequence[str], whole: Sequence[str], rate_hz: float) -> tuple[str, ...]:

@@ -1,16 +1,15 @@
 """Compiling a helper, once for each compiler and each version of the sources."""
 
-import contextlib
 import hashlib
 import os
 import subprocess
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from hilbench.errors import InputError, install_command
-from hilbench.native.architectures import Architecture
+from hilbench.libraries.cache import cache_folder, creating
+from hilbench.libraries.platforms import Architecture
 from hilbench.native.compilers import Compiler
 
 SOURCES = Path(__file__).with_name("c")
@@ -21,21 +20,16 @@ TIMEOUT_S = 600  # zig first builds its C library
 @dataclass(frozen=True)
 class Helper:
     name: str
-    sources: tuple[str, ...]
+    folders: tuple[Path, ...]
     libraries: tuple[str, ...]
 
-
-_COMMON = ("timing.c", "records.c")
-SAMPLER = Helper("sampler", ("sampler.c", "nodes.c", *_COMMON), ("-lm",))
-RUNNER = Helper(
-    "runner",
-    ("runner.c", "settings.c", "tflite.c", "delegates.c", "tensors.c", "steps.c", *_COMMON),
-    ("-lm", "-ldl"),
-)
+    def files(self, pattern: str) -> list[Path]:
+        return [file for folder in self.folders for file in sorted(folder.glob(pattern))]
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "hilbench" / "native"
+_ENGINES = sorted(SOURCES.parent.parent.glob("workloads/*/c"))
+SAMPLER = Helper("sampler", (SOURCES / "common", SOURCES / "sampler"), ("-lm",))
+RUNNER = Helper("runner", (SOURCES / "common", SOURCES / "runner", *_ENGINES), ("-lm", "-ldl"))
 
 
 def cached(helper: Helper, architecture: Architecture, compilers: Sequence[Compiler]) -> Path:
@@ -45,11 +39,13 @@ def cached(helper: Helper, architecture: Architecture, compilers: Sequence[Compi
             f"no C compiler here can build the native {helper.name} for {architecture.name}. Install "
             f"{architecture.gnu_triple}-gcc, or the 'zig' extra: {install_command('zig')}"
         )
-    sources = b"".join(file.read_bytes() for file in sorted(SOURCES.glob("*.[ch]")))
+    sources = b"".join(file.read_bytes() for file in helper.files("*.[ch]"))
     programs = {}
     for compiler in compilers:
         digest = hashlib.sha256(repr((compiler, FLAGS, helper)).encode() + sources).hexdigest()[:16]
-        programs[compiler] = cache_folder() / f"{architecture.name}-{digest}" / f"hilbench-{helper.name}"
+        programs[compiler] = (
+            cache_folder() / "native" / f"{architecture.name}-{digest}" / f"hilbench-{helper.name}"
+        )
     if built := next(filter(os.path.isfile, programs.values()), None):
         return built
     failures = []
@@ -64,7 +60,7 @@ def cached(helper: Helper, architecture: Architecture, compilers: Sequence[Compi
 
 
 def compile_to(program: Path, helper: Helper, compiler: Compiler) -> None:
-    sources = [str(SOURCES / name) for name in helper.sources]
+    sources = [*(f"-I{folder}" for folder in helper.folders), *map(str, helper.files("*.c"))]
     command = [*compiler, *FLAGS, *sources, "-o", str(program), *helper.libraries]
     try:
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=TIMEOUT_S)
@@ -72,15 +68,3 @@ def compile_to(program: Path, helper: Helper, compiler: Compiler) -> None:
         raise InputError(f"{compiler[0]} did not run to its end: {error}") from error
     if done.returncode:
         raise InputError(f"{' '.join(compiler)} said: {done.stderr.strip()[-1000:]}")
-
-
-@contextlib.contextmanager
-def creating(path: Path) -> Iterator[Path]:
-    """A draft that becomes `path` once it is whole, since runs on several devices share the cache."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            yield (draft := Path(folder) / path.name)
-            draft.replace(path)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written ({error.strerror}): set XDG_CACHE_HOME") from error

@@ -8,11 +8,9 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
 
-from hilbench.native.architectures import BY_ABI, Architecture
+from hilbench.libraries.platforms import BY_ABI, Architecture, Libc
 
-Libc = Literal["static", "glibc", "bionic"]
 Compiler = tuple[str, ...]  # a command, with the flags that choose the target
 
 ANDROID_API = 21

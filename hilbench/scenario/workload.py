@@ -6,9 +6,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from hilbench.inputs.schema import Count, HostPath, Listed, Lower, Schema, Shape, Word
+from hilbench.inputs.schema import Count, HostPath, Listed, Lower, Schema, Shape, Word, lower_keys
 from hilbench.inputs.units import SECONDS
 from hilbench.model.options import Options
+from hilbench.vocabulary import is_cpu
 
 
 def _compiles(pattern: str) -> str:
@@ -39,6 +40,7 @@ def _words(value: object) -> object:
 Pattern = Annotated[str, AfterValidator(_compiles)]
 Text = Annotated[str, BeforeValidator(_spelt_out)]
 Positive = Annotated[Count, Field(ge=1)]
+Version = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,63}$")]
 HostPaths = Annotated[tuple[HostPath, ...], Listed]
 
 
@@ -95,6 +97,7 @@ class Workload(Schema):
     generated_tokens: Positive | None = None
 
     backend: Word | None = None
+    optional: bool = False
     accelerator: str | None = None
     delegate: HostPath | None = None
     precision: Word | None = None
@@ -111,6 +114,7 @@ class Workload(Schema):
     check: OutputCheck | None = None
 
     library: HostPaths = ()
+    versions: Annotated[dict[str, Version], BeforeValidator(lower_keys)] = Field(default_factory=dict)
     runner: HostPath | None = None
     program: HostPath | None = None
     viewer: HostPath | None = None
@@ -120,6 +124,11 @@ class Workload(Schema):
     samples: SamplePattern | None = None
     files: HostPaths = ()
     env: dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], Text] = Field(default_factory=dict)
+
+    @property
+    def is_optional(self) -> bool:
+        """Whether the case is skipped on a device that lacks its backend. Every device has a CPU."""
+        return self.optional and not is_cpu(self.backend)
 
     @field_validator("check", mode="before")
     @classmethod

@@ -1,4 +1,4 @@
-"""One file per runtime: build its command line, and parse what it prints."""
+"""The runtimes. Each is one folder, or one file, and one line here."""
 
 from importlib.metadata import EntryPoint, entry_points
 
@@ -10,20 +10,24 @@ ENTRY_POINT_GROUP = "hilbench.runtimes"
 
 _BUILT_IN = {
     "command": "hilbench.workloads.command:Command",
-    "onnxruntime": "hilbench.workloads.python.onnxruntime:OnnxRuntime",
-    "litert": "hilbench.workloads.litert:AnyLiteRt",
-    "ncnn": "hilbench.workloads.python.ncnn:Ncnn",
-    "benchmark_model": "hilbench.workloads.stock.benchmark_model:BenchmarkModel",
-    "onnxruntime_perf_test": "hilbench.workloads.stock.onnxruntime_perf_test:PerfTest",
-    "benchncnn": "hilbench.workloads.stock.benchncnn:BenchNcnn",
-    "qnn-net-run": "hilbench.workloads.stock.qnn_net_run:QnnNetRun",
-    "llama-bench": "hilbench.workloads.stock.llama_bench:LlamaBench",
+    "onnxruntime": "hilbench.workloads.onnxruntime.runtime:OnnxRuntime",
+    "litert": "hilbench.workloads.litert.runtime:LiteRt",
+    "ncnn": "hilbench.workloads.ncnn.runtime:Ncnn",
+    "benchmark_model": "hilbench.workloads.litert.benchmark_model:BenchmarkModel",
+    "onnxruntime_perf_test": "hilbench.workloads.onnxruntime.perf_test:PerfTest",
+    "benchncnn": "hilbench.workloads.ncnn.benchncnn:BenchNcnn",
+    "qnn-net-run": "hilbench.workloads.qnn.net_run:QnnNetRun",
+    "llama-bench": "hilbench.workloads.llama.bench:LlamaBench",
     "mnn": "hilbench.workloads.stock.mnn:Mnn",
     "mindspore": "hilbench.workloads.stock.mindspore:MindSpore",
-    "rknn_benchmark": "hilbench.workloads.stock.rknn_benchmark:RknnBenchmark",
+    "rknn_benchmark": "hilbench.workloads.stock.rknn:RknnBenchmark",
     "frames": "hilbench.workloads.frames:Frames",
     "app": "hilbench.workloads.app.runtime:AndroidApp",
 }
+
+
+def built_in_runtimes() -> list[Runtime]:
+    return list(map(runtime_named, _BUILT_IN))
 
 
 def runtime_named(name: str) -> Runtime:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from hilbench.device.site import Launch, Site
 from hilbench.errors import HilbenchError
 from hilbench.inputs.names import unknown
+from hilbench.libraries.artifacts import Artifact, UnpublishedError
+from hilbench.libraries.platforms import Platform
 from hilbench.results.records import Finding, Latency, Layer, Placement, Startup
 from hilbench.scenario.workload import Workload
 from hilbench.workloads import model_files
@@ -57,6 +59,7 @@ class Outcome:
     placement: Placement = field(default_factory=Placement)
     layers: tuple[Layer, ...] = ()
     peak_memory_mb: float | None = None
+    threads: int | None = None  # that the runtime used on the CPU
     metrics: Mapping[str, float] = field(default_factory=dict)
     software: Mapping[str, Any] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
@@ -103,6 +106,14 @@ class Runtime(ABC):
         if "model" in self.keys:
             yield from model_files.problems(workload, self.name, self.formats)
 
+    def published(self, workload: Workload, platform: Platform) -> list[Artifact]:
+        """The downloads that `workload` needs on such a device. Raises UnpublishedError if there are none."""
+        raise UnpublishedError(f"{self.name}'s libraries for {platform}, as `library`: none are published")
+
+    def artifacts(self, workload: Workload, site: Site) -> list[Artifact]:
+        """Those that this case takes from the cache, which are none if the user or the device has the runtime."""
+        return []
+
     def missing(self, workload: Workload, site: Site) -> list[str]:
         """Everything that the host or the device lacks for `workload`. Changes nothing on the device."""
         return []
@@ -148,5 +159,7 @@ def check_pass(transcript: Transcript, outcome: Outcome) -> Outcome:
 def asked_keys(workload: Workload) -> set[str]:
     """The keys that ask for something. `cache: false` does not, so a sweep can hold it for any runtime."""
     return {
-        key for key in workload.model_fields_set - {"runtime"} if getattr(workload, key) not in (None, False)
+        key
+        for key in workload.model_fields_set - {"runtime", "optional"}
+        if getattr(workload, key) not in (None, False)
     }

@@ -4,14 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from hilbench.results.records import Fallback, Placement
-
-CPU_UNITS = frozenset({"cpu", "xnnpack", "nnapi-reference", "acl", "armnn", "dnnl", "blas"})
-_GRAVITY: tuple[Fallback, ...] = ("unknown", "none", "partial", "full")
-
-
-def is_cpu(unit: str | None) -> bool:
-    return unit is not None and unit.lower() in CPU_UNITS
+from hilbench.results.records import Placement
+from hilbench.vocabulary import FALLBACKS, Fallback, is_cpu
 
 
 def counted(delegate: str, operators: Mapping[str, int], **more: Any) -> Placement:
@@ -43,7 +37,7 @@ def fell_back(delegate: str | None, *evidence: str, **more: Any) -> Placement:
 
 def combined(one: Placement, other: Placement) -> Placement:
     """The graver of two accounts of one run, with what the other adds to it."""
-    grave, mild = sorted((one, other), key=lambda item: _GRAVITY.index(item.fallback), reverse=True)
+    grave, mild = sorted((one, other), key=lambda item: FALLBACKS.index(item.fallback), reverse=True)
     added: dict[str, Any] = {
         key: list(dict.fromkeys([*getattr(grave, key), *getattr(mild, key)]))
         for key in ("unsupported", "unused_delegates", "accelerators", "evidence")

@@ -7,23 +7,22 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from hilbench import formats
 from hilbench.errors import InputError
 from hilbench.inputs.text import read_text
 from hilbench.protocol import Decoder, Info
 from hilbench.scenario.workload import Workload
-from hilbench.workloads import model_files, runner
+from hilbench.workloads import model_files, runtime_named
 from hilbench.workloads.base import PassError, Tensors
-from hilbench.workloads.runner.engine import Job, ncnn_shape
+from hilbench.workloads.runner.bundle import bundle
+from hilbench.workloads.runner.loop.engine import RunnerJob
+
+if TYPE_CHECKING:
+    from hilbench.workloads.runner.python import PythonRunner
 
 TIME_LIMIT_S = 1800
-# By suffix: the runner's engine, its module, and the extra that installs it.
-ENGINES = {
-    ".onnx": ("onnxruntime", "onnxruntime", "onnx"),
-    ".ort": ("onnxruntime", "onnxruntime", "onnx"),
-    ".tflite": ("litert", "ai_edge_litert", "litert"),
-    ".param": ("ncnn", "ncnn", "ncnn"),
-}
 
 
 @dataclass(frozen=True)
@@ -40,12 +39,13 @@ def problems(workload: Workload) -> Iterator[tuple[str, str]]:
     if not (workload.check and workload.model):
         return
     model = workload.check.reference or workload.model
-    if model.suffix.lower() not in ENGINES or not model.is_file():
-        yield "check", f"`check.reference` has to name the fp32 model as a {', '.join(ENGINES)} file"
-    elif workload.check.reference and model_files.stored_precision(model) in ("int8", "fp16"):
+    runnable = [suffix for suffix, each in formats.FORMATS.items() if each.extra]
+    if model.suffix.lower() not in runnable or not model.is_file():
+        yield "check", f"`check.reference` has to name the fp32 model as a {', '.join(runnable)} file"
+    elif workload.check.reference and formats.stored_precision(model) in ("int8", "fp16"):
         yield "check", f"the reference {model.name} is not an fp32 model"
     for param in {model, workload.model}:
-        if param.suffix.lower() == ".param" and model_files.with_weights(param) == [param]:
+        if param.suffix.lower() == ".param" and formats.with_weights(param) == [param]:
             yield "check", f"there is no {param.stem}.bin beside {param.name}, so its weights are zeros"
     if workload.check.labels and not workload.inputs:
         yield "check", "`labels` need the `inputs` that they belong to"
@@ -58,8 +58,9 @@ def problems(workload: Workload) -> Iterator[tuple[str, str]]:
 def missing(workload: Workload) -> list[str]:
     if not (workload.check and workload.model):
         return []
-    _, module, extra = ENGINES[(workload.check.reference or workload.model).suffix.lower()]
-    return model_files.absent_extra(module, extra, "for the reference")
+    model = workload.check.reference or workload.model
+    extra = str(formats.FORMATS[model.suffix.lower()].extra)
+    return model_files.absent_extra(_runner(model).modules[0], extra, "for the reference")
 
 
 def labels(workload: Workload) -> list[int] | None:
@@ -81,17 +82,14 @@ def compute(workload: Workload) -> Reference:
 
     assert workload.check and workload.model
     model = workload.check.reference or workload.model
-    engine = ENGINES[model.suffix.lower()][0]
-    shape = workload.shape and (ncnn_shape(workload.shape) if engine == "ncnn" else list(workload.shape))
+    runner = _runner(model)
+    plain = Workload(runtime=runner.name, model=model, precision="fp32", batch=workload.batch)
     with tempfile.TemporaryDirectory() as scratch:
-        job = Job(
-            engine,
-            "reference",
-            str(model.absolute()),
+        job = runner.job(
+            plain.model_copy(update={"shape": workload.shape}),
+            str(model.absolute().parent),
             scratch,
-            precision="fp32",
-            batch=workload.batch,
-            shape=shape or None,
+            task="reference",
             inputs=[str(path.absolute()) for path in workload.inputs],
             boundary=workload.check.boundary,
             channels_last=workload.check.channels_last,
@@ -103,11 +101,16 @@ def compute(workload: Workload) -> Reference:
     return Reference(names["ordinary"], names["boundary"], inputs, outputs)
 
 
-def _run(job: Job) -> dict[str, dict[str, list[str]]]:
+def _runner(model: Path) -> "PythonRunner":
+
+    runtime = runtime_named(formats.FORMATS[model.suffix.lower()].runtime)
+    return getattr(runtime, "python", runtime)  # type: ignore[arg-type]
+
+
+def _run(job: RunnerJob) -> dict[str, dict[str, list[str]]]:
     try:
         done = subprocess.run(
-            [sys.executable, "-m", "runner", job.as_json()],
-            cwd=Path(runner.__file__).parent.parent,
+            [sys.executable, bundle(job.engine), job.as_json()],
             capture_output=True,
             text=True,
             errors="replace",

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from hilbench.errors import InputError
+from hilbench.formats.graph.fusing import fuse_operators
 from hilbench.model.fitting.times import read_times
 from hilbench.model.graphs import load_graph
-from hilbench.model.graphs.fusing import fuse_operators
 from hilbench.model.predict import predict
 
 # The same network in every format: conv 3x3/2, ReLU, depthwise 3x3, a residual add, and an unknown operator.

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from hilbench.formats.graph.kinds import HEAVY
 from hilbench.model.graphs import load_graph
-from hilbench.model.graphs.kinds import HEAVY
 
 onnx = pytest.importorskip("onnx")
 ort = pytest.importorskip("onnxruntime")

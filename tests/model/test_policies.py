@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hilbench.errors import InputError
+from hilbench.formats.graph.kinds import HEAVY, KINDS
 from hilbench.model.graphs import Graph, Layer
-from hilbench.model.graphs.kinds import HEAVY, KINDS
 from hilbench.model.options import Options
 from hilbench.model.policies.optimal import lower_bound_ms
 from hilbench.model.predict import POLICIES, PRECISIONS, pose, predict

@@ -1,17 +1,16 @@
 import importlib.util
 import platform
-import shutil
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 
 from hilbench.errors import InputError
-from hilbench.native import build, compilers, elf, runner_for, sampler_for
-from hilbench.native.architectures import BY_ABI
-from hilbench.workloads.litert_c.archives import libraries_in
+from hilbench.libraries import elf
+from hilbench.libraries.archives import libraries_in
+from hilbench.libraries.platforms import BY_ABI
+from hilbench.native import build, compilers, runner_for, sampler_for
 from tests.native.conftest import run, tool
 
 HOST = platform.machine()
@@ -76,8 +75,7 @@ def test_a_build_is_kept_until_the_sources_change(bare_host, tmp_path, monkeypat
     first = sampler_for(HOST, android=False)
     bare_host("bin/cc", "exit 1")
     assert sampler_for(HOST, android=False) == first and first.is_relative_to(tmp_path / "cache")
-    monkeypatch.setattr(build, "SOURCES", Path(shutil.copytree(build.SOURCES, tmp_path / "edited")))
-    (build.SOURCES / "records.h").write_text("")
+    monkeypatch.setattr(build, "SAMPLER", build.Helper("sampler", (tmp_path,), ()))
     assert sampler_for(HOST, android=False) is None
 
 

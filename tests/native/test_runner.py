@@ -13,7 +13,7 @@ from ai_edge_litert.interpreter import Interpreter
 from hilbench.errors import InputError
 from hilbench.native import build
 from hilbench.protocol import Info, Sample
-from hilbench.workloads.litert_c import tensor_stream
+from hilbench.workloads.runner import tensor_stream
 from tests.native.conftest import SANITIZED, decoded, run, tool
 from tests.workloads import conftest as shared
 from tests.workloads import models
@@ -289,7 +289,6 @@ def test_damaged_outputs_are_refused():
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
-        ({"library": []}, "needs a `library`"),
         ({"backend": "npu"}, "name the vendor's library"),
         ({"backend": "builtin", "cache": True}, "the native runner cannot set this"),
         ({"backend": "nnapi", "priority": "high"}, "no such setting"),

@@ -10,12 +10,14 @@ import pytest
 from onnx import TensorProto
 from onnxruntime.quantization import quantize_dynamic
 
+from hilbench import formats
 from hilbench.addresses import connector
 from hilbench.errors import InputError
 from hilbench.scenario.workload import Workload
-from hilbench.workloads import model_files, runtime_named
-from hilbench.workloads.runner import ncnn, tensors
-from hilbench.workloads.runner.engine import Job
+from hilbench.workloads import runtime_named
+from hilbench.workloads.ncnn.python import engine as ncnn
+from hilbench.workloads.runner.loop import tensors
+from hilbench.workloads.runner.loop.engine import RunnerJob
 from tests.conftest import require
 from tests.workloads import models
 from tests.workloads.conftest import failure, finding, succeeded
@@ -130,9 +132,18 @@ def test_an_absent_backend_or_a_broken_package_is_known_beforehand(tmp_path):
     (old_litert / "interpreter.py").touch()
     shadowed = {"PYTHONPATH": str(tmp_path)}
     target = connector("local")()
+    models_of = {
+        "onnxruntime": models.onnx_classifier(tmp_path / "m.onnx"),
+        "litert": models.tflite_classifier(tmp_path / "m.tflite"),
+        "ncnn": models.ncnn_classifier(tmp_path / "m.param"),
+    }
 
     def unavailable(runtime, **keys):
-        return " ".join(runtime_named(runtime).unavailable(Workload(runtime=runtime, **keys), target))
+        return " ".join(
+            runtime_named(runtime).unavailable(
+                Workload(runtime=runtime, model=models_of[runtime], **keys), target
+            )
+        )
 
     try:
         assert "no provider for npu" in unavailable("onnxruntime", backend="npu")
@@ -175,7 +186,9 @@ def test_ncnn_takes_token_ids_whose_shape_only_their_file_tells(tmp_path):
     model.with_suffix(".bin").write_bytes(bytes(4) + table.tobytes())
     np.save(tmp_path / "ids.npy", [[1, 2, 7]])
     paths = [str(tmp_path / "ids.npy")]
-    engine = ncnn.load(Job("ncnn", "outputs", str(model), str(tmp_path), precision="fp32", inputs=paths))
+    engine = ncnn.load(
+        RunnerJob("ncnn", "outputs", str(model), str(tmp_path), precision="fp32", inputs=paths)
+    )
     ((_, inputs),) = tensors.examples(engine.ports(), paths, None, None)
 
     assert engine.infer(tensors.stored(engine.ports(), inputs))[0].tolist() == [table[[1, 2, 7]].tolist()]
@@ -185,7 +198,7 @@ def test_an_ncnn_transformer_is_seen_to_be_quantised(tmp_path):
     (tmp_path / "q.param").write_text("7767517\n2 2\nInput x 0 1 x\nGemm gemm 1 1 x y 5=1 8=4 9=4 18=2\n")
     (tmp_path / "f.param").write_text("7767517\n2 2\nInput x 0 1 x\nGemm gemm 1 1 x y 5=1 8=4 9=4\n")
 
-    assert [model_files.stored_precision(tmp_path / f"{name}.param") for name in "qf"] == ["int8", "fp32"]
+    assert [formats.stored_precision(tmp_path / f"{name}.param") for name in "qf"] == ["int8", "fp32"]
 
 
 def test_a_delegate_that_takes_nothing_is_a_full_fallback(measure, tmp_path):
@@ -212,7 +225,8 @@ def test_ncnn_on_software_vulkan(measure, tmp_path):
     assert (case.placement.fallback, case.placement.unsupported) == ("partial", ["ReLU"])
     assert [layer.unit for layer in case.layers] == ["Vulkan", "CPU", "Vulkan"]
     assert case.accuracy.max_error < 1e-4 and case.cold_startup_ms.first > 0
-    assert cases["gpu"].placement.fallback == "full"
+    assert (cases["gpu"].status, cases["gpu"].placement.fallback) == ("suspect", "partial")
+    assert "llvmpipe" in finding(cases["gpu"], "simulated").message
 
 
 @pytest.mark.parametrize(

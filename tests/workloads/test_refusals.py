@@ -51,7 +51,7 @@ def problems(folder, **keys):
         ("litert", "q.tflite", {"check": True}, "check", "fp32 original"),
         ("litert", "m.tflite", {"check": {"reference": "q.tflite"}}, "check", "not an fp32 model"),
         ("litert", "m.tflite", {"delegate": "libvx.so"}, "backend", "which unit"),
-        ("litert", "m.tflite", {"backend": "gpu", "cache": True}, "cache", "only for XNNPACK"),
+        ("litert", "m.tflite", {"backend": "builtin", "cache": True}, "cache", "only for XNNPACK"),
         ("ncnn", "m.param", {"batch": 2}, "batch", "no such setting"),
         ("ncnn", "bare.param", {"check": True}, "check", "zeros"),
         ("benchmark_model", "m.tflite", {"backend": "npu"}, "backend", "vendor's library"),

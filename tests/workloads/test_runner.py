@@ -1,26 +1,37 @@
 import ast
 import itertools
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from hilbench import workloads
 from hilbench.protocol import Decoder
-from hilbench.workloads.python.base import RUNNER
-from hilbench.workloads.runner import pacing, tensors, timing
-from hilbench.workloads.runner.engine import JobError, Port
+from hilbench.workloads.runner.loop import pacing, tensors, timing
+from hilbench.workloads.runner.loop.engine import JobError, Port
+
+PUSHED = sorted(
+    file
+    for name in ("runner/loop", "*/python")
+    for file in Path(workloads.__file__).parent.glob(f"{name}/*.py")
+)
 
 
 def port(*shape, **more):
     return Port("x", shape, more.pop("dtype", "float32"), **more)
 
 
-@pytest.mark.parametrize("file", sorted(RUNNER.glob("*.py")), ids=lambda file: file.name)
+@pytest.mark.parametrize("file", PUSHED, ids=lambda file: "/".join(file.parts[-3:]))
 def test_the_runner_stands_alone_on_python_3_8(file):
     tree = ast.parse(file.read_text(), feature_version=(3, 8))
 
     imports = [ast.unparse(node) for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
-    assert not [line for line in imports if "hilbench" in line or "from .." in line]
+    assert not [
+        line
+        for line in imports
+        if "hilbench" in line.replace("hilbench.workloads.runner.loop", "") or "from .." in line
+    ]
 
 
 def test_samples_are_on_the_boot_clock_and_stop_at_the_file(capsys, tmp_path):

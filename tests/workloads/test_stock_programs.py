@@ -278,7 +278,6 @@ def test_everything_missing_is_listed_at_once(scenario, stand_ins, tmp_path):
             "shape": "8x8x3",
             "program": foreign,
         },
-        "python": {"runtime": "ncnn", "model": "m.param"},
         "app": {"runtime": "app", "app": {"package": "org.example.absent", "activity": ".Main"}},
     }
     path = scenario({}, variants={name: {"workload": workload} for name, workload in variants.items()})
@@ -288,8 +287,7 @@ def test_everything_missing_is_listed_at_once(scenario, stand_ins, tmp_path):
     for lacking in (
         "qnn-net-run: name it",
         "qnn-profile-viewer",
-        "RISC-V",
-        "Python 3.8",
+        "a build of benchncnn",
         "org.example.absent",
     ):
         assert lacking in str(raised.value)

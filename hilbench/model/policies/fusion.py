@@ -4,9 +4,9 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from hilbench.errors import InputError
+from hilbench.formats.graph.kinds import HEAVY
 from hilbench.inputs.names import unknown
 from hilbench.model.compute import UnitName
-from hilbench.model.graphs.kinds import HEAVY
 from hilbench.model.problem import TOP_CLOCKS, Placement, Problem
 from hilbench.model.timeline import Timeline
 

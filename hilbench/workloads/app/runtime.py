@@ -11,7 +11,10 @@ from hilbench.workloads import placing
 from hilbench.workloads.app import android
 from hilbench.workloads.base import Outcome, Pace, Runtime, Transcript
 from hilbench.workloads.command import matched_samples
-from hilbench.workloads.logs import lines, mnn, nnapi, onnxruntime, recognise, tflite_delegates
+from hilbench.workloads.litert import delegate_log
+from hilbench.workloads.logs import lines, nnapi, recognise
+from hilbench.workloads.onnxruntime import log as onnxruntime
+from hilbench.workloads.stock import mnn
 
 MODEL_PLACEHOLDER = "{model}"
 
@@ -95,5 +98,5 @@ def _as_owner(app: App) -> list[str]:
 
 def _placement(log: str) -> Placement:
     """From whichever runtime the app links."""
-    accounts = (tflite_delegates.placement(log), onnxruntime.placement(log), nnapi.placement(log))
+    accounts = (delegate_log.placement(log), onnxruntime.placement(log), nnapi.placement(log))
     return functools.reduce(placing.combined, accounts, mnn.placement(log, None))

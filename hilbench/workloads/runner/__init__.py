@@ -1,5 +1,5 @@
-"""The program that runs models on the device: `python -m runner JOB`, where JOB is a `Job` as JSON.
+"""What the runtimes with a runner of hilbench's share. A runner times every call, and can be paced.
 
-This folder is pushed as it is. It must keep working on Python 3.8 with only numpy and one runtime, so it
-imports nothing from the rest of hilbench.
+There are two runners: `loop/` in Python, and `hilbench/native/c/runner/` for devices without it. A runtime gives
+each an engine, in its own `python/` and `c/`, and subclasses `PythonRunner` and `NativeRunner` to drive them.
 """

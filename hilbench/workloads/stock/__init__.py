@@ -1,1 +1,1 @@
-"""Benchmark programs that the user supplies. Each file builds one command line; `logs/` reads the output."""
+"""Benchmark programs that run their own loop. One that has no folder of its own is one file here."""

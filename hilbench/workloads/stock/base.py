@@ -9,12 +9,15 @@ from pathlib import Path
 from typing import ClassVar
 
 from hilbench.device.site import Launch, Site
+from hilbench.errors import InputError
+from hilbench.libraries import elf
 from hilbench.results.findings import finding
 from hilbench.results.records import Finding, Placement
 from hilbench.scenario.workload import Workload
-from hilbench.workloads import libraries, model_files, placing, reference, system_log
+from hilbench.vocabulary import is_cpu
+from hilbench.workloads import placing, reference, search_paths, system_log
 from hilbench.workloads.base import Execute, Outcome, Pace, Runtime, Transcript, check_pass
-from hilbench.workloads.logs import FORMATS, lines
+from hilbench.workloads.logs import lines
 from hilbench.workloads.logs.reading import Reading
 
 COMMON_KEYS = frozenset({"model", "sha256", "backend", "program", "files", "env"})
@@ -22,14 +25,6 @@ DEFAULT_LAUNCHES = 30
 
 _LAUNCH_MARK = "--- hilbench: next launch ---"
 _RELAUNCH = f'n=$1; shift; while [ "$n" -gt 0 ]; do echo "{_LAUNCH_MARK}"; "$@" || exit; n=$((n - 1)); done'
-# ELF's e_machine, and how `uname -m` begins on a device that can run it.
-_MACHINES = {
-    3: ("x86", ("i", "x86")),
-    40: ("32-bit Arm", ("arm", "aarch64")),
-    62: ("x86-64", ("x86_64",)),
-    183: ("64-bit Arm", ("aarch64", "arm64", "armv8")),
-    243: ("RISC-V", ("riscv",)),
-}
 
 
 @dataclass(frozen=True)
@@ -62,14 +57,20 @@ class StockProgram(Runtime):
     origin: ClassVar[str]  # where users get it
     usual_counts: ClassVar[Counts] = Counts(warmup=10, iterations=100)
     usual_backend: ClassVar[str] = "cpu"
+    usual_threads: ClassVar[int | None] = None  # without `threads`, if the program does not print them
     runs_for_a_duration: ClassVar[bool] = False
 
     @abstractmethod
     def arguments(self, workload: Workload, counts: Counts, placed: Placed) -> list[str]: ...
 
+    @staticmethod
+    def read_log(text: str) -> list[Reading]:
+        """One reading for each model that was measured, or none if the program did not print `text`."""
+        return []
+
     def interpret(self, workload: Workload, counts: Counts, text: str, site: Site) -> Outcome:
-        """One launch's output. The format has the runtime's name."""
-        return last_of(FORMATS[self.name](text))
+        """One launch's output."""
+        return last_of(self.read_log(text))
 
     def from_system_log(self, workload: Workload, log: str) -> Placement | None:
         """What logcat or hilog adds. With an empty log: None if there is no point in reading it."""
@@ -114,7 +115,7 @@ class StockProgram(Runtime):
         placed = self.place(workload, site)
         program = f"{placed.tools}/{workload.program.name}" if workload.program else self.executable
         argv = (program, *self.arguments(workload, counts, placed), *more, *workload.args)
-        return Launch(argv, libraries.environment(workload, placed.tools), site.scratch)
+        return Launch(argv, search_paths.environment(workload, placed.tools), site.scratch)
 
     def place(self, workload: Workload, site: Site) -> Placed:
         """The model has a folder to itself, so that a sweep over models pushes the libraries once."""
@@ -148,6 +149,9 @@ class StockProgram(Runtime):
         return dataclasses.replace(
             outcome,
             placement=placement,
+            threads=outcome.threads
+            or workload.threads
+            or (self.usual_threads if is_cpu(workload.backend) else None),
             findings=(*outcome.findings, *self._unmet_duration(workload, pace)),
             failure=outcome.failure or silent,
         )
@@ -159,7 +163,7 @@ class StockProgram(Runtime):
         brief = workload.model_copy(update={"cache": False, "prompt_tokens": None, "generated_tokens": 1})
         printed = self.run_pass(brief, Counts(0, 1), site, execute, "-v").placement
         placement = self.with_system_log(workload, printed, site)
-        if placement.operators and all(map(placing.is_cpu, placement.operators)):
+        if placement.operators and all(map(is_cpu, placement.operators)):
             return placing.combined(placement, placing.fell_back(workload.accelerator or workload.backend))
         return _as_asked(workload.backend or "", placement, bool(workload.args))
 
@@ -198,16 +202,13 @@ def lacking_tool(name: str, file: Path | None, key: str, origin: str, site: Site
         if site.run(["sh", "-c", 'command -v "$1"', "sh", name]).status == 0:
             return []
         return [f"{name}: name it as `{key}`, or put it on the device's PATH. It is in {origin}"]
-    with file.open("rb") as program:
-        header = program.read(20)
-    target = _MACHINES.get(int.from_bytes(header[18:20], "little"))
-    if not (target and header.startswith(b"\x7fELF")):
+    if not elf.is_elf(file):
         return []
-    built_for, runs_on = target
-    machine = site.run(["uname", "-m"]).stdout.strip()
-    if machine.startswith(runs_on):
-        return []
-    return [f"a build of {name} for the device's {machine[:40]}: {file} is for {built_for}"]
+    try:
+        elf.require_fit(file, site.run(["uname", "-m"]).stdout.strip()[:40])
+    except InputError as error:
+        return [f"a build of {name} for the device: {error}"]
+    return []
 
 
 def _joined(launches: Sequence[Outcome]) -> Outcome:
@@ -230,9 +231,9 @@ def _joined(launches: Sequence[Outcome]) -> Outcome:
 
 def _as_asked(backend: str, placement: Placement, has_raw_arguments: bool) -> Placement:
     """A log that shows a plain CPU run is a fallback if an accelerator was asked for, and not otherwise."""
-    if backend in model_files.CPU_BACKENDS:
+    if is_cpu(backend):
         plain = placement.fallback == "unknown" and not has_raw_arguments
         return placement.model_copy(update={"fallback": "none"}) if plain else placement
-    if placement.fallback == "none" and (placement.delegate is None or placing.is_cpu(placement.delegate)):
+    if placement.fallback == "none" and (placement.delegate is None or is_cpu(placement.delegate)):
         return placing.fell_back(None, f"the program shows no use of the {backend} backend")
     return placement

@@ -1,25 +1,46 @@
 """MindSpore Lite's `benchmark`, which reaches a Kirin NPU through HiAI."""
 
+import re
 from collections.abc import Iterator
 from typing import ClassVar
 
 from hilbench.device.site import Site
-from hilbench.results.records import Placement
+from hilbench.results.records import Layer, Placement, Startup
 from hilbench.scenario.workload import Workload
+from hilbench.workloads import placing
 from hilbench.workloads.base import Execute, Outcome, Pace
-from hilbench.workloads.logs import mindspore
+from hilbench.workloads.logs.lines import COUNT, NUMBER, base_name, count, first, lines_with, number, runs
+from hilbench.workloads.logs.reading import Reading, failure_in, own_figures, stated
 from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram
 
 DEVICES = {"cpu": "CPU", "gpu": "GPU", "npu": "NPU", "nnrt": "NNRT"}
+
+_SIGNS = r"MinRunTime = |kernel cost ?:|^opName\s+avg\(ms\)|^WarmUpLoopCount = |Run Benchmark .* Failed"
+_RESULT = re.compile(
+    rf"MinRunTime = ({NUMBER}) ms, MaxRun[Tt]ime = ({NUMBER}) ms, AvgRunTime = ({NUMBER}) ms"
+)
+_OPERATOR = re.compile(
+    rf"^[ \t]*(\S+)[ \t]+({NUMBER})[ \t]+{NUMBER}[ \t]+{COUNT}[ \t]+{NUMBER}$", re.MULTILINE
+)
+_NO_DEVICE = r"Checking that npu is unsupported|device NOT SUPPORT NPU"
+_FAILURES = r"Run Benchmark .* Failed|Benchmark init Error|Inference error|Read model file failed"
 
 
 class MindSpore(StockProgram):
     name = "mindspore"
     executable = "benchmark"
     origin = "MindSpore Lite's release archive, under tools/benchmark/"
+    usual_threads = 2
     formats = (".ms",)
     keys = COMMON_KEYS | {"threads", "precision", "shape", "batch", "layers", "launches", "args"}
     choices: ClassVar = {"backend": DEVICES, "precision": ("fp32", "fp16")}
+
+    @staticmethod
+    def read_log(text: str) -> list[Reading]:
+        if not first(_SIGNS, text):
+            return []
+        start = next((line for line in ("ModelPath = ", "PrepareTime = ") if line in text), "MinRunTime = ")
+        return [_reading(part) for part in runs(text, start)]
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         yield from super().problems(workload)
@@ -46,7 +67,40 @@ class MindSpore(StockProgram):
         ]
 
     def from_system_log(self, workload: Workload, log: str) -> Placement | None:
-        return None if workload.backend in (None, "cpu") else mindspore.placement(log, None)
+        return None if workload.backend in (None, "cpu") else _placement(log, None)
 
     def profile(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Outcome:
         return self.run_pass(workload, Counts(3, 10), site, execute, "--timeProfiling=true")
+
+
+def _placement(text: str, device: str | None) -> Placement:
+    """The tool puts the CPU behind any other device, and logs at most that the device is unusable."""
+    if device == "CPU":
+        return Placement(fallback="none")
+    evidence = lines_with(_NO_DEVICE, text)
+    return placing.fell_back(device, *evidence) if evidence else Placement(delegate=device)
+
+
+def _reading(text: str) -> Reading:
+    loops = count(rf"^LoopCount = ({COUNT})", text)
+    profiled_ms = number(rf"total time ?: +({NUMBER}) ms", text)
+    reported = own_figures(loops, mean=profiled_ms) if profiled_ms else None
+    if result := _RESULT.search(text):
+        reported = own_figures(loops, min=float(result[1]), max=float(result[2]), mean=float(result[3]))
+    by_name = re.split(r"^[ \t]*opType\s", text.partition("opName")[2], flags=re.MULTILINE)[0]
+    device = first(r"^DeviceType = (\w+)", text)
+    outcome = Outcome(
+        reported=reported,
+        warmup=count(rf"^WarmUpLoopCount = ({COUNT})", text),
+        startup=Startup(init=number(rf"PrepareTime = ({NUMBER}) ms", text)),
+        placement=_placement(text, device),
+        layers=tuple(
+            Layer(name=name, time_ms=float(time_ms)) for name, time_ms in _OPERATOR.findall(by_name)
+        ),
+        metrics=stated(kernel_ms=number(rf"kernel cost ?: +({NUMBER}) ms", text)),
+        failure=failure_in(text, _FAILURES),
+    )
+    model = first(r"Model = (.+?), [Nn]umThreads", text) or first(r"^ModelPath = (.+)", text)
+    return Reading(
+        base_name(model), outcome, stated(threads=count(rf"[Nn]umThreads = ({COUNT})", text), device=device)
+    )

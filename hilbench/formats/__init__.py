@@ -1,0 +1,106 @@
+"""Model files. A format is one row in `FORMATS`, and one module where hilbench can look inside it.
+
+That module has `read(path, shape)` for the graph. It may have `stored_precision(path)`, and `weights(path)` for the
+names of the files beside the model that belong to it. A format's library is an extra, and is imported late.
+"""
+
+import functools
+import importlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hilbench.errors import InputError
+from hilbench.formats.graph import Graph
+from hilbench.formats.graph.builder import GraphError, batched
+from hilbench.vocabulary import Precision
+
+
+@dataclass(frozen=True)
+class ModelFormat:
+    runtime: str  # what runs it, unless a scenario says otherwise
+    module: str | None = None
+    extra: str | None = None  # lets the host run it, for a reference
+
+
+FORMATS = {
+    ".onnx": ModelFormat("onnxruntime", "onnx", extra="onnx"),
+    ".ort": ModelFormat("onnxruntime", extra="onnx"),
+    ".tflite": ModelFormat("litert", "tflite", extra="litert"),
+    ".param": ModelFormat("ncnn", "ncnn", extra="ncnn"),
+    ".gguf": ModelFormat("llama-bench"),
+    ".mnn": ModelFormat("mnn"),
+    ".ms": ModelFormat("mindspore"),
+    ".rknn": ModelFormat("rknn_benchmark"),
+    ".dlc": ModelFormat("qnn-net-run"),
+    # A table of layers, which only an emulated device can run.
+    ".yaml": ModelFormat("litert", "table"),
+    ".yml": ModelFormat("litert", "table"),
+}
+
+
+def format_of(path: Path) -> ModelFormat | None:
+    return FORMATS.get(path.suffix.lower())
+
+
+def load_graph(path: Path, shape: tuple[int, ...] | None = None, batch: int = 1) -> Graph:
+    """`shape` replaces the input's own: width x height x channels, or all the axes of the file's tensor.
+
+    A `batch` above 1 replaces the file's own.
+    """
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such model file")
+    if not _module(path):
+        readable = ", ".join(suffix for suffix, each in FORMATS.items() if each.module)
+        raise InputError(f"{path}: the scheduler model reads only {readable} files")
+    if not 1 <= batch <= 1_000_000:
+        raise InputError(f"a batch is from 1 to 1,000,000 items, not {batch}")
+    try:
+        graph: Graph = _ask(path, _version(path), "read", shape)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except GraphError as error:
+        raise InputError(f"{path}: {error}") from error
+    return graph if batch == 1 else batched(graph, batch)
+
+
+def stored_precision(path: Path) -> Precision | None:
+    """None where that cannot be told. A float TFLite file computes in fp32."""
+    try:
+        precision: Precision | None = _ask(path, _version(path), "stored_precision")
+    except Exception:  # The library is absent, or the file is damaged, which the runtime will report.
+        return None
+    return precision
+
+
+def weight_files(path: Path) -> list[Path]:
+    """Where the model says that its weights are, whether or not they are there."""
+    names = _ask(path, _version(path), "weights") if path.is_file() else None
+    return [path.parent / name for name in names or ()]
+
+
+def with_weights(path: Path) -> list[Path]:
+    """`path`, and the files or folders beside it that hold its weights."""
+    beside = dict.fromkeys(
+        path.with_name(file.relative_to(path.parent).parts[0]) for file in weight_files(path)
+    )
+    return [path, *(file for file in beside if file.exists())]
+
+
+def _module(path: Path) -> str | None:
+    known = format_of(path)
+    return known.module if known else None
+
+
+@functools.lru_cache(256)
+def _ask(path: Path, version: object, function: str, *arguments: object) -> Any:
+    """The answer of the format's module, if it has one. A sweep asks the same in every case."""
+    module = _module(path) and importlib.import_module(f"{__name__}.{_module(path)}")
+    return getattr(module, function)(path, *arguments) if hasattr(module, function) else None
+
+
+def _version(path: Path) -> object:
+    """With its start, since a small file can be written twice within one tick of the file system's clock."""
+    status = path.stat()
+    with path.open("rb") as file:
+        return status.st_ino, status.st_size, status.st_mtime_ns, file.read(1 << 16)

@@ -1,0 +1,67 @@
+"""A network as the cost model sees it: sizes and dependencies, no weights."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from hilbench.formats.graph.kinds import Kind
+
+
+@dataclass(frozen=True)
+class GraphLayer:
+    """`sources` are the indices of the earlier layers whose outputs this one reads.
+
+    Each output value is a sum over `depth` channels times `kernel` positions. A layer takes `steps`
+    dependent steps, which is more than one only where it is recurrent. `fused` names the layers folded
+    into this one, and `tensors` what they all write.
+    """
+
+    name: str
+    op: str
+    kind: Kind
+    sources: tuple[int, ...]
+    flops: float
+    input_elements: int
+    output_elements: int
+    weight_elements: int = 0
+    channels: int = 1
+    depth: int = 1
+    kernel: int = 1
+    stride: int = 1
+    steps: int = 1
+    batch: int = 1
+    dynamic: bool = False
+    fused: tuple[str, ...] = ()
+    tensors: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Layers in an order in which they can run. The network's inputs are layers of the kind `input`.
+
+    `precision` is set where the file itself settles it, as a quantised one does. `runtime_fuses` is
+    whether the format's runtime fuses operators when it loads a file.
+    """
+
+    name: str
+    layers: tuple[GraphLayer, ...]
+    outputs: tuple[int, ...]
+    precision: str | None = None
+    runtime_fuses: bool = True
+
+    @property
+    def flops(self) -> float:
+        return sum(layer.flops for layer in self.layers)
+
+    @property
+    def weight_elements(self) -> int:
+        return sum(layer.weight_elements for layer in self.layers)
+
+    @property
+    def custom_ops(self) -> list[str]:
+        return sorted({layer.op for layer in self.layers if layer.kind == "custom"})
+
+    @cached_property
+    def is_chain(self) -> bool:
+        return self.outputs == (len(self.layers) - 1,) and all(
+            layer.sources == (index - 1,) for index, layer in enumerate(self.layers) if index
+        )

@@ -1,0 +1,43 @@
+"""ONNX files. Finding their weights needs no `onnx` package, so that a model can be pushed without one."""
+
+import mmap
+import re
+from pathlib import Path
+
+from hilbench.formats.graph import Graph
+from hilbench.formats.graph.builder import Shape
+from hilbench.vocabulary import Precision
+
+# A tensor's `external_data` entry in protobuf's encoding, up to the length of the file's name. Searching for it
+# finds the tensors of subgraphs and attributes too.
+_LOCATION = re.compile(rb"\x0a\x08location\x12([\x80-\xff]?[\x00-\x7f])")
+_ENTRY_START = re.compile(rb"\x6a[\x80-\xff]?[\x00-\x7f]\Z")
+
+
+def read(path: Path, shape: Shape | None) -> Graph:
+    from hilbench.formats.onnx import graph
+
+    return graph.read(path, shape)
+
+
+def stored_precision(path: Path) -> Precision:
+    from hilbench.formats.onnx import graph
+
+    return graph.stored_precision(path)
+
+
+def weights(path: Path) -> list[str]:
+    """ONNX Runtime refuses any that lie outside the model's folder."""
+    if not path.stat().st_size:
+        return []
+    names = []
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        for match in _LOCATION.finditer(content):
+            length = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(match[1]))
+            if _ENTRY_START.search(content[max(match.start() - 3, 0) : match.start()]):
+                names.append(Path(content[match.end() : match.end() + length].decode(errors="replace")))
+    return [
+        str(name)
+        for name in dict.fromkeys(names)
+        if name.parts and not name.anchor and ".." not in name.parts
+    ]

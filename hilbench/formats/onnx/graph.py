@@ -1,0 +1,150 @@
+"""What the `onnx` package tells of a file. External weights need not be there."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hilbench.errors import MissingExtraError
+from hilbench.formats.graph import Graph
+from hilbench.formats.graph.builder import GraphBuilder, GraphError, Shape, Work, convolution, recurrence
+from hilbench.formats.graph.kinds import kind_of
+from hilbench.formats.graph.shapes import input_shape
+from hilbench.inputs.text import MIB, read_bytes
+from hilbench.vocabulary import Precision
+
+try:
+    import onnx
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
+
+    from hilbench.formats.onnx.contrib import as_multiplied, attributes_of
+    from hilbench.formats.onnx.shapes import Shapes, axes_of
+except ImportError as error:
+    raise MissingExtraError("Reading an ONNX model", "onnx") from error
+
+MAX_BYTES = 2048 * MIB
+_QUANTISED = re.compile("^Q(Linear|Gemm|uantize)|Integer|DynamicQuantize|NBits")
+_DEQUANTISED = re.compile(
+    "Quantize|Dequantize"
+)  # with these alone, a file stores integers and computes in floats
+_MALFORMED = (LookupError, ArithmeticError, TypeError, ValueError, StopIteration)
+
+
+def read(path: Path, shape: Shape | None) -> Graph:
+    try:
+        model = onnx.load_model_from_string(read_bytes(path, MAX_BYTES))
+        builder, shapes = _begin(model, shape)
+    except GraphError:
+        raise
+    except (DecodeError, *_MALFORMED) as error:
+        raise GraphError("not an ONNX model, or cut short") from error
+    for index, node in enumerate(model.graph.node):
+        name = str(node.name or f"{node.op_type}_{index}")
+        try:
+            _add(builder, shapes, name, node)
+        except GraphError as error:
+            raise GraphError(f"{name}: {error}") from error
+        except _MALFORMED as error:
+            raise GraphError(f"{name}: the inputs or attributes do not suit a {node.op_type}") from error
+    quantised = any(_QUANTISED.search(str(node.op_type)) for node in model.graph.node)
+    outputs = [output.name for output in model.graph.output]
+    return builder.finish(path.stem, outputs, "int8" if quantised else "fp16" if _has_halves(model) else None)
+
+
+def stored_precision(path: Path) -> Precision:
+    model = onnx.load_model_from_string(read_bytes(path, MAX_BYTES))
+    if any(
+        pattern.search(node.op_type) for node in model.graph.node for pattern in (_QUANTISED, _DEQUANTISED)
+    ):
+        return "int8"
+    return "fp16" if _has_halves(model) else "fp32"
+
+
+def declared_inputs(path: Path) -> dict[str, list[int | str]]:
+    """Each input's sizes. An open one is its name, which may be empty."""
+    graph = onnx.load_model_from_string(read_bytes(path, MAX_BYTES)).graph
+    weights = {item.name for item in graph.initializer}
+    return {
+        item.name: [
+            size.dim_value if size.dim_value > 0 else size.dim_param
+            for size in item.type.tensor_type.shape.dim
+        ]
+        for item in graph.input
+        if item.name not in weights
+    }
+
+
+def _has_halves(model: onnx.ModelProto) -> bool:
+    return any(weights.data_type == weights.FLOAT16 for weights in model.graph.initializer)
+
+
+def _begin(model: onnx.ModelProto, asked: Shape | None) -> tuple[GraphBuilder, Shapes]:
+    """The shape asked for goes to the first input, and to others of its form, such as an attention mask."""
+    graph, builder = model.graph, GraphBuilder()
+    for tensor in graph.initializer:
+        builder.add_constant(tensor.name, tuple(tensor.dims))
+    inputs = [value for value in graph.input if value.name not in builder.shapes]
+    declared = [axes_of(value.type) or () for value in inputs]
+    resized = False
+    for value, axes in zip(inputs, declared, strict=True):
+        shape = input_shape(value.name, axes, asked if axes == declared[0] else None, channels_first=True)
+        builder.add_input(value.name, shape, batch_first=True)
+        resized |= any(old not in (None, new) for old, new in zip(axes, shape, strict=True))
+    shapes = Shapes(model, () if resized else (*graph.value_info, *graph.output))
+    for value in inputs:
+        shapes.declare(value.name, value.type.tensor_type.elem_type, builder.shape(value.name))
+    return builder, shapes
+
+
+def _add(builder: GraphBuilder, shapes: Shapes, name: str, node: onnx.NodeProto) -> None:
+    inputs = [tensor for tensor in node.input if tensor]
+    given = [builder.shape(tensor) for tensor in inputs]
+    outputs = shapes.follow(node, [tensor for tensor in inputs if not builder.is_constant(tensor)])
+    if node.op_type in ("Shape", "Size"):
+        builder.add_constant(node.output[0], outputs[node.output[0]])
+        return
+    attributes = attributes_of(node)
+    work = _work(node.op_type, attributes, given, next(iter(outputs.values())))
+    # The bodies of If and Loop read tensors of the outer graph without naming them as inputs.
+    bodies = [value for value in attributes.values() if isinstance(value, onnx.GraphProto)]
+    inputs += [
+        tensor for body in bodies for inner in body.node for tensor in inner.input if tensor in builder.shapes
+    ]
+    builder.add(
+        name, node.op_type, inputs, outputs, replace(work, dynamic=not shapes.dynamic.isdisjoint(outputs))
+    )
+
+
+def _work(op: str, attributes: dict[str, Any], shapes: Sequence[Shape], output: Shape) -> Work:
+    stride = max(attributes.get("strides", [1]))
+    match kind_of(op):
+        case "conv" if op == "ConvTranspose":
+            depth, _, *window = shapes[1]
+            flops = 2.0 * math.prod(shapes[0]) * math.prod(shapes[1][1:])
+            return convolution(
+                output[1], depth // attributes.get("group", 1), math.prod(window), stride, flops
+            )
+        case "conv":
+            filters = shapes[3 if op == "QLinearConv" else 1]
+            return convolution(filters[0], filters[1], math.prod(filters[2:]), stride)
+        case "gemm" if op == "MatMulNBits":
+            return Work(depth=attributes["K"], weights=attributes["K"] * attributes["N"])
+        case "gemm":
+            return Work(depth=as_multiplied(shapes[0], attributes, "A")[-1])
+        case "attention" if "num_heads" in attributes and op == "Attention":
+            # ONNX Runtime's own operator, which includes the projections of query, key and value.
+            return Work(depth=3 * shapes[0][-1] + 2 * shapes[0][-2])
+        case "attention":
+            return Work(depth=2 * shapes[0][-2])
+        case "recurrent":
+            steps, rows = (shapes[0][1], shapes[0][0]) if attributes.get("layout") else shapes[0][:2]
+            directions, stacked, hidden = shapes[2][0], shapes[2][1], shapes[2][2]
+            return recurrence(steps, rows, shapes[0][2], hidden, directions * stacked // hidden)
+        case "pool":
+            return Work(None, output[1], kernel=math.prod(attributes.get("kernel_shape", [1])), stride=stride)
+        case _:
+            return Work(
+                "elementwise" if op in ("Sum", "Mean") else None, output[1] if len(output) == 4 else None
+            )

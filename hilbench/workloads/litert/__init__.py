@@ -1,0 +1,1 @@
+"""LiteRT, which was TensorFlow Lite: its Python package, its C APIs and `benchmark_model`."""

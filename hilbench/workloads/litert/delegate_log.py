@@ -1,0 +1,112 @@
+"""What TensorFlow Lite and LiteRT log about their delegates. Each is judged by its own name."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from hilbench.results.records import Fallback, Layer, Placement
+from hilbench.vocabulary import is_cpu
+from hilbench.workloads import placing
+from hilbench.workloads.logs.lines import COUNT, first, lines_with
+
+_NAMES = {"xnnpack": "XNNPACK", "gpu": "GPU", "nnapi": "NNAPI", "hexagon": "Hexagon", "flex": "CPU"}
+_ASKED = {
+    "GPU": r"Use gpu: \[1\]|delegate for GPU|GPU delegate created",
+    "NNAPI": r"Use NNAPI: \[1\]|Use nnapi ?: \[1\]|delegate for NNAPI",
+    "Hexagon": r"Use [Hh]exagon ?: \[1\]",
+    "EXTERNAL": r"External delegate path ?: \[[^\]]|EXTERNAL delegate created",
+}
+_APPLIED = re.compile(
+    r"[Aa]pplied (\w+) delegate, and the model graph will be (completely|partially) executed"
+    rf"(?: by the delegate w/ ({COUNT}) delegate kernels)?"
+)
+_UNUSED = re.compile(r"Though (\w+) delegate is (?:explicitly )?applied, the model graph will not")
+_UNAVAILABLE = re.compile(
+    r"(GPU|NNAPI|Hexagon) acceleration is unsupported|The (GPU) delegate compile options are only supported"
+    r"|Could not create (Hexagon) delegate|No operations will run on the (GPU)"
+)
+_REPLACED = re.compile(rf"Replacing ({COUNT}) out of ({COUNT}) node\(s\) with delegate \(([^)\n]*)\) node")
+_GPU_SPLIT = re.compile(rf"({COUNT}) operations will run on the GPU, and the remaining ({COUNT}) ")
+_NO_NPU = r"Failed to apply compiler plugins"
+_UNSUPPORTED_LIST = re.compile(r"operations are not supported by \w+ delegate:\n((?:\s*[A-Z][\w ]*:.*\n)+)")
+
+
+def delegate_name(name: str) -> str:
+    if name in ("LITERT_CL", "LITERT_WEBGPU", "LITERT_OPENGL"):
+        return "GPU"
+    return next((short for word, short in _NAMES.items() if word in name.lower()), name)
+
+
+def placement(text: str, layers: Sequence[Layer] = (), created: str | None = None) -> Placement:
+    """`created` is the delegate that is known to have been made, where the log does not say so."""
+    applied = {delegate_name(name): (how, kernels) for name, how, kernels in _APPLIED.findall(text)}
+    unused = [delegate_name(name) for name in _UNUSED.findall(text)]
+    unused += ["".join(names) for names in _UNAVAILABLE.findall(text)] + ["NPU"] * bool(first(_NO_NPU, text))
+    asked = [name for name, pattern in _ASKED.items() if name == created or first(pattern, text)]
+    operators = _operators(text, external="EXTERNAL" in [*asked, *applied])
+    units = [layer.unit for layer in layers if layer.unit]
+    used = [unit for unit in dict.fromkeys([*applied, *operators, *units]) if not is_cpu(unit)]
+    idle = [unit for unit in dict.fromkeys(unused) if unit not in used and not is_cpu(unit)]
+    accelerators = first(r"NNAPI accelerators available: \[([^\]\n]*)\]", text)
+    patterns = (_APPLIED, _UNUSED, _UNAVAILABLE, _REPLACED, _GPU_SPLIT)
+    found = Placement(
+        delegate=next(iter([*used, *idle, *asked]), "XNNPACK" if "XNNPACK" in text else None),
+        operators=operators,
+        unsupported=_unsupported(text),
+        unused_delegates=list(dict.fromkeys(unit for unit in unused if unit not in used)),
+        accelerators=accelerators.split(",") if accelerators else [],
+        evidence=lines_with("|".join([_NO_NPU, *(pattern.pattern for pattern in patterns)]), text)[:20],
+    )
+    named = first(r"NNAPI accelerator name: \[([^\]\n]*)\]", text)
+    if used == ["NNAPI"] and "nnapi-reference" in (named, accelerators):
+        return placing.combined(placing.fell_back("NNAPI", "nnapi-reference is the CPU"), found)
+    if not used:
+        if idle and set(asked) <= set(idle):
+            return found.model_copy(update={"fallback": "full", "delegated_share": 0.0})
+        cpu_run = not asked and first(r"^Graph: \[", text) and first(r"^Initialized session", text)
+        return found.model_copy(update={"fallback": "none"}) if cpu_run else found
+    how, kernels = applied.get(used[0], ("", ""))
+    kernels = kernels or first(rf"Created ({COUNT}) GPU delegate kernels", text)
+    verdict = placing.counted(used[0], operators)
+    fallback: Fallback = verdict.fallback if verdict.fallback != "full" else "unknown"
+    if fallback == "unknown" and any(map(is_cpu, units)):
+        fallback = "partial"
+    elif fallback == "unknown" and f"nodes executed: {len(units)}\n" in text.rpartition("Run Order")[2]:
+        fallback = "none"
+    if how and not (verdict.delegated_share and len(used) > 1):
+        fallback = "none" if how == "completely" else "partial"
+    opaque_rows = sum(layer.unit in used and "delegate" in (layer.op or "").lower() for layer in layers)
+    left = [layer.op for layer in layers if layer.unit == "CPU" and layer.op]
+    return found.model_copy(
+        update={
+            "fallback": fallback,
+            "delegated_share": 1.0 if fallback == "none" else verdict.delegated_share or None,
+            "partitions": int(kernels) if kernels else 1 if how == "completely" else opaque_rows or None,
+            "unsupported": found.unsupported or list(dict.fromkeys(left)),
+        }
+    )
+
+
+def _operators(text: str, external: bool) -> dict[str, int]:
+    """The first delegate sees the whole graph; a later one sees its kernels in place of what it took."""
+    taken: Counter[str] = Counter()
+    seen: Counter[str] = Counter()
+    # The same line can arrive twice, from stderr and from logcat.
+    for line in lines_with(_REPLACED.pattern, text):
+        for count, total, name in _REPLACED.findall(line):
+            unit = delegate_name(name)
+            unit = "EXTERNAL" if external and unit == name else unit
+            taken[unit] += int(count)
+            seen[unit] += int(total)
+    if "GPU" not in taken and (split := _GPU_SPLIT.search(text)):
+        return dict(+Counter({"GPU": int(split[1]), "CPU": int(split[2])}))
+    taken["CPU"] += max(next(iter(seen.values()), 0) - taken.total(), 0)
+    return dict(+taken)
+
+
+def _unsupported(text: str) -> list[str]:
+    names = [
+        line.split(":")[0].strip() for rows in _UNSUPPORTED_LIST.findall(text) for line in rows.split("\n")
+    ]
+    names += re.findall(r"Operator (\w+) \(v\d+\) refused by NNAPI delegate", text)
+    return list(dict.fromkeys(name for name in names if re.match(r"[A-Z0-9_]{2,}\b", name)))

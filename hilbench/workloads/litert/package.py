@@ -1,0 +1,92 @@
+"""LiteRT's Python package, or TensorFlow Lite's older one."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from hilbench.results.records import Placement
+from hilbench.scenario.workload import Workload
+from hilbench.vocabulary import PRECISIONS, is_cpu
+from hilbench.workloads import placing
+from hilbench.workloads.litert import delegate_log
+from hilbench.workloads.litert.python import units
+from hilbench.workloads.logs import lines
+from hilbench.workloads.qnn import options as qualcomm
+from hilbench.workloads.runner.base import COMMON_KEYS
+from hilbench.workloads.runner.loop.engine import JobError
+from hilbench.workloads.runner.python import PythonRunner
+from hilbench.workloads.runner.records import Assignment, Records
+
+_SURVEY = """import importlib.util
+if importlib.util.find_spec("ai_edge_litert"):
+    import ai_edge_litert.interpreter
+    print("offers: ai_edge_litert")
+    if importlib.util.find_spec("ai_edge_litert.compiled_model"):
+        print("offers: compiled_model")
+else:
+    import tflite_runtime.interpreter
+"""
+
+
+class LiteRtPackage(PythonRunner):
+    name = "litert"
+    engine = "hilbench.workloads.litert.python"
+    modules = ("ai_edge_litert", "tflite_runtime")
+    package = "ai-edge-litert"
+    formats = (".tflite",)
+    keys = COMMON_KEYS | {"batch", "delegate", "performance_profile"}
+    choices: ClassVar = {
+        "backend": ("cpu", "xnnpack", "builtin", "gpu", "npu"),
+        "precision": PRECISIONS,
+        "performance_profile": qualcomm.PERFORMANCE_PROFILES,
+    }
+    survey = _SURVEY
+
+    def require(self, workload: Workload, offered: list[str]) -> None:
+        """Whether its GPU or NPU works shows only when a model is compiled for it."""
+        asked = workload.backend or "cpu", workload.precision, workload.cache, workload.delegate
+        if units.needs_compiled_model(*asked) and "compiled_model" not in offered:
+            raise JobError(units.NO_COMPILED_MODEL)
+        if workload.layers and "ai_edge_litert" not in offered:
+            raise JobError(units.NO_LITERT_PROFILE)
+
+    def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
+        yield from super().problems(workload)
+        on_cpu = is_cpu(workload.backend)
+        qnn = workload.delegate is not None and qualcomm.is_delegate(workload.delegate.name)
+        if workload.delegate and on_cpu:
+            yield "backend", "say which unit the delegate drives: gpu or npu"
+        if workload.performance_profile and (workload.backend != "npu" or (workload.delegate and not qnn)):
+            yield "performance_profile", "only a Qualcomm NPU has this setting"
+        if workload.cache and (workload.delegate or workload.backend in ("builtin", "gpu")):
+            yield "cache", "LiteRT's Python package caches only for XNNPACK and for its own NPU compiler"
+        if workload.precision == "fp16" and not (
+            qnn or (workload.backend != "builtin" and not workload.delegate)
+        ):
+            yield "precision", "this backend has no switch for fp16"
+        allowed = set() if on_cpu else {"cpu_fallback"}
+        if not workload.delegate and (others := workload.options.keys() - allowed):
+            yield "options", f"{', '.join(sorted(others))}: there is no `delegate` to take it"
+
+    def job_settings(self, workload: Workload, folder: str) -> dict[str, Any]:
+        profile = workload.performance_profile
+        if workload.delegate is None:
+            mode = {"htp_performance_mode": qualcomm.profile_number(profile)} if profile else {}
+            return {"options": workload.options | mode}
+        own = {}
+        if qualcomm.is_delegate(workload.delegate.name):
+            own = qualcomm.delegate_options(workload.backend, workload.precision, profile, folder)
+        return {"delegate": f"{folder}/{workload.delegate.name}", "options": own | workload.options}
+
+    def placement(self, workload: Workload, records: Records, output: str) -> Placement:
+        found = records.placement or Assignment()
+        if workload.delegate:
+            return placing.listed("EXTERNAL", found.operators, partitions=found.partitions)
+        if is_cpu(workload.backend):
+            return placing.listed(None, found.operators)
+        if found.whole:
+            evidence = ["it compiled with no other unit allowed"]
+            return Placement(
+                fallback="none", delegate=found.requested, delegated_share=1.0, evidence=evidence
+            )
+        logged = delegate_log.placement(lines.plain(output))
+        return logged.model_copy(update={"delegate": found.requested})

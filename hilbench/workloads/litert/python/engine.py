@@ -1,0 +1,268 @@
+"""LiteRT: its Interpreter, or its CompiledModel for what only that can do."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import importlib
+import os
+import sys
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hilbench.workloads.runner.loop import tensors
+from hilbench.workloads.runner.loop.engine import JobError, Port, RunnerEngine, RunnerJob
+from hilbench.workloads.runner.loop.timing import median_ms
+
+from . import units
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+try:
+    import ai_edge_litert.interpreter as tflite
+except ImportError:
+    import tflite_runtime.interpreter as tflite
+
+try:
+    from ai_edge_litert import compiled_model
+except ImportError:
+    compiled_model = None
+
+XNNPACK_FORCE_FP16 = 0b100
+XNNPACK_QUANTISED = 0b011
+
+
+def load(job: RunnerJob) -> TfliteEngine:
+    compiled = units.needs_compiled_model(job.backend, job.precision, job.cache, job.delegate)
+    return Compiled(job) if compiled else Interpreted(job)
+
+
+class TfliteEngine(RunnerEngine):
+    version = getattr(sys.modules[tflite.__package__], "__version__", "unknown")
+    _job: RunnerJob
+    _interpreter: Any
+
+    def ports(self) -> list[Port]:
+        return input_ports(self._interpreter, self._job.shape, self._job.batch)
+
+    @abstractmethod
+    def _resize(self, shapes: Sequence[tuple[int, ...]]) -> None: ...
+
+    def _resize_as_asked(self) -> None:
+        """It counts as part of loading. Inputs from files bring their own shapes."""
+        job = self._job
+        if (job.shape or job.batch) and not job.inputs:
+            self._resize(tensors.shapes(self.ports(), job.shape, job.batch))
+
+    def _real(self, outputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        details = self._interpreter.get_output_details()
+        return [tensors.real(port_of(details[index]), output) for index, output in enumerate(outputs)]
+
+    def profile(self, inputs: Sequence[NDArray[Any]], calls: int) -> list[dict[str, Any]]:
+        """The Python package has no profiler, so each operator is timed as a model of its own."""
+        if tflite.__package__ != "ai_edge_litert":
+            raise JobError(units.NO_LITERT_PROFILE)
+        slices = importlib.import_module(".slices", __package__)
+        alone = dataclasses.replace(
+            self._job, model=os.path.join(self._job.scratch, "operator.tflite"), shape=None, batch=None
+        )
+        layers = []
+        for piece in slices.operators(self._job.model, inputs):
+            layers.append({"name": piece.name, "op": piece.op})
+            if piece.model is None:
+                continue
+            with open(alone.model, "wb") as file:
+                file.write(piece.model)
+            engine = load(alone)
+            layers[-1]["time_ms"] = median_ms(engine.bind(piece.inputs), calls)
+            layers[-1]["unit"] = engine.unit()
+            os.remove(alone.model)  # not overwritten, since the engine has it mapped
+        return layers
+
+    @abstractmethod
+    def unit(self) -> str | None:
+        """What runs the last operator."""
+
+
+class Interpreted(TfliteEngine):
+    def __init__(self, job: RunnerJob) -> None:
+        self._job = job
+        resolvers = tflite.OpResolverType
+        self._interpreter = tflite.Interpreter(
+            model_path=job.model,
+            num_threads=job.threads,
+            experimental_delegates=[tflite.load_delegate(job.delegate, job.options)]
+            if job.delegate
+            else None,
+            experimental_op_resolver_type=(
+                resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES if job.backend == "builtin" else resolvers.AUTO
+            ),
+        )
+        # XNNPACK adds its nodes on allocation, so any that are there by now are the external delegate's.
+        self._external_until = len(self._interpreter._get_ops_details()) if job.delegate else 0
+        self._resize_as_asked()
+        self._interpreter.allocate_tensors()
+
+    def _resize(self, shapes: Sequence[tuple[int, ...]]) -> None:
+        for index, details in enumerate(self._interpreter.get_input_details()):
+            if tuple(details["shape"]) != shapes[index]:
+                self._interpreter.resize_tensor_input(details["index"], shapes[index])
+
+    def bind(self, inputs: Sequence[NDArray[Any]]) -> Callable[[], object]:
+        self._resize([array.shape for array in inputs])
+        self._interpreter.allocate_tensors()
+        for index, details in enumerate(self._interpreter.get_input_details()):
+            self._interpreter.set_tensor(details["index"], inputs[index])
+        invoke: Callable[[], object] = self._interpreter.invoke
+        return invoke
+
+    def infer(self, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        self.bind(inputs)()
+        outputs = self._interpreter.get_output_details()
+        return self._real([self._interpreter.get_tensor(details["index"]) for details in outputs])
+
+    def placement(self) -> dict[str, Any]:
+        """A delegate's node stands for the operators between its outputs and its inputs."""
+        nodes = self._interpreter._get_ops_details()
+        operators = [node for node in nodes if node["op_name"] != "DELEGATE"]
+        producers = {int(tensor): node for node in operators for tensor in node["outputs"]}
+        owners: dict[int, str] = {}
+        kernels = [node for node in nodes if node["op_name"] == "DELEGATE"]
+        for kernel in kernels:
+            inputs, pending = set(map(int, kernel["inputs"])), list(map(int, kernel["outputs"]))
+            while pending:
+                tensor = pending.pop()
+                node = None if tensor in inputs else producers.get(tensor)
+                if node and node["index"] not in owners:
+                    owners[node["index"]] = (
+                        "EXTERNAL" if kernel["index"] < self._external_until else "XNNPACK"
+                    )
+                    pending += map(int, node["inputs"])
+        # Operators that only unpack weights run once, at load.
+        computed = {details["index"] for details in self._interpreter.get_input_details()}
+        placed = []
+        for node in operators:
+            if computed.intersection(map(int, node["inputs"])):
+                computed.update(map(int, node["outputs"]))
+                placed.append([owners.get(node["index"], "CPU"), node["op_name"]])
+        return {
+            "operators": placed,
+            "partitions": sum(kernel["index"] < self._external_until for kernel in kernels),
+        }
+
+    def unit(self) -> str | None:
+        operators = self.placement()["operators"]
+        return operators[-1][0] if operators else None
+
+
+class Compiled(TfliteEngine):
+    """Given the CPU too, LiteRT hides a fallback and still calls the model fully accelerated.
+
+    So an accelerator has to take the whole model, unless the option `cpu_fallback` says otherwise.
+    """
+
+    def __init__(self, job: RunnerJob) -> None:
+        if compiled_model is None:
+            raise JobError(units.NO_COMPILED_MODEL)
+        self._job = job
+        self._unit = job.backend.upper() if job.backend in ("gpu", "npu") else "XNNPACK"
+        self._strict = job.options.get("cpu_fallback") != "true"
+        environment = None
+        if job.cache:
+            os.makedirs(job.cache, exist_ok=True)
+            if job.backend == "npu":
+                environment = compiled_model.Environment.create(compiler_cache_dir=job.cache)
+        self._model = compiled_model.CompiledModel.from_file(
+            job.model, environment=environment, options=self._options(job)
+        )
+        self._shapes: dict[int, tuple[int, ...]] = {}  # of the inputs that have been resized
+        self._resize_as_asked()
+
+    def _resize(self, shapes: Sequence[tuple[int, ...]]) -> None:
+        for index, details in enumerate(self._interpreter.get_input_details()):
+            if self._shapes.get(index, tuple(details["shape"])) != shapes[index]:
+                self._model.resize_input_tensor(self._inputs[index], list(shapes[index]), strict=False)
+                self._shapes[index] = shapes[index]
+
+    def _options(self, job: RunnerJob) -> Any:
+        kinds = compiled_model.HardwareAccelerator
+        unit = getattr(kinds, self._unit, kinds.CPU)
+        options = compiled_model.Options(unit if self._strict else unit | kinds.CPU)
+        options.cpu_options.num_threads = job.threads or 1
+        if self._unit == "GPU":
+            options.gpu_options.enforce_f32 = job.precision == "fp32"
+        elif self._unit == "XNNPACK":
+            if job.precision == "fp16":
+                options.cpu_options.xnnpack_flags = XNNPACK_QUANTISED | XNNPACK_FORCE_FP16
+            if job.cache:
+                options.cpu_options.xnnpack_weight_cache_path = os.path.join(job.cache, "weights")
+        if "htp_performance_mode" in job.options:
+            qualcomm = options.qualcomm_options
+            qualcomm.htp_performance_mode = qualcomm.HTP_PERFORMANCE_MODE(
+                int(job.options["htp_performance_mode"])
+            )
+        return options
+
+    @functools.cached_property
+    def _interpreter(self) -> Any:
+        """Never run: only it tells how the inputs and outputs are quantised."""
+        return tflite.Interpreter(model_path=self._job.model)
+
+    @functools.cached_property
+    def _inputs(self) -> list[int]:
+        return self._positions(
+            "inputs", self._model.get_input_tensor_details, self._interpreter.get_input_details
+        )
+
+    def _positions(self, side: str, by_name: Callable[[str], Any], in_order: Callable[[], Any]) -> list[int]:
+        """Where each of the graph's tensors is in the signature, which has an order of its own."""
+        signature = self._model.get_signature_by_index(0)
+        details = by_name(signature["key"])
+        tensors_in_signature = [details[name]["index"] for name in signature[side]]
+        return [tensors_in_signature.index(tensor["index"]) for tensor in in_order()]
+
+    def bind(self, inputs: Sequence[NDArray[Any]]) -> Callable[[], object]:
+        self._resize([array.shape for array in inputs])
+        self._buffers = self._model.create_input_buffers(0), self._model.create_output_buffers(0)
+        for index, position in enumerate(self._inputs):
+            self._buffers[0][position].write(inputs[index])
+        run = functools.partial(self._model.run_by_index, 0, *self._buffers)
+        if self._unit == "XNNPACK":
+            return run
+        # An accelerator may still be at work when the call returns; reading an output waits for it.
+        last = self._buffers[1][-1]
+        wait = functools.partial(last.read, 1, np.dtype(last.get_tensor_details()["dtype"]).type)
+        return lambda: (run(), wait())
+
+    def infer(self, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        self.bind(inputs)()
+        outputs = []
+        by_name, in_order = self._model.get_output_tensor_details, self._interpreter.get_output_details
+        for position in self._positions("outputs", by_name, in_order):
+            buffer = self._buffers[1][position]
+            details = buffer.get_tensor_details()
+            values = buffer.read(int(np.prod(details["shape"])), np.dtype(details["dtype"]).type)
+            outputs.append(np.reshape(values, details["shape"]))
+        return self._real(outputs)
+
+    def placement(self) -> dict[str, Any]:
+        return {"requested": self._unit, "whole": self._strict or None}
+
+    def unit(self) -> str | None:
+        return self._unit if self._strict else None
+
+
+def input_ports(interpreter: Any, shape: Sequence[int] | None, batch: int | None) -> list[Port]:
+    return tensors.opened([port_of(details) for details in interpreter.get_input_details()], shape, batch)
+
+
+def port_of(details: dict[str, Any]) -> Port:
+    shape = tuple(int(size) if size > 0 else None for size in details["shape_signature"])
+    scale, zero_point = details["quantization"]
+    return Port(
+        details["name"], shape, np.dtype(details["dtype"]).name, scale, zero_point, channels_last=True
+    )

@@ -1,0 +1,77 @@
+"""llama.cpp's `llama-bench`. A case is one test: a prompt, generation, or one after the other."""
+
+import dataclasses
+import statistics
+from collections.abc import Iterator
+from typing import ClassVar
+
+from hilbench.device.site import Site
+from hilbench.scenario.workload import Workload
+from hilbench.workloads.base import Outcome
+from hilbench.workloads.llama import log
+from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram, after_warmup, last_of
+
+DEFAULT_GENERATED_TOKENS = 128
+ALL_LAYERS = 999
+_OWN_FLAGS = {"-r", "--repetitions", "-o", "--output"}
+
+
+class LlamaBench(StockProgram):
+    name = executable = "llama-bench"
+    origin = "llama.cpp's releases"
+    read_log = staticmethod(log.read)
+    formats = (".gguf",)
+    usual_counts = Counts(warmup=0, iterations=5)
+    keys = COMMON_KEYS | {"threads", "accelerator", "prompt_tokens", "generated_tokens", "args"}
+    choices: ClassVar = {"backend": ("cpu", "gpu", "npu")}
+
+    def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
+        yield from super().problems(workload)
+        if workload.backend == "npu" and not workload.accelerator:
+            yield "backend", "name the NPU as `accelerator`; `llama-bench --list-devices` shows the names"
+        if workload.accelerator and not _is_offloaded(workload):
+            yield "accelerator", "this needs `backend: gpu` or `npu`"
+        if workload.model and "," in workload.model.name:
+            yield "model", "llama-bench reads a comma in a file's name as a list of models"
+        for flag in sorted(_OWN_FLAGS.intersection(workload.args)):
+            yield "args", f"hilbench sets {flag} itself; the repetitions are `measure.iterations`"
+
+    def arguments(self, workload: Workload, counts: Counts, placed: Placed) -> list[str]:
+        prompt, generated = _tokens(workload)
+        test = ["-p", str(prompt), "-n", str(generated)]
+        if prompt and generated:
+            test = ["-p", "0", "-n", "0", "-pg", f"{prompt},{generated}"]
+        options = {"-t": workload.threads, "-dev": workload.accelerator}
+        # Each flag that is given twice adds a test.
+        if not {"-ngl", "--n-gpu-layers"} & set(workload.args):
+            options["-ngl"] = ALL_LAYERS if _is_offloaded(workload) else "0"
+        # With no layer on it, a GPU still gets a prompt's large matrix products.
+        if prompt and not _is_offloaded(workload) and not {"-nopo", "--no-op-offload"} & set(workload.args):
+            options["-nopo"] = 1
+        flags = [str(word) for flag, value in options.items() if value for word in (flag, value)]
+        return ["-m", placed.model, *test, "-r", str(counts.calls), *flags, "-o", "json"]
+
+    def interpret(self, workload: Workload, counts: Counts, text: str, site: Site) -> Outcome:
+        readings = log.read(text)
+        outcome = after_warmup(last_of(readings), counts.warmup)
+        if len(readings) > 1 and not outcome.failure:
+            return Outcome(failure=f"`args` made {len(readings)} tests of one case: put lists under `sweep`")
+        if not outcome.samples_ms or min(outcome.samples_ms) <= 0:
+            return outcome
+        speeds = [sum(_tokens(workload)) / time_ms * 1e3 for time_ms in outcome.samples_ms]
+        metrics = {"tokens_per_s": statistics.fmean(speeds)}
+        if len(speeds) > 1:
+            metrics["tokens_per_s_stdev"] = statistics.stdev(speeds)
+        return dataclasses.replace(outcome, metrics=metrics)
+
+    def is_located_apart(self, workload: Workload) -> bool:
+        return _is_offloaded(workload)
+
+
+def _is_offloaded(workload: Workload) -> bool:
+    return workload.backend not in (None, "cpu")
+
+
+def _tokens(workload: Workload) -> tuple[int, int]:
+    prompt = workload.prompt_tokens or 0
+    return prompt, workload.generated_tokens or (0 if prompt else DEFAULT_GENERATED_TOKENS)

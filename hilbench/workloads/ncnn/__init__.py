@@ -1,0 +1,1 @@
+"""ncnn: its Python package, its C API and `benchncnn`."""

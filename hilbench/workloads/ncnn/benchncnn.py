@@ -1,0 +1,74 @@
+"""ncnn's `benchncnn`. It reads only the .param file, and has no switch for the precision or the warm-up."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import ClassVar
+
+from hilbench.device.site import Site
+from hilbench.inputs.names import unknown
+from hilbench.results.findings import finding
+from hilbench.scenario.workload import Workload
+from hilbench.workloads.base import Execute, Outcome, Pace, PassError
+from hilbench.workloads.ncnn import log
+from hilbench.workloads.ncnn.python.units import ncnn_shape
+from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram, last_of
+
+CLUSTERS = ("all", "little", "big")
+
+
+class BenchNcnn(StockProgram):
+    name = executable = "benchncnn"
+    origin = "ncnn's source, under benchmark/"
+    read_log = staticmethod(log.read)
+    usual_threads = 4
+    formats = (".param",)
+    required = ("model", "shape")
+    keys = COMMON_KEYS | {"shape", "threads", "accelerator", "options", "layers", "launches", "args"}
+    choices: ClassVar = {"backend": ("cpu", "gpu", "vulkan")}
+
+    def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
+        yield from super().problems(workload)
+        if workload.accelerator and not (workload.accelerator.isdecimal() and _on_gpu(workload)):
+            yield "accelerator", "benchncnn takes the number of a Vulkan device, with `backend: gpu`"
+        if workload.shape and len(workload.shape) > 4:
+            yield "shape", "ncnn's tensors have up to four dimensions"
+        for key, value in workload.options.items():
+            if key != "powersave":
+                yield "options", unknown("option", key, ["powersave"])
+            elif value not in CLUSTERS:
+                yield "options", unknown("powersave", value, CLUSTERS)
+
+    def arguments(self, workload: Workload, counts: Counts, placed: Placed) -> list[str]:
+        sizes = reversed(ncnn_shape(workload.shape or ())[1:])
+        return [
+            str(counts.iterations),
+            str(workload.threads or self.usual_threads),
+            str(CLUSTERS.index(workload.options.get("powersave", "all"))),
+            (workload.accelerator or "0") if _on_gpu(workload) else "-1",
+            "0",  # cooling down is hilbench's job
+            f"param={placed.model}",
+            f"shape=[{','.join(map(str, sizes))}]",
+        ]
+
+    def interpret(self, workload: Workload, counts: Counts, text: str, site: Site) -> Outcome:
+        readings = log.read(text, accepts_software=workload.backend == "vulkan")
+        names = [reading.model for reading in readings if reading.model]
+        if workload.model and any(not name.endswith(workload.model.name) for name in names):
+            return Outcome(
+                failure="this benchncnn ignores `param=` and ran its own models: use 20230816 or later"
+            )
+        outcome = dataclasses.replace(last_of(readings), warmup=10 if _on_gpu(workload) else 8)
+        if not outcome.layers:
+            return outcome
+        message = "This build of benchncnn prints each layer's time inside its timed loop, which slows it."
+        return dataclasses.replace(outcome, findings=(finding("unverified", message),))
+
+    def profile(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Outcome:
+        outcome = self.run_pass(workload, Counts(0, 4), site, execute)
+        if not outcome.layers:
+            raise PassError("benchncnn prints layer times only when built with -DNCNN_BENCHMARK=ON")
+        return outcome
+
+
+def _on_gpu(workload: Workload) -> bool:
+    return workload.backend in ("gpu", "vulkan")

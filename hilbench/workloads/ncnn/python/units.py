@@ -1,0 +1,26 @@
+"""ncnn's devices and shapes. The host uses this too."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from hilbench.workloads.runner.loop.engine import JobError
+
+NO_NCNN_FP16 = "for fp16 ncnn needs a GPU, or an Arm CPU from v8.2"
+
+
+def ncnn_shape(shape: Sequence[int]) -> list[int]:
+    """A `RunnerJob.shape` from ncnn's own order, which is innermost first and has no batch."""
+    return list(shape) if len(shape) == 4 and shape[0] == 1 else [1, *reversed(shape)]
+
+
+def vulkan_device(names: Sequence[str], accelerator: str | None) -> int | None:
+    """Its number, or None for the default one. `accelerator` is a number or part of a name."""
+    if not names:
+        raise JobError("there is no Vulkan device")
+    if accelerator is None:
+        return None
+    for index, name in enumerate(names):
+        if str(index) == accelerator if accelerator.isdigit() else accelerator.lower() in name.lower():
+            return index
+    raise JobError(f"no Vulkan device is '{accelerator}'. There are: {', '.join(names)}")

@@ -1,0 +1,5 @@
+"""`runtime: ncnn`."""
+
+from hilbench.workloads.ncnn.package import NcnnPackage
+
+Ncnn = NcnnPackage

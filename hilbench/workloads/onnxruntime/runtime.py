@@ -1,0 +1,5 @@
+"""`runtime: onnxruntime`."""
+
+from hilbench.workloads.onnxruntime.package import OnnxRuntimePackage
+
+OnnxRuntime = OnnxRuntimePackage

@@ -1,1 +1,0 @@
-"""Runtimes that are Python packages, driven on the device by the program in `runner/`."""

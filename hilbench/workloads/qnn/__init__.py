@@ -1,0 +1,1 @@
+"""Qualcomm's AI runtime, QNN: `qnn-net-run`, and what the runtimes that build on it share."""
