@@ -11,6 +11,8 @@ from tests.rig import isolation
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
+MESA_25 = isolation.ADBD_ROOT.with_name("mesa")
+
 
 def pytest_configure(config):
     isolation.isolate()
@@ -52,6 +54,17 @@ def make_phone():
 @pytest.fixture
 def phone(make_phone):
     return make_phone()
+
+
+@pytest.fixture(scope="session")
+def mesa_25(tmp_path_factory):
+    """The `env` that gives a workload on `local` the software Vulkan driver of Mesa 25."""
+    driver = next(MESA_25.glob("usr/lib/*/libvulkan_lvp.so"), None)
+    require(driver is None and "Mesa 25 is missing: run tests/rig/setup.sh")
+    manifest = tmp_path_factory.mktemp("mesa") / "lavapipe.json"
+    icd = {"library_path": str(driver), "api_version": "1.4.0"}
+    manifest.write_text(json.dumps({"file_format_version": "1.0.0", "ICD": icd}))
+    return {"VK_ICD_FILENAMES": str(manifest)}
 
 
 @dataclass

@@ -59,7 +59,6 @@ class Outcome:
     placement: Placement = field(default_factory=Placement)
     layers: tuple[Layer, ...] = ()
     peak_memory_mb: float | None = None
-    threads: int | None = None  # that the runtime used on the CPU
     metrics: Mapping[str, float] = field(default_factory=dict)
     software: Mapping[str, Any] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
@@ -67,6 +66,7 @@ class Outcome:
     unmeasured: str | None = None  # why a launch that did not fail has no timings
     source: Literal["samples", "launches"] = "samples"  # of `samples_ms`
     warmup: int | None = None  # the calls that came before the timed ones, where the program tells
+    threads: int | None = None  # that the runtime used on the CPU
 
 
 Execute = Callable[[Launch], Transcript]

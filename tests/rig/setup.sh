@@ -48,6 +48,8 @@ parts_of() { apt-cache "${own_lists[@]}" depends "$1" | grep -oP "Depends: <?\K$
 
 unpack sshd openssh-server
 unpack adbd {adbd,android-lib{base,boringssl,cutils,log}}/bookworm-backports
+# The runtimes' WebGPU needs Mesa 25. The machine keeps Mesa 22, on which they fail as on a phone without a driver.
+unpack mesa mesa-vulkan-drivers/bookworm-backports
 unpack arm64 {dropbear-bin,libc6,libcrypt1,libgmp10,libtomcrypt1,libtommath1,mksh,toybox,zlib1g}:arm64
 
 image=$(parts_of linux-image-arm64:arm64 linux-image-)
