@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from hilbench.device.site import Site
+from hilbench.libraries.artifacts import Artifact
+from hilbench.libraries.platforms import Platform
 from hilbench.results.records import Layer, Placement
 from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import PRECISIONS, is_cpu
 from hilbench.workloads import placing
 from hilbench.workloads.base import Execute, Pace
-from hilbench.workloads.litert import delegate_log, options, steps
+from hilbench.workloads.litert import delegate_log, options, published, steps
 from hilbench.workloads.logs import lines
 from hilbench.workloads.qnn import options as qualcomm
 from hilbench.workloads.runner.base import PROFILED_CALLS
@@ -36,6 +38,9 @@ class NativeLiteRt(NativeRunner):
             return
         for key, cause in options.for_interpreter(workload, "", "").refusals(workload).items():
             yield key, cause.replace("benchmark_model", "the native runner")
+
+    def published(self, workload: Workload, platform: Platform) -> list[Artifact]:
+        return published.libraries(workload, platform)
 
     def flags(self, workload: Workload, site: Site, folder: str) -> Flags:
         return options.for_interpreter(workload, folder, site.scratch).values.items()
