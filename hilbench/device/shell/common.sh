@@ -1,45 +1,66 @@
 # Shared by the guard, the launcher and the sampler. It must run in mksh, bash, dash and busybox ash.
+#
+# The host sets these before it:
+#   $shell           the shell that runs the script
+#   $source          the script's own text
+#   $patience        the seconds of silence after which the host counts as gone
+#   $can_time_reads  1 if `read` has the option -t
+#
+# Functions hand back text in $result, since $(...) would start a process.
 # mksh's arithmetic is 32-bit, so times and frequencies pass through as text.
-nl='
-'
+newline="
+"
 
-# say: print one line as it is, without starting a process.
-# slurp FILE: put the file in $v, or fail if it cannot be read.
+# print_line TEXT: as it is, and with a builtin. On Android, printf is a program.
+# read_file FILE: into $result, without its last newline. Fails if it cannot be read or is empty.
 if [ -n "$KSH_VERSION" ]; then
-  say() { print -r -- "$1"; }
-  slurp() { v=; IFS= read -rN -1 v <"$1"; v=${v%"$nl"}; [ -n "$v" ]; }
+  print_line() { print -r -- "$1"; }
+  read_file() {
+    result=
+    IFS= read -rN -1 result <"$1"
+    result=${result%"$newline"}
+    [ -n "$result" ]
+  }
 else
-  say() { printf '%s\n' "$1"; }
-  slurp() {
-    v= part=
-    while IFS= read -r part || [ -n "$part" ]; do v=$v$part$nl; done <"$1"
-    v=${v%"$nl"}; [ -n "$v" ]
+  print_line() { printf "%s\n" "$1"; }
+  read_file() {
+    result= file_line=
+    while IFS= read -r file_line || [ -n "$file_line" ]; do
+      result=$result$file_line$newline
+    done <"$1"
+    result=${result%"$newline"}
+    [ -n "$result" ]
   }
 fi
 
-# next_line: read $line, or fail at the end of input or after $patience seconds of silence.
+# read_from_host: the next line into $line. Fails at the end of input, or after $patience seconds of silence.
 if [ "$can_time_reads" = 1 ]; then
-  next_line() { IFS= read -r -t "$patience" line; }
+  read_from_host() { IFS= read -r -t "$patience" line; }
 else
-  # A sign marks success, because toybox's timeout can give a wrong status.
-  next_line() {
-    line=$(timeout "$patience" sh -c 'IFS= read -r l && printf +%s "$l"' 8>&- 9>&-)
+  read_from_host() {
+    # A plus sign marks success, because toybox's timeout can give a wrong status.
+    line=$(timeout "$patience" sh -c 'IFS= read -r line && printf +%s "$line"' 8>&- 9>&-)
     [ -n "$line" ] && line=${line#+}
   }
 fi
 
-# proc_stat PID: set $state, $group and $started. The name in the second field may hold spaces.
-proc_stat() {
-  { read -r v <"/proc/$1/stat"; } 2>/dev/null || return
-  set -- ${v##*) }
-  state=$1 group=$3 started=${20}
+# read_process PID: set $process_group and $process_start. Fails if there is no such process.
+read_process() {
+  { read -r process_stat <"/proc/$1/stat"; } 2>/dev/null || return
+  # The program's name, in brackets, may hold spaces, so fields count from its end.
+  set -- ${process_stat##*) }
+  process_group=$3 process_start=${20}
 }
 
-# Lead a process group, tell the host which, and wait until the guard owns it.
+# await_go "$@": lead a process group, tell the host which, and wait until the guard owns it.
 await_go() {
-  proc_stat $$
-  [ "$group" = $$ ] || exec setsid "$shell" -c "$self" "$0" "$self" "$@"
-  say "@hb info pid $$"
-  while next_line; do [ "$line" = go ] && return; done
+  read_process $$
+  if [ "$process_group" != $$ ]; then
+    exec setsid "$shell" -c "$source" "$0" "$source" "$@"
+  fi
+  print_line "@hb info pid $$"
+  while read_from_host; do
+    [ "$line" = go ] && return
+  done
   exit 1
 }

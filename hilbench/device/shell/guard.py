@@ -17,12 +17,12 @@ REPLY_TIMEOUT_S = 30.0
 BEATS_PER_PATIENCE = 5
 
 _BULK_FROM = 100
-_GAVE_UP, _UNDO_REFUSED = 8, 9
+_HOST_GONE, _UNDO_REFUSED = 8, 9  # guard.sh's exit statuses
 
 
 def words(*parts: str) -> str:
     """Quoted words on one line: the guard reads a request a line."""
-    return shlex.join(parts).replace("\n", "'\"$nl\"'")
+    return shlex.join(parts).replace("\n", "'\"$newline\"'")
 
 
 class Guard:
@@ -51,9 +51,9 @@ class Guard:
         self.round_trips += 1
         # The reply starts with the request's number, since that of an interrupted request may come first.
         number = f"{self.round_trips}:"
-        request = ";".join([f"out={number}", *calls])
+        request = ";".join([f"reply={number}", *calls])
         if self._takes_bulk and len(request) > _BULK_FROM:
-            request = f"bulk {len(request.encode()) + len(' #end')}\n{request} #end"
+            request = f"long_request {len(request.encode()) + len(' #end')}\n{request} #end"
         self._requests.put(request)
         while not (reply := self._next_reply()).startswith(number):
             pass
@@ -62,7 +62,7 @@ class Guard:
 
     def call(self, *parts: str) -> Result:
         """One of the guard's functions."""
-        ((status, text),) = self.ask([words("s", *parts)])
+        ((status, text),) = self.ask([words("run_step", *parts)])
         return Result(status == 0, text)
 
     def require(self, *parts: str) -> None:
@@ -80,7 +80,7 @@ class Guard:
         self._ended.wait(REPLY_TIMEOUT_S)
         self._ended.set()
         self._channel.close()
-        return self._status in (0, _GAVE_UP)
+        return self._status in (0, _HOST_GONE)
 
     def _next_reply(self) -> str:
         try:
@@ -130,7 +130,7 @@ class Guard:
         self._replies.put("")
 
     def _why_it_ended(self, last_words: bytes) -> str:
-        if self._status in (_GAVE_UP, _UNDO_REFUSED):
+        if self._status in (_HOST_GONE, _UNDO_REFUSED):
             return (
                 f"the guard heard nothing from this host for {self._patience_s:g} s, or was told to stop. "
                 "On a slow link, raise HILBENCH_HEARTBEAT_S"

@@ -1,132 +1,300 @@
-# The kept-open shell. It evaluates one request a line, so an undo never races a write.
-# When the input ends or falls silent, it stops the workloads and applies the run layer's undo record.
+# The guard: the one shell that changes a device, kept open for as long as hilbench is connected.
+#
+# It evaluates one request a line, so an undo never races a write. An empty line is a heartbeat. When its input
+# ends or falls silent, it ends the workloads and applies the undo record of the run.
+#
+# Descriptor 8 holds a node open for op_hold, and 9 holds the lease. Both end with their last holder, so they are
+# closed for every program that could outlive the guard.
 mark=$1 state_dir=$2 lease_dir=$3 scratch=$4
-armed= leased= groups= out=
-exec 2>/dev/null
 
-# Steps: each returns its status and leaves its text in $v.
-op_read() { slurp "$1"; }
+EXIT_HOST_GONE=8
+EXIT_UNDO_REFUSED=9
+# All the waits of one request share this many pauses of 25 ms.
+POLLS_PER_REQUEST=20
+
+has_lease=
+has_stored_undo=
+# The process groups of the workloads, as " PID:START_TIME" each.
+groups=
+
+# ---- Replies
+
+# add_to_reply STATUS: $result and its status. The reply goes in one write: a second would wait for a delayed ACK.
+add_to_reply() { reply=$reply$result$mark$1$newline; }
+
+# run_step FUNCTION ARGUMENT...
+run_step() {
+  "$@"
+  add_to_reply $?
+}
+
+# read_in FOLDER NAME...
+read_in() {
+  folder=$1
+  shift
+  for name; do
+    read_file "$folder/$name"
+    add_to_reply $?
+  done
+}
+
+# scan PATH...: the path and the text of each one that is a node.
+scan() {
+  for path; do
+    if [ -f "$path" ] || [ -c "$path" ]; then
+      reply=$reply$path$newline
+      run_step read_file "$path"
+    fi
+  done
+}
+
+# long_request LENGTH: a shell reads a line a byte at a time, but mksh can take a known length in one piece.
+long_request() {
+  IFS= read -rN "$1" -t "$patience" line || leave $EXIT_HOST_GONE
+  case $line in
+    *"#end") eval "$line" ;;
+    *) leave $EXIT_HOST_GONE ;;
+  esac
+}
+
+# ---- The steps of steps.py. Each returns a status, and leaves its text or its reason in $result.
+
+op_read() { read_file "$1"; }
+
 op_write() {
-  v='No such file or directory'
-  [ -e "$1" ] && v=$({ say "$2" >"$1"; } 2>&1)
+  result="No such file or directory"
+  [ -e "$1" ] && result=$({ print_line "$2" >"$1"; } 2>&1)
 }
-op_pause() { v=; [ "$1" = 0 ] || sleep "$1" 8>&- 9>&-; }
+
 op_reinstate() {
-  slurp "$1"; shown=$v
-  [ "$shown" = "$2" ] || op_write "$1" "$2" || return
-  v=$shown
+  read_file "$1"
+  shown=$result
+  if [ "$shown" != "$2" ]; then
+    op_write "$1" "$2" || return
+  fi
+  result=$shown
 }
+
+op_pause() {
+  result=
+  [ "$1" = 0 ] || sleep "$1" 8>&- 9>&-
+}
+
 op_command() {
   # The status travels in the output: toybox 0.8.9's timeout gives 127 for a command that ends quickly.
-  v=$(timeout 10 sh -c 'trap "kill -s KILL \$!" TERM; "$@" & wait $!; echo "$0$?"' "$mark" "$@" 2>&1 </dev/null 8>&- 9>&-)
-  case $v in *"$mark"*) ended=${v##*"$mark"} v=${v%"$mark"*} ;; *) ended=1 ;; esac
-  v=${v%"$nl"}
-  [ "$ended" = 0 ]
+  report_status='trap "kill -s KILL \$!" TERM; "$@" & wait $!; echo "$0$?"'
+  result=$(timeout 10 sh -c "$report_status" "$mark" "$@" 2>&1 </dev/null 8>&- 9>&-)
+  command_status=${result##*"$mark"}
+  [ "$command_status" != "$result" ] || command_status="timed out"
+  result=${result%"$mark"*}
+  result=${result%"$newline"}
+  [ "$command_status" = 0 ]
 }
-op_hold() { v='cannot be opened'; [ -w "$1" ] && command exec 8>"$1" && v=$({ say "$2" >&8; } 2>&1); }
-op_drop() { v=; exec 8>&-; }
-op_note() { :; }
-op_await() { poll "$2" slurp "$1"; }
+
+op_hold() {
+  result="cannot be opened"
+  [ -w "$1" ] && command exec 8>"$1" && result=$({ print_line "$2" >&8; } 2>&1)
+}
+
+op_drop() {
+  result=
+  exec 8>&-
+}
+
+op_await() { poll "$2" read_file "$1"; }
+
 op_await_property() { poll "$2" op_command getprop "$1"; }
+
+op_note() { :; }
+
+# poll PATTERN FUNCTION ARGUMENT...: until the function's $result matches.
 poll() {
-  pattern=$1; shift
+  pattern=$1
+  shift
   while "$@"; do
-    case $v in $pattern) return 0 ;; esac
-    [ "$polls" -gt 0 ] || break
-    polls=$((polls - 1)); sleep 0.025 8>&- 9>&-
+    case $result in $pattern) return 0 ;; esac
+    [ "$polls_left" -gt 0 ] || break
+    polls_left=$((polls_left - 1))
+    sleep 0.025 8>&- 9>&-
   done
   return 1
 }
 
-# Results are sent in one write: a second one would wait for TCP's delayed ACK.
-s() { "$@"; out=$out$v$mark$?$nl; }
-rd() { folder=$1; shift; for name; do slurp "$folder/$name"; out=$out$v$mark$?$nl; done; }
-scan() { for path; do [ -f "$path" ] || [ -c "$path" ] || continue; out=$out$path$nl; rd "" "$path"; done; }
+# ---- Files and the lease
 
-# A shell reads a line a byte at a time. mksh can take a long request in one piece, given its length.
-bulk() { IFS= read -rN "$1" -t "$patience" line && case $line in *'#end') eval "$line"; true ;; *) false ;; esac || leave 8; }
-
-# The kernel drops the lock when this shell dies, so a lease cannot go stale.
-lease() {
-  v=$(command -v flock) || { v='it has no flock command'; return 2; }
-  v="cannot use $lease_dir"
-  mkdir -m "$2" "$lease_dir"; command exec 9<"$lease_dir" || return 2
-  flock -n 9 9<&9 || { slurp "$lease_dir/holder"; return 1; }
-  leased=1
-  rm -f "$lease_dir/holder"; (set -C; say "$1, guard $$" >"$lease_dir/holder")
-  boot=$3
-  if slurp "$state_dir/groups" && [ "${v%% *}" = "$boot" ]; then groups=${v#"$boot"}; end_all; fi
-  v=
-}
-# When init stops adbd, as some phones do on unplugging, it kills adbd's whole cgroup.
-leave_cgroup() { for path in /sys/fs/cgroup/cgroup.procs /acct/cgroup.procs; do op_write "$path" $$; done; }
-prepare() {
-  owner=$1; shift
+# make_folders OWNER FOLDER...: root acts on what is in them, so they must be OWNER's or root's, and no links.
+make_folders() {
+  owner=$1
+  shift
   for folder; do
-    mkdir -p -m 755 "$folder" 2>/dev/null && [ "$(stat -c %u "$folder")" = "$(id -u)" ] && chown "$owner" "$folder"
-    v="$folder cannot be made, or belongs to another user"
-    [ ! -L "$folder" ] && case $(stat -c %u "$folder") in "$owner" | 0) ;; *) false ;; esac || return
+    if mkdir -p -m 755 "$folder" && [ "$(stat -c %u "$folder")" = "$(id -u)" ]; then
+      chown "$owner" "$folder"
+    fi
+    result="$folder cannot be made, or belongs to another user"
+    [ ! -L "$folder" ] || return 1
+    case $(stat -c %u "$folder") in
+      "$owner" | 0) ;;
+      *) return 1 ;;
+    esac
   done
-  v=
+  result=
 }
-store() {
-  [ "$1" = run ] && armed=1
-  if [ -z "$2" ]; then v=$(rm -f "$state_dir/undo.$1" 2>&1); else replace "$state_dir/undo.$1" "$2"; fi
-}
-replace() { v=$({ rm -f "$1.new" && (set -C; say "$2" >"$1.new") && mv -f "$1.new" "$1"; } 2>&1); }
 
-fifo() { v=$(umask 0; [ -p "$1" ] || mkfifo "$1" 2>&1) || { v="a pipeline needs FIFOs: $v"; return 1; }; }
-own() { proc_stat "$1" && groups="$groups $1:$started" && replace "$state_dir/groups" "$boot$groups"; }
-end() {
-  kept=
-  for entry in $groups; do
-    if [ "${entry%:*}" != "$1" ]; then kept="$kept $entry"
+# replace_file FILE TEXT: atomically. `set -C` refuses a link that someone has put in the draft's place.
+replace_file() {
+  result=$({ rm -f "$1.new" && (set -C; print_line "$2" >"$1.new") && mv -f "$1.new" "$1"; } 2>&1)
+}
+
+# take_lease HOLDER BOOT_ID: status 1 if another guard has it, and 2 if it cannot be had at all.
+# The kernel drops the lock when this shell dies, so a lease cannot go stale.
+take_lease() {
+  result="it has no flock command"
+  command -v flock >/dev/null || return 2
+  result="cannot use $lease_dir"
+  mkdir -m 777 "$lease_dir"
+  command exec 9<"$lease_dir" || return 2
+  if ! flock -n 9 9<&9; then
+    read_file "$lease_dir/holder"
+    return 1
+  fi
+  has_lease=1 boot_id=$2
+  rm -f "$lease_dir/holder"
+  (set -C; print_line "$1, guard $$" >"$lease_dir/holder")
+  # A guard that was killed has left its workloads running.
+  if read_file "$state_dir/groups" && [ "${result%% *}" = "$boot_id" ]; then
+    groups=${result#"$boot_id"}
+    end_all_groups
+  fi
+  result=
+}
+
+# When init stops adbd, as some phones do on unplugging, it kills adbd's whole cgroup.
+leave_cgroup() {
+  op_write /sys/fs/cgroup/cgroup.procs $$
+  op_write /acct/cgroup.procs $$
+}
+
+make_fifo() {
+  result=$(umask 0; [ -p "$1" ] || mkfifo "$1" 2>&1) && return
+  result="a pipeline needs FIFOs: $result"
+  return 1
+}
+
+# ---- Workloads
+
+# own_group PID
+own_group() {
+  read_process "$1" || return
+  groups="$groups $1:$process_start"
+  replace_file "$state_dir/groups" "$boot_id$groups"
+}
+
+# end_group PID
+end_group() {
+  other_groups=
+  for group in $groups; do
+    if [ "${group%:*}" != "$1" ]; then
+      other_groups="$other_groups $group"
     # The start time tells the leader from a later process with its number.
-    elif ! proc_stat "$1" || [ "$started" = "${entry#*:}" ]; then kill -s KILL -- "-$1" || kill -KILL "-$1"; fi
+    elif ! read_process "$1" || [ "$process_start" = "${group#*:}" ]; then
+      kill -s KILL -- "-$1" || kill -KILL "-$1"
+    fi
   done
-  groups=$kept v=
+  groups=$other_groups result=
 }
-end_all() { for doomed in $groups; do end "${doomed%:*}"; done; rm -f "$state_dir/groups"; }
 
-peaks() {
-  found=
-  if [ -e "/proc/$1/task/$1/children" ]; then descend "$1"; else for pid in $(pgrep -s "$1"); do
-    proc_stat "$pid" && [ "$pid" != "$1" ] && [ "$pid" != "$2" ] && peak "$pid"
-  done; fi
-  v=$found
+end_all_groups() {
+  for each_group in $groups; do
+    end_group "${each_group%:*}"
+  done
+  rm -f "$state_dir/groups"
 }
-descend() { slurp "/proc/$1/task/$1/children" && for pid in $v; do peak "$pid"; descend "$pid"; done; }
-peak() { slurp "/proc/$1/status" && case $v in *VmHWM:*) v=${v#*VmHWM:}; found="$found ${v%%kB*}" ;; esac; }
 
-undo() {
-  refused= polls=20
-  while IFS= read -r line <&7; do
-    eval "set -- $line"
-    [ "$1" = hilbench-undo ] && continue
-    op=$3; shift 3
-    "op_$op" "$@" || case $op in await*) ;; *) refused=1 ;; esac
+# peak_memories PID: the VmHWM in kB of each process that it has started.
+peak_memories() {
+  peaks=
+  if [ -e "/proc/$1/task/$1/children" ]; then
+    add_peaks_below "$1"
+  else
+    for pid in $(pgrep -s "$1"); do
+      [ "$pid" = "$1" ] || add_peak "$pid"
+    done
+  fi
+  result=$peaks
+}
+
+add_peaks_below() {
+  read_file "/proc/$1/task/$1/children"
+  for pid in $result; do
+    add_peak "$pid"
+    add_peaks_below "$pid"
+  done
+}
+
+add_peak() {
+  read_file "/proc/$1/status"
+  case $result in *VmHWM:*)
+    result=${result#*VmHWM:}
+    peaks="$peaks ${result%%kB*}"
+    ;;
+  esac
+}
+
+# ---- Undoing. undo.py has the format of a record.
+
+# store_record LAYER TEXT: an empty text removes it.
+store_record() {
+  [ "$1" != run ] || has_stored_undo=1
+  if [ -n "$2" ]; then
+    replace_file "$state_dir/undo.$1" "$2"
+  else
+    result=$(rm -f "$state_dir/undo.$1" 2>&1)
+  fi
+}
+
+# Fails if a step is refused. The record then stays for the next command.
+apply_run_record() {
+  was_refused= polls_left=$POLLS_PER_REQUEST
+  # Descriptor 7 holds the record, so that no step can read it as its input.
+  while IFS= read -r record_line <&7; do
+    eval "set -- $record_line"
+    [ "$1" != hilbench-undo ] || continue
+    step=$3
+    shift 3
+    "op_$step" "$@" && continue
+    # A wait that runs out is no refusal: a thermal cap can hide a limit that was set.
+    case $step in
+      await*) ;;
+      *) was_refused=1 ;;
+    esac
   done 7<"$state_dir/undo.run"
-  # A record that did not go through stays for the next command.
-  [ -z "$refused" ] && rm -f "$state_dir/undo.run"
+  [ -z "$was_refused" ] && rm -f "$state_dir/undo.run"
 }
 
+# leave EXIT_STATUS
 leave() {
   trap : INT TERM
-  status=$1
-  [ -n "$leased" ] || exit "$status"
-  end_all
-  [ -n "$armed" ] && [ -e "$state_dir/undo.run" ] && ! undo && status=9
-  rm -rf "$scratch" "$lease_dir/holder"
-  exit "$status"
+  exit_status=$1
+  if [ -n "$has_lease" ]; then
+    end_all_groups
+    if [ -n "$has_stored_undo" ] && [ -e "$state_dir/undo.run" ]; then
+      apply_run_record || exit_status=$EXIT_UNDO_REFUSED
+    fi
+    rm -rf "$scratch" "$lease_dir/holder"
+  fi
+  exit "$exit_status"
 }
 
-trap '' HUP PIPE
-trap 'leave 8' INT TERM
+# ---- The main loop
+
+exec 2>/dev/null
 umask 022
-while next_line; do
+trap "" HUP PIPE
+trap "leave $EXIT_HOST_GONE" INT TERM
+while read_from_host; do
   [ -n "$line" ] || continue
-  polls=20 out=
+  reply= polls_left=$POLLS_PER_REQUEST
   eval "$line"
-  say "$out$mark."
+  print_line "$reply$mark."
 done
-leave 8
+leave $EXIT_HOST_GONE

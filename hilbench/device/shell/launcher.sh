@@ -1,44 +1,70 @@
-# Starts a workload once, or over and over with each start timed.
-# Arguments: REPEAT CALLS STOP_FILE FIFO_BEFORE FIFO_AFTER FREE_SLOTS FOLDER EXPORTS PROGRAM...
+# The launcher: starts a workload once, or over and over with each start timed.
 await_go "$@"
-repeat=$1 calls=$2 stop_file=$3 fifo_before=$4 fifo_after=$5 slots=$6 folder=$7 exports=$8
+repeat=$1 calls=$2 stop_file=$3 pipe_before=$4 pipe_after=$5 free_slots=$6 folder=$7 exports=$8
 shift 8
-exec 2>&1 3<&0 </dev/null
 
 # Even without its guard, the workload ends when the host hangs up.
-(trap '' HUP; while read -r line; do :; done; kill -s KILL 0) <&3 >/dev/null 2>&1 &
-exec 3<&-
-
-if [ -n "$EPOCHREALTIME" ]; then
-  now() { t=$EPOCHREALTIME; }; timer='shell 0.000001'
-elif case $(date +%N) in '' | *[!0-9]*) false ;; esac; then
-  now() { t=$(date +%s.%N); }; timer='date 0.001'
-else
-  now() { read -r t rest </proc/uptime; }; timer='uptime 0.01'
-fi
-
-# /proc/uptime counts in 10 ms steps, so the clocks are compared just as it steps.
-anchor() {
-  read -r before rest </proc/uptime || return
-  while read -r uptime rest </proc/uptime && [ "$uptime" = "$before" ]; do :; done
-  now; say "@hb hello 1 $timer$nl@hb anchor $t $uptime"
+watch_host() {
+  trap "" HUP
+  while read -r line; do :; done
+  kill -s KILL 0
 }
 
-measure() {
-  [ -z "$folder" ] || cd "$folder" || return
-  [ "$repeat" = 1 ] || { (eval "$exports"; exec "$@"); return; }
-  anchor
-  # Both FIFOs are opened both ways, so that no stage waits for another to open or fails when it has ended.
-  [ -z "$fifo_before" ] || command exec 4<>"$fifo_before" 5<>"$fifo_after" || return
+# read_clock: into $now, by the finest clock that this shell has. $timer is its name and its resolution.
+if [ -n "$EPOCHREALTIME" ]; then
+  timer="shell 0.000001"
+  read_clock() { now=$EPOCHREALTIME; }
+elif [ "$(date +%N)" -ge 0 ] 2>/dev/null; then
+  timer="date 0.001"
+  read_clock() { now=$(date +%s.%N); }
+else
+  timer="uptime 0.01"
+  read_clock() { read -r now idle </proc/uptime; }
+fi
+
+# /proc/uptime counts in steps of 10 ms, so the two clocks are compared just as it steps.
+anchor_clock() {
+  read -r earlier idle </proc/uptime || return
+  while read -r uptime idle </proc/uptime && [ "$uptime" = "$earlier" ]; do :; done
+  read_clock
+  print_line "@hb hello 1 $timer$newline@hb anchor $now $uptime"
+}
+
+run_once() (
+  eval "$exports"
+  exec "$@"
+)
+
+# In a pipeline, a call takes a token from descriptor 4, unless a slot is free, and then puts one into 5.
+run_repeatedly() {
+  anchor_clock
+  if [ -n "$pipe_before" ]; then
+    # Both ways, so that no stage waits for another to open it, or fails when that one has ended.
+    command exec 4<>"$pipe_before" 5<>"$pipe_after" || return
+  fi
   while [ "$calls" != 0 ] && [ ! -e "$stop_file" ]; do
-    [ -z "$fifo_before" ] || [ $((slots -= 1)) -ge 0 ] || read -r line <&4
-    now; began=$t
-    (eval "$exports"; exec "$@") || return
-    now; say "@hb sample - $began $t"
-    [ -z "$fifo_before" ] || echo >&5
+    if [ -n "$pipe_before" ] && [ $((free_slots -= 1)) -lt 0 ]; then
+      read -r token <&4
+    fi
+    read_clock
+    began=$now
+    run_once "$@" || return
+    read_clock
+    print_line "@hb sample - $began $now"
+    [ -z "$pipe_before" ] || echo >&5
     calls=$((calls - 1))
   done
 }
 
-measure "$@"
-say "@hb exit $?"
+run_workload() {
+  [ -z "$folder" ] || cd "$folder" || return
+  if [ "$repeat" = 1 ]; then run_repeatedly "$@"; else run_once "$@"; fi
+}
+
+# Descriptor 3 carries the host's input past the shell, which gives a background job none.
+exec 2>&1 3<&0 </dev/null
+watch_host <&3 >/dev/null 2>&1 &
+exec 3<&-
+
+run_workload "$@"
+print_line "@hb exit $?"

@@ -20,6 +20,8 @@ _ROUTES: dict[str, Callable[[int, str], str]] = {
     "sudo": lambda uid, line: f"exec sudo -n sh -c {shlex.quote(line)}",
 }
 
+_COMMENT = re.compile(r"(?m)^ *#.*\n")
+
 _PROBE = r"""
 echo "uid=$(id -u)"
 echo "boot=$(cat /proc/sys/kernel/random/boot_id)"
@@ -90,8 +92,8 @@ class Login:
         source = "".join(
             (resources.files(__package__) / f"{part}.sh").read_text() for part in ("common", name)
         )
-        settings = f"self=$1; shift; shell={shlex.quote(self.shell)} patience={patience_s:g}"
-        text = f"{settings} can_time_reads={self.can_time_reads:d}\n" + re.sub(r"(?m)^\s*#.*\n", "", source)
+        settings = f"source=$1; shift; shell={shlex.quote(self.shell)} patience={patience_s:g}"
+        text = f"{settings} can_time_reads={self.can_time_reads:d}\n" + _COMMENT.sub("", source)
         # The script gets its own text, so that it can start again as a session leader.
         run = f'exec {shlex.quote(self.shell)} -c "$script" hilbench-{name} "$script" {shlex.join(arguments)}'
         return f"script={shlex.quote(text)}; {run}"

@@ -1,17 +1,30 @@
-# Reads nodes at a steady pace with builtins alone. Arguments: PERIOD SWEEP, where SWEEP prints one tick.
+# The shell's sampler: reads nodes at a steady pace, with builtins alone.
 await_go "$@"
+period=$1
+# The host writes the body of print_tick, with one read for each node.
+eval "print_tick() { $2; }"
 exec 2>/dev/null
 
-# whole FILE: every line of the file in $v, on one line.
-whole() { v= part=; while read -r part || [ -n "$part" ]; do v="$v $part"; done <"$1"; }
-eval "sweep() { $2; }"
+# read_whole FILE: all its lines in $result, on one line.
+read_whole() {
+  result= file_line=
+  while read -r file_line || [ -n "$file_line" ]; do
+    result="$result $file_line"
+  done <"$1"
+}
 
+# wait_a_period: fails once the host has hung up.
 if [ "$can_time_reads" = 1 ]; then
-  # A timed read of the idle input waits without a process. Status 1 is its end, where there is a difference.
-  rest() { read -r -t "$1" line || [ $? -gt 128 ] || [ "$t" != "$previous" ]; }
+  # A timed read of the idle input waits without a process. Some shells give the same status for a time-out as
+  # for the end of input; there the end shows in a clock that has not moved.
+  wait_a_period() { read -r -t "$period" line || [ $? -gt 128 ] || [ "$uptime" != "$last_uptime" ]; }
 else
-  rest() { sleep "$1"; }
+  wait_a_period() { sleep "$period"; }
 fi
 
-say '@hb hello 1 shell 0.01'
-while previous=$t; read -r t idle </proc/uptime; sweep; do rest "$1" || break; done
+print_line "@hb hello 1 shell 0.01"
+while :; do
+  last_uptime=$uptime
+  read -r uptime idle </proc/uptime
+  print_tick && wait_a_period || break
+done

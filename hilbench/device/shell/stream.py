@@ -26,7 +26,7 @@ class ShellStream:
         guard.waiting.add(channel)
         try:
             self.pid = self._announced_pid()
-            guard.require("own", str(self.pid))
+            guard.require("own_group", str(self.pid))
         except BaseException:
             self.hang_up()
             raise
@@ -37,13 +37,13 @@ class ShellStream:
         threading.Thread(target=self._forward, daemon=True).start()
 
     def finish(self) -> None:
-        self._guard.require("replace", self._stop_file, "stop")
+        self._guard.require("replace_file", self._stop_file, "stop")
 
     def kill(self) -> None:
         if self.alive:
             self.alive = False
             try:
-                self._guard.call("end", str(self.pid))
+                self._guard.call("end_group", str(self.pid))
             finally:
                 self.hang_up()
 
@@ -54,7 +54,9 @@ class ShellStream:
 
     def peak_memory_mb(self) -> float | None:
         sizes_kb = [
-            int(size) for size in self._guard.call("peaks", str(self.pid)).text.split() if size.isdecimal()
+            int(size)
+            for size in self._guard.call("peak_memories", str(self.pid)).text.split()
+            if size.isdecimal()
         ]
         return max(sizes_kb) / 1024 if sizes_kb else None
 

@@ -77,10 +77,10 @@ class ShellTarget:
 
     def acquire(self, holder: str, wait_s: float) -> None:
         login, deadline = self._login, time.monotonic() + wait_s
-        self.guard.require("prepare", str(self._owner_uid), login.work_dir, f"{login.work_dir}/files")
+        self.guard.require("make_folders", str(self._owner_uid), login.work_dir, f"{login.work_dir}/files")
         if login.state_dir != login.work_dir:
-            self.guard.require("prepare", "0", login.state_dir)
-        request = words("s", "lease", f"{holder}, boot {login.boot_id}", "777", login.boot_id)
+            self.guard.require("make_folders", "0", login.state_dir)
+        request = words("run_step", "take_lease", f"{holder}, boot {login.boot_id}", login.boot_id)
         while (answer := self.guard.ask([request])[0])[0]:
             status, text = answer
             if status != 1:
@@ -94,15 +94,15 @@ class ShellTarget:
         self.clear_scratch()
 
     def load_record(self, layer: Layer) -> str:
-        return self.guard.call("slurp", f"{self._login.record_dir}/undo.{layer}").text
+        return self.guard.call("read_file", f"{self._login.record_dir}/undo.{layer}").text
 
     def store_record(self, layer: Layer, text: str) -> None:
-        self.guard.require("store", layer, text)
+        self.guard.require("store_record", layer, text)
 
     def clear_scratch(self) -> None:
         remove, make = (
             words("rm", "-rf", self.scratch),
-            words("s", "prepare", str(self._owner_uid), self.scratch),
+            words("run_step", "make_folders", str(self._owner_uid), self.scratch),
         )
         ((status, text),) = self.guard.ask([remove, make])
         if status:
@@ -131,7 +131,7 @@ class ShellTarget:
         relay = self._relay(launch.relay) if launch.relay else []
         self.guard.ask([words("rm", "-f", self.stop_file)])
         for path in relay[:2]:
-            self.guard.require("fifo", path)
+            self.guard.require("make_fifo", path)
         turns = [
             *(launch.arrivals.flags() if launch.arrivals else ()),
             *(("--relay", *relay) if relay else ()),
@@ -168,14 +168,14 @@ class ShellTarget:
             sampler = Launch(native.sampler_argv(self._helper, paths, whole, rate_hz))
             return self._open(self._login.as_root(self._launcher(sampler)))
         reads = [
-            f"whole {shlex.quote(path)}; n{index}=$v"
+            f"read_whole {shlex.quote(path)}; n{index}=$result"
             if path in whole
             else f"n{index}=; read -r n{index} <{shlex.quote(path)}"
             for index, path in enumerate(paths)
         ]
         # A tab separates the values, so one inside a value ends it.
         values = "".join(f"\t${{n{index}%%\t*}}" for index in range(len(paths)))
-        sweep = "; ".join([*reads, f'say "@hb tick $t{values}"'])
+        sweep = "; ".join([*reads, f'print_line "@hb tick $uptime{values}"'])
         line = self._login.script("sampler", [f"{1 / rate_hz:.4f}", sweep], self._patience_s)
         return self._open(self._login.as_root(line))
 
@@ -206,7 +206,7 @@ class ShellTarget:
         return False
 
     def now_ns(self) -> int:
-        uptime = re.match(r"\d+\.\d+", self.guard.call("slurp", "/proc/uptime").text)
+        uptime = re.match(r"\d+\.\d+", self.guard.call("read_file", "/proc/uptime").text)
         if not uptime:
             raise DeviceError(f"{self.address}: /proc/uptime cannot be read")
         return to_ns(uptime[0])
@@ -243,9 +243,9 @@ def _calls(steps: Sequence[Step]) -> Iterator[str]:
     for folder, group in itertools.groupby(steps, folder_read):
         rows = [to_words(step) for step in group]
         if folder is None:
-            yield from (words("s", f"op_{op}", *arguments) for op, *arguments in rows)
+            yield from (words("run_step", f"op_{op}", *arguments) for op, *arguments in rows)
         else:
-            yield words("rd", folder, *(path.rpartition("/")[2] for _, path in rows))
+            yield words("read_in", folder, *(path.rpartition("/")[2] for _, path in rows))
 
 
 def _tidy(error: str) -> str:
