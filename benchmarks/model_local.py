@@ -11,9 +11,9 @@ from pathlib import Path
 
 import onnx
 
+from hilbench.analysis.fit_sources import read_run
 from hilbench.measure.run import run
 from hilbench.model.fitting.fit import fit
-from hilbench.model.fitting.runs import read_run
 
 GRAPHS = sorted((Path(onnx.__file__).parent / "backend/test/data/light").glob("*.onnx"))
 

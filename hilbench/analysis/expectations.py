@@ -6,10 +6,23 @@ from typing import Literal
 from hilbench.analysis.stats import samples_needed
 from hilbench.errors import ExitCode, worst
 from hilbench.results.figures import PERCENTILES, figure_named
+from hilbench.results.findings import reweigh, status_of
 from hilbench.results.records import Answer, CaseResult, ExpectationResult, Latency
-from hilbench.scenario.expect import FALLBACK, FALLBACKS, Bound, Expect
+from hilbench.scenario.expect import FALLBACK, Bound, Expect, stored_bounds
+from hilbench.vocabulary import FALLBACKS
 
 Verdict = Literal["met", "missed", "inconclusive"]
+
+
+def weigh(case: CaseResult) -> CaseResult:
+    """Its status and expectations, by the `allow`, `deny` and `expect` that it stores. It can be done again."""
+    if case.status == "skipped":
+        return case
+    findings = reweigh(case.findings, case.settings.get("allow", ()), case.settings.get("deny", ()))
+    status = status_of(findings)
+    bounds = {} if status == "failed" else stored_bounds(case.settings.get("expect", {}))
+    expectations = [_judge(name, bound, case) for name, bound in bounds.items()]
+    return case.model_copy(update={"findings": findings, "status": status, "expectations": expectations})
 
 
 def judge(expect: Expect, case: CaseResult) -> list[ExpectationResult]:
@@ -20,7 +33,7 @@ def _judge(metric: str, bound: Bound, case: CaseResult) -> ExpectationResult:
     value: float | str | None
     if metric == FALLBACK:
         value = case.placement.fallback
-        verdict, reason = _judge_figure(bound, FALLBACKS.index(value) if value in FALLBACKS else None)
+        verdict, reason = _judge_figure(bound, None if value == "unknown" else FALLBACKS.index(value))
     elif (figure := figure_named(metric)) in PERCENTILES:
         value = figure.of(case)
         verdict, reason = _judge_percentile(metric, bound, case.latency_ms)

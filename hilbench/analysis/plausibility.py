@@ -12,6 +12,7 @@ from hilbench.inputs.units import format_ms
 from hilbench.results.findings import finding
 from hilbench.results.labels import case_label
 from hilbench.results.records import CaseResult, Finding, Latency
+from hilbench.vocabulary import is_cpu, nearest_precision
 
 # Calling into a runtime and back, with nothing to compute, takes about this long.
 FASTEST_INFERENCE_MS = 0.01
@@ -21,7 +22,6 @@ MIN_STEP_SIDE = 20
 MAX_STEP_WINDOW = 200
 MIN_SLOWDOWN = 1.05
 
-CPU_BACKENDS = (None, "cpu", "xnnpack", "builtin")
 # Settings that choose or tune the unit. Cases that differ in any other did not do the same work.
 UNIT_KEYS = frozenset(
     {"backend", "accelerator", "delegate", "performance_profile", "priority", "options", "precision"}
@@ -82,11 +82,11 @@ def slower_than_cpu(cases: Sequence[CaseResult]) -> dict[str, Finding]:
     on_cpu: dict[str, list[tuple[float, CaseResult]]] = {}
     timed = [(time_ms, case) for case in cases if (time_ms := _typical_ms(case.latency_ms))]
     for time_ms, case in sorted(timed, key=lambda pair: pair[0]):
-        if _on_cpu(case) and case.status == "valid":
+        if asks_for_cpu(case) and case.status == "valid":
             on_cpu.setdefault(_conditions(case), []).append((time_ms, case))
     found = {}
     for time_ms, case in timed:
-        if _on_cpu(case) or case.status == "failed":
+        if asks_for_cpu(case) or case.status == "failed":
             continue
         rivals = (pair for pair in on_cpu.get(_conditions(case), ()) if _bits(pair[1]) >= _bits(case))
         if not (fastest := next(rivals, None)):
@@ -109,14 +109,14 @@ def _typical_ms(latency: Latency) -> float | None:
 
 
 def _bits(case: CaseResult) -> int:
-    return {"int8": 8, "fp16": 16}.get(case.settings.get("workload", {}).get("precision"), 32)
+    return {"int8": 8, "fp16": 16, "fp32": 32}[
+        nearest_precision(case.settings.get("workload", {}).get("precision")) or "fp32"
+    ]
 
 
-def _on_cpu(case: CaseResult) -> bool:
+def asks_for_cpu(case: CaseResult) -> bool:
     workload = case.settings.get("workload", {})
-    return workload.get("backend") in CPU_BACKENDS and not (
-        workload.get("accelerator") or workload.get("delegate")
-    )
+    return is_cpu(workload.get("backend")) and not (workload.get("accelerator") or workload.get("delegate"))
 
 
 def _conditions(case: CaseResult) -> str:

@@ -8,9 +8,11 @@ from typing import Annotated, Any, TypeVar
 import typer
 from rich.console import Group, RenderableType
 
+from hilbench.analysis.fit_sources import read_measurements
 from hilbench.cli import new_app
 from hilbench.cli.output import JsonOption, console, print_json, say
 from hilbench.errors import InputError
+from hilbench.formats import load_graph
 from hilbench.inputs import units
 from hilbench.inputs.document import Document, parse_document
 from hilbench.inputs.schema import validate
@@ -18,16 +20,15 @@ from hilbench.model.arbitration.debounce import debounced
 from hilbench.model.arbitration.setup import load_setups
 from hilbench.model.arbitration.simulation import simulate
 from hilbench.model.arbitration.summary import summarise
-from hilbench.model.compute import PRECISIONS, check_replaceable, dump_compute, load_compute
+from hilbench.model.compute import check_replaceable, dump_compute, load_compute
 from hilbench.model.examples import find_example
 from hilbench.model.fitting.fit import fit as fit_profile
-from hilbench.model.fitting.sources import read_measurements
-from hilbench.model.graphs import load_graph
 from hilbench.model.options import Options
 from hilbench.model.predict import POLICIES, policies_for
 from hilbench.model.predict import predict as predict_plan
 from hilbench.report.views.model import clients_view, events_csv, fit_view, plans_view
 from hilbench.results.folder import write_atomically
+from hilbench.vocabulary import PRECISIONS
 
 FORMAT = 1
 

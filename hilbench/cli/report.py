@@ -67,12 +67,13 @@ def report(
 
 
 def _predicted(run: Run, profile: str) -> Run:
-    from hilbench.measure.prediction import with_prediction
+    from hilbench.analysis.prediction import with_prediction
     from hilbench.model.compute import load_compute
 
     compute = load_compute(profile)
-    # An earlier profile's prediction must not pass for this one's where the model's file is gone.
-    cases = [with_prediction(case.model_copy(update={"prediction": None}), compute) for case in run.cases]
+    cases = [with_prediction(case, compute) for case in run.cases]
+    for reason in dict.fromkeys(filter(None, (getattr(case, "no_prediction", None) for case in cases))):
+        say(f"No prediction: {reason}.")
     if not any(case.prediction for case in cases):
         say(f"{profile} predicts no case: each needs timings, its model's file, and a unit for its backend.")
     return replace(run, cases=cases)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from hilbench.analysis.plausibility import asks_for_cpu
 from hilbench.comparison.differences import device_facts, file_name
 from hilbench.comparison.matching import params_key
 from hilbench.results.folder import Run
@@ -133,14 +134,15 @@ def _identity(case: CaseResult) -> tuple[str | None, str, str | None]:
     accelerator = workload.get("accelerator") or (
         workload.get("delegate") and file_name(workload["delegate"])
     )
-    return workload.get("runtime"), workload.get("backend") or "default", accelerator or None
+    backend = workload.get("backend") or ("cpu" if asks_for_cpu(case) else "default")
+    return workload.get("runtime"), backend, accelerator or None
 
 
 def _backend(case: CaseResult, allow_unchecked: bool) -> BackendRuling:
     workload, latency = case.settings["workload"], case.service_ms
     latency_ms = latency.mean if latency.p50 is None else latency.p50
     against = [item for item in case.findings if item.severity != "note"]
-    is_reference = workload.get("backend") == "cpu" and workload.get("precision") in (None, "fp32")
+    is_reference = asks_for_cpu(case) and workload.get("precision") in (None, "fp32")
     ruling: Ruling = "allow"
     reason = None
     if faults := [item.code for item in against if item.code in _FAULTS]:

@@ -9,8 +9,8 @@ from hilbench.device.site import Launch
 from hilbench.emulator.domain import Domain
 from hilbench.emulator.soc import Soc
 from hilbench.emulator.streams import EmulatedStream
+from hilbench.formats import load_graph
 from hilbench.model.compute import Compute
-from hilbench.model.graphs import load_graph
 from hilbench.model.options import Options
 from hilbench.model.predict import Plan, predict
 from hilbench.protocol import Event, Exit, Info, Sample

@@ -9,10 +9,10 @@ from typing import Any
 import yaml
 
 from hilbench import experiments
+from hilbench.analysis.expectations import weigh
 from hilbench.analysis.plausibility import slower_than_cpu
 from hilbench.device.shell.files import sha256_of
 from hilbench.errors import InputError
-from hilbench.measure.case import weigh
 from hilbench.measure.options import RunOptions
 from hilbench.measure.station import Station, stops_the_device
 from hilbench.measure.worklist import Worklist
@@ -110,17 +110,14 @@ def complete(
     computes: dict[str, Compute | None],
 ) -> None:
     """What needs no device, or more than one case: predictions, comparisons between cases, and answers."""
-    settings = {
-        worklist.id_of(plan.case.id, s.address): plan.case.settings for s in stations for plan in s.plans
-    }
     run = load_run(folder.path)
     slower, cases = slower_than_cpu(run.cases), []
     for stored in run.cases:
         case = _predicted(stored, computes.get(stored.device.address))
         if case.id in slower and all(item.code != slower[case.id].code for item in case.findings):
             case = case.model_copy(update={"findings": [*case.findings, slower[case.id]]})
-        if case is not stored and case.id in settings:
-            case = weigh(settings[case.id], case)
+        if case is not stored:
+            case = weigh(case)
             folder.write_case(case)
         cases.append(case)
     errors = {station.address: str(station.error) if station.error else None for station in stations}
@@ -132,6 +129,6 @@ def complete(
 def _predicted(case: CaseResult, compute: Compute | None) -> CaseResult:
     if compute is None or case.prediction or case.status in ("failed", "skipped"):
         return case
-    from hilbench.measure.prediction import with_prediction
+    from hilbench.analysis.prediction import with_prediction
 
     return with_prediction(case, compute)

@@ -13,8 +13,8 @@ from hilbench.measure.verdict import Conclusion, weakest
 from hilbench.results.findings import status_of
 from hilbench.results.records import Checks, Energy, Finding, Latency, Pacing, Placement, Record, Startup
 from hilbench.results.telemetry import Values
+from hilbench.vocabulary import FALLBACKS
 
-_WORSE = ("unknown", "none", "partial", "full")
 _WEIGHT = ("valid", "suspect", "failed")
 
 
@@ -35,7 +35,7 @@ def pool(rounds: Sequence[Conclusion], batch: int) -> Conclusion:
     latency = summarize(times_ms, latencies[0].source) if len(times_ms) else _reported(latencies)
     pacing = _pacing(values("pacing"), np.concatenate([one.service_ms for one in measured]))
     # Some runtimes tell only in the first round's extra launch, so `unknown` does not count against it.
-    placement = max(values("placement"), key=lambda one: _WORSE.index(one.fallback))
+    placement = max(values("placement"), key=lambda one: FALLBACKS.index(one.fallback))
     fields |= {
         "latency_ms": latency,
         "latency_per_item_ms": per_item(latency, batch) if batch > 1 else None,

@@ -3,7 +3,7 @@
 import contextlib
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated
 
 import yaml
 from pydantic import BeforeValidator, Field, field_validator
@@ -14,14 +14,13 @@ from hilbench.inputs import shipped
 from hilbench.inputs.document import Document, load_document
 from hilbench.inputs.schema import Count, Listed, Lower, Schema, check_format, lower_keys, validate
 from hilbench.model.terms import Term
+from hilbench.vocabulary import UNITS, Unit
+from hilbench.vocabulary import Precision as Precision
 
 FORMAT = 1
 PRIOR_PATH = Path(__file__).with_name("prior.yaml")
 
-UnitName = Literal["cpu", "gpu", "npu"]
-Precision = Literal["fp32", "fp16", "int8"]
-UNITS: tuple[UnitName, ...] = get_args(UnitName)
-PRECISIONS: tuple[Precision, ...] = get_args(Precision)
+UnitName = Unit
 
 Positive = Annotated[float, Field(ge=1e-9, le=1e9)]
 NonNegative = Annotated[float, Field(ge=0, le=1e9)]
@@ -38,7 +37,7 @@ class Calibration(Schema):
     emulated: bool = False
 
 
-class Unit(Schema):
+class UnitProfile(Schema):
     """Efficiencies that are not given are those of the prior."""
 
     gflops: Annotated[dict[Precision, Positive], AnyCase, Field(min_length=1)]
@@ -81,12 +80,12 @@ class Memory(Schema):
 
 class Compute(Schema):
     memory: Memory
-    units: Annotated[dict[UnitName, Unit], AnyCase]
+    units: Annotated[dict[Unit, UnitProfile], AnyCase]
     nnapi_call_us: NonNegative = 250.0
 
     @field_validator("units")
     @classmethod
-    def _has_a_cpu(cls, units: dict[UnitName, Unit]) -> dict[UnitName, Unit]:
+    def _has_a_cpu(cls, units: dict[Unit, UnitProfile]) -> dict[Unit, UnitProfile]:
         if "cpu" not in units:
             raise ValueError("needs a cpu, which runs whatever the other units cannot")
         return {name: units[name] for name in UNITS if name in units}

@@ -7,10 +7,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from hilbench.formats.graph import GraphLayer
 from hilbench.formats.graph.kinds import HEAVY
 from hilbench.model import terms
-from hilbench.model.compute import PRECISIONS, Compute, Precision, Unit, UnitName, prior
-from hilbench.model.graphs import Layer
+from hilbench.model.compute import Compute, UnitProfile, prior
+from hilbench.vocabulary import PRECISIONS, Precision, Unit
 
 Array = NDArray[np.float64]
 Clocks = Mapping[str, float]
@@ -31,7 +32,7 @@ _IDLE_WARPS = 0.25
 
 
 @dataclass(frozen=True)
-class Settings:
+class KernelSettings:
     precision: Precision = "fp32"
     threads: int | None = None
     workgroup: int | Literal["tuned"] | None = None
@@ -41,7 +42,7 @@ class Settings:
 class Costs:
     """`demand_ms` and `ddr_ms`, the time for which each layer would fill the bus, hold at the top clocks."""
 
-    unit: UnitName
+    unit: Unit
     precision: Precision
     gflops: float
     demand_ms: Array
@@ -63,21 +64,23 @@ def roofline(dispatch_ms: Array, compute_ms: Array, memory_ms: Array) -> Array:
     return dispatch_ms + np.hypot(compute_ms, memory_ms)
 
 
-def native_precision(unit: Unit, asked: Precision) -> Precision:
+def native_precision(unit: UnitProfile, asked: Precision) -> Precision:
     """The one asked for, else the next wider that the unit has, else its widest."""
     wider = PRECISIONS[PRECISIONS.index(asked) :: -1]
     return next(precision for precision in (*wider, *PRECISIONS) if precision in unit.gflops)
 
 
-def efficiencies(compute: Compute, name: UnitName) -> dict[terms.Term, float]:
+def efficiencies(compute: Compute, name: Unit) -> dict[terms.Term, float]:
     return prior().units[name].efficiency | compute.units[name].efficiency
 
 
-def link_gbps(compute: Compute, name: UnitName) -> float:
+def link_gbps(compute: Compute, name: Unit) -> float:
     return min(compute.units[name].gbps, compute.memory.usable_gbps)
 
 
-def layer_costs(layers: Sequence[Layer], compute: Compute, name: UnitName, settings: Settings) -> Costs:
+def layer_costs(
+    layers: Sequence[GraphLayer], compute: Compute, name: Unit, settings: KernelSettings
+) -> Costs:
     unit = compute.units[name]
     precision = native_precision(unit, settings.precision)
     gflops = unit.gflops[precision]
@@ -98,7 +101,9 @@ def layer_costs(layers: Sequence[Layer], compute: Compute, name: UnitName, setti
     return Costs(name, precision, gflops, demand, np.minimum(ddr_ms, demand[:, MEMORY].sum(axis=1)))
 
 
-def _occupancy(layers: Sequence[Layer], unit: Unit, workgroup: int | Literal["tuned"] | None) -> Array:
+def _occupancy(
+    layers: Sequence[GraphLayer], unit: UnitProfile, workgroup: int | Literal["tuned"] | None
+) -> Array:
     """The share of a GPU's threads that do useful work: pixels fill workgroups, and workgroups fill warps."""
     if unit.warp is None:
         return np.ones(len(layers))

@@ -1,24 +1,27 @@
-"""From a measured case's words to the model's: its backend, precision, clocks and layer names."""
+"""From a measured case's words to the model's: its backend, precision, priority and layer names."""
 
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Protocol
 
-from hilbench.model.compute import PRECISIONS, UNITS
-from hilbench.model.graphs import Graph
+from hilbench.formats.graph import Graph
 from hilbench.model.predict import POLICIES
 from hilbench.results import records
-
-_BACKENDS = {
-    "cpu": ("xnnpack",),
-    "gpu": ("vulkan", "opencl", "opengl", "webgpu", "cuda"),
-    "npu": ("htp", "dsp", "hexagon", "qnn", "rknpu", "tpu", "edgetpu", "apu"),
-    "npu-priority": ("hiai",),
-}
-_PRECISIONS = {"bf16": "fp16", "int16": "fp16", "uint8": "int8", "int4": "int8"}
+from hilbench.vocabulary import UNITS, nearest_precision, unit_of
 
 # What profilers add to a name: ONNX Runtime's optimiser, and TFLite's `[tensor]:node`.
 _DECORATION = re.compile(r"^fused |^\[|\](:\d+)?$|(_bn|_mul)?(_nchwc|_token_\d+|_kernel_time)+$")
+
+
+class TimedLayer(Protocol):
+    """A row of a runtime's per-layer profile."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def time_ms(self) -> float | None: ...
 
 
 def priority_of(word: str | None) -> int:
@@ -27,18 +30,16 @@ def priority_of(word: str | None) -> int:
 
 
 def policy_of(backend: str | None) -> str | None:
-    if backend is None or backend in POLICIES:
-        return backend or "cpu"
-    return next((policy for policy, names in _BACKENDS.items() if backend in names), None)
+    """HiAI is the one backend that places a model by a rule of its own."""
+    return backend if backend in POLICIES else "npu-priority" if backend == "hiai" else unit_of(backend)
 
 
 def precision_of(precision: str | None, graph: Graph) -> str:
     """A case that names none runs as its file is stored."""
-    known = _PRECISIONS.get(precision or "", precision)
-    return known if known in PRECISIONS else graph.precision or "fp32"
+    return nearest_precision(precision) or graph.precision or "fp32"
 
 
-def match_layers(graph: Graph, profile: Sequence[records.Layer]) -> dict[int, float]:
+def match_layers(graph: Graph, profile: Sequence[TimedLayer]) -> dict[int, float]:
     """Measured milliseconds by index in `graph`, for the layers that can be recognised."""
     computing = [(index, layer) for index, layer in enumerate(graph.layers) if layer.kind != "input"]
     indices = {name: index for index, layer in computing for name in layer.tensors}

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from hilbench.model.compute import UNITS, UnitName
+from hilbench.formats.graph import GraphLayer
 from hilbench.model.costs import sides
-from hilbench.model.graphs import Layer
 from hilbench.model.problem import Problem
 from hilbench.model.timeline import Timeline
+from hilbench.vocabulary import UNITS, Unit
 
 FORMAT = 1
 
@@ -24,7 +24,7 @@ class Step:
 
     name: str
     op: str
-    unit: UnitName
+    unit: Unit
     time_ms: float
     handoff_ms: float
     start_ms: float
@@ -38,7 +38,7 @@ class Step:
 class Segment:
     """Consecutive layers on one unit. `bound` may also be hand-off."""
 
-    unit: UnitName
+    unit: Unit
     first: str
     last: str
     layers: int
@@ -165,7 +165,7 @@ def _segment(steps: Sequence[Step]) -> Segment:
     )
 
 
-def _kernel(layer: Layer) -> tuple[object, ...]:
+def _kernel(layer: GraphLayer) -> tuple[object, ...]:
     """Layers that are alike share one compiled program."""
     return layer.op, layer.channels, layer.depth, layer.kernel, layer.stride, layer.output_elements
 
@@ -177,7 +177,7 @@ def _is_calibrated(problem: Problem, work_ms: Mapping[str, float]) -> bool:
     return estimated_ms < 0.2 * sum(work_ms[name] for name in units)
 
 
-def _fell_back(problem: Problem, policy: str, layer: Layer, unit: UnitName) -> bool:
+def _fell_back(problem: Problem, policy: str, layer: GraphLayer, unit: Unit) -> bool:
     """Whether the layer is on the CPU because the policy had nowhere else to put it."""
     if layer.kind in ("input", "custom") or unit != "cpu" or policy == "cpu":
         return layer.kind == "custom"

@@ -3,20 +3,20 @@
 from collections.abc import Mapping
 
 from hilbench.errors import InputError
+from hilbench.formats.graph import Graph
 from hilbench.formats.graph.fusing import fuse_operators
 from hilbench.inputs.names import unknown
-from hilbench.model.compute import PRECISIONS, Compute
-from hilbench.model.costs import Settings, layer_costs
-from hilbench.model.graphs import Graph
+from hilbench.model.compute import Compute
+from hilbench.model.costs import KernelSettings, layer_costs
 from hilbench.model.options import Options
 from hilbench.model.plan import Plan, Step, describe
 from hilbench.model.policies import HEURISTICS, optimal
 from hilbench.model.problem import TOP_CLOCKS, Problem
 from hilbench.model.timeline import simulate
+from hilbench.vocabulary import PRECISIONS
 
 __all__ = [
     "POLICIES",
-    "PRECISIONS",
     "Plan",
     "Step",
     "as_run",
@@ -104,7 +104,7 @@ def pose(
             raise InputError(f"the {clock} clock must be from 0.1% to 1000% of its top step, not {share:.1%}")
     options = options or Options()
     graph = as_run(graph, options)
-    settings = Settings(precision, threads, options.workgroup)
+    settings = KernelSettings(precision, threads, options.workgroup)
     costs = {unit: layer_costs(graph.layers, compute, unit, settings) for unit in compute.units}
     clocks = {**TOP_CLOCKS, **(clock_share or {})}
     return Problem(graph, compute, costs, options, clocks, skin_c, through_nnapi=policy == "nnapi")

@@ -7,12 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from hilbench.model.compute import UNITS, Compute, UnitName
+from hilbench.formats.graph import Graph
+from hilbench.model.compute import Compute
 from hilbench.model.costs import ELEMENT_BYTES, Clocks, Costs, link_gbps, roofline, sides
-from hilbench.model.graphs import Graph
 from hilbench.model.options import Options
+from hilbench.vocabulary import UNITS, Unit
 
-Placement = Sequence[UnitName]
+Placement = Sequence[Unit]
 
 TOP_CLOCKS: Clocks = dict.fromkeys((*UNITS, "ddr"), 1.0)
 
@@ -31,7 +32,7 @@ class Problem:
 
     graph: Graph
     compute: Compute
-    costs: Mapping[UnitName, Costs]
+    costs: Mapping[Unit, Costs]
     options: Options
     clocks: Clocks
     skin_c: float = 25.0
@@ -42,12 +43,12 @@ class Problem:
         return self.skin_c >= self.options.hot_skin
 
     @cached_property
-    def queue_ms(self) -> dict[UnitName, float]:
+    def queue_ms(self) -> dict[Unit, float]:
         """How long each unit is still busy with other work."""
         return {unit: self.options.queue.get(unit, 0.0) * 1e3 for unit in self.costs}
 
     @cached_property
-    def choices(self) -> list[tuple[UnitName, ...]]:
+    def choices(self) -> list[tuple[Unit, ...]]:
         """The units that can run each layer."""
         able = {
             kind: tuple(
@@ -60,21 +61,21 @@ class Problem:
         return [able[layer.kind] for layer in self.graph.layers]
 
     @cached_property
-    def time_ms(self) -> dict[UnitName, list[float]]:
+    def time_ms(self) -> dict[Unit, list[float]]:
         return {
             unit: roofline(*sides(costs.demand_at(self.clocks))).tolist()
             for unit, costs in self.costs.items()
         }
 
     @cached_property
-    def ddr_ms(self) -> dict[UnitName, list[float]]:
+    def ddr_ms(self) -> dict[Unit, list[float]]:
         return {unit: (costs.ddr_ms / self.clocks["ddr"]).tolist() for unit, costs in self.costs.items()}
 
     @cached_property
-    def handoffs(self) -> dict[tuple[UnitName, UnitName], Handoffs]:
+    def handoffs(self) -> dict[tuple[Unit, Unit], Handoffs]:
         return {pair: self._handoffs(*pair) for pair in itertools.permutations(self.costs, 2)}
 
-    def _handoffs(self, source: UnitName, target: UnitName) -> Handoffs:
+    def _handoffs(self, source: Unit, target: Unit) -> Handoffs:
         memory, units = self.compute.memory, self.compute.units
         precisions = {self.costs[source].precision, self.costs[target].precision}
         size = np.array([layer.output_elements for layer in self.graph.layers], dtype=float)

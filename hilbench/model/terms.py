@@ -3,7 +3,7 @@
 import math
 from typing import Literal, get_args
 
-from hilbench.model.graphs import Layer
+from hilbench.formats.graph import GraphLayer
 
 ArithmeticTerm = Literal[
     # The operator's FLOPs, by class.
@@ -47,7 +47,7 @@ def padded(size: float, step: int) -> float:
     return math.ceil(size / step) * step
 
 
-def arithmetic(layer: Layer, lanes: int) -> dict[str, float]:
+def arithmetic(layer: GraphLayer, lanes: int) -> dict[str, float]:
     """Operations by term, on a unit that takes `lanes` channels at a time whether or not they are there."""
     filled = layer.flops * padded(layer.channels, lanes) / layer.channels
     match layer.kind:
@@ -65,7 +65,7 @@ def arithmetic(layer: Layer, lanes: int) -> dict[str, float]:
             return {layer.kind: layer.flops}
 
 
-def _convolution(layer: Layer, flops: float, lanes: int) -> dict[str, float]:
+def _convolution(layer: GraphLayer, flops: float, lanes: int) -> dict[str, float]:
     # Storing each sum and gathering each patch weigh most where there are few channels to spread them over.
     amounts = {"outputs": float(layer.output_elements), "patches": layer.flops / 2 / layer.channels}
     if layer.kernel == 9 and layer.stride == 1 and layer.depth >= _MIN_TILED_DEPTH:
@@ -80,7 +80,7 @@ def _convolution(layer: Layer, flops: float, lanes: int) -> dict[str, float]:
     return amounts
 
 
-def traffic(layer: Layer, element_bytes: int, cache_bytes: float) -> dict[str, float]:
+def traffic(layer: GraphLayer, element_bytes: int, cache_bytes: float) -> dict[str, float]:
     """Bytes to and from DDR. Activations miss the unit's cache the more, the larger they are beside it."""
     touched = (layer.input_elements + layer.output_elements) * element_bytes
     if layer.kind == "input" or not touched:

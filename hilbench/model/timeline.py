@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from hilbench.model.compute import UnitName
 from hilbench.model.problem import Placement, Problem
+from hilbench.vocabulary import Unit
 
 
 class Slot(NamedTuple):
     """One layer's turn. `ddr_ms` is the use of the bus by this layer and all before it."""
 
-    unit: UnitName
+    unit: Unit
     start_ms: float
     handoff_ms: float
     end_ms: float
@@ -25,13 +25,13 @@ class Timeline:
         self.problem = problem
         self.slots: list[Slot] = []
         self._free_ms = dict(problem.queue_ms)
-        self._held: dict[UnitName, set[int]] = {unit: set() for unit in problem.costs}
+        self._held: dict[Unit, set[int]] = {unit: set() for unit in problem.costs}
 
     @property
     def placement(self) -> Placement:
         return [slot.unit for slot in self.slots]
 
-    def push(self, unit: UnitName) -> float:
+    def push(self, unit: Unit) -> float:
         """Run the next layer on `unit`, and return when it ends."""
         index = len(self.slots)
         sources = self.problem.graph.layers[index].sources
@@ -55,7 +55,7 @@ class Timeline:
         last = self.collection()
         return max(last.end_ms, last.ddr_ms)
 
-    def _slot(self, unit: UnitName, sources: tuple[int, ...], time_ms: float, ddr_ms: float) -> Slot:
+    def _slot(self, unit: Unit, sources: tuple[int, ...], time_ms: float, ddr_ms: float) -> Slot:
         start_ms = was_free_ms = self._free_ms[unit]
         ddr_ms += self.slots[-1].ddr_ms if self.slots else 0.0
         handoff_ms, fetched = 0.0, []

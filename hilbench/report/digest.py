@@ -187,5 +187,8 @@ def _fact_notes(timed: Sequence[CaseResult]) -> Iterator[str]:
     for label in dict.fromkeys(case.prediction["label"] for case in timed if case.prediction):
         meaning = PREDICTION_LABELS.get(label, "see the profile")
         yield f"Ratio is measured over predicted. The prediction is labelled {label}: {meaning}."
-    if any(not (case.prediction or case.streams) and case.software.get("model_sha256") for case in timed):
+    reasons = dict.fromkeys(filter(None, (getattr(case, "no_prediction", None) for case in timed)))
+    if reasons:
+        yield one_line(f"No prediction: {listed([reason.rstrip('.') for reason in reasons])}.")
+    elif any(not (case.prediction or case.streams) and case.software.get("model_sha256") for case in timed):
         yield FIT_HINT

@@ -3,6 +3,7 @@
 import functools
 import operator
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,8 +13,9 @@ from hilbench.inputs import units
 from hilbench.inputs.names import unknown
 from hilbench.inputs.schema import Schema, lower_keys
 from hilbench.results.figures import COMMON, METRICS, SHARE, figure_named
+from hilbench.vocabulary import FALLBACKS
 
-FALLBACK, FALLBACKS = "fallback", ("none", "partial", "full")
+FALLBACK = "fallback"  # the one bound that is not on a number
 
 _OPERATORS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq, "<": operator.lt, ">": operator.gt}
 _BOUND = re.compile(r"\s*(<=|>=|==?|<|>)?(.*)", re.DOTALL)
@@ -30,11 +32,11 @@ class Bound:
 
 
 def parse_bound(name: str, value: object) -> Bound:
-    """On the figure `name`. It reads a bound's own `text` too, which is how a run stores it."""
+    """On the figure `name`."""
     if name == FALLBACK:
         relation, word = _split(str(value).lower(), "<=")
-        if word not in FALLBACKS:
-            raise ValueError(unknown(FALLBACK, word, FALLBACKS))
+        if word not in (known := [each for each in FALLBACKS if each != "unknown"]):
+            raise ValueError(unknown(FALLBACK, word, known))
         return Bound(f"{relation} {word}", relation, FALLBACKS.index(word))
     figure = figure_named(name)
     relation, amount = _split(value, "<=" if figure.better == "lower" else ">=")
@@ -42,6 +44,13 @@ def parse_bound(name: str, value: object) -> Bound:
     if figure.quantity is SHARE and limit > 1:
         raise ValueError(f"'{value}' is more than the whole: write a share as 0.9 or as 90%")
     return Bound(f"{relation} {amount}", relation, limit)
+
+
+def stored_bounds(expect: Mapping[str, Any]) -> dict[str, Bound]:
+    """From the section as a case stores it."""
+    texts = {name: text for name, text in expect.items() if name != "metrics"}
+    texts |= {METRICS + name: text for name, text in expect.get("metrics", {}).items()}
+    return {name: parse_bound(name, text) for name, text in texts.items()}
 
 
 def _split(value: object, default: str) -> tuple[str, str]:

@@ -15,7 +15,6 @@ from hilbench.results.records import CaseResult
 from hilbench.scenario.load import Scenario
 from hilbench.tuning.answer import answer
 from hilbench.tuning.objective import Objective
-from hilbench.tuning.peak import share_of_peak_flops
 from hilbench.tuning.search import Search
 from hilbench.tuning.trials import DeviceStoppedError, Trials, full_calls, trial_folder
 from hilbench.tuning.winner import winner_yaml
@@ -55,7 +54,7 @@ def tune(scenario: Scenario, options: RunOptions, figure: str = "p50", warmup: i
         finally:
             kept = _shown_cases(search, trials, cut_short) + ([stopper] if stopper else [])
             _file(folder, scenario, station, compute, kept)
-            _conclude(folder, scenario, search, trials, compute, cut_short)
+            _conclude(folder, scenario, search, trials, cut_short)
     return load_run(folder.path)
 
 
@@ -91,13 +90,11 @@ def _file(
     filing.complete(folder, scenario, [station], _worklist(station), {station.address: compute})
 
 
-def _conclude(
-    folder: RunFolder, scenario: Scenario, search: Search, trials: Trials, compute: Compute | None, cut: bool
-) -> None:
+def _conclude(folder: RunFolder, scenario: Scenario, search: Search, trials: Trials, cut: bool) -> None:
     run, peak_share = load_run(folder.path), None
     if search.winner:
         best = run.cases[0]
-        peak_share = share_of_peak_flops(best, compute)
+        peak_share = best.prediction.get("peak_share") if best.prediction else None
         text = winner_yaml(scenario, trials.plans[search.winner.index].case, best.device.address)
         write_atomically(folder.path / WINNER_FILE, text)
     folder.write_manifest(

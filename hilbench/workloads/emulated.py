@@ -5,12 +5,13 @@ from typing import Any
 
 from hilbench.device.site import Inference, Launch, Site
 from hilbench.errors import InputError
+from hilbench.formats import load_graph
 from hilbench.inputs.names import unknown
-from hilbench.model.graphs import load_graph
 from hilbench.model.measured import policy_of, precision_of, priority_of
-from hilbench.model.predict import POLICIES, PRECISIONS
-from hilbench.results.records import Fallback, Layer, Placement, Startup
+from hilbench.model.predict import POLICIES
+from hilbench.results.records import Layer, Placement, Startup
 from hilbench.scenario.workload import Workload
+from hilbench.vocabulary import PRECISIONS, Fallback
 from hilbench.workloads import model_files
 from hilbench.workloads.base import Execute, Outcome, Pace, Runtime, Transcript
 

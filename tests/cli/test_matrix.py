@@ -1,5 +1,8 @@
 import json
 
+import pytest
+
+from hilbench.comparison.matrix import matrix_of
 from hilbench.results.findings import finding
 from hilbench.results.records import Accuracy
 from tests.report.synthetic import case, noisy, write_run
@@ -47,3 +50,10 @@ def test_the_best_backend_is_the_fastest_that_is_known_to_be_right(cli, tmp_path
     assert (
         cli("matrix", "runs/new", "--allow-unchecked", "--json").json["rules"][0]["best"]["backend"] == "npu"
     )
+
+
+@pytest.mark.parametrize("backend", [None, "cpu", "builtin", "xnnpack"])
+def test_the_cpu_needs_no_check_however_it_is_named(tmp_path, backend):
+    workload = {"runtime": "litert", "model": "net.tflite"} | ({"backend": backend} if backend else {})
+    [cell] = matrix_of([write_run(tmp_path / "run", case(settings={"workload": workload}))]).cells
+    assert cell.best.backend == (backend or "cpu")

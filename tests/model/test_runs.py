@@ -3,11 +3,11 @@ import shutil
 
 import pytest
 
+from hilbench.analysis.fit_sources import read_run
 from hilbench.errors import InputError
 from hilbench.inputs import shipped
 from hilbench.measure.run import run
 from hilbench.model.fitting.fit import fit
-from hilbench.model.fitting.runs import read_run
 from hilbench.model.predict import predict
 
 
@@ -46,7 +46,7 @@ def test_suspect_cases_and_changed_models_are_skipped(folder):
     read = read_run(folder)
     assert len(read.usable) == 1
     assert read.skipped[0].endswith("it is suspect")
-    assert read.skipped[1].endswith("has changed since")
+    assert read.skipped[1].endswith("has changed since it was measured")
 
 
 def test_time_in_a_queue_is_not_fitted(write, tmp_path):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from hilbench.model.arbitration.setup import Pressure, Setup
-from hilbench.model.arbitration.state import App, World
+from hilbench.model.arbitration.state import ClientState, World
 
 WEIGHTS = {"small": 1, "medium": 2, "large": 4}
 
@@ -16,9 +16,9 @@ class Admission:
         self,
         world: World,
         setup: Setup,
-        apps: Sequence[App],
+        apps: Sequence[ClientState],
         on_loaded: Callable[[], None],
-        on_evicted: Callable[[App], None],
+        on_evicted: Callable[[ClientState], None],
     ) -> None:
         self._world, self._setup, self._apps = world, setup, apps
         self._on_loaded, self._on_evicted = on_loaded, on_evicted
@@ -28,19 +28,19 @@ class Admission:
             world.after(pressure.at, self._review)
             world.after(pressure.at + pressure.lasts, self._review)
 
-    def ask(self, app: App) -> None:
+    def ask(self, app: ClientState) -> None:
         if app.model == "unloaded":
             app.model, app.answer = "waiting", ""
             self._waiting += 1
             self._review()
 
-    def served(self, app: App) -> None:
+    def served(self, app: ClientState) -> None:
         """Among equally important apps, the turn passes to the one that has gone longest without."""
         app.served_us = self._world.now_us
         if self._waiting:
             self._review()
 
-    def withdraw(self, app: App) -> None:
+    def withdraw(self, app: ClientState) -> None:
         """The app has no job left, and so no reason to wait."""
         if app.model == "waiting":
             app.model = "unloaded"
@@ -48,7 +48,7 @@ class Admission:
             self._world.log(app, None, "admission", "cancelled")
             self._review()
 
-    def unload(self, app: App, cause: str) -> None:
+    def unload(self, app: ClientState, cause: str) -> None:
         self._world.log(app, None, "admission", f"unload-{cause}")
         app.model = "unloading"
         self._world.after(app.client.unload, lambda: self._unloaded(app))
@@ -82,7 +82,7 @@ class Admission:
         for app in evicted:
             self._on_evicted(app)
 
-    def _chosen(self, wanting: Sequence[App], limit: float) -> set[App]:
+    def _chosen(self, wanting: Sequence[ClientState], limit: float) -> set[ClientState]:
         chosen = set()
         for app in wanting:
             if self._weight(app) <= limit:
@@ -90,7 +90,7 @@ class Admission:
                 limit -= self._weight(app)
         return chosen
 
-    def _weight(self, app: App) -> int:
+    def _weight(self, app: ClientState) -> int:
         return WEIGHTS[app.client.size] if self._policy == "budget" else 1
 
     def _pressure(self) -> Pressure | None:
@@ -99,12 +99,12 @@ class Admission:
         present = [item for item in self._setup.pressure if 0 <= self._world.now_us - item.at < item.lasts]
         return min(present, key=lambda item: item.budget, default=None)
 
-    def _answer(self, app: App, answer: str) -> None:
+    def _answer(self, app: ClientState, answer: str) -> None:
         if answer != app.answer:
             app.answer = answer
             self._world.log(app, None, "admission", answer)
 
-    def _load(self, app: App) -> None:
+    def _load(self, app: ClientState) -> None:
         app.model = "loading"
         app.loads += 1
         self._waiting -= 1
@@ -118,7 +118,7 @@ class Admission:
 
         self._world.after(app.client.load, loaded)
 
-    def _unloaded(self, app: App) -> None:
+    def _unloaded(self, app: ClientState) -> None:
         app.model = "unloaded"
         self._world.log(app, None, "model", "unloaded")
         if app.open_jobs:

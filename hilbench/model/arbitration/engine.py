@@ -7,12 +7,12 @@ import itertools
 from collections.abc import Callable, Sequence
 
 from hilbench.model.arbitration.setup import Setup
-from hilbench.model.arbitration.state import App, Job, World
+from hilbench.model.arbitration.state import ClientState, Job, World
 
 
 class Engine:
     def __init__(
-        self, world: World, setup: Setup, apps: Sequence[App], on_done: Callable[[Job], None]
+        self, world: World, setup: Setup, apps: Sequence[ClientState], on_done: Callable[[Job], None]
     ) -> None:
         self._world, self._setup, self._on_done = world, setup, on_done
         ranked = setup.priorities and setup.unit == "npu"

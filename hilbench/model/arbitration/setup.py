@@ -19,8 +19,8 @@ from hilbench.inputs.schema import (
     validate,
 )
 from hilbench.inputs.units import SECONDS, parse_quantity
-from hilbench.model.compute import Precision
 from hilbench.model.examples import find_example
+from hilbench.vocabulary import Precision
 
 FORMAT = 1
 MAX_CLIENTS = 100
@@ -50,7 +50,7 @@ Priority = Annotated[Count, Field(ge=0, le=1000)]
 Share = Annotated[Percent, Field(ge=0, le=100)]
 
 
-class Arrivals(Schema):
+class ArrivalPattern(Schema):
     """`every` is the period, the mean gap of `poisson`, or the pause after each answer of `closed`."""
 
     pattern: Annotated[Literal["periodic", "poisson", "closed"], Lower] = "periodic"
@@ -74,7 +74,7 @@ class Client(Schema):
     app_priority: Priority = 1000
     job_priority: Priority = 0
     size: Annotated[Literal["small", "medium", "large"], Lower] = "small"
-    arrivals: Arrivals
+    arrivals: ArrivalPattern
     run: Span | None = None
     model: HostPath | None = None
     shape: Shape | None = None

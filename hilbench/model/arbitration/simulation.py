@@ -7,25 +7,25 @@ from dataclasses import dataclass
 
 import simpy
 
+from hilbench.formats import load_graph
 from hilbench.model.arbitration.admission import Admission
 from hilbench.model.arbitration.engine import Engine
 from hilbench.model.arbitration.setup import Client, Setup
-from hilbench.model.arbitration.state import App, Ending, Event, Job, World
+from hilbench.model.arbitration.state import ClientState, Ending, Event, Job, World
 from hilbench.model.compute import load_compute
-from hilbench.model.graphs import load_graph
 from hilbench.model.measured import precision_of
 from hilbench.model.predict import predict
 
 
 @dataclass(frozen=True)
-class History:
+class Simulated:
     setup: Setup
-    apps: Sequence[App]
+    apps: Sequence[ClientState]
     jobs: Sequence[Job]
     events: Sequence[Event]
 
 
-def simulate(setup: Setup) -> History:
+def simulate(setup: Setup) -> Simulated:
     """Jobs that are still open at the end of `duration` are cancelled by the system."""
     return _Simulation(setup).run()
 
@@ -47,24 +47,24 @@ class _Simulation:
         self._jobs: list[Job] = []
         # Each client draws its own numbers, so that it sends the same jobs under every policy.
         self._apps = [
-            App(client, _run_us(client, setup), random.Random(f"{setup.seed}/{client.name}"))
+            ClientState(client, _run_us(client, setup), random.Random(f"{setup.seed}/{client.name}"))
             for client in setup.clients
         ]
         self._engine = Engine(self._world, setup, self._apps, self._finish)
         self._admission = Admission(self._world, setup, self._apps, self._engine.dispatch, self._evict)
-        self._answered: dict[App, simpy.Event] = {}
-        self._done_sending: set[App] = set()
+        self._answered: dict[ClientState, simpy.Event] = {}
+        self._done_sending: set[ClientState] = set()
 
-    def run(self) -> History:
+    def run(self) -> Simulated:
         for app in self._apps:
             self._world.env.process(self._send(app))
         self._world.env.run(until=self._setup.duration)
         for job in self._jobs:
             if job.ending is None:
                 self._close(job, "cancelled-system")
-        return History(self._setup, self._apps, self._jobs, self._world.events)
+        return Simulated(self._setup, self._apps, self._jobs, self._world.events)
 
-    def _send(self, app: App) -> Generator[simpy.Event, None, None]:
+    def _send(self, app: ClientState) -> Generator[simpy.Event, None, None]:
         env, arrivals = self._world.env, app.client.arrivals
 
         def gap_us() -> int:
@@ -82,7 +82,7 @@ class _Simulation:
         self._done_sending.add(app)
         self._rest(app)
 
-    def _request(self, app: App) -> None:
+    def _request(self, app: ClientState) -> None:
         client, spread = app.client, app.client.jitter / 100
         run_us = max(round(app.run_us * app.chance.lognormvariate(-spread * spread / 2, spread)), 1)
         fails = app.chance.random() < client.failures / 100
@@ -102,7 +102,7 @@ class _Simulation:
     def _finish(self, job: Job) -> None:
         self._end(job, "failed" if job.fails else "completed")
 
-    def _evict(self, app: App) -> None:
+    def _evict(self, app: ClientState) -> None:
         """Work under way is lost with its model. Jobs that have not begun wait for the next load."""
         if (job := app.first_job()) and job.started:
             self._end(job, "cancelled-system")
@@ -126,7 +126,7 @@ class _Simulation:
         job.app.open_jobs -= 1
         self._world.log(job.app, job, "ended", ending)
 
-    def _rest(self, app: App) -> None:
+    def _rest(self, app: ClientState) -> None:
         """An idle app gives its model up after `linger`, or at once if it has nothing more to send."""
         linger_us = 0 if app in self._done_sending else app.client.linger
         if app.open_jobs or linger_us is None:

@@ -33,7 +33,7 @@ class Job:
     """`ticket` is its place in the queue among equal priorities."""
 
     number: int
-    app: "App"
+    app: "ClientState"
     requested_us: int
     left_us: int
     fails: bool
@@ -46,7 +46,7 @@ class Job:
 
 
 @dataclass(eq=False)
-class App:
+class ClientState:
     """A client at work. Its jobs have one priority, so they run in order and only the first competes."""
 
     client: Client
@@ -80,7 +80,7 @@ class World:
     def after(self, delay_us: int, action: Callable[[], None]) -> None:
         self.env.timeout(delay_us).callbacks.append(lambda _: action())
 
-    def log(self, app: App, job: Job | None, kind: str, reason: str = "") -> None:
+    def log(self, app: ClientState, job: Job | None, kind: str, reason: str = "") -> None:
         if len(self.events) >= MAX_EVENTS:
             raise InputError(f"more than the limit of {MAX_EVENTS:,} events; shorten `duration`")
         self.events.append(

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hilbench.model.arbitration.simulation import History
-from hilbench.model.arbitration.state import App, Job
+from hilbench.model.arbitration.simulation import Simulated
+from hilbench.model.arbitration.state import ClientState, Job
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,14 @@ class ClientSummary:
     busy: float
 
 
-def summarise(history: History) -> list[ClientSummary]:
+def summarise(history: Simulated) -> list[ClientSummary]:
     jobs = defaultdict(list)
     for job in history.jobs:
         jobs[job.app].append(job)
     return [_client(history, app, jobs[app]) for app in history.apps]
 
 
-def _client(history: History, app: App, jobs: Sequence[Job]) -> ClientSummary:
+def _client(history: Simulated, app: ClientState, jobs: Sequence[Job]) -> ClientSummary:
     waits_us = [job.ended_us - job.requested_us - job.ran_us for job in jobs]
     return ClientSummary(
         name=app.client.name,

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from hilbench.errors import InputError
-from hilbench.model.compute import PRECISIONS, UNITS, Calibration, Compute, Unit, UnitName, prior
+from hilbench.model.compute import Calibration, Compute, UnitProfile, prior
 from hilbench.model.costs import DISPATCH, Array, efficiencies, link_gbps
 from hilbench.model.fitting.measurement import Measurement
 from hilbench.model.fitting.solver import PRECISION, WAKE, Solver
 from hilbench.model.predict import predict
 from hilbench.model.terms import MEMORY, TERMS
+from hilbench.vocabulary import PRECISIONS, UNITS, Unit
 
 MAX_FOLDS = 40
 
@@ -104,7 +105,7 @@ def fit(measurements: Sequence[Measurement], base: Compute | None = None) -> Fit
     return Fit(compute, checks)
 
 
-def rescaled(start: Compute, name: UnitName, unknowns: Array, keep_peaks: bool = False) -> Compute:
+def rescaled(start: Compute, name: Unit, unknowns: Array, keep_peaks: bool = False) -> Compute:
     """`start` with one unit slower by the solver's factors."""
     unit, slower = start.units[name], np.exp(unknowns)
     by_term = dict(zip(TERMS, slower[DISPATCH + 1 : WAKE], strict=True))
@@ -148,8 +149,8 @@ def _start(measurements: Sequence[Measurement], base: Compute | None) -> Compute
     )
 
 
-def _changed(compute: Compute, name: UnitName, **changes: object) -> Compute:
-    unit: Unit = compute.units[name].model_copy(update=changes)
+def _changed(compute: Compute, name: Unit, **changes: object) -> Compute:
+    unit: UnitProfile = compute.units[name].model_copy(update=changes)
     return compute.model_copy(update={"units": compute.units | {name: unit}})
 
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hilbench.model.compute import UnitName
-from hilbench.model.graphs import Graph
+from hilbench.formats.graph import Graph
+from hilbench.model.measured import TimedLayer
 from hilbench.model.options import Options
-from hilbench.results import records
+from hilbench.vocabulary import Unit
 
 
 @dataclass(frozen=True)
@@ -16,13 +16,13 @@ class Measurement:
 
     network: str
     graph: Graph
-    unit: UnitName
+    unit: Unit
     latency_ms: float
     precision: str = "fp32"
     threads: int | None = None
     clock_share: Mapping[str, float] | None = None
     options: Options | None = None
-    layers: Sequence[records.Layer] = ()
+    layers: Sequence[TimedLayer] = ()
     soc: str | None = None
     emulated: bool = False
 

@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hilbench.model.compute import PRECISIONS, Compute, Precision
+from hilbench.model.compute import Compute
 from hilbench.model.costs import ARITHMETIC, DISPATCH, MEMORY, Array, roofline, sides
 from hilbench.model.fitting.measurement import Measurement
 from hilbench.model.measured import match_layers
 from hilbench.model.policies import HEURISTICS
 from hilbench.model.predict import pose
 from hilbench.model.timeline import simulate
+from hilbench.vocabulary import PRECISIONS, Precision
 
 # The unknowns are the logarithms of a factor for each column of a demand, the wake-up, and each precision.
 WAKE = MEMORY.stop

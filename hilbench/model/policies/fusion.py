@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 from hilbench.errors import InputError
 from hilbench.formats.graph.kinds import HEAVY
 from hilbench.inputs.names import unknown
-from hilbench.model.compute import UnitName
 from hilbench.model.problem import TOP_CLOCKS, Placement, Problem
 from hilbench.model.timeline import Timeline
+from hilbench.vocabulary import Unit
 
 
 def place(problem: Problem) -> Placement:
@@ -19,9 +19,9 @@ def place(problem: Problem) -> Placement:
     gpu_flops_left = problem.graph.flops * problem.options.gpu_cap / 100 * (1 + 1e-9)
     gpu_flops_left -= sum(layers[index].flops for index, unit in pins.items() if unit == "gpu")
     timeline = Timeline(replace(problem, clocks=TOP_CLOCKS))
-    current: UnitName = "cpu"
+    current: Unit = "cpu"
 
-    def open_units(window: range) -> list[UnitName]:
+    def open_units(window: range) -> list[Unit]:
         fits = sum(layers[index].flops for index in window if index not in pins) <= max(gpu_flops_left, 0)
         shared = [unit for unit in choices[window[0]] if all(unit in choices[index] for index in window)]
         return [unit for unit in shared if fits or unit != "gpu"]
@@ -43,14 +43,14 @@ def place(problem: Problem) -> Placement:
     return timeline.placement
 
 
-def _end_ms(timeline: Timeline, unit: UnitName, count: int) -> float:
+def _end_ms(timeline: Timeline, unit: Unit, count: int) -> float:
     ends = [timeline.push(unit) for _ in range(count)]
     for _ in ends:
         timeline.pop()
     return ends[-1]
 
 
-def _unpinned(problem: Problem, index: int) -> tuple[UnitName, ...]:
+def _unpinned(problem: Problem, index: int) -> tuple[Unit, ...]:
     kind, fusable = problem.graph.layers[index].kind, problem.options.fusable
     barred = ("cpu",) if fusable is None or kind in fusable else ("cpu", "npu")
     units = tuple(unit for unit in problem.choices[index] if unit not in barred)
@@ -59,7 +59,7 @@ def _unpinned(problem: Problem, index: int) -> tuple[UnitName, ...]:
     return units or ("cpu",)
 
 
-def _pins(problem: Problem) -> dict[int, UnitName]:
+def _pins(problem: Problem) -> dict[int, Unit]:
     """Of several patterns that match a layer, the last wins."""
     named = [
         (index, name)
@@ -67,7 +67,7 @@ def _pins(problem: Problem) -> dict[int, UnitName]:
         if layer.kind != "input"
         for name in (layer.name, *layer.fused)
     ]
-    pins: dict[int, UnitName] = {}
+    pins: dict[int, Unit] = {}
     for pattern, unit in problem.options.pinned.items():
         matches = [(index, name) for index, name in named if name == pattern or fnmatchcase(name, pattern)]
         if not matches:

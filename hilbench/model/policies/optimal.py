@@ -3,10 +3,10 @@
 from dataclasses import replace
 from itertools import accumulate
 
-from hilbench.model.compute import UnitName
 from hilbench.model.policies import HEURISTICS
 from hilbench.model.problem import TOP_CLOCKS, Placement, Problem
 from hilbench.model.timeline import Timeline, simulate
+from hilbench.vocabulary import Unit
 
 MAX_SEARCHED_LAYERS = 9
 
@@ -35,9 +35,9 @@ def place(problem: Problem) -> Placement:
 
 def lower_bound_ms(problem: Problem) -> float:
     """No placement beats its longest path, an even share of the work, or the traffic on the bus."""
-    ends: list[dict[UnitName, float]] = []
+    ends: list[dict[Unit, float]] = []
 
-    def ready_ms(sources: tuple[int, ...], unit: UnitName) -> float:
+    def ready_ms(sources: tuple[int, ...], unit: Unit) -> float:
         arrivals = (
             min(
                 end_ms + (0.0 if made_on == unit else problem.handoffs[made_on, unit].time_ms[source])
@@ -58,8 +58,8 @@ def lower_bound_ms(problem: Problem) -> float:
 def _best_sequence(problem: Problem) -> Placement:
     """Dynamic programming over the layers in order, as if a change of unit moved every live tensor."""
     moves_ms = _moves_ms(problem)
-    ends: dict[UnitName, float] = {"cpu": problem.queue_ms["cpu"]}
-    came_from: list[dict[UnitName, UnitName]] = []
+    ends: dict[Unit, float] = {"cpu": problem.queue_ms["cpu"]}
+    came_from: list[dict[Unit, Unit]] = []
     for index, units in enumerate([*problem.choices, ("cpu",)]):
         arrivals = {
             unit: min(
@@ -73,13 +73,13 @@ def _best_sequence(problem: Problem) -> Placement:
         came_from.append({unit: last for unit, (_, last) in arrivals.items()})
         if index < len(problem.choices):
             ends = {unit: at_ms + problem.time_ms[unit][index] for unit, (at_ms, _) in arrivals.items()}
-    placement: list[UnitName] = ["cpu"]
+    placement: list[Unit] = ["cpu"]
     for step in reversed(came_from[1:]):
         placement.append(step[placement[-1]])
     return placement[:0:-1]
 
 
-def _moves_ms(problem: Problem) -> dict[tuple[UnitName, UnitName], list[float]]:
+def _moves_ms(problem: Problem) -> dict[tuple[Unit, Unit], list[float]]:
     """For each pair of units, the cost of moving all that is live just before each layer, and at the end."""
     layers = problem.graph.layers
     last_read = {source: index for index, layer in enumerate(layers) for source in layer.sources}

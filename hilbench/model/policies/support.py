@@ -1,10 +1,10 @@
 """Policies that go by what a unit supports, and never look at a cost."""
 
-from hilbench.model.compute import UnitName
 from hilbench.model.problem import Placement, Problem
+from hilbench.vocabulary import Unit
 
 
-def prefer(problem: Problem, unit: UnitName) -> Placement:
+def prefer(problem: Problem, unit: Unit) -> Placement:
     return [unit if unit in choices else "cpu" for choices in problem.choices]
 
 
@@ -16,7 +16,7 @@ def npu_priority(problem: Problem) -> Placement:
 def nnapi(problem: Problem) -> Placement:
     """The fastest type of unit whose driver declares the operator. None declares a dynamic shape."""
     units = problem.compute.units
-    placement: list[UnitName] = []
+    placement: list[Unit] = []
     for layer, choices in zip(problem.graph.layers, problem.choices, strict=True):
         declared = [unit for unit in choices if layer.kind not in units[unit].nnapi_unsupported]
         placement.append(declared[-1] if declared and not layer.dynamic else "cpu")

@@ -11,13 +11,13 @@ from rich.console import RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
+from hilbench.formats.graph import Graph
 from hilbench.inputs.units import format_ms
 from hilbench.model.arbitration.setup import Setup
 from hilbench.model.arbitration.state import Event
 from hilbench.model.arbitration.summary import ClientSummary
 from hilbench.model.compute import Compute
 from hilbench.model.fitting.fit import Check, Fit
-from hilbench.model.graphs import Graph
 from hilbench.model.plan import Plan
 from hilbench.report.formats.spreadsheet import inert
 from hilbench.results.labels import counted, printable

@@ -1,19 +1,23 @@
-"""A measurement set against the model: how far apart they are, and what would be faster."""
+"""A case set against the scheduler model: how far apart they are, and what would be faster."""
 
 import heapq
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
 
+from hilbench.analysis.expectations import weigh
+from hilbench.analysis.model_inputs import ModelInputs, model_inputs
+from hilbench.errors import InputError
+from hilbench.formats.graph import Graph
 from hilbench.inputs.units import format_ms
-from hilbench.model.compute import UNITS, Compute
-from hilbench.model.graphs import Graph
-from hilbench.model.measured import match_layers, policy_of, precision_of
-from hilbench.model.options import Options
+from hilbench.model.compute import Compute
+from hilbench.model.measured import match_layers
 from hilbench.model.plan import Plan
-from hilbench.model.predict import as_run, policies_for, predict
+from hilbench.model.predict import as_run, policies_for
 from hilbench.results import records
 from hilbench.results.findings import finding
+from hilbench.results.prediction import PredictedLayer, Prediction
+from hilbench.results.records import CaseResult
+from hilbench.vocabulary import UNITS
 
 MIN_SPLIT_SEGMENTS = 3
 MIN_SPLIT_LOSS = 1.03
@@ -23,51 +27,45 @@ MIN_TOLERANCE = 1.25
 ESTIMATE_TOLERANCE = 2.0
 TOLERATED_ERRORS = 3
 
+_MODEL_FINDINGS = ("over-split", "bandwidth-bound", "below-model")
 
-class Explanation(NamedTuple):
-    """`prediction` is None where the profile has no unit for the case's backend."""
 
-    prediction: dict[str, Any] | None
-    findings: list[records.Finding]
+def with_prediction(case: CaseResult, compute: Compute) -> CaseResult:
+    """Judged afresh against this profile. Nothing is left of an earlier prediction, even if none replaces it."""
+    if not case.settings.get("workload", {}).get("model") or case.latency_ms.mean is None or case.streams:
+        return case
+    prediction, reason = None, None
+    findings = [f for f in case.findings if f.code not in _MODEL_FINDINGS or f.evidence.get("observed")]
+    try:
+        prediction, found = explain(
+            model_inputs(case), compute, case.service_ms, case.layers, case.device.emulated
+        )
+        findings += found
+    except InputError as error:
+        reason = str(error)
+    update = {"prediction": prediction, "no_prediction": reason, "findings": findings}
+    return weigh(case.model_copy(update=update))
 
 
 def explain(
-    graph: Graph,
+    inputs: ModelInputs,
     compute: Compute,
-    *,
-    backend: str | None,
-    precision: str | None,
     latency: records.Latency,
     layers: Sequence[records.Layer] = (),
     emulated: bool = False,
-    threads: int | None = None,
-    options: Options | None = None,
-    clock_share: Mapping[str, float] | None = None,
-    skin_c: float = 25.0,
-) -> Explanation:
-    policy = policy_of(backend)
-    if policy is None or policy not in policies_for(compute):
-        return Explanation(None, [])
-    plans = {
-        name: predict(
-            graph,
-            compute,
-            policy=name,
-            precision=precision_of(precision, graph),
-            clock_share=clock_share,
-            threads=threads,
-            skin_c=skin_c,
-            options=options,
-        )
-        for name in policies_for(compute)
-    }
+) -> tuple[Prediction, list[records.Finding]]:
+    policy = inputs.policy
+    if policy not in policies_for(compute):
+        raise InputError(f"the profile has no unit for '{policy}'")
+    plans = {name: inputs.plan(compute, name) for name in policies_for(compute)}
     plan = plans[policy]
     measured_ms = latency.p50 or latency.mean
     # On a tie the case's own policy is named, and otherwise the simplest.
     ranked = [plan, *plans.values()]
     best = min(ranked, key=lambda other: round(other.latency_ms / plan.latency_ms, 9))
     nearest = measured_ms and min(ranked, key=lambda other: abs(math.log(other.latency_ms / measured_ms)))
-    prediction = {
+    at_peak_ms = sum(step.peak_share * step.time_ms for step in plan.layers)
+    prediction: Prediction = {
         "latency_ms": plan.latency_ms,
         "ratio": measured_ms / plan.latency_ms if measured_ms else None,
         "label": "circular" if emulated else plan.label,
@@ -84,13 +82,14 @@ def explain(
         "policies_ms": {name: other.latency_ms for name, other in plans.items()},
         "segments": len(plan.segments),
         "handoff_ms": plan.handoff_ms,
-        "layers": _layer_rows(as_run(graph, options), plan, layers),
+        "layers": _layer_rows(as_run(inputs.graph, inputs.options), plan, layers),
+        "peak_share": at_peak_ms / measured_ms if measured_ms else None,
     }
     findings = [*_over_split(plan, plans), *_bandwidth_bound(plan), *_below_model(prediction, plan, compute)]
-    return Explanation(prediction, findings)
+    return prediction, findings
 
 
-def _layer_rows(graph: Graph, plan: Plan, profile: Sequence[records.Layer]) -> list[dict[str, Any]]:
+def _layer_rows(graph: Graph, plan: Plan, profile: Sequence[records.Layer]) -> list[PredictedLayer]:
     measured_ms = match_layers(graph, profile)
     indices = [index for index, layer in enumerate(graph.layers) if layer.kind != "input"]
     return [
@@ -142,7 +141,7 @@ def _bandwidth_bound(plan: Plan) -> Iterator[records.Finding]:
         )
 
 
-def _below_model(prediction: Mapping[str, Any], plan: Plan, compute: Compute) -> Iterator[records.Finding]:
+def _below_model(prediction: Prediction, plan: Plan, compute: Compute) -> Iterator[records.Finding]:
     ratio, label = prediction["ratio"], prediction["label"]
     errors = [
         unit.calibration.error_percent or 0.0
@@ -154,7 +153,9 @@ def _below_model(prediction: Mapping[str, Any], plan: Plan, compute: Compute) ->
     if ratio is None or ratio <= tolerance:
         return
     excess_ms = {
-        row["name"]: row["measured_ms"] - row["predicted_ms"] for row in prediction["layers"] if row["ratio"]
+        row["name"]: (row["measured_ms"] or 0.0) - row["predicted_ms"]
+        for row in prediction["layers"]
+        if row["ratio"]
     }
     slowest = [name for name in heapq.nlargest(3, excess_ms, excess_ms.__getitem__) if excess_ms[name] > 0]
     yield finding(

@@ -1,0 +1,65 @@
+"""A measured case in the scheduler model's terms, for predicting it and for fitting a profile to it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from hilbench.device.shell.files import sha256_of
+from hilbench.errors import InputError
+from hilbench.formats import load_graph
+from hilbench.formats.graph import Graph
+from hilbench.inputs.units import parse_shape
+from hilbench.model.compute import Compute
+from hilbench.model.measured import policy_of, precision_of
+from hilbench.model.options import Options
+from hilbench.model.plan import Plan
+from hilbench.model.predict import predict
+from hilbench.results.records import CaseResult
+
+
+@dataclass(frozen=True)
+class ModelInputs:
+    path: Path
+    graph: Graph
+    policy: str
+    precision: str
+    threads: int | None = None
+    options: Options | None = None
+    clock_share: Mapping[str, float] | None = None
+    skin_c: float = 25.0
+
+    def plan(self, compute: Compute, policy: str) -> Plan:
+        return predict(
+            self.graph,
+            compute,
+            policy=policy,
+            precision=self.precision,
+            clock_share=self.clock_share,
+            threads=self.threads,
+            skin_c=self.skin_c,
+            options=self.options,
+        )
+
+
+def model_inputs(case: CaseResult) -> ModelInputs:
+    """Raises InputError with the reason if the model cannot be given what the case ran."""
+    workload = case.settings.get("workload", {})
+    if not (name := workload.get("model")):
+        raise InputError("it names no model")
+    if not (policy := policy_of(workload.get("backend"))):
+        raise InputError(f"the scheduler model has no backend '{workload.get('backend')}'")
+    path, measured_sha256 = Path(name), case.software.get("model_sha256")
+    if measured_sha256 and measured_sha256 != sha256_of(path):
+        raise InputError(f"{path} has changed since it was measured")
+    shape = workload.get("shape")
+    graph = load_graph(path, parse_shape(shape) if shape else None, workload.get("batch", 1))
+    return ModelInputs(
+        path,
+        graph,
+        policy,
+        precision_of(workload.get("precision"), graph),
+        workload.get("threads"),
+        Options.model_validate(workload.get("scheduler", {})),
+        case.conditions.get("clock_share"),
+        case.conditions.get("skin_c") or 25.0,
+    )

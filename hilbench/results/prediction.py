@@ -1,0 +1,47 @@
+"""A case's `prediction`, as it is stored."""
+
+from typing import NotRequired
+
+from pydantic import ConfigDict, with_config
+from typing_extensions import TypedDict  # pydantic takes typing's own only from Python 3.12
+
+_OPEN = with_config(ConfigDict(extra="allow"))
+
+
+@_OPEN
+class BestPlan(TypedDict):
+    policy: str
+    latency_ms: float
+    gain: float  # as a share of the predicted time
+    operators: dict[str, int]
+    label: str
+
+
+@_OPEN
+class PredictedLayer(TypedDict):
+    name: str
+    op: str
+    unit: str
+    bound: str
+    start_ms: float
+    predicted_ms: float
+    handoff_ms: float
+    measured_ms: float | None
+    ratio: float | None
+
+
+@_OPEN
+class Prediction(TypedDict):
+    latency_ms: float
+    ratio: float | None  # measured over predicted
+    label: str
+    policy: str
+    precision: str
+    nearest_policy: str | None
+    best: BestPlan
+    policies_ms: dict[str, float]
+    segments: int
+    handoff_ms: float
+    layers: list[PredictedLayer]
+    # The time that the arithmetic takes at each unit's peak, at the measured clocks, over the measured time.
+    peak_share: NotRequired[float | None]
