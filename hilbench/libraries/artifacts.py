@@ -1,8 +1,13 @@
 """A published archive of a runtime's libraries. Each runtime lists its own, in its `published.py`."""
 
+import dataclasses
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from hilbench.errors import InputError
+
+MAVEN_CENTRAL = "https://repo.maven.apache.org/maven2"
 
 
 class UnpublishedError(InputError):
@@ -15,6 +20,12 @@ class Maven:
     group: str
     artifact: str
 
+    def path(self, version: str) -> str:
+        return f"{self.group.replace('.', '/')}/{self.artifact}/{version}/{self.artifact}-{version}.aar"
+
+    def url(self, version: str) -> str:
+        return f"{self.repository.rstrip('/')}/{self.path(version)}"
+
 
 @dataclass(frozen=True)
 class Wheel:
@@ -22,6 +33,10 @@ class Wheel:
 
     project: str
     platform: str  # a wheel's tag, such as android_23_arm64_v8a
+    python: str = "3.12"  # a project may have a wheel for each Python, and a pin fits only one of them
+
+    def path(self, version: str) -> str:
+        return f"pypi/{self.project}/{self.project.replace('-', '_')}-{version}-{self.platform}.whl"
 
 
 @dataclass(frozen=True)
@@ -29,6 +44,13 @@ class Release:
     """A file at an address of its own, in which `{version}` stands for the version."""
 
     address: str
+
+    def path(self, version: str) -> str:
+        parts = urlsplit(self.url(version))
+        return f"{parts.hostname}{parts.path}"
+
+    def url(self, version: str) -> str:
+        return self.address.replace("{version}", version)
 
 
 @dataclass(frozen=True)
@@ -44,9 +66,38 @@ class Artifact:
     name: str  # as a scenario's `versions` has it
     version: str
     source: Maven | Wheel | Release
-    members: tuple[
-        str, ...
-    ]  # patterns for the paths in the archive that a case needs, in the order to load them
+    # Shell patterns for the paths in the archive that a case needs, in the order to load them.
+    members: tuple[str, ...]
     size_mb: float | None = None
     sha256: str | None = None  # of the archive. Without it, the publisher's checksum counts.
     licence: Licence | None = None
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
+    @property
+    def path(self) -> str:
+        """Where the archive is, in the cache's downloads and in a mirror."""
+        return self.source.path(self.version)
+
+    def at(self, version: str) -> "Artifact":
+        """The pin and the size hold only for the version that they came with."""
+        if version == self.version:
+            return self
+        return dataclasses.replace(self, version=version, sha256=None, size_mb=None)
+
+
+def overridden(artifact: Artifact, versions: Mapping[str, str]) -> Artifact:
+    return artifact.at(versions.get(artifact.name, artifact.version))
+
+
+def all_overridden(
+    artifacts: Sequence[Artifact], versions: Mapping[str, str], other_names: Sequence[str] = ()
+) -> list[Artifact]:
+    """With a scenario's `versions`, which may also have `other_names`: those of the runtime's other backends."""
+    known = sorted({*(each.name for each in artifacts), *other_names})
+    if strangers := sorted(set(versions) - set(known)):
+        raise InputError(
+            f"`versions` has the unknown library '{strangers[0]}'. Known here: {', '.join(known)}"
+        )
+    return [overridden(each, versions) for each in artifacts]

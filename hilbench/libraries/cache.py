@@ -6,11 +6,17 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import platformdirs
+
 from hilbench.errors import InputError
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "hilbench"
+    if folder := os.environ.get("HILBENCH_CACHE"):
+        return Path(folder).expanduser().absolute()
+    if folder := os.environ.get("XDG_CACHE_HOME"):  # platformdirs does not read it on every system
+        return Path(folder).absolute() / "hilbench"
+    return platformdirs.user_cache_path("hilbench", appauthor=False)
 
 
 @contextlib.contextmanager
@@ -22,4 +28,15 @@ def creating(path: Path) -> Iterator[Path]:
             yield (draft := Path(folder) / path.name)
             draft.replace(path)
     except OSError as error:
-        raise InputError(f"{path} cannot be written ({error.strerror}): set XDG_CACHE_HOME") from error
+        raise InputError(
+            f"{path} cannot be written ({error.strerror}): set HILBENCH_CACHE or XDG_CACHE_HOME"
+        ) from error
+
+
+def store_text(path: Path, text: str) -> None:
+    with creating(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def is_switched_on(variable: str) -> bool:
+    return os.environ.get(variable, "").strip().lower() in ("1", "true", "yes", "on")
