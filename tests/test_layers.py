@@ -8,7 +8,17 @@ import hilbench
 LAYERS = (
     *("errors", "vocabulary", "protocol", "inputs", "profile", "libraries", "native", "transport"),
     *("results", "formats", "model", "scenario"),
-    *("device", "emulator", "addresses", "analysis", "tracing", "workloads", "experiments", "measure"),
+    *(
+        "device",
+        "emulator",
+        "addresses",
+        "analysis",
+        "tracing",
+        "workloads",
+        "starter",
+        "experiments",
+        "measure",
+    ),
     *("tuning", "comparison", "report", "lab", "api", "cli"),
 )
 

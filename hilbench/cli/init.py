@@ -1,21 +1,38 @@
 """`hilbench init`."""
 
-import contextlib
-import os
+import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from hilbench import api
+from hilbench.addresses import EMULATED, choose_address
 from hilbench.cli import new_app
+from hilbench.cli.model_options import (
+    AcceptLicensesOption,
+    BackendOption,
+    ShapeOption,
+    ThreadsOption,
+    backend_names,
+)
 from hilbench.cli.output import DeviceOption, as_argument
+from hilbench.cli.progress import DownloadDisplay
 from hilbench.errors import InputError
+from hilbench.measure.run import run
 from hilbench.results.folder import write_atomically
 from hilbench.results.labels import printable
-from hilbench.scenario.starter import starter
+from hilbench.starter import Starter, model_named
 
 app = new_app()
+
+# One call shows that the model runs. It need not wait for a cool device, nor touch its screen.
+_TRIAL = {
+    "measure.warmup": 0,
+    "measure.iterations": 1,
+    **{f"conditions.{key}": "off" for key in ("max_skin", "max_busy", "min_battery")},
+    **{f"conditions.{key}": "keep" for key in ("screen", "brightness")},
+}
 
 
 @app.command("init")
@@ -25,20 +42,44 @@ def init(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: the model's name, here.")
     ] = None,
+    backend: BackendOption = None,
+    shape: ShapeOption = None,
+    threads: ThreadsOption = None,
+    program: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The benchmark program, for a format that needs one.")
+    ] = None,
+    accept_licenses: AcceptLicensesOption = False,
 ) -> None:
-    """Write a commented scenario for a model that suits a device as it stands, rooted or not.
+    """Write what `run MODEL` measures as a scenario to edit, once the model has run on the device.
 
     ```
-    hilbench init mobilenet.onnx -d local
+    hilbench init mobilenet.onnx -d 1A2B3C
     ```
     """
-    if not model.is_file():
-        raise InputError(f"there is no file {model}")
     path = output or Path(f"{model.stem}-scenario.yaml" if model.suffix == ".yaml" else f"{model.stem}.yaml")
     if path.exists():
         raise InputError(f"{path} exists already; name another file with -o")
-    written_as = model.resolve()
-    with contextlib.suppress(ValueError):  # on Windows, another drive has no relative path
-        written_as = Path(os.path.relpath(written_as, path.resolve().parent))
-    write_atomically(path, starter(model, written_as.as_posix(), api.inspect(device), as_argument(path.name)))
+    address = choose_address(device)
+    starter = Starter(
+        model_named(model) or model,
+        address.startswith(EMULATED),
+        backend_names(backend),
+        shape,
+        threads,
+        program,
+    )
+    _try(starter, address, accept_licenses)
+    write_atomically(path, starter.text(path.absolute().parent, address))
     print(printable(f"Wrote {path}. Next: hilbench run {as_argument(path)}"))
+
+
+def _try(starter: Starter, address: str, accept_licenses: bool) -> None:
+    """Raises if a case would fail. An optional backend cannot, so only the first is tried."""
+    needed = replace(starter, backends=starter.backends or starter.tried_backends()[:1])
+    with tempfile.TemporaryDirectory() as folder, DownloadDisplay() as display:
+        trial = needed.scenario().with_overrides(_TRIAL, "init")
+        cases = run(trial, address, folder, observer=display, accept_licenses=accept_licenses).cases
+    if failures := [item.message for case in cases for item in case.findings if item.severity == "failed"]:
+        raise InputError(
+            f"{starter.model} does not run on {address}, so no scenario was written. {failures[0]}"
+        )

@@ -7,8 +7,10 @@ import time
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
+from typing import Self
 
-from rich.progress import BarColumn, Progress, TextColumn
+import typer
+from rich.progress import BarColumn, DownloadColumn, Progress, TaskID, TextColumn
 
 from hilbench.analysis.expectations import exit_code
 from hilbench.cli.output import console, say
@@ -46,16 +48,59 @@ def under_display(
     return run, worst([code, exit_code(run.cases, run.manifest.answers)]), message
 
 
-class ProgressDisplay(Observer):
+class DownloadDisplay(Observer):
+    """Downloads, and the question that comes before a proprietary one."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._live = console(stderr=True).is_terminal
+        self.can_ask = self._live and sys.stdin.isatty()
+        columns = TextColumn("{task.description}", markup=False), BarColumn(20), DownloadColumn()
+        self._download_bars = Progress(*columns, console=console(stderr=True), transient=True)
+        self._downloads: dict[str, TaskID] = {}
+        self._answers: dict[str, bool] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def downloading(self, name: str, done_bytes: int, total_bytes: int | None) -> None:
+        with self._lock:
+            if name not in self._downloads:
+                say(f"Downloading {name}{f' ({total_bytes / 1e6:.3g} MB)' if total_bytes else ''}, once.")
+                self._downloads[name] = self._download_bars.add_task(printable(name))
+            self._download_bars.update(self._downloads[name], completed=done_bytes, total=total_bytes)
+            if self._live:
+                self._download_bars.start()
+
+    def confirm(self, question: str) -> bool:
+        with self._lock:
+            if self.can_ask and question not in self._answers:
+                self._stop_downloads()
+                self._answers[question] = typer.confirm(printable(question), err=True)
+            return self._answers.get(question, False)
+
+    def notice(self, message: str) -> None:
+        say(message)
+
+    def close(self) -> None:
+        self._stop_downloads()
+
+    def _stop_downloads(self) -> None:
+        if self._download_bars.live.is_started:
+            self._download_bars.stop()
+
+
+class ProgressDisplay(DownloadDisplay):
     def __init__(self, several_devices: bool = False) -> None:
+        super().__init__()
         self.folder: Path | None = None
         self._several_devices = several_devices
         self._total = self._finished = self._resumed = 0
         self._under_way: dict[tuple[str, str], float] = {}
         self._began = self._said_at = time.monotonic()
-        self._lock = threading.Lock()
-        self._live = console(stderr=True).is_terminal
-        self.can_ask = self._live and sys.stdin.isatty()
         columns = (
             TextColumn("{task.description}", markup=False),
             BarColumn(12),
@@ -65,6 +110,7 @@ class ProgressDisplay(Observer):
         self._task = self._bar.add_task("", eta="")
 
     def run_started(self, folder: Path, cases: int, already_finished: int) -> None:
+        self._stop_downloads()
         self.folder, self._total = folder, cases
         self._finished = self._resumed = already_finished
         self._began = self._said_at = time.monotonic()
@@ -93,9 +139,6 @@ class ProgressDisplay(Observer):
                 median = f", P50 {format_ms(result.latency_ms.p50)} ms" if result.latency_ms.p50 else ""
                 self._say(result.device.address, f"{label}: {result.status}{median}")
 
-    def notice(self, message: str) -> None:
-        say(message)
-
     def ask(self, request: str) -> None:
         with self._lock:
             self._bar.stop()
@@ -104,6 +147,7 @@ class ProgressDisplay(Observer):
             self._bar.start()
 
     def close(self) -> None:
+        super().close()
         if self._live:
             self._bar.stop()
 

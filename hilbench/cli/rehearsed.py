@@ -25,8 +25,16 @@ def as_text(name: str, rehearsals: Sequence[Rehearsal]) -> str:
     )
 
 
+def _download(item: dict[str, Any]) -> str:
+    size = f"{item['size_mb']:.3g} MB" if item["size_mb"] else "size unknown"
+    licence = f", once you accept the {item['license']}" if item["license"] else ""
+    return f"{item['name']} {item['version']} ({size}) from {item['address']}{licence}"
+
+
 def _paragraphs(name: str, rehearsal: Rehearsal) -> Iterator[list[str]]:
     yield [f"{counted(len(rehearsal.cases), 'case')} on {rehearsal.address}. Nothing was changed."]
+    if rehearsal.downloads:
+        yield ["It would download", *map(_download, rehearsal.downloads)]
     writes = [case["writes"] for case in rehearsal.cases]
     common = [line for line in writes[0] if all(line in own for own in writes)] if len(writes) > 1 else []
     if common:

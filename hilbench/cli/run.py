@@ -16,6 +16,13 @@ from typer.core import TyperCommand
 from hilbench.addresses import EMULATED, ready_addresses
 from hilbench.cli import new_app, rehearsed
 from hilbench.cli.compare import AllowEmulatedOption, AllowSuspectOption, MinEffectOption
+from hilbench.cli.model_options import (
+    AcceptLicensesOption,
+    BackendOption,
+    ShapeOption,
+    ThreadsOption,
+    backend_names,
+)
 from hilbench.cli.output import (
     DEVICE_HELP,
     JsonOption,
@@ -32,13 +39,15 @@ from hilbench.errors import ExitCode, InputError, worst
 from hilbench.measure.controls import refusal
 from hilbench.measure.options import RunOptions
 from hilbench.measure.rehearsal import dry_run
-from hilbench.measure.run import addresses, run_scenario
+from hilbench.measure.run import addresses, any_emulated, run_scenario
 from hilbench.report import render
 from hilbench.report.files import show
+from hilbench.report.views import backends
 from hilbench.report.views.comparison import view
 from hilbench.results.folder import Run, load_run
 from hilbench.scenario.load import Scenario, command_scenario, load_scenario
 from hilbench.scenario.locks import parse_assignments
+from hilbench.starter import Starter, model_named
 
 app = new_app()
 
@@ -66,7 +75,9 @@ def _lab_option(*names: str, **settings: Any) -> Any:
 @app.command("run", cls=RunCommand)
 def run(
     context: typer.Context,
-    scenario: Annotated[str | None, typer.Argument(help="A scenario file, or a shipped one by name.")] = None,
+    scenario: Annotated[
+        str | None, typer.Argument(help="A model file, a scenario file, or a shipped scenario by name.")
+    ] = None,
     device: Annotated[
         list[str] | None,
         typer.Option("--device", "-d", metavar="DEV", help=f"{DEVICE_HELP} Can be repeated."),
@@ -98,6 +109,10 @@ def run(
         bool, typer.Option("--dry-run", help="List the cases and their writes; change nothing.")
     ] = False,
     as_json: JsonOption = False,
+    backend: BackendOption = None,
+    shape: ShapeOption = None,
+    threads: ThreadsOption = None,
+    accept_licenses: AcceptLicensesOption = False,
     all_attached: Annotated[bool, _lab_option("--all", help="Every attached device that is ready.")] = False,
     share: Annotated[
         bool, _lab_option("--share", help="Divide the cases between identical devices.")
@@ -118,9 +133,10 @@ def run(
     allow_emulated: AllowEmulatedOption = False,
     allow_suspect: AllowSuspectOption = False,
 ) -> None:
-    """Measure a scenario, or the command after `--`, on a device.
+    """Measure a model file, a scenario, or the command after `--`, on a device.
 
     ```
+    hilbench run model.tflite -d 1A2B3C
     hilbench run quickstart
     hilbench run sweep.yaml -d 1A2B3C -o reports/today
     hilbench run sweep.yaml --all --baseline reports/last-week
@@ -128,7 +144,13 @@ def run(
     ```
     """
     reference = load_run(baseline) if baseline else None
-    loaded = _scenario(scenario, context.meta.get("command"))
+    command = context.meta.get("command")
+    if scenario and not command and (model := model_named(scenario)):
+        loaded = Starter(model, any_emulated(device or []), backend_names(backend), shape, threads).scenario()
+    elif backend or shape or threads:
+        raise InputError("--backend, --shape and --threads go with a model file. A scenario has them as keys")
+    else:
+        loaded = _scenario(scenario, command)
     loaded = loaded.with_overrides(
         {f"lock.{name}": level for name, level in parse_assignments(lock or []).items()}, "--lock"
     )
@@ -154,6 +176,7 @@ def run(
             shard=_shard(shard),
             wait_s=wait,
             reconnect_s=reconnect,
+            accept_licenses=accept_licenses,
         )
         if rehearse:
             return _rehearse(loaded, options, as_json)
@@ -180,7 +203,7 @@ def run(
 def _scenario(name: str | None, command: list[str] | None) -> Scenario:
     if bool(name) == bool(command):
         raise InputError(
-            "give a scenario, or a command after `--`, but not both. Try: hilbench run quickstart"
+            "give a model file, a scenario, or a command after `--`, but only one. Try: hilbench run quickstart"
         )
     if not command:
         return load_scenario(str(name))
@@ -212,7 +235,10 @@ def _report(finished: Run, comparison: Comparison | None, as_json: bool) -> None
     elif finished.cases or as_json:
         if comparison:
             show(view(comparison))
-        print_run(finished, as_json)  # last, since its verdict covers the comparison too
+        # Last, since its verdict covers the comparison too.
+        show(backends.view(finished)) if backends.suits(finished) and not as_json else print_run(
+            finished, as_json
+        )
 
 
 def _rehearse(scenario: Scenario, options: RunOptions, as_json: bool) -> None:

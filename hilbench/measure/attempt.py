@@ -69,7 +69,13 @@ class Attempt:
             self._monitor.stop()
         concluded = conclude(evidence, self._settings, bench.experiment) if evidence else Conclusion({}, [])
         findings = [*self._findings, *concluded.findings, *gate.findings, *bench.controls.findings(plan)]
-        own = {"locks": bench.controls.locks, "conditions": conditions, "status": status_of(findings)}
+        own: dict[str, Any] = {
+            "locks": bench.controls.locks,
+            "conditions": conditions,
+            "status": status_of(findings),
+        }
+        if evidence:
+            own["threads"] = evidence.streams[0].outcome.threads
         if "placement" in self._updates:  # a launch of its own has told
             own["checks"] = concluded.fields["checks"].model_copy(
                 update={"placement": placement_check(self._updates["placement"])}

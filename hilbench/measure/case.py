@@ -46,6 +46,8 @@ class CaseRun:
                 severity=None if fails else "note",
             )
             return self.rounds.append(Conclusion({"status": "failed" if fails else "skipped"}, [unmet]))
+        if self.plan.absent:
+            return self.skip(self._absence(self.plan.absent))
         hooks, concluded = bench.hooks(case, self.id), Conclusion({}, [])
         try:
             hooks.run("before_case", *case.settings.hooks.before_case)
@@ -54,7 +56,28 @@ class CaseRun:
         except HookError as error:
             findings = [finding("hook-failed", str(error)), *concluded.findings]
             concluded = replace(concluded, fields=concluded.fields | {"status": "failed"}, findings=findings)
+        if not self.rounds and (reason := self._shows_no_backend(concluded)):
+            return self.skip(self._absence(reason))
         return self.rounds.append(concluded)
+
+    def _shows_no_backend(self, concluded: Conclusion) -> str | None:
+        """An optional backend is not there if the model never got to run on it. A later failure is a failure."""
+        if not self.plan.streams[0].workload.is_optional:
+            return None
+        placement, startup = concluded.fields.get("placement"), concluded.fields.get("startup_ms")
+        has_run = (startup and startup.first is not None) or concluded.fields.get(
+            "latency_ms", Latency()
+        ).source
+        failures = [item.message for item in concluded.findings if item.code == "workload-failed"]
+        if failures:
+            return None if has_run else failures[0].removeprefix("Preparing the device failed: ")
+        if placement and placement.fallback == "full":
+            return f"{placement.delegate or 'it'} took none of the model's operators"
+        return None
+
+    def _absence(self, reason: str) -> Finding:
+        backend = self.plan.streams[0].workload.backend
+        return finding("backend-absent", f"{backend} was skipped: {reason.rstrip('.')}.")
 
     def skip(self, reason: Finding) -> None:
         self.rounds.append(Conclusion({"status": "skipped"}, [reason]))

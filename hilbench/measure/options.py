@@ -21,3 +21,4 @@ class RunOptions:
     reconnect_s: float = 20.0
     observer: Observer = field(default_factory=Observer)
     connect: Callable[[str], Target] | None = None  # for targets of your own, in place of the addresses'
+    accept_licenses: bool = False  # download proprietary libraries without asking

@@ -1,5 +1,6 @@
 """Cases fitted to a device. Every mistake is raised here, before anything on it changes."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -13,12 +14,14 @@ from hilbench.device.steps import describe, is_wait
 from hilbench.device.target import Target
 from hilbench.errors import InputError
 from hilbench.inputs.names import unknown
+from hilbench.libraries.artifacts import Artifact, UnpublishedError
 from hilbench.measure.requirements import unmet
 from hilbench.results.records import LockRecord
 from hilbench.scenario.load import Case, Scenario
 from hilbench.scenario.locks import LockRequest
 from hilbench.scenario.settings import Load
 from hilbench.scenario.workload import Workload
+from hilbench.vocabulary import UNITS
 from hilbench.workloads import runtime_named
 from hilbench.workloads.base import Runtime
 
@@ -49,6 +52,8 @@ class CasePlan:
     conditions: dict[str, list[Change]] = field(default_factory=dict)
     unmet: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
+    artifacts: list[Artifact] = field(default_factory=list)  # the published libraries that it needs
+    absent: str | None = None  # why an optional backend is skipped
 
     @property
     def qos_changes(self) -> dict[str, list[Change]]:
@@ -88,12 +93,32 @@ def checked_streams(case: Case, emulated: bool) -> list[StreamPlan]:
 
             runtime = Emulated()
         streams.append(StreamPlan(name, runtime, _with_runtime_qos(case, name), settings.load))
-        _check(case, streams[-1])
+        if not _lacks_unit(streams[-1]):
+            _check(case, streams[-1])
     return streams
 
 
 def _mistake(case: Case, stream: str, path: tuple[str, ...], cause: str) -> InputError:
     return case.error(("streams", stream, *path) if stream else path, cause)
+
+
+def _lacks_unit(stream: StreamPlan) -> str | None:
+    """Why the runtime cannot use an optional unit. Any other word for a backend may be a misspelling."""
+    runtime, workload = stream.runtime, stream.workload
+    if not (workload.is_optional and workload.backend in UNITS) or stream.name:
+        return None
+    if workload.backend not in runtime.choices.get("backend", UNITS):
+        return f"{runtime.name} has no such backend"
+    return dict(runtime.problems(workload)).get("backend")
+
+
+def _absence(stream: StreamPlan, target: Target) -> str | None:
+    if not stream.workload.is_optional:
+        return None
+    if reason := _lacks_unit(stream):
+        return reason
+    reasons = stream.runtime.unavailable(stream.workload, target)
+    return reasons[0].removeprefix("a backend on the device: ") if reasons else None
 
 
 def _check(case: Case, stream: StreamPlan) -> None:
@@ -115,7 +140,7 @@ def _check(case: Case, stream: StreamPlan) -> None:
         )
         problems.append((("workload", "runtime"), cause))
     if len(running) > 1:
-        passes = [key for key in ("cache", "layers", "check") if getattr(workload, key)]
+        passes = [key for key in ("cache", "layers", "check", "optional") if getattr(workload, key)]
         problems += [(("workload", key), "this is for a workload that runs by itself") for key in passes]
     if problems:
         raise InputError("\n".join(str(_mistake(case, stream.name, *problem)) for problem in problems))
@@ -141,6 +166,8 @@ def _plan(case: Case, target: Target, hardware: Hardware, missing: dict[str, lis
     settings, streams = case.settings, checked_streams(case, target.emulated)
     if reasons := unmet(settings.requires, hardware.identity):
         return CasePlan(case, streams, unmet=reasons)
+    if absent := _absence(streams[0], target):
+        return CasePlan(case, streams, absent=absent)
     requests, requested = dict(settings.lock), {}
     streams = [_with_qos(case, stream, target, hardware) for stream in streams]
     for index, stream in enumerate(streams):
@@ -171,7 +198,11 @@ def _plan(case: Case, target: Target, hardware: Hardware, missing: dict[str, lis
         if key not in missing:
             missing[key] = stream.runtime.missing(stream.workload, target)
         lacking += [f"missing: {item}" for item in missing[key]]
-    return CasePlan(case, streams, locks, conditions, [], lacking)
+    artifacts: list[Artifact] = []
+    for stream in () if lacking else streams:
+        with contextlib.suppress(UnpublishedError):  # that fails this case alone, when its turn comes
+            artifacts += stream.runtime.artifacts(stream.workload, target)
+    return CasePlan(case, streams, locks, conditions, [], lacking, artifacts)
 
 
 def _with_qos(case: Case, stream: StreamPlan, target: Target, hardware: Hardware) -> StreamPlan:

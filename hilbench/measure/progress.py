@@ -19,5 +19,11 @@ class Observer:
 
     def notice(self, message: str) -> None: ...
 
+    def downloading(self, name: str, done_bytes: int, total_bytes: int | None) -> None: ...
+
+    def confirm(self, question: str) -> bool:
+        """A person's yes or no."""
+        return False
+
     def ask(self, request: str) -> None:
         """Return once a person has done what is asked."""

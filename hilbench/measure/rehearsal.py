@@ -1,9 +1,12 @@
 """A dry run: every case's writes and hooks, and what is missing."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import Any
 
 from hilbench.device.target import Target
+from hilbench.libraries import downloads
 from hilbench.measure.hooks import describe_hooks
 from hilbench.measure.options import RunOptions
 from hilbench.measure.plan import CasePlan
@@ -21,6 +24,7 @@ class Rehearsal:
     cases: list[dict[str, Any]]
     missing: list[str]
     obstacles: list[str]
+    downloads: list[dict[str, Any]]  # those that the cache lacks
 
 
 def dry_run(scenario: Scenario, options: RunOptions) -> list[Rehearsal]:
@@ -38,17 +42,34 @@ def _rehearsal(station: Station) -> Rehearsal:
             "locks": [lock.model_dump() for lock in plan.locks.locks],
             "writes": plan.writes(station.hardware),
             "hooks": list(describe_hooks(plan.case.settings.hooks, plan.case.settings.conditions)),
-            "notes": [*plan.locks.moved, *(f"Not run: {reason}." for reason in plan.unmet)],
+            "notes": [
+                *plan.locks.moved,
+                *(f"Not run: {reason}." for reason in filter(None, [*plan.unmet, plan.absent])),
+            ],
         }
         for plan in plans
     ]
     missing = list(dict.fromkeys(item for plan in plans for item in _lacking(plan, station.target)))
     obstacles = list(dict.fromkeys(item for plan in plans for item in plan.obstacles))
-    return Rehearsal(station.address, station.target.emulated, cases, missing, obstacles)
+    return Rehearsal(
+        station.address, station.target.emulated, cases, missing, obstacles, list(_downloads(plans))
+    )
+
+
+def _downloads(plans: list[CasePlan]) -> Iterator[dict[str, Any]]:
+    needed = {(each.name, each.version): each for plan in plans for each in plan.artifacts}
+    for artifact in filterfalse(downloads.is_cached, needed.values()):
+        yield {
+            "name": artifact.name,
+            "version": artifact.version,
+            "address": downloads.address(artifact),
+            "size_mb": artifact.size_mb,
+            "license": artifact.licence and artifact.licence.name,
+        }
 
 
 def _lacking(plan: CasePlan, target: Target) -> list[str]:
     """Besides what stops a run, a backend whose absence would fail just this case."""
-    if plan.unmet or plan.missing:
+    if plan.unmet or plan.absent or plan.missing:
         return plan.missing
     return [f"missing: {item}" for s in plan.streams for item in s.runtime.unavailable(s.workload, target)]

@@ -18,6 +18,7 @@ from hilbench.model.compute import Compute, compute_in
 from hilbench.profile import load_profile, profile_document, shipped_profile_for
 from hilbench.results.folder import Run, load_run
 from hilbench.scenario.load import Scenario, load_scenario
+from hilbench.starter import Starter, model_named
 
 
 def run(
@@ -27,9 +28,15 @@ def run(
     **options: Any,
 ) -> Run:
     """`hilbench run` for Python callers. `options` are the other fields of RunOptions."""
-    loaded = scenario if isinstance(scenario, Scenario) else load_scenario(scenario)
     devices = (device,) if isinstance(device, str) else tuple(device or ())
-    return run_scenario(loaded, RunOptions(devices, Path(output) if output else None, **options))
+    if not isinstance(scenario, Scenario):
+        model = model_named(scenario)
+        scenario = Starter(model, any_emulated(devices)).scenario() if model else load_scenario(scenario)
+    return run_scenario(scenario, RunOptions(devices, Path(output) if output else None, **options))
+
+
+def any_emulated(devices: Sequence[str]) -> bool:
+    return any(device.lower().startswith(EMULATED) for device in devices)
 
 
 def run_scenario(scenario: Scenario, options: RunOptions) -> Run:

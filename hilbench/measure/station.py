@@ -6,7 +6,7 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from hilbench import experiments
@@ -14,6 +14,7 @@ from hilbench.addresses import connector
 from hilbench.device.hardware import discover
 from hilbench.device.lease import Connect, connected, take_lease
 from hilbench.errors import InputError, LinkError
+from hilbench.libraries import downloads
 from hilbench.measure.bench import Bench, native_helper
 from hilbench.measure.case import CaseRun
 from hilbench.measure.controls import Controls, refusal
@@ -74,6 +75,7 @@ class Station:
         obstacles = [item for plan in self.plans for item in plan.obstacles]
         if obstacles and not self._options.best_effort:
             raise refusal(self.address, obstacles)
+        self.plans = list(map(self._with_downloads, self.plans))
         with _slow_notice(self._options.observer, "Building the native helper; this is done once."):
             for plan in self.plans:
                 native_helper(plan.case, self.target, self.hardware)
@@ -83,6 +85,23 @@ class Station:
                 raise case.error(
                     ("conditions", "ambient"), "needs `conditions.chamber`, or a terminal to ask on"
                 )
+
+    def _with_downloads(self, plan: CasePlan) -> CasePlan:
+        """An optional backend whose libraries cannot be had is skipped."""
+        observer, accepted = self._options.observer, self._options.accept_licenses
+        try:
+            warnings = downloads.obtain(
+                plan.artifacts,
+                lambda question: accepted or observer.confirm(question),
+                lambda artifact, *sizes: observer.downloading(str(artifact), *sizes),
+            )
+        except downloads.DownloadError as error:
+            if not plan.streams[0].workload.is_optional:
+                raise
+            return replace(plan, absent=str(error))
+        for warning in warnings:
+            observer.notice(warning)
+        return plan
 
     def lease(self) -> None:
         self._lease = take_lease(self.target, self._options.wait_s)

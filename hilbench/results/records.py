@@ -215,6 +215,7 @@ class CaseResult(Record):
     trace: str | None = None  # a file in the case's folder
     experiment: dict[str, Any] = {}  # what the scenario's experiment saw in this case
     warmup: int | None = None
+    threads: int | None = None  # that the runtime used on the CPU
     rounds: int = 1
     attempt: int = 1
     earlier_attempts: list[Attempt] = []

@@ -1,5 +1,4 @@
 import json
-import shlex
 import subprocess
 import sys
 
@@ -11,10 +10,7 @@ import hilbench
 from hilbench.cli import COMMANDS
 from hilbench.errors import MissingExtraError
 from hilbench.inputs import shipped
-from hilbench.measure.plan import checked_streams
-from hilbench.scenario.starter import starter
-from tests.rig.scenarios import MODELS, command, write_scenario
-from tests.workloads.models import onnx_classifier
+from tests.rig.scenarios import command, write_scenario
 
 
 def test_help_loads_nothing_heavy():
@@ -119,39 +115,6 @@ def test_a_missing_extra_names_its_packages():
 def test_inspect_says_what_cannot_be_controlled(cli):
     shown = " ".join(cli("inspect", "-d", "emu:snapdragon-8-gen-3").out.split())
     assert all(words in shown for words in ("(emulated)", "a floor", "No lock.npu", "skin-msm-therm 27.0"))
-
-
-def test_init_then_run_on_this_machine(cli, tmp_path):
-    (tmp_path / "my models").mkdir()
-    onnx_classifier(tmp_path / "my models" / "größe #1.onnx")
-    assert cli("init", "my models/größe #1.onnx", "-d", "local", "-o", "bench/first.yaml").code == 0
-    assert cli("init", "my models/größe #1.onnx", "-d", "local", "-o", "bench/first.yaml").code == 2
-    scenario = hilbench.load_scenario(tmp_path / "bench" / "first.yaml")
-    if any(case.settings.lock for case in scenario.cases()):
-        pytest.skip("running it would lock this machine's clocks")
-    case, *others = cli("run", "bench/first.yaml", "--json").cases
-    assert others
-    assert (case["latency_ms"]["n"], case["expectations"][0]["metric"]) == (662, "p99")
-
-
-@pytest.mark.parametrize("profile", ["reference", "unrooted", "rk3566"])
-def test_init_suits_the_device(cli, profile):
-    written = cli("init", MODELS / "mobilenet-v2.yaml", "-d", f"emu:{profile}", "-o", "my net.yaml")
-    done = cli(*shlex.split(written.out.partition("Next: hilbench")[2]), "--dry-run")
-    assert (done.code, "scaling_max_freq" in done.out) == (0, profile != "unrooted"), done.err
-
-
-@pytest.mark.parametrize("suffix", [".onnx", ".tflite", ".param", ".gguf", ".rknn", ".mnn", ".ms"])
-@pytest.mark.parametrize("python", [None, "python3"])
-def test_every_starter_is_one_that_its_runtime_accepts(tmp_path, suffix, python):
-    model = tmp_path / f"net{suffix}"
-    model.touch()
-    device = hilbench.inspect("emu:rk3588" if python else "emu:reference")
-    device |= {"emulated": False, "address": "SERIAL", "software": device["software"] | {"python": python}}
-    (tmp_path / "s.yaml").write_text(starter(model, model.name, device, "s.yaml"))
-    assert all(
-        checked_streams(case, emulated=False) for case in hilbench.load_scenario(tmp_path / "s.yaml").cases()
-    )
 
 
 @pytest.mark.parametrize(("kind", "folder"), [("scenario", "scenarios"), ("profile", "devices")])

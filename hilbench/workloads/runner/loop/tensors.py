@@ -29,7 +29,9 @@ def shapes(ports: Sequence[Port], shape: Sequence[int] | None, batch: int | None
     main = _main(ports)
     sizes = _asked(main, shape, batch)
     if None in sizes:
-        raise JobError(f"input '{main.name}' is {_spelt(main.shape)}: give its size with `shape`")
+        raise JobError(
+            f"input '{main.name}' is {_spelt(main.shape)}: give its size with `shape`, or with --shape for a model file"
+        )
     return [_following(port, main, sizes, batch) for port in ports]
 
 

@@ -1,0 +1,38 @@
+"""The options that go with a model file, in `run` and `init`."""
+
+from typing import Annotated
+
+import typer
+
+_PANEL = "With a model file"
+
+BackendOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--backend",
+        metavar="cpu,gpu,npu",
+        help="Measure on these. Default: each that the device has.",
+        rich_help_panel=_PANEL,
+    ),
+]
+ShapeOption = Annotated[
+    str | None,
+    typer.Option(
+        "--shape",
+        metavar="SIZES",
+        help="For an input of open size: all its axes, as in 1x128, or width x height x channels.",
+        rich_help_panel=_PANEL,
+    ),
+]
+ThreadsOption = Annotated[
+    int | None,
+    typer.Option("--threads", metavar="N", min=1, help="Default: the runtime's own.", rich_help_panel=_PANEL),
+]
+AcceptLicensesOption = Annotated[
+    bool, typer.Option("--accept-licenses", help="Download Qualcomm's proprietary libraries without asking.")
+]
+
+
+def backend_names(given: list[str] | None) -> list[str]:
+    names = (name.strip().lower() for each in given or () for name in each.split(","))
+    return list(dict.fromkeys(filter(None, names)))

@@ -1,0 +1,135 @@
+"""The scenario that a model file stands for: `run MODEL` measures it, and `init` writes it down."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hilbench.errors import InputError
+from hilbench.formats import FORMATS, format_of
+from hilbench.inputs.document import Document, parse_document
+from hilbench.inputs.names import unknown
+from hilbench.inputs.units import parse_shape
+from hilbench.scenario.load import Scenario, scenario_from
+from hilbench.scenario.workload import OutputCheck, Workload
+from hilbench.vocabulary import UNITS
+from hilbench.workloads import reference, runtime_named
+
+MODEL_SUFFIXES = tuple(suffix for suffix, each in FORMATS.items() if each.module != "table")
+
+_ADVICE = """
+# Without counts, hilbench warms up until steady and measures until P99 is bounded.
+# measure: {warmup: 10, iterations: 700}
+
+# On a rooted device. `hilbench inspect` shows its clocks; top CPU clocks throttle within seconds.
+# lock: {cpu: 75%, gpu: max, ddr: max}
+
+# A miss exits 1. `hilbench tune FILE --for p99` finds the best setting that meets it.
+# expect: {p99: "<= 20ms"}
+"""
+
+
+def model_named(name: str | Path) -> Path | None:
+    """The model file, if `name` is one and not a scenario. ncnn's weights stand for the .param beside them."""
+    path = Path(name)
+    if path.suffix.lower() == ".bin" and path.with_suffix(".param").is_file():
+        return path.with_suffix(".param")
+    return path if path.suffix.lower() in MODEL_SUFFIXES else None
+
+
+@dataclass(frozen=True)
+class Starter:
+    """Without `backends`, each unit is tried, and skipped where the device lacks it."""
+
+    model: Path
+    emulated: bool
+    backends: Sequence[str] = ()
+    shape: str | None = None
+    threads: int | None = None
+    program: Path | None = None
+
+    def __post_init__(self) -> None:
+        if not self.model.is_file():
+            raise InputError(f"there is no file {self.model}")
+        if not (format_of(self.model) if self.emulated else self.model.suffix.lower() in MODEL_SUFFIXES):
+            raise InputError(
+                f"{self.model}: no runtime loads this. Known endings: {', '.join(MODEL_SUFFIXES)}"
+            )
+
+    def scenario(self) -> Scenario:
+        """A mistake in it is put down to the model, since the user has seen no lines."""
+        data = parse_document(self.text(Path.cwd()), str(self.model), Path.cwd()).data
+        return scenario_from(Document(data | {"name": self.model.stem}, str(self.model), Path.cwd()))
+
+    def text(self, folder: Path, device: str | None = None) -> str:
+        """For a file in `folder`."""
+        lines = [
+            "format: 1",
+            *([f"device: {_quoted(device)}  # -d overrules it"] if device else []),
+            "",
+            "workload:",
+            *(f"  {line}" for line in self._workload(folder)),
+            "",
+            "sweep:",
+            f"  workload.backend: [{', '.join(map(_quoted, self.tried_backends()))}]",
+            "  # workload.threads: [1, 2, 4]",
+        ]
+        return "\n".join(lines) + "\n" + _ADVICE
+
+    @property
+    def _runtime(self) -> str:
+        return FORMATS[self.model.suffix.lower()].runtime
+
+    def _workload(self, folder: Path) -> Iterator[str]:
+        yield f"runtime: {self._runtime}"
+        yield f"model: {_quoted(_seen_from(folder, self.model))}  # relative to this file"
+        if self.program:
+            yield f"program: {_quoted(_seen_from(folder, self.program))}"
+        if self.shape:
+            yield f"shape: {_spelt_shape(self.shape)}"
+        if self.threads:
+            yield f"threads: {self.threads}"
+        if not self.backends:
+            yield "optional: true  # skip a backend that the device lacks"
+        if self._can_be_checked():
+            yield "check: {boundary: false}  # compare the outputs with this machine's, at fp32"
+        if "layers" in runtime_named(self._runtime).keys:
+            yield "# layers: true  # a per-layer profile"
+
+    def tried_backends(self) -> Sequence[str]:
+        known = runtime_named(self._runtime).choices.get("backend", UNITS)
+        for name in () if self.emulated else self.backends:
+            if name not in known:
+                raise InputError(f"--backend: {unknown(f'{self._runtime} backend', name, known)}")
+        return self.backends or (UNITS if "cpu" in known else list(known))
+
+    def _can_be_checked(self) -> bool:
+        """It takes the format's extra on this machine, and a model that is not quantised."""
+        known = FORMATS[self.model.suffix.lower()]
+        if self.emulated or not known.extra:
+            return False
+        workload = Workload(runtime=known.runtime, model=self.model.absolute(), check=OutputCheck())
+        if reference.missing(workload):
+            return False
+        return all(key != "check" for key, _ in runtime_named(known.runtime).problems(workload))
+
+
+def _quoted(text: str) -> str:
+    return text if text in UNITS else json.dumps(text, ensure_ascii=False)
+
+
+def _spelt_shape(text: str) -> str:
+    try:
+        return "x".join(map(str, parse_shape(text)))
+    except ValueError as error:
+        raise InputError(f"--shape: {error}") from error
+
+
+def _seen_from(folder: Path, file: Path) -> str:
+    """Only the folders are resolved: a link's own name may be what says the format, as in Hugging Face's cache."""
+    path = file.parent.resolve() / file.name
+    with contextlib.suppress(ValueError):  # on Windows, another drive has no relative path
+        path = Path(os.path.relpath(path, folder.resolve()))
+    return f"./{path.as_posix()}" if str(path).startswith("~") else path.as_posix()

@@ -1,0 +1,142 @@
+"""`run MODEL` and `init`."""
+
+import shlex
+from pathlib import Path
+
+import pytest
+
+import hilbench
+from hilbench.errors import InputError
+from hilbench.inputs import shipped
+from hilbench.measure.plan import checked_streams
+from hilbench.report.views import backends
+from hilbench.results.records import CaseResult, DeviceRecord, Latency
+from hilbench.starter import MODEL_SUFFIXES, Starter
+from tests.workloads import models
+from tests.workloads.conftest import failure, finding
+
+LIGHT = Path(models.onnx.__file__).parent / "backend/test/data/light"
+
+
+def image_model(path):
+    """Slow enough to be plausible, and of open size."""
+    return models.onnx_doubler(path, ["batch", 3, "height", "width"])
+
+
+def by_backend(cases):
+    return {case["params"]["workload.backend"]: case for case in cases}
+
+
+def test_a_model_file_ends_in_one_table_and_the_best_backend(cli, tmp_path):
+    image_model(tmp_path / "größe #1.ONNX")
+    done = cli("run", "größe #1.ONNX", "-d", "local", "--shape", "256x256x3", "--threads", "1", "-o", "run")
+
+    assert done.code == 0, done.out + done.err
+    cpu, gpu, npu = hilbench.load_run(tmp_path / "run").cases
+    assert (cpu.params, cpu.latency_ms.n, cpu.accuracy.max_error) == ({"workload.backend": "cpu"}, 662, 0)
+    assert gpu.status == npu.status == "skipped"
+    shown = " ".join(done.out.split())
+    assert "cpu valid CPU" in shown and "gpu was skipped: " in shown
+    assert shown.partition("2 skipped, 1 valid. ")[2].startswith("The best backend is cpu, with P50")
+
+
+def test_an_emulated_device_takes_locks_and_a_baseline(cli):
+    locks = [word for clock in ("gpu", "cpu", "ddr") for word in ("--lock", f"{clock}=50%")]
+    command = ["run", LIGHT / "light_squeezenet.onnx", "-d", "emu:reference", *locks, "-n", "200"]
+    first = cli(*command, "--rounds", "10", "-o", "first", "--json")
+    again = cli(*command, "--baseline", "first", "--json")
+
+    assert {name: case["status"] for name, case in by_backend(first.cases).items()} == dict.fromkeys(
+        ("cpu", "gpu", "npu"), "valid"
+    )
+    assert all(case["checks"]["clocks"] == "verified" for case in first.cases)
+    assert (first.code, again.code, len(again.json["comparison"]["cases"])) == (0, 0, 3)
+
+
+def test_a_backend_that_is_asked_for_by_name_is_not_skipped(tmp_path):
+    model = models.ncnn_classifier(tmp_path / "net.param")
+    no_driver = {"workload.env.VK_ICD_FILENAMES": "/dev/null", "measure.iterations": 5}
+
+    def cases(*names):
+        scenario = Starter(model, False, names).scenario().with_overrides(no_driver, "the test")
+        return hilbench.run(scenario, "local", tmp_path / f"run{len(names)}").cases
+
+    _, gpu, npu = cases()
+    assert "no Vulkan device" in finding(gpu, "backend-absent").message
+    assert "ncnn has no such backend" in finding(npu, "backend-absent").message
+    assert "Vulkan" in failure(cases("gpu")[0])
+    with pytest.raises(InputError, match="--backend: unknown ncnn backend 'npu'"):
+        cases("npu")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["absent.onnx"], "there is no file absent.onnx"),
+        (["net.onnx", "--shape", "big"], "--shape: 'big' is not a shape"),
+        (["net.onnx", "--backend", "cpu,gup"], "Did you mean 'gpu'?"),
+        (["quickstart", "--backend", "gpu"], "go with a model file"),
+    ],
+)
+def test_mistakes_on_the_command_line(cli, tmp_path, arguments, cause):
+    image_model(tmp_path / "net.onnx")
+    done = cli("run", *arguments, "-d", "local")
+
+    assert done.code == 2 and cause in done.err
+
+
+def test_init_writes_the_same_once_the_model_has_run(cli, tmp_path):
+    (tmp_path / "my models").mkdir()
+    model = image_model(tmp_path / "my models" / "net #1.onnx")
+    command = ["init", model.relative_to(tmp_path), "-d", "local", "-o", "bench/my net.yaml"]
+
+    refused = cli(*command)
+    assert refused.code == 2 and "--shape" in refused.err and not (tmp_path / "bench").exists()
+    written = cli(*command, "--shape", "256x256x3")
+    assert cli(*command, "--shape", "256x256x3").code == 2  # it is not overwritten
+    done = cli(*shlex.split(written.out.partition("Next: hilbench")[2]), "-n", "20", "--json")
+    assert done.code == 0 and list(by_backend(done.cases)) == ["cpu", "gpu", "npu"]
+
+
+@pytest.mark.parametrize("profile", ["reference", "unrooted", "rk3566"])
+def test_a_starter_passes_on_an_emulated_device(tmp_path, profile):
+    starter = Starter(shipped.folder("scenarios") / "models/mobilenet-v2.yaml", emulated=True)
+    (tmp_path / "s.yaml").write_text(starter.text(tmp_path, f"emu:{profile}"))
+
+    assert hilbench.exit_code(hilbench.run(tmp_path / "s.yaml", output=tmp_path / "run").cases) == 0
+
+
+@pytest.mark.parametrize("suffix", sorted(set(MODEL_SUFFIXES) - {".dlc"}))
+def test_every_starter_is_one_that_its_runtime_accepts(tmp_path, suffix):
+    (model := tmp_path / f"net{suffix}").touch()
+
+    assert all(checked_streams(case, emulated=False) for case in Starter(model, False).scenario().cases())
+
+
+@pytest.mark.parametrize(
+    ("results", "sentence"),
+    [
+        ({"cpu": (6, "valid"), "gpu": (2, "valid")}, "is gpu, with P50 2.00 ms: 3 times as fast as cpu."),
+        (
+            {"cpu": (6, "valid"), "gpu": (2, "suspect")},
+            "is cpu, with P50 6.00 ms. No other gave a valid result.",
+        ),
+        ({"cpu": (6, "valid"), "npu": (6.1, "valid")}, "is cpu, with P50 6.00 ms, but npu is about as fast."),
+        ({"cpu": (None, "failed")}, "none is the best."),
+    ],
+)
+def test_only_a_valid_backend_is_the_best(results, sentence):
+    device = DeviceRecord(address="local")
+    cases = [
+        CaseResult(
+            id=name,
+            name="m",
+            params={"workload.backend": name},
+            device=device,
+            status=status,
+            latency_ms=Latency(p50=p50),
+        )
+        for name, (p50, status) in results.items()
+    ]
+
+    assert backends.best(cases).endswith(sentence)
