@@ -1,40 +1,35 @@
-"""Two small C programs, built on demand for a device: the sampler, and the runner of the runtimes' C APIs."""
+"""Two small C programs for a device: the sampler, and the runner of the runtimes' C APIs."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hilbench.errors import InputError
-from hilbench.libraries.platforms import Libc, Platform
+from hilbench.libraries.platforms import Platform, architecture_of
+
+if TYPE_CHECKING:
+    from hilbench.native.build import Helper
 
 
-def sampler_for(
-    abi: str | None, android: bool, prebuilt: Path | None = None, required: bool = False
-) -> Path | None:
-    """A sampler for `abi`, which is Android's `ro.product.cpu.abi` or `uname -m`, or None if none can be built."""
-    from hilbench.libraries import elf
-    from hilbench.libraries.platforms import architecture_of
+def sampler_on(platform: Platform) -> Path:
     from hilbench.native import build
-    from hilbench.native.compilers import compilers_for
 
-    if prebuilt:
-        elf.require_fit(prebuilt, abi)
-        return prebuilt
-    try:
-        architecture = architecture_of(abi)
-        # A static program needs nothing of the device but its kernel, so Android can do without the NDK.
-        libcs: list[Libc] = ["bionic", "static"] if android else ["static"]
-        return build.cached(build.SAMPLER, architecture, compilers_for(architecture, libcs))
-    except InputError:
-        if required:
-            raise
-        return None
+    return _program(build.SAMPLER, platform)
+
+
+def runner_on(platform: Platform) -> Path:
+    from hilbench.native import build
+
+    if platform.libc == "static":
+        raise InputError(
+            "the device has neither glibc nor Android's C library: name your own runner as `runner`"
+        )
+    return _program(build.RUNNER, platform)
 
 
 def runner_for(library: Path) -> Path:
     """A runner that can load `library`: one for the same processor and the same C library."""
     from hilbench.libraries import elf
-    from hilbench.native import build
-    from hilbench.native.compilers import NDK_VARIABLES, compilers_for
 
     binary = elf.read(library)
     if binary.architecture is None or binary.libc is None:
@@ -42,22 +37,31 @@ def runner_for(library: Path) -> Path:
             f"hilbench cannot build for the processor or the C library of {library.name}: "
             "name a runner of your own as `runner`"
         )
-    compilers = compilers_for(binary.architecture, [binary.libc])
-    if binary.libc == "bionic" and not compilers:
-        raise InputError(
-            f"{library.name} is for Android, so building its runner takes the NDK: "
-            f"set {NDK_VARIABLES[0]}, or name a prebuilt one as `runner`"
-        )
-    return build.cached(build.RUNNER, binary.architecture, compilers)
+    return runner_on(Platform(binary.architecture, binary.libc))
 
 
-def runner_on(platform: Platform) -> Path:
-    from hilbench.native import build
-    from hilbench.native.compilers import compilers_for
+def sampler_for(
+    abi: str | None, android: bool, prebuilt: Path | None = None, required: bool = False
+) -> Path | None:
+    """A sampler for `abi`, which is Android's `ro.product.cpu.abi` or `uname -m`, or None if there is none."""
+    from hilbench.libraries import elf
 
-    return build.cached(
-        build.RUNNER, platform.architecture, compilers_for(platform.architecture, [platform.libc])
-    )
+    if prebuilt:
+        elf.require_fit(prebuilt, abi)
+        return prebuilt
+    try:
+        return sampler_on(Platform(architecture_of(abi), "bionic" if android else "glibc"))
+    except InputError:
+        if required:
+            raise
+        return None
+
+
+def _program(helper: "Helper", platform: Platform) -> Path:
+    from hilbench.native import on_demand, wheel
+
+    installed = wheel.PROGRAMS / wheel.folder_name(platform) / helper.file_name
+    return installed if installed.is_file() else on_demand.cached(helper, platform)
 
 
 def sampler_argv(program: str, paths: Sequence[str], whole: Sequence[str], rate_hz: float) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 import functools
 import importlib.metadata
+import platform
 import shutil
 import subprocess
 from pathlib import Path
@@ -17,6 +18,10 @@ SANITIZED = ("-g", "-fsanitize=address,undefined,float-cast-overflow", "-fno-san
 def tool(name):
     require(not shutil.which(name) and f"{name} is not installed")
     return name
+
+
+def zig():
+    return packaged("ziglang", "ziglang/zig")
 
 
 def packaged(package, path):
@@ -64,3 +69,17 @@ def real_library():
 @pytest.fixture(scope="session")
 def trained_model():
     return packaged("mediapipe", "mediapipe/modules/face_landmark/face_landmark.tflite")
+
+
+@pytest.fixture
+def android_phone(make_phone):
+    """`android_phone(*libraries)` is a phone without root that runs the Android helpers.
+
+    It can load those glibc libraries, each through `tests.rig.bionic.disguised`.
+    """
+    require(platform.machine() != "x86_64" and "the stand-in for bionic is for x86-64")
+    tool("cc")
+    zig()
+    return lambda *libraries: make_phone(
+        root=None, bionic=True, real_cpus=True, shared={library.parent for library in libraries}
+    )

@@ -3,14 +3,15 @@ import platform
 import subprocess
 import sys
 import zipfile
+from importlib.machinery import ModuleSpec
 
 import pytest
 
 from hilbench.errors import InputError
 from hilbench.libraries import elf
 from hilbench.libraries.archives import libraries_in
-from hilbench.libraries.platforms import BY_ABI
-from hilbench.native import build, compilers, runner_for, sampler_for
+from hilbench.libraries.platforms import BY_ABI, Platform
+from hilbench.native import build, runner_for, runner_on, sampler_for, sampler_on
 from tests.native.conftest import run, tool
 
 HOST = platform.machine()
@@ -23,9 +24,7 @@ def bare_host(tmp_path, monkeypatch):
     monkeypatch.setattr(
         importlib.util, "find_spec", lambda name: None if name == "ziglang" else find_spec(name)
     )
-    for name in (*compilers.NDK_VARIABLES, *compilers.SDK_VARIABLES):
-        monkeypatch.delenv(name, raising=False)
-    for name, folder in {"PATH": "bin", "HOME": "home", "XDG_CACHE_HOME": "cache"}.items():
+    for name, folder in {"PATH": "bin", "XDG_CACHE_HOME": "cache"}.items():
         monkeypatch.setenv(name, str(tmp_path / folder))
 
     def install(path, script):
@@ -52,13 +51,16 @@ def android_library(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("abi", "name"), [("arm64-v8a", "aarch64"), ("armv7l", "arm")])
-def test_a_sampler_is_built_for_the_devices_abi(abi, name):
+def test_a_board_with_another_c_library_gets_a_static_sampler_and_no_runner(abi, name):
     tool(f"{BY_ABI[abi].gnu_triple}-gcc")
-    program = sampler_for(abi, android=False, required=True)
+    board = Platform(BY_ABI[abi], "static")
+    program = sampler_on(board)
     assert elf.read(program) == elf.Binary(BY_ABI[abi], needed=())
     assert (
         "@hb sample" in run([tool(f"qemu-{name}"), program, "launches", "--calls", "1", "--", "true"]).stdout
     )
+    with pytest.raises(InputError, match=r"neither glibc.*`runner`"):
+        runner_on(board)
 
 
 @pytest.mark.parametrize("abi", ["aarch64", "armv7l"])
@@ -90,13 +92,13 @@ def test_no_sampler_can_be_built(bare_host, abi, cause):
 
 
 def test_a_compiler_that_fails_is_quoted_and_the_next_is_tried(bare_host, tmp_path, monkeypatch):
-    bare_host("ndk/toolchains/llvm/prebuilt/linux-x86_64/bin/clang", f"{ECHO}; echo no sysroot >&2; exit 1")
-    monkeypatch.setenv("ANDROID_NDK_HOME", str(tmp_path / "ndk"))
-    with pytest.raises(InputError, match="no sysroot"):
-        sampler_for("armeabi-v7a", android=True, required=True)
+    zig = bare_host("ziglang/zig", f"{ECHO}; echo no space >&2; exit 1")
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: ModuleSpec(name, None, origin=str(zig)))
+    with pytest.raises(InputError, match="no space"):
+        sampler_for("armv7l", android=False, required=True)
     assert not list((tmp_path / "cache").rglob("hilbench-sampler"))
-    bare_host("bin/arm-linux-gnueabihf-gcc", ECHO)
-    assert "-static" in sampler_for("armeabi-v7a", android=True).read_text()
+    gcc = bare_host("bin/arm-linux-gnueabihf-gcc", ECHO)
+    assert sampler_for("armv7l", android=False).read_text().startswith(str(gcc))
 
 
 def test_a_cache_that_cannot_be_written(bare_host, tmp_path):
@@ -106,15 +108,10 @@ def test_a_cache_that_cannot_be_written(bare_host, tmp_path):
         sampler_for(HOST, android=False, required=True)
 
 
-def test_an_android_library_takes_the_newest_ndk_and_no_other_compiler(android_library, bare_host):
+def test_an_android_library_takes_zig_and_no_other_compiler(android_library, bare_host):
     bare_host("bin/arm-linux-gnueabihf-gcc", ECHO)
-    with pytest.raises(InputError, match=r"NDK.*ANDROID_NDK_HOME.*`runner`"):
+    with pytest.raises(InputError, match=r"runner for Android on armeabi-v7a\. Install the 'zig' extra"):
         runner_for(android_library)
-    for version in ("9.0.1", "27.2.1"):
-        newest = bare_host(f"home/Android/Sdk/ndk/{version}/toolchains/llvm/prebuilt/host/bin/clang", ECHO)
-    assert (
-        runner_for(android_library).read_text().startswith(f"{newest} --target=armv7a-linux-androideabi21 ")
-    )
 
 
 def test_a_prebuilt_sampler_has_to_suit_the_device(android_library, bare_host, tmp_path):

@@ -13,12 +13,14 @@ from pathlib import Path
 
 from hilbench.emulator.device import EmulatedDevice
 from hilbench.emulator.mount import mount
+from tests.rig.bionic import install as install_bionic
 from tests.rig.files import PhoneFiles
 from tests.rig.isolation import ADBD_ROOT, why_no_adbd
 
 HERE = Path(__file__).parent
 ANDROID_COMMANDS = ("getprop", "settings", "dumpsys", "cmd", "input", "pm", "service", "start", "stop")
 SHELL_UID = 2000
+CPUS = "/sys/devices/system/cpu"
 
 
 def free_port():
@@ -46,11 +48,19 @@ class Phone:
 
     `device` is the EmulatedDevice behind the nodes, `path("/data/x")` a file of the phone's as the host sees
     it, and `install(name, script)` adds a program. With `plain_sys`, /sys is a folder of ordinary files.
+    With `bionic`, it is an x86-64 phone that runs Android's programs. `real_cpus` lets LiteRT load, whose allocator
+    aborts unless it can read which CPUs there really are. The host's folders in `shared` are there too, read-only.
     """
 
-    def __init__(self, profile="reference", root="adbd", plain_sys=None):
+    def __init__(
+        self, profile="reference", root="adbd", plain_sys=None, bionic=False, real_cpus=False, shared=()
+    ):
         assert why_no_adbd() is None
         self.device = profile if isinstance(profile, EmulatedDevice) else EmulatedDevice.named(profile)
+        if bionic:
+            self.device.profile.properties["ro.product.cpu.abi"] = "x86_64"
+        if real_cpus:
+            self.device.tree.add(CPUS, {"possible": Path(CPUS, "possible").read_text().strip})
         self._home = Path(tempfile.mkdtemp(prefix="hilbench-rig-"))
         self._root = self._home / "root"
         self._adbd_port, self.server_port = free_port(), free_port()
@@ -61,7 +71,7 @@ class Phone:
         # Everything lives in a tmpfs that only this mount namespace sees: the set-uid `su` among it.
         self._mount("-t", "tmpfs", "-o", "mode=755", "rig", self._home)
         try:
-            self._build(root, plain_sys)
+            self._build(root, plain_sys, bionic, shared)
             boot = [
                 sys.executable,
                 "-I",
@@ -156,14 +166,13 @@ class Phone:
     def _mount(self, *arguments):
         subprocess.run(["mount", *map(str, arguments)], check=True)
 
-    def _build(self, root, plain_sys):
+    def _build(self, root, plain_sys, bionic, shared):
         for folder in (
             "system/bin",
             "system/xbin",
             "data/local/tmp",
             "etc",
             "dev/pts",
-            "usr",
             "adbd",
             ".proc",
             "emulated",
@@ -181,7 +190,11 @@ class Phone:
             ("dev/ptmx", "pts/ptmx"),
         ):
             self.path(link).symlink_to(target)
-        self._mount("--bind", "-o", "ro", "/usr", self.path("usr"))
+        if bionic:
+            install_bionic(self._root)
+        for folder in map(str, ("/usr", *shared)):
+            self.path(folder).mkdir(parents=True, exist_ok=True)
+            self._mount("--bind", "-o", "ro", folder, self.path(folder))
         self._mount("--bind", "-o", "ro", ADBD_ROOT, self.path("adbd"))
         self._mount("-t", "devpts", "-o", "newinstance,ptmxmode=666", "devpts", self.path("dev/pts"))
         for name in ("null", "zero", "urandom"):

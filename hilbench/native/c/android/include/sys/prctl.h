@@ -1,0 +1,5 @@
+#pragma once
+
+#define PR_SET_TIMERSLACK 29
+
+int prctl(int option, ...);
