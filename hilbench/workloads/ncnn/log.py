@@ -18,7 +18,7 @@ _SETTING = re.compile(r"\s*(loop_count|num_threads|powersave|gpu_device)\s*=\s*(
 _NO_VULKAN = (
     r"vkCreateInstance failed|no vulkan device|vkEnumeratePhysicalDevices failed|vkCreateDevice failed"
 )
-_FAILURES = (
+FAILURES = (
     r"fopen .* failed|network graph not ready|not exists or registered|param is too old"
     r"|tensors while model has|input tensor shape empty|load_(param|model) .*failed|vkQueueSubmit failed"
 )
@@ -74,7 +74,7 @@ def _reading(
         else None,
         placement=_placement(model or "", before, layers, settings.get("gpu_device"), gpus, accepts_software),
         layers=layers,
-        failure=f"the model was {row[2]}" if row and not timed else failure_in(before, _FAILURES),
+        failure=f"the model was {row[2]}" if row and not timed else failure_in(before, FAILURES),
     )
     if not row and outcome.placement.fallback == "none":  # the layers still to come may run on the CPU
         unsure = outcome.placement.model_copy(update={"fallback": "unknown", "delegated_share": None})

@@ -1,5 +1,9 @@
 """`runtime: ncnn`."""
 
+from hilbench.workloads.ncnn.native import NativeNcnn
 from hilbench.workloads.ncnn.package import NcnnPackage
+from hilbench.workloads.runner.either import EitherRunner
 
-Ncnn = NcnnPackage
+
+class Ncnn(EitherRunner):
+    python, native = NcnnPackage(), NativeNcnn()

@@ -10,17 +10,14 @@ from typing import TYPE_CHECKING, Any
 import ncnn
 import numpy as np
 
-from hilbench.workloads.runner.loop import tensors
 from hilbench.workloads.runner.loop.engine import JobError, Port, RunnerEngine, RunnerJob
 from hilbench.workloads.runner.loop.timing import elapsed_ms, now_ns
 
-from .units import NO_NCNN_FP16, vulkan_device
+from .inputs import ports
+from .units import NO_NCNN_FP16, option_value, vulkan_device
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-SOFTWARE_DEVICE = 3  # GpuInfo.type()
-INPUT_SIZE_KEYS = ("2", "11", "1", "0")  # channels, depth, height, width
 
 
 class Net(RunnerEngine):
@@ -50,28 +47,10 @@ class Net(RunnerEngine):
         for key, value in job.options.items():
             if not isinstance(getattr(settings, key, None), int):
                 raise JobError(f"there is no flag or number '{key}' in ncnn's Option")
-            number = {"true": "1", "false": "0"}.get(value.lower(), value)
-            if not number.lstrip("-").isdigit():
-                raise JobError(f"the option '{key}' takes true, false or a whole number, not '{value}'")
-            setattr(settings, key, type(getattr(settings, key))(int(number)))
+            setattr(settings, key, type(getattr(settings, key))(option_value(key, value)))
 
     def ports(self) -> list[Port]:
-        """An input whose sizes the file leaves out takes `shape`, or the rank of its example, or is an image."""
-        with open(self._job.model, encoding="utf-8") as param:
-            lines = {words[4]: words[5:] for words in map(str.split, param) if words[:1] == ["Input"]}
-        names = self._net.input_names()
-        ranks = tensors.ranks([Port(name, (), "") for name in names], self._job.inputs) or [4] * len(names)
-        # Embed reads its input's bits as integers, and ncnn has no type to say so.
-        ids = {blob for layer in self._net.layers() if layer.type == "Embed" for blob in layer.bottoms}
-        ports = []
-        for index, blob in enumerate(self._net.input_indexes()):
-            sizes = dict(word.split("=") for word in lines.get(names[index], ()))
-            own = [int(sizes[key]) for key in INPUT_SIZE_KEYS if int(sizes.get(key, 0)) > 0]
-            shape: tuple[int | None, ...] = (1, *own) if own else (1, None, None, None)[: ranks[index]]
-            if self._job.shape and (index == 0 or not (own or self._job.inputs)):
-                shape = tuple(self._job.shape)
-            ports.append(Port(names[index], shape, "int32" if blob in ids else "float32"))
-        return ports
+        return ports(self._job.model, self._net.input_names(), self._job.shape, self._job.inputs)
 
     def _extractors(self, inputs: Sequence[NDArray[Any]]) -> Callable[[], Any]:
         # A Mat only borrows an array's memory, and in-place layers would write to a borrowed one.
@@ -100,7 +79,8 @@ class Net(RunnerEngine):
         return call
 
     def infer(self, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-        return [np.array(output)[np.newaxis] for output in self.bind(inputs)()]
+        nothing = np.zeros(0, np.float32)  # as from a detector that found nothing
+        return [(nothing if mat.empty() else np.array(mat))[np.newaxis] for mat in self.bind(inputs)()]
 
     def profile(self, inputs: Sequence[NDArray[Any]], calls: int) -> list[dict[str, Any]]:
         """An extractor computes only what it lacks, so asking for each layer's output in turn times it."""
@@ -126,11 +106,13 @@ class Net(RunnerEngine):
             for index, layer in enumerate(layers)
         ]
 
+    def threads(self) -> int:
+        return int(self._net.opt.num_threads)
+
     def placement(self) -> dict[str, Any]:
         found: dict[str, Any] = {"operators": [[self._unit(layer), layer.type] for layer in self._layers()]}
         if self._gpu is not None:
-            device = ncnn.get_gpu_info(self._gpu)
-            found.update(device=device.device_name(), software=device.type() == SOFTWARE_DEVICE)
+            found["device"] = ncnn.get_gpu_info(self._gpu).device_name()
         return found
 
     def _layers(self) -> list[Any]:

@@ -1,7 +1,8 @@
-"""ncnn's devices and shapes. The host uses this too."""
+"""ncnn's devices, shapes and options. The host uses this too."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from hilbench.workloads.runner.loop.engine import JobError
@@ -24,3 +25,10 @@ def vulkan_device(names: Sequence[str], accelerator: str | None) -> int | None:
         if str(index) == accelerator if accelerator.isdigit() else accelerator.lower() in name.lower():
             return index
     raise JobError(f"no Vulkan device is '{accelerator}'. There are: {', '.join(names)}")
+
+
+def option_value(key: str, text: str) -> int:
+    number = {"true": "1", "false": "0"}.get(text.lower(), text)
+    if not re.fullmatch(r"-?[0-9]{1,9}", number):
+        raise JobError(f"the option '{key}' takes true, false or a whole number, not '{text}'")
+    return int(number)

@@ -1,0 +1,80 @@
+"""ncnn through its C API."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from statistics import median
+
+from hilbench import formats
+from hilbench.device.site import Site
+from hilbench.libraries.artifacts import Artifact
+from hilbench.libraries.platforms import Platform
+from hilbench.results.records import Layer
+from hilbench.scenario.workload import Workload
+from hilbench.vocabulary import is_cpu
+from hilbench.workloads.base import PassError, Tensors
+from hilbench.workloads.ncnn import published
+from hilbench.workloads.ncnn.base import NcnnRunner, chosen_gpu
+from hilbench.workloads.ncnn.python import inputs, units
+from hilbench.workloads.runner import examples
+from hilbench.workloads.runner.loop.engine import JobError, Port
+from hilbench.workloads.runner.native import NATIVE_KEYS, Flags, NativeRunner
+from hilbench.workloads.runner.records import Assignment, Records
+
+# The C API's other setters take pointers.
+_SETTABLE = re.compile(r"use_[a-z0-9_]{1,60}|num_threads")
+
+
+class NativeNcnn(NcnnRunner, NativeRunner):
+    keys = NATIVE_KEYS | {"accelerator"}
+
+    def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
+        yield from super().problems(workload)
+        for key in workload.options:
+            if not _SETTABLE.fullmatch(key):
+                yield (
+                    "options",
+                    f"ncnn's C API cannot set '{key}', only `num_threads` and flags that begin with `use_`",
+                )
+
+    def published(self, workload: Workload, platform: Platform) -> list[Artifact]:
+        return [published.library(platform)]
+
+    def flags(self, workload: Workload, site: Site, folder: str) -> Flags:
+        assert workload.model
+        yield "engine", "ncnn"
+        files = formats.with_weights(workload.model)
+        for weights in files[1:]:
+            yield "weights", f"{site.place(files)}/{weights.name}"
+        if not is_cpu(workload.backend):
+            yield "gpu", chosen_gpu(workload, site) if workload.accelerator else "default"
+        if workload.cache:
+            yield "pipeline_cache", f"{site.scratch}/pipelines"
+        yield "precision", workload.precision
+        for key, text in workload.options.items():
+            yield "option", f"{key}={units.option_value(key, text)}"
+
+    def ports(self, workload: Workload, described: list[Port]) -> list[Port]:
+        names, files = [port.name for port in described], list(map(str, workload.inputs))
+        try:
+            return inputs.ports(str(workload.model), names, _shape(workload), files)
+        except JobError as error:
+            raise PassError(str(error)) from error
+
+    def first_example(self, workload: Workload, ports: Sequence[Port]) -> Tensors:
+        return examples.first(ports, workload.inputs, _shape(workload), None)
+
+    def layers(self, workload: Workload, records: Records, site: Site) -> Sequence[Layer]:
+        """A step is named after its layer, and numbered as the placement lists the layers."""
+        times_ms = defaultdict(list)
+        for step in records.steps:
+            times_ms[step.node, step.operator].append(step.time_ms)
+        operators = (records.placement or Assignment()).operators
+        return [
+            Layer(name=name, op=op, unit=unit, time_ms=median(times))
+            for ((_, name), times), (unit, op) in zip(times_ms.items(), operators, strict=False)
+        ]
+
+
+def _shape(workload: Workload) -> list[int] | None:
+    return units.ncnn_shape(workload.shape) if workload.shape else None
