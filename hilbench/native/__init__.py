@@ -58,10 +58,14 @@ def sampler_for(
 
 
 def _program(helper: "Helper", platform: Platform) -> Path:
-    from hilbench.native import on_demand, wheel
+    from hilbench.native import wheel
 
     installed = wheel.PROGRAMS / wheel.folder_name(platform) / helper.file_name
-    return installed if installed.is_file() else on_demand.cached(helper, platform)
+    if installed.is_file():
+        return installed
+    from hilbench.native import on_demand
+
+    return on_demand.cached(helper, platform)
 
 
 def sampler_argv(program: str, paths: Sequence[str], whole: Sequence[str], rate_hz: float) -> tuple[str, ...]:

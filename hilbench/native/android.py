@@ -31,7 +31,6 @@ _LINKER_FLAGS = (
 class AndroidCompiler:
     zig: Path
     architecture: Architecture
-    flags: tuple[str, ...] = ()
 
     def build(self, helpers: Sequence[Helper], folder: Path) -> None:
         narrow = self.architecture.name in NARROWER.values()
@@ -43,7 +42,7 @@ class AndroidCompiler:
                 system.append(self._builtins(scratch))
             for helper in helpers:
                 objects = [
-                    self._compile(source, scratch / f"{index}.o", *helper.include_flags, *self.flags)
+                    self._compile(source, scratch / f"{index}.o", *helper.include_flags)
                     for index, source in enumerate(helper.files("*.c"))
                 ]
                 output = ("--dynamic-linker", interpreter, "-o", folder / helper.file_name)

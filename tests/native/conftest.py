@@ -37,15 +37,10 @@ def decoded(text, kind):
     return [event for line in text.split("\n") for event in decoder.decode(line) if isinstance(event, kind)]
 
 
-def run(argv, **options):
-    done = subprocess.run(list(map(str, argv)), capture_output=True, text=True, timeout=120, **options)
+def run(argv, timeout=120, **options):
+    done = subprocess.run(list(map(str, argv)), capture_output=True, text=True, timeout=timeout, **options)
     assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
     return done
-
-
-@pytest.fixture(autouse=True)
-def private_cache(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
 
 
 @pytest.fixture(scope="session")

@@ -9,13 +9,21 @@ GLIBC_LINKER = "/lib64/ld-linux-x86-64.so.2"
 
 def install(root):
     """Gives the file system at `root` a /system/bin/linker64 and the libraries of /system/lib64."""
-    (folder := root / "system/lib64").mkdir()
-    _link(folder / "libc.so", Path(__file__).with_name("libc.c"))
-    _link(folder / "libm.so", "-lm")
-    _link(folder / "libdl.so", "-ldl")
+    build_libraries(root / "system/lib64")
     (root / "system/bin/linker64").symlink_to(GLIBC_LINKER)
     # The linker looks in this cache before /usr/lib, where libc.so is a text file.
     subprocess.run(["/sbin/ldconfig", "-r", root, "/system/lib64"], check=True)
+
+
+def build_libraries(folder, compiler="cc"):
+    """For a 64-bit processor."""
+    folder.mkdir()
+    for name, content in {
+        "libc.so": Path(__file__).with_name("libc.c"),
+        "libm.so": "-lm",
+        "libdl.so": "-ldl",
+    }.items():
+        _link(folder / name, content, compiler=compiler)
 
 
 def disguised(library, folder):
@@ -29,7 +37,7 @@ def disguised(library, folder):
         return _link(disguise, "-nostdlib", libc, library, f"-Wl,-rpath,{library.parent}")
 
 
-def _link(library, *inputs):
+def _link(library, *inputs, compiler="cc"):
     flags = ["-shared", "-fPIC", f"-Wl,-soname,{library.name}", "-Wl,--no-as-needed"]
-    subprocess.run(["cc", *flags, "-xc", "/dev/null", "-xnone", *inputs, "-o", library], check=True)
+    subprocess.run([compiler, *flags, "-xc", "/dev/null", "-xnone", *inputs, "-o", library], check=True)
     return library
