@@ -1,43 +1,74 @@
 """ONNX Runtime's Python package."""
 
-from collections.abc import Iterator
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from hilbench.results.records import Placement
+from pydantic import TypeAdapter, ValidationError
+
+from hilbench import formats
+from hilbench.device.site import Site
 from hilbench.scenario.workload import Workload
-from hilbench.vocabulary import is_cpu
-from hilbench.workloads import placing
+from hilbench.workloads.base import PassError
 from hilbench.workloads.onnxruntime import options
-from hilbench.workloads.onnxruntime.python import units
-from hilbench.workloads.runner.base import COMMON_KEYS
+from hilbench.workloads.onnxruntime.base import OWN_KEYS, OnnxRuntimeRunner
+from hilbench.workloads.onnxruntime.python import providers
+from hilbench.workloads.runner.base import COMMON_KEYS, query
+from hilbench.workloads.runner.bundle import bundle
+from hilbench.workloads.runner.loop.engine import JobError, Port
 from hilbench.workloads.runner.python import PythonRunner
-from hilbench.workloads.runner.records import Assignment, Records
+
+# A plugin counts as offered once it is installed. Whether it finds a device shows only when it is registered.
+_SURVEY = f"""import importlib.util, os
+os.environ.update({{**{providers.ENVIRONMENT}, **os.environ}})
+import onnxruntime
+names = [name.replace("ExecutionProvider", "") for name in onnxruntime.get_available_providers()]
+if hasattr(onnxruntime, "register_execution_provider_library"):
+    names += [name for name, module in {providers.PLUGIN_PACKAGES}.items() if importlib.util.find_spec(module)]
+for name in dict.fromkeys(names): print("offers:", name)
+"""
+_DESCRIBE = "import sys; sys.path.insert(0, sys.argv[1]); import {}.engine as e; e.describe(sys.argv[2])"
+_INPUTS: WeakKeyDictionary[Site, dict[tuple[str, ...], list[Port]]] = WeakKeyDictionary()
 
 
-class OnnxRuntimePackage(PythonRunner):
-    name = "onnxruntime"
+class OnnxRuntimePackage(OnnxRuntimeRunner, PythonRunner):
     engine = "hilbench.workloads.onnxruntime.python"
     modules = ("onnxruntime",)
     package = "onnxruntime"
-    formats = (".onnx", ".ort")
-    keys = COMMON_KEYS | {"batch", "accelerator", "performance_profile", "priority"}
+    keys = COMMON_KEYS | OWN_KEYS
+    # Python cannot keep NNAPI from its own CPU code, which would pass for an accelerator.
     choices = options.CHOICES | {"backend": ("cpu", "xnnpack", "gpu", "npu")}
-    survey = "import onnxruntime\nfor name in onnxruntime.get_available_providers(): print('offers:', name)"
+    survey = _SURVEY
+    complaint = r"\[E:onnxruntime:"
 
     def require(self, workload: Workload, offered: list[str]) -> None:
-        units.ort_provider(offered, workload.backend or "cpu", workload.accelerator)
-
-    def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
-        yield from super().problems(workload)
-        yield from options.problems(workload)
+        options.session_setup(
+            workload, providers.choose(offered, workload.backend or "cpu", workload.accelerator)
+        )
 
     def job_settings(self, workload: Workload, folder: str) -> dict[str, Any]:
         return {"options": options.provider_options(workload)}
 
-    def placement(self, workload: Workload, records: Records, output: str) -> Placement:
-        found = records.placement or Assignment()
-        if found.requested and is_cpu(found.requested) and workload.backend not in ("gpu", "npu"):
-            return placing.listed(None, found.operators)
-        if found.requested not in found.active:
-            return placing.fell_back(found.requested, f"the session has only {', '.join(found.active)}")
-        return placing.listed(found.requested, found.operators, partitions=found.partitions)
+    def provider(self, workload: Workload, site: Site) -> str | None:
+        if workload.backend in (None, "cpu") and not workload.accelerator:
+            return "CPU"
+        try:
+            return providers.choose(
+                self.offered(workload, site), workload.backend or "cpu", workload.accelerator
+            )
+        except JobError:
+            return None
+
+    def inputs(self, workload: Workload, site: Site) -> list[Port]:
+        """None for a model that the CPU cannot load, such as one that is compiled already."""
+        assert workload.model
+        program = bundle(self.engine)
+        model = f"{site.place(formats.with_weights(workload.model))}/{workload.model.name}"
+        describe = (_DESCRIBE.format(self.engine), f"{site.place([program])}/{program.name}", model)
+        known = _INPUTS.setdefault(site, {})
+        if describe not in known:
+            said = query(site, (str(site.python), "-B", "-c", *describe), workload.env).info.get("ports", [])
+            try:
+                known[describe] = TypeAdapter(list[Port]).validate_python(said)
+            except ValidationError as error:
+                raise PassError("the runner's record 'ports' is damaged") from error
+        return known[describe]

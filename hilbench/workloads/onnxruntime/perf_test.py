@@ -12,9 +12,9 @@ from hilbench.results.records import Placement
 from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import is_cpu
 from hilbench.workloads import model_files, placing
-from hilbench.workloads.base import Execute, Outcome, Pace, PassError
+from hilbench.workloads.base import Execute, Outcome, Pace
 from hilbench.workloads.logs import nnapi
-from hilbench.workloads.onnxruntime import log, options
+from hilbench.workloads.onnxruntime import log, options, profiles
 from hilbench.workloads.onnxruntime.log import placement as placement_in
 from hilbench.workloads.runner.loop.engine import JobError, Port
 from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram, after_warmup, last_of
@@ -72,6 +72,8 @@ class PerfTest(StockProgram):
         own = {key: value for key, value in given.items() if "." not in key}
         if provider == "qnn" and "backend_type" not in own:
             own = {"backend_path": QNN_BACKENDS.get(workload.backend or "", QNN_BACKENDS["npu"])} | own
+        if provider == "qnn" and workload.precision == "fp16":
+            own.setdefault("enable_htp_fp16_precision", "1")
         settings = [f"{key}|{value}" for key, value in own.items()]
         if provider == "nnapi":
             # Otherwise NNAPI may use its own CPU code, which ONNX Runtime counts as delegated.
@@ -133,13 +135,8 @@ class PerfTest(StockProgram):
 
     def profile(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Outcome:
         uncached = workload.model_copy(update={"cache": False})
-        self.run_pass(uncached, Counts(0, 10), site, execute, "-p", f"{site.scratch}/profile")
-        # The program adds the date to the name.
-        trace = site.run(["sh", "-c", 'cat "$1"/profile_*.json', "sh", site.scratch], timeout_s=120).stdout
-        layers = log.profile(trace)
-        if not layers:
-            raise PassError("the program wrote no profile")
-        return Outcome(layers=layers)
+        self.run_pass(uncached, Counts(0, 10), site, execute, "-p", profiles.prefix(site))
+        return Outcome(layers=profiles.fetch(site))
 
 
 def _provider(workload: Workload) -> str:

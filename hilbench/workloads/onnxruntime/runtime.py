@@ -1,5 +1,9 @@
 """`runtime: onnxruntime`."""
 
+from hilbench.workloads.onnxruntime.native import NativeOnnxRuntime
 from hilbench.workloads.onnxruntime.package import OnnxRuntimePackage
+from hilbench.workloads.runner.either import EitherRunner
 
-OnnxRuntime = OnnxRuntimePackage
+
+class OnnxRuntime(EitherRunner):
+    python, native = OnnxRuntimePackage(), NativeOnnxRuntime()

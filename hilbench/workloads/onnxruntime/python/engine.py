@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import json
 import os
@@ -9,17 +10,17 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import onnxruntime as ort
 
 from hilbench.workloads.runner.loop.engine import JobError, Port, RunnerEngine, RunnerJob
+from hilbench.workloads.runner.loop.timing import info
 
+from . import providers
+from .library import default_thread_count, offered, ort, plugin_devices
 from .trace import layers_in_trace, short_name
-from .units import ort_provider
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-QNN_OPTIONS = {"htp_performance_mode", "qnn_context_priority", "enable_htp_fp16_precision"}
 DTYPES = {"float": "float32", "double": "float64"}
 
 
@@ -27,27 +28,24 @@ class Session(RunnerEngine):
     version = ort.__version__
 
     def __init__(self, job: RunnerJob) -> None:
-        self._provider = ort_provider(ort.get_available_providers(), job.backend, job.accelerator)
+        self._threads = job.threads
+        self._provider = providers.choose(offered(job.backend, job.accelerator), job.backend, job.accelerator)
+        setup = providers.session_setup(self._provider, job.backend, job.precision, job.threads, job.options)
         settings = ort.SessionOptions()
         settings.intra_op_num_threads = job.threads or 0
         settings.enable_profiling = job.task == "layers"
         settings.profile_file_prefix = os.path.join(job.scratch, "profile")
-        settings.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-        options = {key: value for key, value in job.options.items() if "." not in key}
-        for key in job.options.keys() - options.keys():
-            settings.add_session_config_entry(key, job.options[key])
-        if self._provider != "QNN" and (foreign := QNN_OPTIONS & options.keys()):
-            raise JobError(
-                f"only the QNN provider has {', '.join(sorted(foreign))}; this is {self._provider}"
-            )
-        if self._provider == "QNN" and "backend_type" not in options:
-            options.setdefault("backend_path", "libQnnGpu.so" if job.backend == "gpu" else "libQnnHtp.so")
-        if self._provider == "CPU" and options:
-            raise JobError(f"the CPU provider takes no options, and {', '.join(options)} is no session key")
+        for key, value in setup.session_keys.items():
+            settings.add_session_config_entry(key, value)
+        for name, size in setup.dimensions.items():
+            settings.add_free_dimension_override_by_name(name, size)
         model = self._cached(job.model, job.cache, settings) if job.cache else job.model
-        self._session = ort.InferenceSession(
-            model, settings, providers=[(f"{self._provider}ExecutionProvider", options)]
-        )
+        if devices := plugin_devices(self._provider, job.backend):
+            settings.add_provider_for_devices(devices[:1], setup.provider_options)
+            self._session = ort.InferenceSession(model, settings)
+        else:
+            built_in = (f"{self._provider}ExecutionProvider", setup.provider_options)
+            self._session = ort.InferenceSession(model, settings, providers=[built_in])
         # Otherwise a provider's error in mid-run moves the session to the CPU, and the run goes on.
         self._session.disable_fallback()
 
@@ -58,7 +56,7 @@ class Session(RunnerEngine):
             settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
             return compiled
         os.makedirs(cache, exist_ok=True)
-        if self._provider in ("QNN", "VitisAI", "OpenVINO"):
+        if self._provider in providers.SAVING_A_CONTEXT:
             settings.add_session_config_entry("ep.context_enable", "1")
             settings.add_session_config_entry("ep.context_file_path", compiled)
         else:
@@ -86,6 +84,9 @@ class Session(RunnerEngine):
         with open(self._session.end_profiling(), encoding="utf-8") as trace:
             return layers_in_trace(json.load(trace))
 
+    def threads(self) -> int | None:
+        return self._threads or default_thread_count()
+
     def placement(self) -> dict[str, Any]:
         active = [short_name(name) for name in self._session.get_providers()]
         found: dict[str, Any] = {"requested": self._provider, "active": active}
@@ -95,13 +96,19 @@ class Session(RunnerEngine):
                 for part in self._session.get_provider_graph_assignment_info()
             ]
             found["operators"] = [[unit, node.op_type] for unit, part in parts for node in part.get_nodes()]
-            # A provider that does not compile has each node as a part of its own.
-            sizes = [len(part.get_nodes()) for unit, part in parts if unit == self._provider]
-            found["partitions"] = len(sizes) if max(sizes, default=0) > 1 else None
+            found["partitions"] = sum(unit == self._provider for unit, _ in parts)
         return found
 
 
 load = Session
+
+
+def describe(model: str) -> None:
+    """The record `ports`, from a process of its own so that it does not count as load time."""
+    settings = ort.SessionOptions()
+    settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = ort.InferenceSession(model, settings, providers=["CPUExecutionProvider"])
+    info("ports", [dataclasses.asdict(_port(item)) for item in session.get_inputs()])
 
 
 def _port(item: Any) -> Port:
