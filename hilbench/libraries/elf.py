@@ -1,28 +1,21 @@
-"""What a program or a library was built for, from its ELF headers."""
+"""What a program or a library was built for, and whether a device can run it."""
 
-import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
 
 from hilbench.errors import InputError
 from hilbench.libraries.platforms import ARCHITECTURES, BY_ABI, NARROWER, Architecture, Libc
 
 _LIBCS: dict[str, Libc] = {"libc.so.6": "glibc", "libc.so": "bionic"}
-_PT_LOAD, _PT_DYNAMIC = 1, 2
-_DT_NEEDED, _DT_STRTAB = 1, 5
-_MAX_DYNAMIC_BYTES = 1 << 16
-# By ELF class: the file header from e_machine to e_phnum, a segment's type, offset, address and size, and a tag.
-_LAYOUTS = {
-    b"\x7fELF\x01\x01": ("<18xH8xI10xHH", "<III4xI", "<II"),
-    b"\x7fELF\x02\x01": ("<18xH12xQ14xHH", "<I4xQQ8xQ", "<QQ"),
-}
+_E_MACHINE = slice(18, 20)
+_EM_HEXAGON = 164
 
 
 @dataclass(frozen=True)
 class Binary:
-    architecture: Architecture | None
+    architecture: Architecture | None  # if it is one that hilbench builds for
     needed: tuple[str, ...]  # the libraries that it links
+    processor: str = field(default="", compare=False)  # its name, whichever it is
 
     @property
     def libc(self) -> Libc | None:
@@ -30,58 +23,67 @@ class Binary:
 
 
 def read(path: Path) -> Binary:
+    """Reads only the headers, however large the file is."""
+    from elftools.common.exceptions import ELFError
+    from elftools.construct import ConstructError
+    from elftools.elf.dynamic import DynamicSegment
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.enums import ENUM_E_MACHINE
+
     try:
-        with path.open("rb") as file:
-            return _parse(file)
+        file = path.open("rb")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    except (LookupError, StopIteration, ValueError, OverflowError, struct.error) as error:
+    try:
+        with file:
+            elf = ELFFile(file)
+            needed = tuple(
+                tag.needed  # type: ignore[attr-defined]
+                for segment in elf.iter_segments()
+                if isinstance(segment, DynamicSegment)
+                for tag in segment.iter_tags("DT_NEEDED")
+            )
+    # pyelftools lets Python's own errors through where an offset or a size is nonsense.
+    except (
+        ELFError,
+        ConstructError,
+        ArithmeticError,
+        AssertionError,
+        AttributeError,
+        OSError,
+        ValueError,
+    ) as error:
         raise InputError(f"{path} is not a program or library for Linux or Android") from error
+    if not elf.little_endian:
+        return Binary(None, needed, f"big-endian {elf.get_machine_arch()}")
+    machine = ENUM_E_MACHINE.get(elf["e_machine"])
+    architecture = next((each for each in ARCHITECTURES if each.elf_machine == machine), None)
+    return Binary(architecture, needed, architecture.name if architecture else elf.get_machine_arch())
 
 
 def is_elf(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4) == b"\x7fELF"
+    return _head(path).startswith(b"\x7fELF")
 
 
 def is_for_hexagon(path: Path) -> bool:
     """Such a library runs on Qualcomm's DSP, not on the CPU."""
-    with path.open("rb") as file:
-        return file.read(20)[18:] == b"\xa4\0"
+    return is_elf(path) and int.from_bytes(_head(path)[_E_MACHINE], "little") == _EM_HEXAGON
 
 
 def require_fit(path: Path, abi: str | None) -> Binary:
-    """The headers of `path`, unless a device with `abi` is sure not to run it."""
-    binary, device = read(path), BY_ABI.get(abi or "")
-    built_for = binary.architecture.name if binary.architecture else "another processor"
-    if device and built_for not in (device.name, NARROWER.get(device.name)):
-        raise InputError(f"{path.name} is built for {built_for}, and the device is {abi}")
+    """The headers of `path`, unless a device is sure not to run it. `abi` is Android's, or `uname -m`."""
+    binary = read(path)
+    # Only a 64-bit kernel says armv8l, to a 32-bit shell. It runs aarch64 programs all the same.
+    device = BY_ABI.get("aarch64" if abi == "armv8l" else abi or "")
+    if (
+        device
+        and binary.processor not in (device.name, NARROWER.get(device.name))
+        and not is_for_hexagon(path)
+    ):
+        raise InputError(f"{path.name} is built for {binary.processor}, and the device is {abi}")
     return binary
 
 
-def _parse(file: BinaryIO) -> Binary:
-    def at(offset: int, size: int) -> bytes:
-        file.seek(offset)
-        return file.read(size)
-
-    header, segment, tag = _LAYOUTS[at(0, 6)]
-    machine, table, stride, count = struct.unpack_from(header, at(0, 64))
-    architecture = next((each for each in ARCHITECTURES if each.elf_machine == machine), None)
-    segments = [struct.unpack_from(segment, at(table + index * stride, stride)) for index in range(count)]
-    tags = [
-        entry
-        for kind, offset, _, size in segments
-        if kind == _PT_DYNAMIC
-        for entry in struct.iter_unpack(tag, at(offset, min(size, _MAX_DYNAMIC_BYTES)))
-    ]
-
-    def string(index: int) -> str:
-        wanted = dict(tags)[_DT_STRTAB] + index
-        start = next(
-            offset + wanted - address
-            for kind, offset, address, size in segments
-            if kind == _PT_LOAD and address <= wanted < address + size
-        )
-        return at(start, 256).partition(b"\0")[0].decode(errors="replace")
-
-    return Binary(architecture, tuple(string(value) for name, value in tags if name == _DT_NEEDED))
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_E_MACHINE.stop)

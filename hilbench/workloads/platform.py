@@ -3,23 +3,31 @@
 from weakref import WeakKeyDictionary
 
 from hilbench.device.site import Site
-from hilbench.libraries.platforms import Platform, architecture_of
+from hilbench.libraries.platforms import Libc, Platform, architecture_of
 
-# Its dynamic linker tells what a device runs: a container or a chroot may have Android's properties without bionic.
+# Its dynamic linker tells what a device runs. A container may have Android's properties without bionic, and a
+# board may have a 32-bit system on a 64-bit kernel.
 _QUESTIONS = """
-if [ -e /system/bin/linker64 ] || [ -e /system/bin/linker ]; then echo bionic; getprop ro.product.cpu.abi
-else echo glibc; uname -m; fi
+exists() { for path in "$@"; do [ -e "$path" ] && return; done; return 1; }
+if exists /system/bin/linker64 /system/bin/linker; then echo bionic; getprop ro.product.cpu.abi
+elif exists /lib/ld-linux-armhf.so.3 && ! exists /lib/ld-linux-aarch64.so.1 && [ "$(uname -m)" = aarch64 ]
+then echo glibc; echo armv7l
+elif exists /lib/ld-linux* /lib64/ld-linux*; then echo glibc; uname -m
+else echo static; uname -m; fi
 echo "$(getprop ro.soc.model)"; echo "$(getprop ro.board.platform)"
 """
+_LIBCS: dict[str, Libc] = {"bionic": "bionic", "glibc": "glibc"}
 _KNOWN: WeakKeyDictionary[Site, Platform] = WeakKeyDictionary()
 
 
 def platform_of(site: Site) -> Platform:
-    """Raises InputError for a processor that hilbench does not know."""
+    """Its `libc` is `static` where there is neither of the two, as with musl.
+
+    Raises InputError for a processor that hilbench does not know.
+    """
     if site not in _KNOWN:
         answers = [line.strip()[:40] for line in site.run(["sh", "-c", _QUESTIONS]).stdout.split("\n")]
-        libc, abi, soc, board = (answers + [""] * 4)[:4]
-        _KNOWN[site] = Platform(
-            architecture_of(abi), "bionic" if libc == "bionic" else "glibc", soc or board or None
-        )
+        libc, abi, *names = (answers + [""] * 4)[:4]
+        soc = next((name for name in names if name.lower() not in ("", "unknown")), None)
+        _KNOWN[site] = Platform(architecture_of(abi), _LIBCS.get(libc, "static"), soc)
     return _KNOWN[site]
