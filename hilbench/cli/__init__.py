@@ -14,6 +14,7 @@ from hilbench.errors import ExitCode, HilbenchError
 COMMANDS = {
     "init": ("init", "Write a first scenario for a model and a device."),
     "run": ("run", "Measure a scenario, or a command, on a device."),
+    "fetch": ("fetch", "Put the runtimes' libraries into the cache ahead of time."),
     "tune": ("tune", "Search a scenario's sweep for the fastest or most frugal setting."),
     "report": ("report", "Show or export a run folder."),
     "compare": ("compare", "Compare two runs, and fail on a regression."),

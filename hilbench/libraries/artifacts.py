@@ -1,6 +1,8 @@
 """A published archive of a runtime's libraries. Each runtime lists its own, in its `published.py`."""
 
 import dataclasses
+import posixpath
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -8,6 +10,7 @@ from urllib.parse import urlsplit
 from hilbench.errors import InputError
 
 MAVEN_CENTRAL = "https://repo.maven.apache.org/maven2"
+_VERSION_IN_A_NAME = r"([bv]?\d[\w.+-]{0,62})"
 
 
 class UnpublishedError(InputError):
@@ -35,8 +38,12 @@ class Wheel:
     platform: str  # a wheel's tag, such as android_23_arm64_v8a
     python: str = "3.12"  # a project may have a wheel for each Python, and a pin fits only one of them
 
+    @property
+    def stem(self) -> str:
+        return re.sub(r"[-.]", "_", self.project)
+
     def path(self, version: str) -> str:
-        return f"pypi/{self.project}/{self.project.replace('-', '_')}-{version}-{self.platform}.whl"
+        return f"pypi/{self.project}/{self.stem}-{version}-{self.platform}.whl"
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,23 @@ class Artifact:
     def path(self) -> str:
         """Where the archive is, in the cache's downloads and in a mirror."""
         return self.source.path(self.version)
+
+    @property
+    def file_name(self) -> str:
+        return posixpath.basename(self.path)
+
+    def version_in(self, file_name: str) -> str | None:
+        """The version, if a file of that name is this archive in some version."""
+        pattern = re.escape(self.at("VERSION").file_name).replace("VERSION", _VERSION_IN_A_NAME)
+        if isinstance(
+            self.source, Wheel
+        ):  # its real name also has Python's tags, and may have more platforms
+            stem, platform = (re.escape(part) for part in (self.source.stem, self.source.platform))
+            pattern = rf"{stem}-(\d[\w.+]*)-(?:.*[-.])?{platform}(?:\..*)?\.whl"
+        as_published = re.sub(r" ?\(\d+\)", "", file_name)  # a browser numbers a second copy
+        if not (match := re.fullmatch(pattern, as_published, re.IGNORECASE)):
+            return None
+        return match[1] if match.groups() else self.version
 
     def at(self, version: str) -> "Artifact":
         """The pin and the size hold only for the version that they came with."""
