@@ -10,8 +10,8 @@ from hilbench.emulator.device import EmulatedDevice
 from hilbench.emulator.target import EmulatedTarget
 from hilbench.inputs import shipped
 from hilbench.inputs.document import Document
-from hilbench.measure.options import RunOptions
 from hilbench.measure.run import run_scenario
+from hilbench.measure.session import RunOptions
 from hilbench.profile import profile_document
 from hilbench.scenario.load import scenario_from
 from hilbench.tuning.tune import tune

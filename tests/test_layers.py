@@ -3,32 +3,54 @@
 import re
 from pathlib import Path
 
+import pytest
+
 import hilbench
+
+ROOT = Path(hilbench.__file__).parent
 
 LAYERS = (
     *("errors", "vocabulary", "protocol", "inputs", "profile", "libraries", "native", "transport"),
-    *("results", "formats", "model", "scenario"),
-    *(
-        "device",
-        "emulator",
-        "addresses",
-        "analysis",
-        "tracing",
-        "workloads",
-        "starter",
-        "experiments",
-        "measure",
-    ),
-    *("tuning", "comparison", "report", "lab", "api", "cli"),
+    *("results", "formats", "scenario", "model", "device", "emulator", "addresses", "tracing", "workloads"),
+    # `import_log` was released in workloads/, and builds its results as `measure` does.
+    *("analysis", "workloads.importing", "starter", "experiments", "comparison", "measure", "tuning"),
+    *("report", "lab", "api", "cli"),
+)
+MEASURE = (
+    *("progress", "stopping", "telemetry", "launch", "preconditions", "plan", "controls", "hooks"),
+    *("session", "passes", "attempt", "case", "worklist", "run", "dry_run"),
 )
 
 
+def imports():
+    """Each module of the package, with each that it imports."""
+    for path in sorted(set(ROOT.rglob("*.py")) - set(ROOT.glob("__*"))):
+        own, text = ".".join(path.relative_to(ROOT).with_suffix("").parts), path.read_text("utf-8")
+        found = re.findall(r"(?m)^\s*(?:from|import) hilbench(?:\.| import )([a-z][\w.]*)", text)
+        yield from ((own, name) for name in found)
+
+
+def is_within(module, package):
+    return f"{module}.".startswith(f"{package}.")
+
+
 def test_imports_go_one_way():
-    root, backwards = Path(hilbench.__file__).parent, []
-    for path in set(root.rglob("*.py")) - set(root.glob("__*")):
-        own = path.relative_to(root).parts[0].removesuffix(".py")
-        imported = re.findall(
-            r"(?m)^\s*(?:from|import) hilbench(?:\.| import )([a-z]+)", path.read_text("utf-8")
-        )
-        backwards += [f"{path} imports {name}" for name in imported if LAYERS.index(name) > LAYERS.index(own)]
-    assert backwards == []
+    def layer(module):
+        return max(place for place, name in enumerate(LAYERS) if is_within(module, name))
+
+    assert [(own, name) for own, name in imports() if layer(name) > layer(own)] == []
+
+
+def test_measure_reads_from_the_top_down():
+    def place(module):
+        return MEASURE.index(module.removeprefix("measure."))
+
+    inside = [pair for pair in imports() if all(module.startswith("measure.") for module in pair)]
+    assert [(own, name) for own, name in inside if place(name) > place(own)] == []
+
+
+@pytest.mark.parametrize(("package", "allowed"), [("results", set()), ("scenario", {"scenario.scheduler"})])
+def test_the_model_knows_no_findings_run_folders_or_scenarios(package, allowed):
+    assert {
+        name for own, name in imports() if is_within(own, "model") and is_within(name, package)
+    } == allowed

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from hilbench.analysis.evidence import DeviceEvidence
 from hilbench.inputs.units import format_hz
 from hilbench.results.findings import finding
-from hilbench.results.records import Check, Finding, LockRecord
-from hilbench.results.telemetry import ColumnKind, Mask, Telemetry, Values
+from hilbench.results.records import Check, Checks, Finding, LockRecord
+from hilbench.results.telemetry import ColumnKind, Mask, Telemetry, Values, merged_spans
 
 MAX_SPANS = 20
+LONGEST_GAP_S = 1.5
 _OFF_STEP = 0.05  # a PLL or a measured frequency lands beside a step, but not further than this
 
 
@@ -44,6 +46,38 @@ class WatchedClock:
         """Where `limit` keeps the clock below what it would otherwise reach."""
         wanted = self.lock.max_hz if self.lock and self.lock.max_hz else self.steps_hz[-1]
         return (limit < wanted) & ~(self.freq(telemetry) < limit)
+
+
+def check_device(
+    device: DeviceEvidence, locks: Sequence[LockRecord], telemetry: Telemetry, length_s: float
+) -> tuple[Checks, list[Finding]]:
+    """The checks of clocks and heat. `telemetry` is that of the timed stretch."""
+    applied = {lock.clock: lock for lock in locks if lock.applied and lock.max_hz}
+    watched = [
+        WatchedClock(
+            clock.name,
+            clock.kind,
+            clock.steps_hz,
+            applied.get(clock.name),
+            device.before.get(ColumnKind.CEILING.column(clock.name)),
+        )
+        for clock in device.hardware.clocks
+        if clock.steps_hz
+    ]
+    clocks, lock_findings = check_locks(watched, telemetry, length_s)
+    heat, heat_findings = check_heat(watched, telemetry, length_s, device.kernel_log)
+    if clocks == "verified" and any(not lock.applied or lock.mode == "requested" for lock in locks):
+        clocks = "unobserved"
+    gap_s = float(np.diff(telemetry.time_s, prepend=0.0).max())
+    if gap_s > max(LONGEST_GAP_S, 3 / device.sample_rate_hz) and "verified" in (clocks, heat):
+        clocks, heat = weakest({clocks, "unobserved"}), weakest({heat, "unobserved"})
+        heat_findings.append(finding("unverified", f"The telemetry has a gap of {gap_s:.1f} s.", gap_s=gap_s))
+    heat_findings += capped_from_the_start(watched, telemetry)
+    return Checks(clocks=clocks, heat=heat), [*lock_findings, *heat_findings]
+
+
+def weakest(checks: set[Check]) -> Check:
+    return "violated" if "violated" in checks else "unobserved" if "unobserved" in checks else "verified"
 
 
 def check_locks(
@@ -84,7 +118,7 @@ def check_heat(
     names = [*fired, *(["LMh in the kernel log"] if kernel_log else [])]
     # A signal that was read only once cannot say when.
     timed = [masks for masks in fired.values() if masks[1].sum() > 1] or list(fired.values())
-    spans = _merged([span for masks in timed for span in telemetry.spans(*masks, length_s)])
+    spans = merged_spans([span for masks in timed for span in telemetry.spans(*masks, length_s)])
     when, evidence = _when(spans, length_s) if spans else ("", {})
     peaks = {column: float(np.nanmax(v)) for column, v in telemetry.all_of(ColumnKind.TEMPERATURE).items()}
     message = f"Throttled {when or 'during the launch'}: {', '.join(names)}."
@@ -146,16 +180,6 @@ def _harmless(cooled: Sequence[WatchedClock], telemetry: Telemetry) -> Mask:
         explained |= (limit < clock.steps_hz[-1]) | bool(clock.lock)
         slowed |= clock.held_down(telemetry, limit)
     return explained & ~slowed
-
-
-def _merged(spans: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
-    merged: list[tuple[float, float]] = []
-    for start, duration in sorted(spans):
-        if merged and start <= sum(merged[-1]) + 1e-6:
-            merged[-1] = merged[-1][0], round(max(merged[-1][1], start + duration - merged[-1][0]), 3)
-        else:
-            merged.append((start, duration))
-    return merged
 
 
 def _when(spans: Sequence[tuple[float, float]], length_s: float) -> tuple[str, dict[str, Any]]:

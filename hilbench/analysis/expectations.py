@@ -8,7 +8,7 @@ from hilbench.errors import ExitCode, worst
 from hilbench.results.figures import PERCENTILES, figure_named
 from hilbench.results.findings import reweigh, status_of
 from hilbench.results.records import Answer, CaseResult, ExpectationResult, Latency
-from hilbench.scenario.expect import FALLBACK, Bound, Expect, stored_bounds
+from hilbench.scenario.expect import FALLBACK, Bound, stored_bounds
 from hilbench.vocabulary import FALLBACKS
 
 Verdict = Literal["met", "missed", "inconclusive"]
@@ -23,10 +23,6 @@ def weigh(case: CaseResult) -> CaseResult:
     bounds = {} if status == "failed" else stored_bounds(case.settings.get("expect", {}))
     expectations = [_judge(name, bound, case) for name, bound in bounds.items()]
     return case.model_copy(update={"findings": findings, "status": status, "expectations": expectations})
-
-
-def judge(expect: Expect, case: CaseResult) -> list[ExpectationResult]:
-    return [_judge(metric, bound, case) for metric, bound in expect.bounds().items()]
 
 
 def _judge(metric: str, bound: Bound, case: CaseResult) -> ExpectationResult:

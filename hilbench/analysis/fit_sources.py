@@ -32,8 +32,7 @@ def read_run(folder: Path) -> Measurements:
 
 def _measurement(case: CaseResult) -> Measurement:
     """Raises InputError with the reason if the case cannot teach the model anything."""
-    latency = case.service_ms
-    if case.status != "valid" or not (latency_ms := latency.p50 or latency.mean):
+    if case.status != "valid" or not (latency_ms := case.service_ms.typical):
         raise InputError(f"it is {case.status}" if case.status != "valid" else "it has no latency")
     inputs = model_inputs(case)
     if inputs.policy not in UNITS or case.placement.fallback in ("partial", "full"):

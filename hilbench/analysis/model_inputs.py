@@ -1,6 +1,6 @@
 """A measured case in the scheduler model's terms, for predicting it and for fitting a profile to it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,10 +11,12 @@ from hilbench.formats.graph import Graph
 from hilbench.inputs.units import parse_shape
 from hilbench.model.compute import Compute
 from hilbench.model.measured import policy_of, precision_of
-from hilbench.model.options import Options
 from hilbench.model.plan import Plan
 from hilbench.model.predict import predict
 from hilbench.results.records import CaseResult
+from hilbench.results.telemetry import ColumnKind
+from hilbench.scenario.scheduler import Options
+from hilbench.vocabulary import UNITS
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class ModelInputs:
 
 def model_inputs(case: CaseResult) -> ModelInputs:
     """Raises InputError with the reason if the model cannot be given what the case ran."""
-    workload = case.settings.get("workload", {})
+    workload = case.workload
     if not (name := workload.get("model")):
         raise InputError("it names no model")
     if not (policy := policy_of(workload.get("backend"))):
@@ -52,7 +54,7 @@ def model_inputs(case: CaseResult) -> ModelInputs:
     if measured_sha256 and measured_sha256 != sha256_of(path):
         raise InputError(f"{path} has changed since it was measured")
     shape = workload.get("shape")
-    graph = load_graph(path, parse_shape(shape) if shape else None, workload.get("batch", 1))
+    graph = load_graph(path, parse_shape(shape) if shape else None, case.batch)
     return ModelInputs(
         path,
         graph,
@@ -63,3 +65,24 @@ def model_inputs(case: CaseResult) -> ModelInputs:
         case.conditions.get("clock_share"),
         case.conditions.get("skin_c") or 25.0,
     )
+
+
+def clock_shares(case: CaseResult, steps_hz: Mapping[str, Sequence[int]]) -> dict[str, float]:
+    """The mean clocks of a case as shares of their top steps. `steps_hz` is by clock name.
+
+    A unit that was neither used nor locked idled at a clock that says nothing, and is left out.
+    """
+    policy = policy_of(case.workload.get("backend"))
+    locked = {lock.clock.partition(".")[0] for lock in case.locks if lock.applied}
+    shares = {}
+    for kind in {"ddr", *locked, *([policy] if policy in UNITS else UNITS)} & {"ddr", *UNITS}:
+        observed = sorted(
+            (max(steps), mean_hz / max(steps))
+            for name, steps in steps_hz.items()
+            if steps and name.partition(".")[0] == kind
+            if (mean_hz := case.telemetry.get(ColumnKind.FREQUENCY.column(name), {}).get("mean"))
+        )
+        if observed:
+            # Of several CPU clusters, the busiest but for the little one runs the model.
+            shares[kind] = max(share for _, share in observed[1:] or observed)
+    return shares

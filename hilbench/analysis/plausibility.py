@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from hilbench.analysis.expectations import weigh
 from hilbench.inputs.units import format_ms
 from hilbench.results.findings import finding
 from hilbench.results.labels import case_label
@@ -33,7 +34,7 @@ def latency_findings(
     times_ms: NDArray[Any], starts_ns: NDArray[Any] | None, latency: Latency, has_model: bool
 ) -> list[Finding]:
     found = _step(np.asarray(times_ms, float), starts_ns)
-    typical_ms = _typical_ms(latency)
+    typical_ms = latency.typical
     if has_model and typical_ms is not None and typical_ms < FASTEST_INFERENCE_MS:
         message = f"{format_ms(typical_ms)} ms is no more than an empty call into a runtime takes."
         found.append(finding("implausibly-fast", message, typical_ms=typical_ms))
@@ -74,13 +75,24 @@ def _apart(one: NDArray[Any], other: NDArray[Any]) -> bool:
     return bool(large and np.quantile(low, 0.85) < np.quantile(high, 0.15))
 
 
+def with_cpu_comparison(cases: Sequence[CaseResult]) -> list[CaseResult]:
+    """Each that is newly found `slower-than-cpu` is judged again; the others are returned as they are."""
+    slower = slower_than_cpu(cases)
+    return [
+        weigh(case.model_copy(update={"findings": [*case.findings, slower[case.id]]}))
+        if case.id in slower and all(item.code != slower[case.id].code for item in case.findings)
+        else case
+        for case in cases
+    ]
+
+
 def slower_than_cpu(cases: Sequence[CaseResult]) -> dict[str, Finding]:
     """Accelerated cases that lose to a valid CPU case of the same work, device, CPU and memory locks, and QoS.
 
     A CPU case at a lower precision does less work, and does not count.
     """
     on_cpu: dict[str, list[tuple[float, CaseResult]]] = {}
-    timed = [(time_ms, case) for case in cases if (time_ms := _typical_ms(case.latency_ms))]
+    timed = [(time_ms, case) for case in cases if (time_ms := case.latency_ms.typical)]
     for time_ms, case in sorted(timed, key=lambda pair: pair[0]):
         if asks_for_cpu(case) and case.status == "valid":
             on_cpu.setdefault(_conditions(case), []).append((time_ms, case))
@@ -104,23 +116,17 @@ def slower_than_cpu(cases: Sequence[CaseResult]) -> dict[str, Finding]:
     return found
 
 
-def _typical_ms(latency: Latency) -> float | None:
-    return latency.mean if latency.p50 is None else latency.p50
-
-
 def _bits(case: CaseResult) -> int:
-    return {"int8": 8, "fp16": 16, "fp32": 32}[
-        nearest_precision(case.settings.get("workload", {}).get("precision")) or "fp32"
-    ]
+    return {"int8": 8, "fp16": 16, "fp32": 32}[nearest_precision(case.workload.get("precision")) or "fp32"]
 
 
 def asks_for_cpu(case: CaseResult) -> bool:
-    workload = case.settings.get("workload", {})
+    workload = case.workload
     return is_cpu(workload.get("backend")) and not (workload.get("accelerator") or workload.get("delegate"))
 
 
 def _conditions(case: CaseResult) -> str:
-    workload = case.settings.get("workload", {})
+    workload = case.workload
     work = {key: value for key, value in workload.items() if key not in UNIT_KEYS and value}
     # An accelerator's clock means nothing to the CPU case.
     locks = {name: lock for name, lock in case.settings.get("lock", {}).items() if name not in ("gpu", "npu")}

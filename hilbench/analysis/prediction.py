@@ -32,7 +32,7 @@ _MODEL_FINDINGS = ("over-split", "bandwidth-bound", "below-model")
 
 def with_prediction(case: CaseResult, compute: Compute) -> CaseResult:
     """Judged afresh against this profile. Nothing is left of an earlier prediction, even if none replaces it."""
-    if not case.settings.get("workload", {}).get("model") or case.latency_ms.mean is None or case.streams:
+    if not case.workload.get("model") or case.latency_ms.mean is None or case.streams:
         return case
     prediction, reason = None, None
     findings = [f for f in case.findings if f.code not in _MODEL_FINDINGS or f.evidence.get("observed")]
@@ -59,7 +59,7 @@ def explain(
         raise InputError(f"the profile has no unit for '{policy}'")
     plans = {name: inputs.plan(compute, name) for name in policies_for(compute)}
     plan = plans[policy]
-    measured_ms = latency.p50 or latency.mean
+    measured_ms = latency.typical
     # On a tie the case's own policy is named, and otherwise the simplest.
     ranked = [plan, *plans.values()]
     best = min(ranked, key=lambda other: round(other.latency_ms / plan.latency_ms, 9))

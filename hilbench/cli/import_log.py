@@ -7,7 +7,7 @@ import typer
 
 from hilbench.analysis.expectations import exit_code
 from hilbench.cli import new_app
-from hilbench.cli.output import JsonOption, print_run, say
+from hilbench.cli.output import JsonOption, RunFolderOption, print_run, say
 from hilbench.workloads.importing import import_log
 
 app = new_app()
@@ -16,12 +16,7 @@ app = new_app()
 @app.command("import")
 def import_(
     log: Annotated[Path, typer.Argument(help="What a benchmark program printed. The program is detected.")],
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="DIR", help="The run folder. Default: a new one under reports/."
-        ),
-    ] = None,
+    output: RunFolderOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Make a run from a stock benchmark program's output, with one case for each model.

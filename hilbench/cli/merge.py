@@ -8,7 +8,6 @@ import typer
 from hilbench.cli import new_app
 from hilbench.cli.output import JsonOption, print_run, say
 from hilbench.comparison.collection import load_runs
-from hilbench.comparison.gaps import gaps
 from hilbench.errors import ExitCode
 from hilbench.results.merge import merge_runs
 
@@ -30,5 +29,5 @@ def merge(
     merged = merge_runs(load_runs(runs), output)
     print_run(merged, as_json)
     say(f"Run folder: {merged.path}")
-    if gaps(merged):
+    if merged.gaps:
         raise typer.Exit(ExitCode.INCONCLUSIVE)

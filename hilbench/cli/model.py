@@ -23,11 +23,11 @@ from hilbench.model.arbitration.summary import summarise
 from hilbench.model.compute import check_replaceable, dump_compute, load_compute
 from hilbench.model.examples import find_example
 from hilbench.model.fitting.fit import fit as fit_profile
-from hilbench.model.options import Options
 from hilbench.model.predict import POLICIES, policies_for
 from hilbench.model.predict import predict as predict_plan
 from hilbench.report.views.model import clients_view, events_csv, fit_view, plans_view
 from hilbench.results.folder import write_atomically
+from hilbench.scenario.scheduler import Options
 from hilbench.vocabulary import PRECISIONS
 
 FORMAT = 1

@@ -4,6 +4,7 @@ import json
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,6 +24,10 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, and nothin
 ProfileOption = Annotated[
     str | None,
     typer.Option("--profile", metavar="PROFILE", help="A device profile: a shipped name or a file."),
+]
+RunFolderOption = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="DIR", help="The run folder. Default: a new one under reports/."),
 ]
 WaitOption = Annotated[
     float,

@@ -14,6 +14,7 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TaskID, TextColum
 
 from hilbench.analysis.expectations import exit_code
 from hilbench.cli.output import console, say
+from hilbench.comparison import Comparison
 from hilbench.errors import ExitCode, HilbenchError, worst
 from hilbench.inputs.units import format_ms
 from hilbench.measure.progress import Observer
@@ -97,6 +98,7 @@ class ProgressDisplay(DownloadDisplay):
     def __init__(self, several_devices: bool = False) -> None:
         super().__init__()
         self.folder: Path | None = None
+        self.comparison: Comparison | None = None
         self._several_devices = several_devices
         self._total = self._finished = self._resumed = 0
         self._under_way: dict[tuple[str, str], float] = {}
@@ -138,6 +140,9 @@ class ProgressDisplay(DownloadDisplay):
             if not self._live:
                 median = f", P50 {format_ms(result.latency_ms.p50)} ms" if result.latency_ms.p50 else ""
                 self._say(result.device.address, f"{label}: {result.status}{median}")
+
+    def compared(self, comparison: Comparison) -> None:
+        self.comparison = comparison
 
     def ask(self, request: str) -> None:
         with self._lock:

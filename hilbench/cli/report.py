@@ -72,7 +72,7 @@ def _predicted(run: Run, profile: str) -> Run:
 
     compute = load_compute(profile)
     cases = [with_prediction(case, compute) for case in run.cases]
-    for reason in dict.fromkeys(filter(None, (getattr(case, "no_prediction", None) for case in cases))):
+    for reason in dict.fromkeys(filter(None, (case.no_prediction for case in cases))):
         say(f"No prediction: {reason}.")
     if not any(case.prediction for case in cases):
         say(f"{profile} predicts no case: each needs timings, its model's file, and a unit for its backend.")

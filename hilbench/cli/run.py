@@ -13,8 +13,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from hilbench.addresses import EMULATED, ready_addresses
-from hilbench.cli import new_app, rehearsed
+from hilbench.addresses import ready_addresses
+from hilbench.cli import new_app
 from hilbench.cli.compare import AllowEmulatedOption, AllowSuspectOption, MinEffectOption
 from hilbench.cli.model_options import (
     AcceptLicensesOption,
@@ -27,22 +27,24 @@ from hilbench.cli.output import (
     DEVICE_HELP,
     JsonOption,
     ProfileOption,
+    RunFolderOption,
     WaitOption,
     print_json,
     print_run,
     say,
 )
 from hilbench.cli.progress import ProgressDisplay, under_display
-from hilbench.comparison import MIN_EFFECT_PCT, Comparison, check_comparable, compare_runs
-from hilbench.comparison.gate import keep_with_candidate
-from hilbench.errors import ExitCode, InputError, worst
+from hilbench.comparison import MIN_EFFECT_PCT, Comparison
+from hilbench.comparison.gate import Gate
+from hilbench.errors import ExitCode, InputError
 from hilbench.measure.controls import refusal
-from hilbench.measure.options import RunOptions
-from hilbench.measure.rehearsal import dry_run
-from hilbench.measure.run import addresses, any_emulated, run_scenario
+from hilbench.measure.dry_run import dry_run
+from hilbench.measure.run import any_emulated, run_scenario
+from hilbench.measure.session import RunOptions
 from hilbench.report import render
 from hilbench.report.files import show
 from hilbench.report.views import backends
+from hilbench.report.views import dry_run as dry_run_view
 from hilbench.report.views.comparison import view
 from hilbench.results.folder import Run, load_run
 from hilbench.scenario.load import Scenario, command_scenario, load_scenario
@@ -82,12 +84,7 @@ def run(
         list[str] | None,
         typer.Option("--device", "-d", metavar="DEV", help=f"{DEVICE_HELP} Can be repeated."),
     ] = None,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="DIR", help="The run folder. Default: a new one under reports/."
-        ),
-    ] = None,
+    output: RunFolderOption = None,
     lock: Annotated[
         list[str] | None,
         typer.Option(metavar="CLOCK=LEVEL", help="Lock a clock, as in gpu=max. Can be repeated."),
@@ -105,7 +102,7 @@ def run(
     profile: ProfileOption = None,
     wait: WaitOption = 0.0,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in -o.")] = False,
-    rehearse: Annotated[
+    is_dry: Annotated[
         bool, typer.Option("--dry-run", help="List the cases and their writes; change nothing.")
     ] = False,
     as_json: JsonOption = False,
@@ -143,7 +140,7 @@ def run(
     hilbench run -d 1A2B3C --lock gpu=max -- /data/local/tmp/bench -n 5
     ```
     """
-    reference = load_run(baseline) if baseline else None
+    gate = Gate(load_run(baseline), min_effect, allow_emulated, allow_suspect) if baseline else None
     command = context.meta.get("command")
     if scenario and not command and (model := model_named(scenario)):
         loaded = Starter(model, any_emulated(device or []), backend_names(backend), shape, threads).scenario()
@@ -157,8 +154,6 @@ def run(
     for key, count in (("warmup", warmup), ("iterations", iterations), ("rounds", rounds)):
         if count is not None:
             loaded = loaded.with_overrides({f"measure.{key}": count}, f"--{key}")
-    if reference:
-        loaded = loaded.as_gate()
     if bool(device) + all_attached + bool(labgrid) > 1:
         raise InputError("choose devices with one of -d, --all and --labgrid")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a reservation is released too
@@ -176,24 +171,17 @@ def run(
             shard=_shard(shard),
             wait_s=wait,
             reconnect_s=reconnect,
+            gate=gate,
             accept_licenses=accept_licenses,
         )
-        if rehearse:
-            return _rehearse(loaded, options, as_json)
-        if reference:
-            for address in addresses(loaded, options):
-                check_comparable(reference, address.startswith(EMULATED), allow_emulated)
+        if is_dry:
+            return _show_dry_run(loaded, options, as_json)
         display = ProgressDisplay(several_devices=len(devices) > 1)
         finished, code, message = under_display(
             display, lambda: run_scenario(loaded, replace(options, observer=display))
         )
-    comparison = None
-    if finished and finished.cases and reference:
-        allowances = {"allow_emulated": allow_emulated, "allow_suspect": allow_suspect}
-        comparison = compare_runs(reference, finished, min_effect_pct=min_effect, **allowances)
-        finished, code = keep_with_candidate(comparison), worst([code, comparison.exit_code])
     if finished:
-        _report(finished, comparison, as_json)
+        _report(finished, display.comparison, as_json)
         say(f"Run folder: {finished.path}")
     if message:
         say(message)
@@ -241,16 +229,16 @@ def _report(finished: Run, comparison: Comparison | None, as_json: bool) -> None
         )
 
 
-def _rehearse(scenario: Scenario, options: RunOptions, as_json: bool) -> None:
-    rehearsals = dry_run(scenario, options)
+def _show_dry_run(scenario: Scenario, options: RunOptions, as_json: bool) -> None:
+    dry_runs = dry_run(scenario, options)
     if as_json:
-        print_json(rehearsed.as_json(rehearsals))
+        print_json(dry_run_view.as_json(dry_runs))
     else:
-        print(rehearsed.as_text(scenario.name, rehearsals))
+        print(dry_run_view.as_text(scenario.name, dry_runs))
     blocked = [
-        str(refusal(r.address, r.obstacles)) for r in rehearsals if r.obstacles and not options.best_effort
+        str(refusal(r.address, r.obstacles)) for r in dry_runs if r.obstacles and not options.best_effort
     ]
-    if missing := [f"{r.address}: {item}" for r in rehearsals for item in r.missing]:
+    if missing := [f"{r.address}: {item}" for r in dry_runs for item in r.missing]:
         raise InputError("\n".join([*missing, *blocked]))
     if blocked:
         say("\n".join(f"error: {reason}" for reason in blocked))

@@ -1,6 +1,5 @@
 """`hilbench tune`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,6 +9,7 @@ from hilbench.cli.output import (
     DeviceOption,
     JsonOption,
     ProfileOption,
+    RunFolderOption,
     WaitOption,
     as_argument,
     print_run,
@@ -17,7 +17,7 @@ from hilbench.cli.output import (
 )
 from hilbench.cli.progress import ProgressDisplay, under_display
 from hilbench.cli.run import LockMode
-from hilbench.measure.options import RunOptions
+from hilbench.measure.session import RunOptions
 from hilbench.scenario.load import load_scenario
 from hilbench.tuning.tune import WINNER_FILE, tune
 
@@ -36,9 +36,7 @@ def tune_command(
             help="p50, p95, p99, mean, energy, or another figure that `expect` takes.",
         ),
     ] = "p50",
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="The run folder.")
-    ] = None,
+    output: RunFolderOption = None,
     warmup: Annotated[
         int | None, typer.Option(min=0, max=10**6, help="Calls to discard in each trial. Default: 2.")
     ] = None,

@@ -14,7 +14,7 @@ from hilbench.api import discovered
 from hilbench.cli import new_app
 from hilbench.cli.output import DeviceOption, JsonOption, ProfileOption, console
 from hilbench.device.hardware import Hardware
-from hilbench.measure.watch import readings
+from hilbench.measure.telemetry import readings
 from hilbench.report.terminal import grid
 from hilbench.results.labels import printable
 from hilbench.results.telemetry import ColumnKind, column_named

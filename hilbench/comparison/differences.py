@@ -11,8 +11,11 @@ from hilbench.results.records import CaseResult
 
 _DEVICE_FACTS = ("build", "android", "kernel", "gpu_driver", "gpu_driver_version", "npu_driver_version")
 _CONDITIONS = ("screen_on", "battery_saver", "plugged")
-# Checkouts lie in different folders, so files go by their names. A changed model shows in its hash.
-_FILES = ("model", "inputs", "delegate", "program", "viewer", "files", "reference", "labels", "apk")
+# Checkouts lie in different folders, so files go by their content, or by their names where a run has no digest.
+_FILES = {"model", "inputs", "library", "runner", "delegate", "program", "viewer", "files"}
+_FILES |= {"reference", "labels", "apk"}
+_DIGEST = "_sha256"
+_FILE_DIGESTS = tuple(f".{key}{_DIGEST}" for key in _FILES)
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ def circumstances(run: Run, case: CaseResult) -> dict[str, str]:
         **case.software,
         **{f"lock.{lock.clock}": describe_lock(lock).removeprefix(f"{lock.clock} ") for lock in case.locks},
         **_flat(workloads),
+        **{key + _DIGEST: digest for key, digest in case.file_sha256.items() if key != "workload.model"},
         **{name: case.conditions.get(name) for name in _CONDITIONS},
         "fallback": case.placement.fallback,
         "delegate": case.placement.delegate,
@@ -64,8 +68,14 @@ def circumstances(run: Run, case: CaseResult) -> dict[str, str]:
 
 
 def differences(old: dict[str, str], new: dict[str, str]) -> list[Difference]:
+    digests = {name for name in old | new if name.endswith(_FILE_DIGESTS)}
+    same_content = {name.removesuffix(_DIGEST) for name in digests if old.get(name) == new.get(name)}
+    ignored = same_content | (digests - (old.keys() & new.keys()))
     return [
-        Difference(name, old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)
+        Difference(name, old.get(name), new.get(name))
+        for name in old | new
+        # A switch that an earlier release did not have was off.
+        if old.get(name, "false") != new.get(name, "false") and name not in ignored
     ]
 
 

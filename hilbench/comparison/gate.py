@@ -1,10 +1,10 @@
-"""A gate's verdict, kept in the run that it judged, so that the run's own reports show it."""
+"""A baseline that a run must not fall behind. The verdict is kept in the run, so that its reports show it."""
 
 import json
-from dataclasses import replace
+from dataclasses import dataclass
 
-from hilbench.comparison.change import movements
-from hilbench.comparison.runs import CaseComparison, Comparison
+from hilbench.comparison.change import MIN_EFFECT_PCT, check_min_effect, movements
+from hilbench.comparison.runs import CaseComparison, Comparison, check_comparable, compare_runs
 from hilbench.errors import ExitCode
 from hilbench.results.folder import Run, RunFolder, write_atomically
 from hilbench.results.labels import listed
@@ -13,13 +13,31 @@ from hilbench.results.records import Answer
 EXPERIMENT = "baseline"
 
 
-def keep_with_candidate(comparison: Comparison) -> Run:
-    run = comparison.candidate
-    write_atomically(run.path / "comparison.json", json.dumps(comparison.as_json(), indent=2) + "\n")
-    others = [answer for answer in run.manifest.answers if answer.experiment != EXPERIMENT]
-    manifest = run.manifest.model_copy(update={"answers": [*others, _answer(comparison)]})
-    RunFolder(run.path).write_manifest(manifest)
-    return replace(run, manifest=manifest)
+@dataclass(frozen=True)
+class Gate:
+    baseline: Run
+    min_effect_pct: float = MIN_EFFECT_PCT
+    allow_emulated: bool = False
+    allow_suspect: bool = False
+
+    def check(self, emulated: bool) -> None:
+        """Raise before anything is measured if a run on such a device could not be judged."""
+        check_min_effect(self.min_effect_pct)
+        check_comparable(self.baseline, emulated, self.allow_emulated)
+
+    def judge(self, run: Run) -> Comparison:
+        comparison = compare_runs(
+            self.baseline,
+            run,
+            min_effect_pct=self.min_effect_pct,
+            allow_emulated=self.allow_emulated,
+            allow_suspect=self.allow_suspect,
+        )
+        write_atomically(run.path / "comparison.json", json.dumps(comparison.as_json(), indent=2) + "\n")
+        answers = [answer for answer in run.manifest.answers if answer.experiment != EXPERIMENT]
+        manifest = run.manifest.model_copy(update={"answers": [*answers, _answer(comparison)]})
+        RunFolder(run.path).write_manifest(manifest)
+        return comparison
 
 
 def _answer(comparison: Comparison) -> Answer:

@@ -98,7 +98,7 @@ def matrix_of(runs: Sequence[Run], allow_unchecked: bool = False) -> Matrix:
         (_deployment(run, case), _identity(case), case.name, params_key(case), case.device.address): case
         for run in runs
         for case in run.cases
-        if case.settings.get("workload", {}).get("model") and case.status != "skipped" and not case.streams
+        if case.workload.get("model") and case.status != "skipped" and not case.streams
     }
     grouped: dict[Deployment, dict[object, list[BackendRuling]]] = defaultdict(lambda: defaultdict(list))
     for (deployment, identity, *_), case in latest.items():
@@ -112,7 +112,7 @@ def matrix_of(runs: Sequence[Run], allow_unchecked: bool = False) -> Matrix:
 
 
 def _deployment(run: Run, case: CaseResult) -> Deployment:
-    device, facts, workload = case.device, device_facts(run, case), case.settings["workload"]
+    device, facts, workload = case.device, device_facts(run, case), case.workload
     return Deployment(
         device.model,
         device.soc,
@@ -130,7 +130,7 @@ def _deployment(run: Run, case: CaseResult) -> Deployment:
 
 
 def _identity(case: CaseResult) -> tuple[str | None, str, str | None]:
-    workload = case.settings["workload"]
+    workload = case.workload
     accelerator = workload.get("accelerator") or (
         workload.get("delegate") and file_name(workload["delegate"])
     )
@@ -139,8 +139,7 @@ def _identity(case: CaseResult) -> tuple[str | None, str, str | None]:
 
 
 def _backend(case: CaseResult, allow_unchecked: bool) -> BackendRuling:
-    workload, latency = case.settings["workload"], case.service_ms
-    latency_ms = latency.mean if latency.p50 is None else latency.p50
+    workload, latency_ms = case.workload, case.service_ms.typical
     against = [item for item in case.findings if item.severity != "note"]
     is_reference = asks_for_cpu(case) and workload.get("precision") in (None, "fp32")
     ruling: Ruling = "allow"

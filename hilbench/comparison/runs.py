@@ -16,7 +16,6 @@ from hilbench.comparison.change import (
 )
 from hilbench.comparison.differences import Difference, circumstances, differences
 from hilbench.comparison.estimates import REPETITIONS, Method, Side, read_sides
-from hilbench.comparison.gaps import gaps
 from hilbench.comparison.matching import match
 from hilbench.errors import ExitCode, InputError, worst
 from hilbench.results.figures import by_stream, observed
@@ -95,7 +94,7 @@ class Comparison:
     @property
     def exit_code(self) -> ExitCode:
         codes = [case.exit_code(self.allow_suspect) for case in self.cases]
-        if gaps(self.candidate) or all(case.verdict == "skipped" for case in self.cases):
+        if self.candidate.gaps or all(case.verdict == "skipped" for case in self.cases):
             codes.append(ExitCode.INCONCLUSIVE)
         return worst(codes)
 
@@ -119,7 +118,7 @@ class Comparison:
     def notes(self) -> list[str]:
         """The limits of what was shown."""
         methods = {method for case in self.cases for method in case.methods}
-        notes = [f"The candidate is incomplete. {gap}" for gap in gaps(self.candidate)]
+        notes = [f"The candidate is incomplete. {gap}" for gap in self.candidate.gaps]
         if not self.cases:
             notes.append(
                 "No case matches by name, parameters and device. `--by-params` matches by parameters alone."

@@ -11,9 +11,9 @@ from hilbench.emulator.soc import Soc
 from hilbench.emulator.streams import EmulatedStream
 from hilbench.formats import load_graph
 from hilbench.model.compute import Compute
-from hilbench.model.options import Options
 from hilbench.model.predict import Plan, predict
 from hilbench.protocol import Event, Exit, Info, Sample
+from hilbench.scenario.scheduler import Options
 
 NEVER = 1 << 62
 

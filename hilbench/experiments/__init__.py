@@ -1,7 +1,7 @@
 """Questions that a run ends by answering. One file each; they see only samples, telemetry and results.
 
 A module has `answers(experiment, cases)`, given those of one device's cases that have timings, or that its own
-`is_evidence` takes. It may have `observe(experiment, seen)`, whose result is kept with the case, for what needs
+`is_evidence` takes. It may have `observe(experiment, stretch)`, whose result is kept with the case, for what needs
 the samples themselves.
 """
 
@@ -10,20 +10,21 @@ from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
-from hilbench.experiments.common import Seen, is_measured
+from hilbench.analysis.evidence import TimedStretch
+from hilbench.experiments.common import is_measured
 from hilbench.results.records import Answer, CaseResult, Finding
 from hilbench.scenario.experiment import Experiment
 
-__all__ = ["Seen", "answers", "observe", "reason_to_skip"]
+__all__ = ["answers", "observe", "reason_to_skip"]
 
 
 def _module(experiment: Experiment) -> ModuleType:
     return importlib.import_module(f"{__name__}.{experiment.type}")
 
 
-def observe(experiment: Experiment, seen: Seen) -> tuple[dict[str, Any], list[Finding]]:
+def observe(experiment: Experiment, stretch: TimedStretch) -> tuple[dict[str, Any], list[Finding]]:
     look = getattr(_module(experiment), "observe", None)
-    return look(experiment, seen) if look else ({}, [])
+    return look(experiment, stretch) if look else ({}, [])
 
 
 def reason_to_skip(

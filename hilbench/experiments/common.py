@@ -1,28 +1,15 @@
 """What the experiments share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from hilbench.analysis.timings import Timings
-from hilbench.device.sensors import Sensor
 from hilbench.results.labels import case_label
-from hilbench.results.records import CaseResult, Finding, Series
-from hilbench.results.telemetry import Telemetry, Values
+from hilbench.results.records import CaseResult, Series
+from hilbench.results.telemetry import Values
 
 CHART_POINTS = 300
-
-
-@dataclass(frozen=True)
-class Seen:
-    """One case's measured stretch. The telemetry's times count from its first sample."""
-
-    timings: Timings | None
-    telemetry: Telemetry
-    sensors: Sequence[Sensor]
-    findings: Sequence[Finding]
 
 
 def label(params: Mapping[str, Any], *without: str) -> str:

@@ -109,9 +109,7 @@ def _modelled_p99(alone: Mapping[str, CaseResult], length_s: float) -> dict[str,
     modelled: dict[str, float] = {}
     for unit in ("npu", "gpu"):
         sharing = {
-            name: case
-            for name, case in alone.items()
-            if policy_of(case.settings["workload"].get("backend")) == unit
+            name: case for name, case in alone.items() if policy_of(case.workload.get("backend")) == unit
         }
         if len(sharing) < 2:
             continue
@@ -140,7 +138,7 @@ def _client(uid: int, name: str, alone: CaseResult) -> dict[str, Any]:
     return {
         "name": name,
         "uid": uid,
-        "app_priority": priority_of(alone.settings["workload"].get("priority")),
+        "app_priority": priority_of(alone.workload.get("priority")),
         "arrivals": arrivals,
         "run": f"{max(service.mean or 0.0, 0.001):.3f}ms",
         "jitter": min(100 * (service.stdev or 0.0) / (service.mean or 1.0), 100),

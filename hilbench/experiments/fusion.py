@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hilbench.experiments.common import Seen, about, label, over_time
+from hilbench.analysis.evidence import TimedStretch
+from hilbench.experiments.common import about, label, over_time
 from hilbench.results.findings import finding
 from hilbench.results.records import Answer, CaseResult, Chart, Finding, Series
 from hilbench.results.telemetry import ColumnKind, Telemetry
@@ -56,8 +57,8 @@ def describe(facts: dict[str, Any], expect_fusion: bool) -> str:
     )
 
 
-def observe(experiment: Experiment, seen: Seen) -> tuple[dict[str, Any], list[Finding]]:
-    facts = activity_facts(seen.telemetry)
+def observe(experiment: Experiment, stretch: TimedStretch) -> tuple[dict[str, Any], list[Finding]]:
+    facts = activity_facts(stretch.telemetry)
     message, evidence = describe(facts, expect_fusion=False), facts["mean_load_pct"]
     if facts["verdict"] == "bandwidth-bound":
         return facts, [finding("bandwidth-bound", message, observed=True, **evidence)]

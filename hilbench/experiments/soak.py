@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from hilbench.analysis.evidence import TimedStretch
 from hilbench.analysis.stats import summarize
-from hilbench.experiments.common import Seen, about, label, over_time
+from hilbench.experiments.common import about, label, over_time
 from hilbench.inputs.units import format_ms
 from hilbench.results.records import Answer, CaseResult, Chart, Finding, Series
 from hilbench.results.telemetry import ColumnKind, Values
@@ -44,15 +45,18 @@ def find_cliff(time_s: Values, times_ms: Values) -> float | None:
     return None
 
 
-def observe(experiment: Experiment, seen: Seen) -> tuple[dict[str, Any], list[Finding]]:
-    if not seen.timings:
+def observe(experiment: Experiment, stretch: TimedStretch) -> tuple[dict[str, Any], list[Finding]]:
+    if not stretch.timings:
         return {}, []
-    time_s, times_ms = (seen.timings.start_ns - seen.timings.start_ns[0]) / 1e9, seen.timings.service_ms
+    time_s, times_ms = (
+        (stretch.timings.start_ns - stretch.timings.start_ns[0]) / 1e9,
+        stretch.timings.service_ms,
+    )
     cliff_s, length_s = find_cliff(time_s, times_ms), float(time_s[-1])
     peak = times_ms[time_s <= min(cliff_s or length_s, length_s / 4)]
     sustained = times_ms[time_s >= max(cliff_s or 0.0, 0.75 * length_s)]
-    throttled = next((item.evidence for item in seen.findings if item.code == "throttled"), {})
-    temps = seen.telemetry.all_of(ColumnKind.TEMPERATURE)
+    throttled = next((item.evidence for item in stretch.findings if item.code == "throttled"), {})
+    temps = stretch.telemetry.all_of(ColumnKind.TEMPERATURE)
     hottest = sorted(temps, key=lambda sensor: (sensor.part != "skin", -np.nanmax(temps[sensor])))[:3]
     facts = {
         "length_s": round(length_s, 1),
@@ -63,16 +67,17 @@ def observe(experiment: Experiment, seen: Seen) -> tuple[dict[str, Any], list[Fi
         "sustained_ms": summarize(sustained).model_dump(include={"n", "p50", "p95", "p99"}),
         "latency": over_time("latency", time_s, times_ms).model_dump(),
         "temperatures": [
-            over_time(sensor.source, seen.telemetry.time_s, temps[sensor]).model_dump() for sensor in hottest
+            over_time(sensor.source, stretch.telemetry.time_s, temps[sensor]).model_dump()
+            for sensor in hottest
         ],
     }
-    return facts | (_cause(seen, cliff_s) if cliff_s is not None else {}), []
+    return facts | (_cause(stretch, cliff_s) if cliff_s is not None else {}), []
 
 
-def _cause(seen: Seen, cliff_s: float) -> dict[str, Any]:
+def _cause(stretch: TimedStretch, cliff_s: float) -> dict[str, Any]:
     """The sensor that stood at one of its trip points at the cliff."""
-    near = np.abs(seen.telemetry.time_s - cliff_s) <= 3.0
-    readings = {s: seen.telemetry.get(s.column)[near] for s in seen.sensors}
+    near = np.abs(stretch.telemetry.time_s - cliff_s) <= 3.0
+    readings = {s: stretch.telemetry.get(s.column)[near] for s in stretch.sensors}
     at_cliff = {
         sensor: float(np.nanmax(values)) for sensor, values in readings.items() if not np.isnan(values).all()
     }

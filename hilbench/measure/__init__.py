@@ -1,1 +1,11 @@
-"""Carry out a case: check, cool, lock, warm up, sample, release."""
+"""Carry out a run. It reads from the top down, and no module imports one that comes before it here:
+
+    run         a scenario on its devices, from the plan to the finished folder; `dry_run` stops after the plan
+    worklist    which device measures which case next
+    case        a case's rounds, retries and hooks
+    attempt     one try: `preconditions`, locks, the timed launch, then the other `passes`
+    session     one device: connected, given its `plan`, leased and put back; its `controls` and `hooks`
+    launch      programs followed to their end, with `telemetry` beside them and the rules for `stopping`
+
+It only gathers evidence. `analysis/` turns that into results.
+"""

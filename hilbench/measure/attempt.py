@@ -1,130 +1,131 @@
-"""One try at a case: cool, lock, launch, sample, release."""
+"""One try at a case: cool, lock, launch, sample, release. It gives the evidence, and draws no conclusion."""
 
 import functools
-import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hilbench.analysis.placement import placement_check
+from hilbench.analysis.evidence import DeviceEvidence, Evidence, StreamEvidence
 from hilbench.analysis.stats import samples_needed
 from hilbench.device.conditions import observe_conditions
 from hilbench.device.site import Arrivals, Launch, Relay
 from hilbench.device.vitals import lmh_log
-from hilbench.measure.bench import Bench
-from hilbench.measure.execution import BatteryTooHotError, Execution, Executor, Kept
-from hilbench.measure.gate import Gate, pass_gate
-from hilbench.measure.monitor import Monitor
-from hilbench.measure.passes import Pass, before_timing, extra_passes
+from hilbench.measure.launch import BatteryTooHotError, CountedSample, Launcher, LaunchState
+from hilbench.measure.passes import Passes
 from hilbench.measure.plan import CasePlan, StreamPlan
-from hilbench.measure.tally import Tally
-from hilbench.measure.verdict import Conclusion, Evidence, StreamEvidence, conclude
+from hilbench.measure.preconditions import Readiness, wait_until_ready
+from hilbench.measure.session import DeviceSession
+from hilbench.measure.stopping import Tally
+from hilbench.measure.telemetry import Monitor
 from hilbench.protocol import Sample
-from hilbench.results.findings import finding, status_of
-from hilbench.results.folder import Table
-from hilbench.results.records import Finding
+from hilbench.results.findings import finding
+from hilbench.results.folder import GrowingCsv
 from hilbench.results.telemetry import Telemetry
 from hilbench.workloads.base import Outcome, Pace, Transcript
 
 
 @dataclass(frozen=True)
-class Turn:
+class AttemptSlot:
     """Which round and attempt of a case this is, and where its rows go."""
 
     case_id: str
     round: int
     attempt: int
-    samples: Table
-    telemetry: Table
+    samples: GrowingCsv
+    telemetry: GrowingCsv
 
 
 class Attempt:
-    def __init__(self, bench: Bench, plan: CasePlan, turn: Turn) -> None:
-        self._bench, self._plan, self._turn, self._target = bench, plan, turn, bench.target
+    def __init__(self, session: DeviceSession, plan: CasePlan, slot: AttemptSlot) -> None:
+        self._session, self._plan, self._slot, self._target = session, plan, slot, session.target
         self._settings = plan.case.settings
-        self._monitor = Monitor(bench.target, bench.hardware, turn.telemetry, (turn.round, turn.attempt))
-        self._executor = Executor(bench.target, self._settings, self._monitor, self._on_progress)
+        self._monitor = Monitor(session.target, session.hardware, slot.telemetry, (slot.round, slot.attempt))
+        self._launcher = Launcher(session.target, self._settings, self._monitor, self._on_samples)
         self._lead: Tally | None = None
-        self._findings: list[Finding] = []
-        self._updates: dict[str, Any] = {}
+        self._evidence = Evidence(is_pipeline=bool(self._settings.pipeline), attempt=slot.attempt)
+        # In samples.csv, a pipeline's stream 0 is the whole of it, and its stages follow.
+        self._first_stream = 1 if self._settings.pipeline else 0
 
-    def run(self) -> Conclusion:
-        bench, plan = self._bench, self._plan
+    def run(self) -> Evidence:
+        session, plan, evidence = self._session, self._plan, self._evidence
         self._progress("preparing", 0.0)
-        bench.reach_ambient(plan.case)
-        bench.controls.set_conditions(plan)
-        bench.target.clear_scratch()
-        bench.choose_sampler(plan.case)
-        gate = pass_gate(
-            bench.target, bench.hardware, self._settings.conditions, self._progress, self._turn.attempt > 1
+        session.reach_ambient(plan.case)
+        session.controls.set_conditions(plan)
+        session.target.clear_scratch()
+        session.choose_sampler(plan.case)
+        readiness = wait_until_ready(
+            session.target,
+            session.hardware,
+            self._settings.conditions,
+            self._progress,
+            self._slot.attempt > 1,
         )
-        if gate.refused:
-            return Conclusion({"status": "skipped"}, gate.findings)
-        conditions, evidence = self._conditions(gate), None
-        with bench.controls.in_force(plan):
+        evidence.setup_findings += readiness.findings
+        if readiness.refused:
+            evidence.skipped = True
+            return evidence
+        evidence.conditions = self._conditions(readiness)
+        with session.controls.in_force(plan):
             self._monitor.start(self._settings.measure.sample_rate)
             try:
-                evidence = self._launch(gate)
+                self._launch_all(readiness)
             except BatteryTooHotError as error:
-                self._findings.append(finding("aborted", str(error)))
+                evidence.findings.append(finding("aborted", str(error)))
             self._monitor.stop()
-        concluded = conclude(evidence, self._settings, bench.experiment) if evidence else Conclusion({}, [])
-        findings = [*self._findings, *concluded.findings, *gate.findings, *bench.controls.findings(plan)]
-        own: dict[str, Any] = {
-            "locks": bench.controls.locks,
-            "conditions": conditions,
-            "status": status_of(findings),
-        }
-        if evidence:
-            own["threads"] = evidence.streams[0].outcome.threads
-        if "placement" in self._updates:  # a launch of its own has told
-            own["checks"] = concluded.fields["checks"].model_copy(
-                update={"placement": placement_check(self._updates["placement"])}
-            )
-        return replace(concluded, fields=concluded.fields | own | self._updates, findings=findings)
-
-    def _launch(self, gate: Gate) -> Evidence | None:
-        hardware, plans = self._bench.hardware, self._plan.streams
-        if not all(self._pass(before_timing, stream) for stream in plans):
-            return None
-        executions = [self._execution(place, stream) for place, stream in enumerate(plans)]
-        self._lead = executions[0].tally
-        logged, before = set(lmh_log(self._target, hardware)), dict(self._monitor.latest)
-        traced = self._execute_traced(executions)
-        self._monitor.look()
-        streams = [self._read(place, *pair) for place, pair in enumerate(zip(plans, executions, strict=True))]
-        self._save_output(streams)
-        evidence = Evidence(
-            streams=streams,
-            telemetry=self._monitor.telemetry().filled_from(traced) if traced else self._monitor.telemetry(),
-            hardware=hardware,
-            locks=self._bench.controls.locks,
-            before=before,
-            kernel_log=[line for line in lmh_log(self._target, hardware) if line not in logged],
-            plugged=gate.vitals.battery.plugged,
-            sampler=self._monitor.sampler,
-        )
-        if self._settings.pipeline and (whole := evidence.end_to_end()):
-            pairs = zip(whole.start_ns.tolist(), whole.end_ns.tolist(), strict=True)
-            self._keep([(-1, "measure", Sample(start_ns, end_ns - start_ns)) for start_ns, end_ns in pairs])
-        if len(plans) == 1 and self._turn.round == 1 and status_of(self._findings) != "failed":
-            self._pass(extra_passes, plans[0])
+        evidence.locks = session.controls.locks
+        evidence.setup_findings += session.controls.findings(plan)
         return evidence
 
-    def _execute_traced(self, executions: list[Execution]) -> Telemetry | None:
+    def _launch_all(self, readiness: Readiness) -> None:
+        passes = [self._passes(stream) for stream in self._plan.streams]
+        if not all(each.before_timing() for each in passes):
+            return
+        self._timed_launch(readiness)
+        if len(passes) == 1 and self._slot.round == 1 and not self._evidence.streams[0].outcome.failure:
+            passes[0].after_timing()
+
+    def _timed_launch(self, readiness: Readiness) -> None:
+        hardware, plans, evidence = self._session.hardware, self._plan.streams, self._evidence
+        launches = [self._launch_of(place, stream) for place, stream in enumerate(plans)]
+        self._lead = launches[0].tally
+        logged, before = set(lmh_log(self._target, hardware)), dict(self._monitor.latest)
+        traced = self._run_traced(launches)
+        self._monitor.look()
+        evidence.streams = [
+            self._read(place, *pair) for place, pair in enumerate(zip(plans, launches, strict=True))
+        ]
+        self._save_output(launches)
+        evidence.device = DeviceEvidence(
+            hardware=hardware,
+            began_ns=launches[0].began_ns,
+            ended_ns=launches[0].ended_ns,
+            telemetry=self._monitor.telemetry().filled_from(traced) if traced else self._monitor.telemetry(),
+            sample_rate_hz=self._settings.measure.sample_rate,
+            before=before,
+            kernel_log=[line for line in lmh_log(self._target, hardware) if line not in logged],
+            plugged=readiness.vitals.battery.plugged,
+        )
+        if evidence.is_pipeline and (whole := evidence.timings):
+            pairs = zip(whole.start_ns.tolist(), whole.end_ns.tolist(), strict=True)
+            self._write_samples(
+                CountedSample(0, "measure", Sample(start, end - start)) for start, end in pairs
+            )
+
+    def _run_traced(self, launches: list[LaunchState]) -> Telemetry | None:
         """What the trace shows of clocks and activity, if one is asked for."""
         if not self._settings.trace:
-            self._executor.execute(executions)
+            self._launcher.run(launches)
             return None
         from hilbench.tracing import recording
 
-        turn = self._turn
-        name = "trace" if (turn.round, turn.attempt) == (1, 1) else f"trace-{turn.round}-{turn.attempt}"
-        with recording(self._target, self._bench.folder.case_folder(turn.case_id), name) as recorded:
-            self._executor.execute(executions)
+        slot = self._slot
+        name = "trace" if (slot.round, slot.attempt) == (1, 1) else f"trace-{slot.round}-{slot.attempt}"
+        with recording(self._target, self._session.folder.case_folder(slot.case_id), name) as recorded:
+            self._launcher.run(launches)
         traced = recorded.telemetry()
         if recorded.problem:
-            self._findings.append(finding("not-applied", f"trace: {recorded.problem}."))
-        self._updates["trace"] = recorded.file and recorded.file.name
+            self._evidence.findings.append(finding("not-applied", f"trace: {recorded.problem}."))
+        self._evidence.trace = recorded.file.name if recorded.file else None
         return traced
 
     def _pace(self, place: int) -> Pace:
@@ -147,9 +148,9 @@ class Attempt:
 
     def _share(self, count: int) -> int:
         rounds = self._settings.measure.rounds
-        return count // rounds + (self._turn.round <= count % rounds)
+        return count // rounds + (self._slot.round <= count % rounds)
 
-    def _execution(self, place: int, stream: StreamPlan) -> Execution:
+    def _launch_of(self, place: int, stream: StreamPlan) -> LaunchState:
         measure, pipeline, pace = self._settings.measure, self._settings.pipeline, self._pace(place)
         patience_s = measure.time_limit / measure.rounds
         if pace.iterations or pace.duration_s or place:
@@ -163,57 +164,78 @@ class Attempt:
         if pipeline:
             launch = replace(launch, relay=Relay(place, stages, stages if pipeline == "overlapped" else 1))
         if (load := stream.load).rate:
-            seed = self._bench.seed + 1000 * self._turn.round + place if load.arrivals == "poisson" else None
+            seed = (
+                self._session.scenario.header.seed + 1000 * self._slot.round + place
+                if load.arrivals == "poisson"
+                else None
+            )
             launch = replace(launch, arrivals=Arrivals(load.rate, seed, load.phase))
-        return Execution(launch, functools.partial(self._bench.controls.schedule, stream), pace.calls, tally)
+        return LaunchState(
+            launch, functools.partial(self._session.controls.schedule, stream), pace.calls, tally
+        )
 
-    def _read(self, place: int, stream: StreamPlan, execution: Execution) -> StreamEvidence:
-        transcript = execution.transcript()
-        if execution.status is None and not execution.stopped:  # another stream's failure ended it
-            return StreamEvidence(stream, execution, Outcome(unmeasured="another stream failed"))
-        outcome = stream.runtime.read(stream.workload, self._pace(place), transcript, self._target)
-        self._keep([(place, "measure", Sample(None, round(time_ms * 1e6))) for time_ms in outcome.samples_ms])
-        if failure := _failure(execution, outcome):
-            message = f"{stream.name}: {failure}" if stream.name else re.sub(r"^the ", "The ", failure)
-            self._findings.append(finding("workload-failed", message, status=transcript.status))
-        return StreamEvidence(stream, execution, outcome)
+    def _read(self, place: int, stream: StreamPlan, state: LaunchState) -> StreamEvidence:
+        """What the runtime reads from the program's output, completed by what hilbench itself saw."""
+        transcript, tally, workload = state.transcript(), state.tally, stream.workload
+        if state.status is None and not state.stopped:
+            told = Outcome(unmeasured="another stream failed")
+        else:
+            told = stream.runtime.read(workload, self._pace(place), transcript, self._target)
+        parsed = (Sample(None, round(time_ms * 1e6)) for time_ms in told.samples_ms)
+        self._write_samples(CountedSample(self._first_stream + place, "measure", each) for each in parsed)
+        timings = tally.timings() if tally and tally.count and not told.samples_ms else None
+        outcome = replace(
+            told,
+            failure=_failure(state, told),
+            warmup=tally.warmup if tally and timings else told.warmup,
+            peak_memory_mb=told.peak_memory_mb or state.peak_memory_mb,
+            software={**told.software, "timer": state.info.get("timer"), "sampler": self._monitor.sampler},
+        )
+        return StreamEvidence(
+            outcome,
+            name=stream.name,
+            timings=timings,
+            load=stream.load,
+            batch=workload.batch or 1,
+            exit_status=transcript.status,
+            unsteady=bool(tally and tally.unsteady),
+            has_model=workload.model is not None,
+        )
 
-    def _save_output(self, streams: list[StreamEvidence]) -> None:
-        parts = [(stream.plan.name, stream.execution.transcript().output) for stream in streams]
+    def _save_output(self, launches: Sequence[LaunchState]) -> None:
+        parts = [
+            (s.name, state.transcript().output) for s, state in zip(self._plan.streams, launches, strict=True)
+        ]
         text = "".join(f"[{name}]\n{output}" if name else output for name, output in parts if output)
-        self._bench.folder.write_output(self._turn.case_id, text)
+        self._session.folder.write_output(self._slot.case_id, text)
 
-    def _pass(self, make: Pass, stream: StreamPlan) -> bool:
+    def _passes(self, stream: StreamPlan) -> Passes:
         def execute(launch: Launch) -> Transcript:
-            execution = Execution(launch, functools.partial(self._bench.controls.schedule, stream))
-            self._executor.execute([execution])
-            if execution.failure:
-                self._bench.folder.write_output(self._turn.case_id, execution.transcript().output)
-            return execution.transcript()
+            state = LaunchState(launch, functools.partial(self._session.controls.schedule, stream))
+            self._launcher.run([state])
+            if state.failure:
+                self._session.folder.write_output(self._slot.case_id, state.transcript().output)
+            return state.transcript()
 
-        updates, findings = make(stream.runtime, stream.workload, self._pace(0), self._target, execute)
-        self._updates |= updates
-        self._findings += findings
-        return status_of(findings) != "failed"
+        return Passes(stream.runtime, stream.workload, self._pace(0), self._target, execute, self._evidence)
 
-    def _keep(self, kept: Kept) -> None:
-        # A pipeline's stream 0 is the whole of it, and its stages follow.
-        shift, turn = bool(self._settings.pipeline), self._turn
-        turn.samples.add(
+    def _write_samples(self, samples: Iterable[CountedSample], first_stream: int = 0) -> None:
+        slot = self._slot
+        slot.samples.add(
             (
-                turn.round,
-                turn.attempt,
-                place + shift,
+                slot.round,
+                slot.attempt,
+                first_stream + place,
                 phase,
                 call.scheduled_ns,
                 call.start_ns,
                 call.duration_ns,
             )
-            for place, phase, call in kept
+            for place, phase, call in samples
         )
 
-    def _on_progress(self, kept: Kept) -> None:
-        self._keep(kept)
+    def _on_samples(self, samples: list[CountedSample]) -> None:
+        self._write_samples(samples, self._first_stream)
         lead = self._lead
         if lead and lead.count:
             self._progress(f"{lead.count} samples", min(lead.share_done, 1.0))
@@ -221,12 +243,12 @@ class Attempt:
             self._progress("warming up" if lead and lead.warmup else "running", 0.0)
 
     def _progress(self, activity: str, share_done: float) -> None:
-        self._bench.check_cancelled()
-        share_of_case = (self._turn.round - 1 + share_done) / self._settings.measure.rounds
-        self._bench.observer.progress(self._target.address, self._plan.case, activity, share_of_case)
+        self._session.check_cancelled()
+        share_of_case = (self._slot.round - 1 + share_done) / self._settings.measure.rounds
+        self._session.observer.progress(self._target.address, self._plan.case, activity, share_of_case)
 
-    def _conditions(self, gate: Gate) -> dict[str, Any]:
-        vitals = gate.vitals
+    def _conditions(self, readiness: Readiness) -> dict[str, Any]:
+        vitals = readiness.vitals
         skin = vitals.hottest("skin") or vitals.hottest("battery")
         return observe_conditions(self._target) | {
             "uid": self._target.access.workload_uid,
@@ -235,13 +257,13 @@ class Attempt:
             "ambient_c": self._settings.conditions.ambient,
             "skin_c": skin.celsius if skin else None,
             "skin_sensor": f"{skin.name} ({skin.source})" if skin else None,
-            "cooled_s": gate.waited_s,
+            "cooled_s": readiness.waited_s,
         }
 
 
-def _failure(execution: Execution, outcome: Outcome) -> str | None:
+def _failure(state: LaunchState, outcome: Outcome) -> str | None:
     """The runtime knows best why its program failed, but not that hilbench or a signal ended it."""
-    seen, told = execution.failure, outcome.failure
-    if not (seen and (execution.stopped or 128 < (execution.status or 0) < 160)):
+    seen, told = state.failure, outcome.failure
+    if not (seen and (state.stopped or 128 < (state.status or 0) < 160)):
         return told or seen
     return f"{seen.rstrip('.')}. Also: {told}" if told and told not in seen else seen

@@ -1,146 +1,154 @@
-"""One case on one device: its rounds, their retries and hooks, and the result that they add up to."""
+"""One case on one device: its rounds, with their retries and hooks."""
 
 import contextlib
-from dataclasses import dataclass, field, replace
-from typing import Any
+import functools
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import cast
 
-from hilbench.analysis.expectations import judge
-from hilbench.analysis.stats import sample_findings
+from hilbench import experiments
+from hilbench.analysis.evidence import Evidence
+from hilbench.analysis.pooling import RoundResult
+from hilbench.analysis.result import CaseIdentity, case_result, round_result
 from hilbench.device.shell.files import sha256_of
-from hilbench.measure.attempt import Attempt, Turn
-from hilbench.measure.bench import Bench
+from hilbench.measure.attempt import Attempt, AttemptSlot
 from hilbench.measure.hooks import HookError
-from hilbench.measure.monitor import telemetry_columns
 from hilbench.measure.plan import CasePlan
-from hilbench.measure.pooling import pool
-from hilbench.measure.verdict import Conclusion
-from hilbench.model.measured import clock_shares
-from hilbench.results import records
-from hilbench.results.findings import finding, reweigh, status_of
-from hilbench.results.records import CaseResult, DeviceRecord, Finding, Latency
+from hilbench.measure.session import DeviceSession
+from hilbench.measure.telemetry import telemetry_columns
+from hilbench.results.findings import finding
+from hilbench.results.records import CaseResult, DeviceRecord, EarlierAttempt, Finding
+from hilbench.results.settings import CaseSettings
+from hilbench.scenario.keys import host_files
 from hilbench.scenario.settings import Settings
 
 
 @dataclass
 class CaseRun:
+    session: DeviceSession
     plan: CasePlan
     id: str
-    rounds: list[Conclusion] = field(default_factory=list)
-    earlier: list[records.Attempt] = field(default_factory=list)
+    result: CaseResult | None = None
+    _rounds: list[RoundResult] = field(default_factory=list)
+    _earlier_attempts: list[EarlierAttempt] = field(default_factory=list)
 
-    @property
-    def finished(self) -> bool:
-        """A round that fails or is refused ends the case."""
-        return bool(self.rounds) and (
-            len(self.rounds) == self.plan.case.settings.measure.rounds
-            or self.rounds[-1].fields["status"] in ("failed", "skipped")
-        )
-
-    def measure_round(self, bench: Bench) -> None:
-        case = self.plan.case
+    def measure_round(self) -> CaseResult | None:
+        """The case's result, if this round was its last. One that fails or is refused ends the case."""
+        settings = self.plan.case.settings
         if self.plan.unmet:
-            fails = case.settings.requires.otherwise == "fail"
-            unmet = finding(
-                "requirement-unmet",
-                f"Not run: {'; '.join(self.plan.unmet)}.",
-                severity=None if fails else "note",
-            )
-            return self.rounds.append(Conclusion({"status": "failed" if fails else "skipped"}, [unmet]))
+            message = f"Not run: {'; '.join(self.plan.unmet)}."
+            fails = settings.requires.otherwise == "fail"
+            return self.skip(finding("requirement-unmet", message, severity=None if fails else "note"))
         if self.plan.absent:
             return self.skip(self._absence(self.plan.absent))
-        hooks, concluded = bench.hooks(case, self.id), Conclusion({}, [])
-        try:
-            hooks.run("before_case", *case.settings.hooks.before_case)
-            concluded = self._until_cool(bench)
-            hooks.run("after_case", *case.settings.hooks.after_case)
-        except HookError as error:
-            findings = [finding("hook-failed", str(error)), *concluded.findings]
-            concluded = replace(concluded, fields=concluded.fields | {"status": "failed"}, findings=findings)
-        if not self.rounds and (reason := self._shows_no_backend(concluded)):
+        latest = self._between_hooks()
+        if not self._rounds and (reason := self._shows_no_backend(latest.result)):
             return self.skip(self._absence(reason))
-        return self.rounds.append(concluded)
+        self._rounds.append(latest)
+        is_last = len(self._rounds) == settings.measure.rounds or latest.result.status in (
+            "failed",
+            "skipped",
+        )
+        return self._finish() if is_last else None
 
-    def _shows_no_backend(self, concluded: Conclusion) -> str | None:
+    def skip(self, reason: Finding) -> CaseResult:
+        """It counts as failed if the reason is a failure."""
+        self._rounds.append(self._judged(Evidence(findings=[reason], skipped=True)))
+        return self._finish()
+
+    def _shows_no_backend(self, tried: CaseResult) -> str | None:
         """An optional backend is not there if the model never got to run on it. A later failure is a failure."""
         if not self.plan.streams[0].workload.is_optional:
             return None
-        placement, startup = concluded.fields.get("placement"), concluded.fields.get("startup_ms")
-        has_run = (startup and startup.first is not None) or concluded.fields.get(
-            "latency_ms", Latency()
-        ).source
-        failures = [item.message for item in concluded.findings if item.code == "workload-failed"]
-        if failures:
+        has_run = tried.startup_ms.first is not None or tried.latency_ms.source
+        if failures := [item.message for item in tried.findings if item.code == "workload-failed"]:
             return None if has_run else failures[0].removeprefix("Preparing the device failed: ")
-        if placement and placement.fallback == "full":
-            return f"{placement.delegate or 'it'} took none of the model's operators"
+        if tried.placement.fallback == "full":
+            return f"{tried.placement.delegate or 'it'} took none of the model's operators"
         return None
 
     def _absence(self, reason: str) -> Finding:
         backend = self.plan.streams[0].workload.backend
         return finding("backend-absent", f"{backend} was skipped: {reason.rstrip('.')}.")
 
-    def skip(self, reason: Finding) -> None:
-        self.rounds.append(Conclusion({"status": "skipped"}, [reason]))
+    def _finish(self) -> CaseResult:
+        steps_hz = {clock.name: clock.steps_hz for clock in self.session.hardware.clocks}
+        self.result = case_result(self._rounds, self._earlier_attempts, steps_hz)
+        self._rounds.clear()  # the samples are on disk, and a long sweep must not keep them all in memory
+        self.session.folder.write_case(self.result)
+        return self.result
 
-    def result(self, bench: Bench) -> CaseResult:
-        case, lead, identity = self.plan.case, self.plan.streams[0].workload, bench.hardware.identity
-        pooled = pool(self.rounds, lead.batch or 1)
-        # The samples are on disk, and a long sweep must not keep them all in memory.
-        self.rounds = [Conclusion(each.fields, each.findings) for each in self.rounds]
-        fields: dict[str, Any] = {"attempt": 1, **pooled.fields, "earlier_attempts": self.earlier}
-        if lead.model and lead.model.is_file():
-            fields["software"] = fields.get("software", {}) | {"model_sha256": sha256_of(lead.model)}
-        result = CaseResult(
+    def _between_hooks(self) -> RoundResult:
+        asked, hooks = self.plan.case.settings.hooks, self.session.hooks(self.plan.case, self.id)
+        evidence = Evidence()
+        try:
+            hooks.run("before_case", *asked.before_case)
+            evidence, judged = self._until_not_throttled()
+            hooks.run("after_case", *asked.after_case)
+        except HookError as error:
+            evidence.findings.insert(0, finding("hook-failed", str(error)))
+            return self._judged(evidence)
+        return judged
+
+    def _until_not_throttled(self) -> tuple[Evidence, RoundResult]:
+        """A throttled attempt is repeated if the scenario asks, and both are kept."""
+        session, number = self.session, len(self._rounds) + 1
+        columns = telemetry_columns(session.target, session.hardware)
+        retries = self.plan.case.settings.measure.retries
+        with (
+            contextlib.closing(session.folder.samples_table(self.id, number)) as samples,
+            contextlib.closing(session.folder.telemetry_table(self.id, columns, number)) as telemetry,
+        ):
+            for attempt in range(1, retries + 2):
+                slot = AttemptSlot(self.id, number, attempt, samples, telemetry)
+                evidence = Attempt(session, self.plan, slot).run()
+                judged = self._judged(evidence)
+                tried, codes = judged.result, {item.code for item in judged.result.findings}
+                if tried.status == "failed" or "throttled" not in codes or attempt > retries:
+                    break
+                session.observer.notice("Throttled; trying again after cooling.")
+                self._earlier_attempts.append(
+                    EarlierAttempt(
+                        attempt=attempt,
+                        status=tried.status,
+                        latency_ms=tried.latency_ms,
+                        findings=tried.findings,
+                    )
+                )
+        return evidence, judged
+
+    def _judged(self, evidence: Evidence) -> RoundResult:
+        experiment = self.session.scenario.header.experiment
+        observe = functools.partial(experiments.observe, experiment) if experiment else None
+        return round_result(self._identity, evidence, observe)
+
+    @functools.cached_property
+    def _identity(self) -> CaseIdentity:
+        case, target, device = self.plan.case, self.session.target, self.session.hardware.identity
+        settings = case.settings.model_copy(update={"workload": self.plan.streams[0].workload})
+        return CaseIdentity(
             id=self.id,
             name=case.name,
             params=dict(case.params),
             device=DeviceRecord(
-                address=bench.target.address,
-                emulated=bench.target.emulated,
-                model=identity.model,
-                soc=identity.soc,
+                address=target.address, emulated=target.emulated, model=device.model, soc=device.soc
             ),
-            findings=[*pooled.findings, *sample_findings(fields.get("latency_ms", Latency()))],
-            settings=case.settings.model_copy(update={"workload": lead}).model_dump(
-                mode="json", exclude_none=True
-            ),
-            **fields,
-        )
-        shares = clock_shares(result, {clock.name: clock.steps_hz for clock in bench.hardware.clocks})
-        return weigh(
-            case.settings,
-            result.model_copy(update={"conditions": result.conditions | {"clock_share": shares}}),
+            settings=cast(CaseSettings, settings.model_dump(mode="json", exclude_none=True)),
+            file_sha256=_file_digests(settings),
         )
 
-    def _until_cool(self, bench: Bench) -> Conclusion:
-        """A throttled attempt is repeated if the scenario asks, and both are kept."""
-        number, columns = len(self.rounds) + 1, telemetry_columns(bench.target, bench.hardware)
-        retries = self.plan.case.settings.measure.retries
-        with (
-            contextlib.closing(bench.folder.samples_table(self.id, number)) as samples,
-            contextlib.closing(bench.folder.telemetry_table(self.id, columns, number)) as telemetry,
-        ):
-            for attempt in range(1, retries + 2):
-                turn = Turn(self.id, number, attempt, samples, telemetry)
-                concluded = Attempt(bench, self.plan, turn).run()
-                status, codes = concluded.fields["status"], {item.code for item in concluded.findings}
-                if status == "failed" or "throttled" not in codes or attempt > retries:
-                    break
-                bench.observer.notice("Throttled; trying again after cooling.")
-                latency = concluded.fields["latency_ms"]
-                self.earlier.append(
-                    records.Attempt(
-                        attempt=attempt, status=status, latency_ms=latency, findings=concluded.findings
-                    )
-                )
-        return replace(concluded, fields=concluded.fields | {"attempt": attempt})
+
+def _file_digests(settings: Settings) -> dict[str, str]:
+    """One for each key that names files or folders."""
+    files: dict[str, list[Path]] = defaultdict(list)
+    for key, path in host_files(settings):
+        files[".".join(key)] += [each for each in (path, *sorted(path.rglob("*"))) if each.is_file()]
+    return {key: _digest(paths) for key, paths in files.items() if paths}
 
 
-def weigh(settings: Settings, result: CaseResult) -> CaseResult:
-    """Status and expectations, by the scenario's `allow`, `deny` and `expect`."""
-    if result.status == "skipped":
-        return result
-    findings = reweigh(result.findings, settings.allow, settings.deny)
-    status = status_of(findings)
-    expectations = [] if status == "failed" else judge(settings.expect, result)
-    return result.model_copy(update={"findings": findings, "status": status, "expectations": expectations})
+def _digest(paths: Sequence[Path]) -> str:
+    digests = list(map(sha256_of, paths))
+    return digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()

@@ -13,7 +13,7 @@ from pathlib import Path
 from hilbench.device.site import Launch
 from hilbench.device.target import Target
 from hilbench.errors import HilbenchError
-from hilbench.measure.execution import Execution
+from hilbench.measure.launch import LaunchState
 from hilbench.scenario.settings import Conditions, Hook, Hooks
 
 
@@ -79,20 +79,20 @@ class HookRunner:
         """Under the guard, like a workload, so that it cannot outlive the run."""
         if self.target.emulated:
             return None
-        execution = Execution(Launch(("sh", "-c", line), self.env), prepare=lambda _: None)
-        stream = self.target.start(execution.launch, 1)
+        state = LaunchState(Launch(("sh", "-c", line), self.env), prepare=lambda _: None)
+        stream = self.target.start(state.launch, 1)
         try:
             deadline_ns = self.target.now_ns() + timeout_s * 1e9
             stream.go()
-            while execution.status is None:
+            while state.status is None:
                 if self.target.now_ns() > deadline_ns:
                     return f"took more than {timeout_s:g} s."
                 for source, event in self.target.events(0.2):
-                    if source is stream and execution.status is None:
-                        execution.note(event)
+                    if source is stream and state.status is None:
+                        state.note(event)
         finally:
             stream.kill()
-        return execution.failure and execution.failure.removeprefix("the program ")
+        return state.failure and state.failure.removeprefix("the program ")
 
 
 def _kill_group(process: subprocess.Popen[bytes]) -> None:

@@ -1,86 +1,80 @@
-"""The launches of a case besides the timed one. Each gives fields for the case's result, and findings."""
+"""The launches of a case besides the timed one. Each adds to the attempt's evidence."""
 
-import dataclasses
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
-from hilbench.analysis.placement import placement_findings
+from hilbench.analysis.evidence import Evidence
 from hilbench.device.site import Site
 from hilbench.results.findings import finding
-from hilbench.results.records import Finding
 from hilbench.scenario.workload import Workload
 from hilbench.workloads import reference
 from hilbench.workloads.base import Execute, Pace, PassError, Runtime, check_pass
 
-Passed = tuple[dict[str, Any], list[Finding]]
-Pass = Callable[[Runtime, Workload, Pace, Site, Execute], Passed]
 
+@dataclass(frozen=True)
+class Passes:
+    runtime: Runtime
+    workload: Workload
+    pace: Pace
+    site: Site
+    execute: Execute
+    evidence: Evidence
 
-def before_timing(runtime: Runtime, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Passed:
-    passes = {"The cold start": _cold_start, "Preparing the device": _prepare}
-    return _run(passes, runtime, workload, pace, site, execute)
+    def before_timing(self) -> bool:
+        """Whether the timed launch can go ahead."""
+        cold_started = self._run("The cold start", self._cold_start)
+        return self._run("Preparing the device", self._prepare) and cold_started
 
+    def after_timing(self) -> None:
+        """Everything that would disturb the timing."""
+        self._run("Finding the placement", self._locate)
+        self._run("The per-layer profile", self._profile)
+        self._run("The output check", self._check)
 
-def extra_passes(runtime: Runtime, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Passed:
-    """Everything that would disturb the timing."""
-    passes = {"Finding the placement": _locate, "The per-layer profile": _profile, "The output check": _check}
-    return _run(passes, runtime, workload, pace, site, execute)
-
-
-def _run(
-    passes: Mapping[str, Pass], runtime: Runtime, workload: Workload, pace: Pace, site: Site, execute: Execute
-) -> Passed:
-    updates: dict[str, Any] = {}
-    findings = []
-    for purpose, each in passes.items():
+    def _run(self, purpose: str, action: Callable[[], None]) -> bool:
         try:
-            fields, found = each(runtime, workload, pace, site, execute)
+            action()
         except PassError as error:
-            fields, found = {}, [finding("workload-failed", f"{purpose} failed: {error}")]
-        updates |= fields
-        findings += found
-    return updates, findings
+            self.evidence.findings.append(finding("workload-failed", f"{purpose} failed: {error}"))
+            return False
+        return True
 
+    def _cold_start(self) -> None:
+        """The cache is in the scratch folder, which is empty by now. This fills it for the timed launch."""
+        if self.workload.cache:
+            once = replace(self.pace, warmup=0, iterations=1, duration_s=None)
+            transcript = self.execute(self.runtime.launch(self.workload, once, self.site))
+            outcome = check_pass(transcript, self.runtime.read(self.workload, once, transcript, self.site))
+            self.evidence.cold_startup = outcome.startup
 
-def _cold_start(runtime: Runtime, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Passed:
-    """The cache is in the scratch folder, which is empty by now. This fills it for the timed launch."""
-    if not workload.cache:
-        return {}, []
-    once = dataclasses.replace(pace, warmup=0, iterations=1, duration_s=None)
-    transcript = execute(runtime.launch(workload, once, site))
-    outcome = check_pass(transcript, runtime.read(workload, once, transcript, site))
-    return {"cold_startup_ms": outcome.startup}, []
+    def _prepare(self) -> None:
+        self.runtime.prepare(self.workload, self.site)
 
+    def _locate(self) -> None:
+        if placement := self.runtime.locate(self.workload, self.pace, self.site, self.execute):
+            [stream] = self.evidence.streams
+            stream.outcome = replace(stream.outcome, placement=placement)
 
-def _prepare(runtime: Runtime, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Passed:
-    runtime.prepare(workload, site)
-    return {}, []
+    def _profile(self) -> None:
+        if not self.workload.layers:
+            return
+        layers = self.runtime.profile(self.workload, self.pace, self.site, self.execute).layers
+        if not layers:
+            raise PassError(f"{self.runtime.name} reported no layers")
+        [stream] = self.evidence.streams
+        stream.outcome = replace(stream.outcome, layers=layers)
 
+    def _check(self) -> None:
+        if not (check := self.workload.check):
+            return
+        from hilbench.analysis.outputs import IncomparableError, judge
 
-def _locate(runtime: Runtime, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Passed:
-    placement = runtime.locate(workload, pace, site, execute)
-    return ({"placement": placement}, placement_findings(placement)) if placement else ({}, [])
-
-
-def _profile(runtime: Runtime, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Passed:
-    if not workload.layers:
-        return {}, []
-    layers = runtime.profile(workload, pace, site, execute).layers
-    if not layers:
-        raise PassError(f"{runtime.name} reported no layers")
-    return {"layers": list(layers)}, []
-
-
-def _check(runtime: Runtime, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Passed:
-    if not workload.check:
-        return {}, []
-    from hilbench.analysis.outputs import IncomparableError, judge
-
-    right = reference.compute(workload)
-    outputs = runtime.infer(workload, right.inputs, site, execute)
-    names, labels = right.ordinary + right.boundary, reference.labels(workload)
-    try:
-        accuracy, findings = judge(names, len(right.ordinary), right.outputs, outputs, labels, workload.check)
-    except IncomparableError as error:
-        raise PassError(str(error)) from error
-    return {"accuracy": accuracy}, findings
+        right = reference.compute(self.workload)
+        outputs = self.runtime.infer(self.workload, right.inputs, self.site, self.execute)
+        names, labels = right.ordinary + right.boundary, reference.labels(self.workload)
+        try:
+            accuracy, findings = judge(names, len(right.ordinary), right.outputs, outputs, labels, check)
+        except IncomparableError as error:
+            raise PassError(str(error)) from error
+        self.evidence.accuracy = accuracy
+        self.evidence.findings += findings

@@ -15,7 +15,7 @@ from hilbench.device.target import Target
 from hilbench.errors import InputError
 from hilbench.inputs.names import unknown
 from hilbench.libraries.artifacts import Artifact, UnpublishedError
-from hilbench.measure.requirements import unmet
+from hilbench.measure.preconditions import unmet
 from hilbench.results.records import LockRecord
 from hilbench.scenario.load import Case, Scenario
 from hilbench.scenario.locks import LockRequest

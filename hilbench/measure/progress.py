@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from hilbench.comparison import Comparison
 from hilbench.results.records import CaseResult
 from hilbench.scenario.load import Case
 
@@ -16,6 +17,9 @@ class Observer:
     def progress(self, address: str, case: Case, activity: str, share_done: float) -> None: ...
 
     def case_finished(self, result: CaseResult) -> None: ...
+
+    def compared(self, comparison: Comparison) -> None:
+        """With a baseline, once the run has ended."""
 
     def notice(self, message: str) -> None: ...
 

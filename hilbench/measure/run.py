@@ -1,23 +1,30 @@
 """A scenario on one device or several, from the plan to the finished run folder."""
 
 import contextlib
+import functools
+import hashlib
+import json
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from hilbench import experiments
 from hilbench.addresses import EMULATED, choose_address
+from hilbench.analysis.plausibility import with_cpu_comparison
+from hilbench.analysis.prediction import with_prediction
+from hilbench.comparison.gate import Gate
+from hilbench.device.shell.files import sha256_of
 from hilbench.errors import DeviceError, HilbenchError, InputError
-from hilbench.measure import filing
-from hilbench.measure.options import RunOptions
 from hilbench.measure.plan import checked_streams, wants_root
-from hilbench.measure.station import Station
+from hilbench.measure.session import DeviceSession, RunOptions
 from hilbench.measure.worklist import Worklist
-from hilbench.model.compute import Compute, compute_in
-from hilbench.profile import load_profile, profile_document, shipped_profile_for
-from hilbench.results.folder import Run, load_run
-from hilbench.scenario.load import Scenario, load_scenario
+from hilbench.profile import load_profile
+from hilbench.results.folder import MANIFEST, Run, RunFolder, load_run, new_manifest
+from hilbench.results.records import CaseResult
+from hilbench.scenario.load import Case, Scenario, load_scenario
 from hilbench.starter import Starter, model_named
 
 
@@ -25,13 +32,18 @@ def run(
     scenario: str | Path | Scenario,
     device: str | Sequence[str] | None = None,
     output: str | Path | None = None,
+    *,
+    baseline: str | Path | Run | None = None,
     **options: Any,
 ) -> Run:
-    """`hilbench run` for Python callers. `options` are the other fields of RunOptions."""
+    """`hilbench run` for Python callers. `options` are the other fields of RunOptions and of the Gate."""
     devices = (device,) if isinstance(device, str) else tuple(device or ())
     if not isinstance(scenario, Scenario):
         model = model_named(scenario)
         scenario = Starter(model, any_emulated(devices)).scenario() if model else load_scenario(scenario)
+    if baseline is not None:
+        own = {each.name: options.pop(each.name) for each in fields(Gate) if each.name in options}
+        options["gate"] = Gate(baseline if isinstance(baseline, Run) else load_run(baseline), **own)
     return run_scenario(scenario, RunOptions(devices, Path(output) if output else None, **options))
 
 
@@ -41,22 +53,35 @@ def any_emulated(devices: Sequence[str]) -> bool:
 
 def run_scenario(scenario: Scenario, options: RunOptions) -> Run:
     """Whatever is raised, the devices have been put back and the finished cases are in the folder."""
-    earlier = filing.earlier_run(scenario, options, addresses(scenario, options))
-    with planned(scenario, options) as stations:
-        _on_each(stations, Station.check)
-        computes = {station.address: compute_for(station, scenario, options) for station in stations}
-        worklist = Worklist(_owners(stations, options))
-        _on_each([station for station in stations if station.plans], Station.lease)
-        if all(station.error for station in stations):
-            raise_errors(stations)
-        folder, total = filing.open_folder(scenario, options, stations, worklist, earlier)
-        options.observer.run_started(folder.path, total, len(worklist.finished))
-        # When a device drops out, those that share its cases go round again.
-        while busy := [station for station in stations if _has_work(station, worklist)]:
-            worklist.release_claims()
-            _on_each(busy, lambda station: station.work(folder, worklist), worklist.cancel)
-    filing.complete(folder, scenario, stations, worklist, computes)
-    raise_errors(stations)
+    chosen = addresses(scenario, options)
+    if gate := options.gate:
+        scenario = scenario.as_gate()
+        for address in chosen:
+            gate.check(address.startswith(EMULATED))
+    earlier, folder = _earlier_run(scenario, options, chosen), None
+    try:
+        with planned(scenario, options) as sessions:
+            _on_each(sessions, DeviceSession.check)
+            worklist = Worklist(_owners(sessions, options), earlier.cases if earlier else ())
+            _on_each([session for session in sessions if session.plans], DeviceSession.lease)
+            if all(session.error for session in sessions):
+                raise_errors(sessions)
+            ids = [case_id for session in sessions for case_id in worklist.ids_for(session)]
+            ids = list(dict.fromkeys([*(earlier.manifest.cases if earlier else ()), *ids]))
+            folder = open_folder(scenario, options, sessions, ids, earlier)
+            options.observer.run_started(folder.path, len(ids), sum(map(worklist.is_finished, ids)))
+            # When a device drops out, those that share its cases go round again.
+            while busy := list(filter(worklist.has_work_for, sessions)):
+                worklist.release_claims()
+                _on_each(busy, functools.partial(worklist.work, folder=folder), worklist.cancel)
+        complete(
+            folder, sessions, [worklist.results[case_id] for case_id in ids if case_id in worklist.results]
+        )
+        raise_errors(sessions)
+    finally:
+        # A regression shows even in a run that was cut short.
+        if gate and folder and (so_far := load_run(folder.path)).cases:
+            options.observer.compared(gate.judge(so_far))
     return load_run(folder.path)
 
 
@@ -71,8 +96,8 @@ def addresses(scenario: Scenario, options: RunOptions) -> list[str]:
 @contextlib.contextmanager
 def planned(
     scenario: Scenario, options: RunOptions, may_restart_adbd: bool = True
-) -> Iterator[list[Station]]:
-    """A connected station with its plans for each device; one that cannot be reached has its `error`."""
+) -> Iterator[list[DeviceSession]]:
+    """A connected session with its plans for each device; one that cannot be reached has its `error`."""
     cases, experiment = scenario.cases(), scenario.header.experiment
     if experiment and experiment.type != "paced" and (options.shard or options.share):
         raise InputError(
@@ -82,38 +107,100 @@ def planned(
     for emulated in {device.lower().startswith(EMULATED) for device in given}:
         for case in cases:
             checked_streams(case, emulated)
-    profile = _named_profile(scenario, options)
+    own = scenario.header.profile and _beside(scenario.header.profile, scenario.document.folder)
+    profile = options.profile or own
     nodes = load_profile(profile).nodes if profile else None
     needs_root = may_restart_adbd and wants_root(cases)
-    stations = [Station(address, scenario, options, needs_root) for address in addresses(scenario, options)]
+    sessions = [
+        DeviceSession(address, scenario, options, needs_root, profile)
+        for address in addresses(scenario, options)
+    ]
     with contextlib.ExitStack() as stack:
-        for station in stations:
-            stack.callback(station.close)
-        _on_each(stations, lambda station: station.plan(nodes))
-        yield stations
+        for session in sessions:
+            stack.callback(session.close)
+        _on_each(sessions, lambda session: session.plan(nodes))
+        yield sessions
+
+
+def open_folder(
+    scenario: Scenario,
+    options: RunOptions,
+    sessions: Sequence[DeviceSession],
+    ids: list[str],
+    earlier: Run | None = None,
+) -> RunFolder:
+    """A new one for the cases with these ids, or that of the `earlier` run."""
+    if earlier:
+        known = {device["address"]: device for device in earlier.manifest.devices}
+        devices = [known[session.address] | session.facts for session in sessions]
+        folder = RunFolder(earlier.path)
+        folder.write_manifest(earlier.manifest.model_copy(update={"cases": ids, "devices": devices}))
+    else:
+        manifest = new_manifest(
+            scenario.name,
+            ids,
+            fingerprint=_fingerprint(scenario),
+            devices=[session.facts for session in sessions],
+            shard=options.shard,
+            shared=options.share,
+        )
+        folder = RunFolder.create(options.output, manifest)
+    cases = {plan.case.id: plan.case for session in sessions for plan in session.plans}
+    resolved = [
+        {
+            "id": c.id,
+            "params": dict(c.params),
+            "settings": c.settings.model_dump(mode="json", exclude_none=True),
+        }
+        for c in cases.values()
+    ]
+    folder.write_resolved(scenario.document.data, resolved)
+    return folder
+
+
+def complete(
+    folder: RunFolder, sessions: Sequence[DeviceSession], cases: Sequence[CaseResult]
+) -> list[CaseResult]:
+    """Add what takes several cases, or must not keep a leased device waiting: predictions, and the answers."""
+    computes = {session.address: session.compute for session in sessions}
+    completed = with_cpu_comparison(cases)
+    for at, case in enumerate(completed):
+        compute = computes.get(case.device.address)
+        if compute and not case.prediction and case.status in ("valid", "suspect"):
+            completed[at] = with_prediction(case, compute)
+        if completed[at] is not cases[at]:
+            folder.write_case(completed[at])
+    manifest = folder.read_manifest()
+    errors = {session.address: str(session.error) if session.error else None for session in sessions}
+    devices = [device | {"error": errors.get(device["address"])} for device in manifest.devices]
+    answers = experiments.answers(sessions[0].scenario.header.experiment, completed)
+    folder.write_manifest(manifest.model_copy(update={"answers": answers, "devices": devices}))
+    return completed
 
 
 def _on_each(
-    stations: Sequence[Station], action: Callable[[Station], None], cancel: Callable[[], None] = lambda: None
+    sessions: Sequence[DeviceSession],
+    action: Callable[[DeviceSession], None],
+    cancel: Callable[[], None] = lambda: None,
 ) -> None:
     """At once, on those still in the run. A device's failure takes only it out; bad input ends the run."""
 
-    def act(station: Station) -> None:
+    def act(session: DeviceSession) -> None:
         try:
-            action(station)
+            action(session)
         except HilbenchError as error:
-            station.error = error
+            session.error = error
             with contextlib.suppress(DeviceError):
-                station.close()
+                session.close()
 
-    def act_in_thread(station: Station, done: threading.Event) -> None:
+    def act_in_thread(session: DeviceSession, done: threading.Event) -> None:
         try:
-            act(station)
+            act(session)
         except BaseException as error:
-            station.error = error
+            session.error = error
         done.set()
 
-    healthy = [station for station in stations if not station.error]
+    healthy = [session for session in sessions if not session.error]
     if len(healthy) == 1:
         act(healthy[0])
     else:
@@ -130,13 +217,13 @@ def _on_each(
                 done.wait()
             raise_errors(healthy)  # a device that could not be put back
             raise
-    for error in (station.error for station in healthy):
+    for error in (session.error for session in healthy):
         if error and (isinstance(error, InputError) or not isinstance(error, HilbenchError)):
             raise error
 
 
-def raise_errors(stations: Sequence[Station]) -> None:
-    errors = [station.error for station in stations if isinstance(station.error, HilbenchError)]
+def raise_errors(sessions: Sequence[DeviceSession]) -> None:
+    errors = [session.error for session in sessions if isinstance(session.error, HilbenchError)]
     if len(errors) > 1:
         kind = DeviceError if all(isinstance(error, DeviceError) for error in errors) else HilbenchError
         raise kind("\n".join(map(str, errors)))
@@ -144,39 +231,51 @@ def raise_errors(stations: Sequence[Station]) -> None:
         raise errors[0]
 
 
-def _has_work(station: Station, worklist: Worklist) -> bool:
-    ids = (worklist.id_of(plan.case.id, station.address) for plan in station.plans)
-    return not (station.error or station.stopped) and any(case_id not in worklist.finished for case_id in ids)
-
-
-def _owners(stations: Sequence[Station], options: RunOptions) -> dict[str, str]:
+def _owners(sessions: Sequence[DeviceSession], options: RunOptions) -> dict[str, str]:
     if not options.share:
-        return {station.address: station.address for station in stations}
+        return {session.address: session.address for session in sessions}
     kinds = {
         s.address: [s.facts.get(key) for key in ("emulated", "model", "soc", "build", "clocks")]
-        for s in stations
+        for s in sessions
         if not s.error
     }
     if len({repr(kind) for kind in kinds.values()}) > 1:
         listed = "; ".join(f"{address} is {kind[1]} with {kind[3]}" for address, kind in kinds.items())
         raise InputError(f"--share needs identical devices, but {listed}")
-    return {station.address: "shared" for station in stations}
+    return {session.address: "shared" for session in sessions}
 
 
-def _named_profile(scenario: Scenario, options: RunOptions) -> str | None:
-    return options.profile or (
-        scenario.header.profile and _beside(scenario.header.profile, scenario.document.folder)
-    )
+def _earlier_run(scenario: Scenario, options: RunOptions, addresses: Sequence[str]) -> Run | None:
+    """The run to go on with, if there is one. Raises if the folder cannot be used."""
+    if options.resume and options.output is None:
+        raise InputError("--resume needs -o, the folder of the run to go on with")
+    if options.output is None:
+        return None
+    if not (options.resume and (options.output / MANIFEST).exists()):
+        RunFolder.check_unused(options.output)
+        return None
+    run = load_run(options.output)
+    manifest = run.manifest
+    differences = {
+        "scenario, option or model file": manifest.fingerprint != _fingerprint(scenario),
+        "set of devices": {device.get("address") for device in manifest.devices} != set(addresses),
+        "--shard or --share": (manifest.shard, manifest.shared) != (options.shard, options.share),
+    }
+    if changed := [what for what, differs in differences.items() if differs]:
+        raise InputError(f"{options.output} cannot be resumed: it was made with another {changed[0]}")
+    return run
 
 
-def compute_for(station: Station, scenario: Scenario, options: RunOptions) -> Compute | None:
-    """From the profile that was named, else the emulated device's own, else the one for its SoC."""
-    own = station.address.removeprefix(EMULATED) if station.address.startswith(EMULATED) else None
-    has_model = any(plan.streams[0].workload.model for plan in station.plans)
-    profile = has_model and (
-        _named_profile(scenario, options) or own or shipped_profile_for(station.facts.get("soc"))
-    )
-    return compute_in(profile_document(profile)) if profile else None
+def _fingerprint(scenario: Scenario) -> str:
+    """Of what the scenario says, so that neither its place on disk nor a later release's defaults change it."""
+    said = [scenario.name, scenario.document.data, [override[:2] for override in scenario.extra]]
+    models = sorted({digest for case in scenario.cases() for digest in _model_digests(case)})
+    return hashlib.sha256(json.dumps([said, models], sort_keys=True).encode()).hexdigest()
+
+
+def _model_digests(case: Case) -> list[str]:
+    models = (stream.workload.model for stream in case.settings.running().values())
+    return [sha256_of(model) for model in models if model and model.is_file()]
 
 
 def _beside(name: str, folder: Path, prefix: str = "") -> str:

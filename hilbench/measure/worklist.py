@@ -1,31 +1,49 @@
-"""Which device measures which case, shared between the devices' threads."""
+"""Which device measures which case next. The devices' threads share one worklist."""
 
+import random
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from hilbench.results.folder import id_on_device
+from hilbench import experiments
+from hilbench.errors import LinkError
+from hilbench.measure.case import CaseRun
+from hilbench.measure.session import DeviceGoneError, DeviceSession
+from hilbench.results.findings import finding
+from hilbench.results.folder import RunFolder, id_on_device
 from hilbench.results.records import CaseResult
+
+MAX_RECONNECTS = 3
+
+# After these the device is in no state for the next case, and `--resume` measures the case again.
+_STOPPERS = ("refused", "aborted")
+
+
+def stops_the_device(result: CaseResult) -> bool:
+    return any(item.code in _STOPPERS for item in result.findings)
 
 
 class Worklist:
     """`owners` maps an address to the name under which its cases are filed; devices that share have the same."""
 
-    def __init__(self, owners: Mapping[str, str]) -> None:
-        self.finished: dict[str, CaseResult] = {}
+    def __init__(self, owners: Mapping[str, str], earlier: Iterable[CaseResult] = ()) -> None:
+        self.results = {case.id: case for case in earlier}
         self._owners = owners
         self._claims: dict[str, str] = {}
         self._lock = threading.Lock()
         self._cancelled = threading.Event()
 
-    def id_of(self, case_id: str, address: str) -> str:
+    def ids_for(self, session: DeviceSession) -> list[str]:
+        """Of its cases, as the run folder knows them."""
+        ids, owner = [plan.case.id for plan in session.plans], self._owners[session.address]
         return (
-            id_on_device(case_id, self._owners[address]) if len(set(self._owners.values())) > 1 else case_id
+            [id_on_device(case_id, owner) for case_id in ids] if len(set(self._owners.values())) > 1 else ids
         )
 
-    def claim(self, case_id: str, address: str) -> bool:
-        """All rounds of a case stay on the device that began it."""
-        with self._lock:
-            return case_id not in self.finished and self._claims.setdefault(case_id, address) == address
+    def is_finished(self, case_id: str) -> bool:
+        return case_id in self.results and not stops_the_device(self.results[case_id])
+
+    def has_work_for(self, session: DeviceSession) -> bool:
+        return not (session.error or session.stopped or all(map(self.is_finished, self.ids_for(session))))
 
     def release_claims(self) -> None:
         self._claims.clear()
@@ -33,6 +51,57 @@ class Worklist:
     def cancel(self) -> None:
         self._cancelled.set()
 
-    def check_cancelled(self) -> None:
+    def work(self, session: DeviceSession, folder: RunFolder) -> None:
+        """Measure until nothing is left for this device, and come back after a dropped link."""
+        patience_s = session.options.reconnect_s
+        for reconnects in range(MAX_RECONNECTS + 1):
+            try:
+                with session.working(folder, self._check_cancelled):
+                    return self._measure(session)
+            except LinkError as error:
+                final = any(isinstance(cause, KeyboardInterrupt | DeviceGoneError) for cause in _chain(error))
+                if final or reconnects == MAX_RECONNECTS or not patience_s:
+                    raise
+                session.observer.notice(f"{error}. Waiting up to {patience_s:g} s for it.")
+        return None
+
+    def _measure(self, session: DeviceSession) -> None:
+        """A case that a dropped link cut short starts again from its first round."""
+        cases = [CaseRun(session, *pair) for pair in zip(session.plans, self.ids_for(session), strict=True)]
+        shuffler = random.Random(session.scenario.header.seed)
+        most_rounds = max(plan.case.settings.measure.rounds for plan in session.plans)
+        for _ in range(most_rounds):
+            # Random order keeps heat from favouring whichever case comes first.
+            for case in shuffler.sample(cases, len(cases)) if most_rounds > 1 else cases:
+                if case.result or not self._claim(case.id, session.address):
+                    continue
+                if reason := self._reason_to_skip(session, case, cases):
+                    result: CaseResult | None = case.skip(finding("not-needed", reason))
+                else:
+                    result = case.measure_round()
+                if result:
+                    self.results[case.id], session.stopped = result, stops_the_device(result)
+                    session.observer.case_finished(result)
+                if session.stopped:
+                    return
+
+    def _claim(self, case_id: str, address: str) -> bool:
+        """All rounds of a case stay on the device that began it."""
+        with self._lock:
+            return not self.is_finished(case_id) and self._claims.setdefault(case_id, address) == address
+
+    def _reason_to_skip(self, session: DeviceSession, case: CaseRun, cases: Sequence[CaseRun]) -> str | None:
+        if not (experiment := session.scenario.header.experiment):
+            return None
+        earlier = [self.results[other.id] for other in cases if self.is_finished(other.id)]
+        return experiments.reason_to_skip(experiment, earlier, case.plan.case.params)
+
+    def _check_cancelled(self) -> None:
         if self._cancelled.is_set():
             raise KeyboardInterrupt
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__context__

@@ -2,13 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 from hilbench.formats.graph import Graph
 from hilbench.model.predict import POLICIES
-from hilbench.results import records
-from hilbench.vocabulary import UNITS, nearest_precision, unit_of
+from hilbench.vocabulary import nearest_precision, unit_of
 
 # What profilers add to a name: ONNX Runtime's optimiser, and TFLite's `[tensor]:node`.
 _DECORATION = re.compile(r"^fused |^\[|\](:\d+)?$|(_bn|_mul)?(_nchwc|_token_\d+|_kernel_time)+$")
@@ -50,24 +49,3 @@ def match_layers(graph: Graph, profile: Sequence[TimedLayer]) -> dict[int, float
         if index is not None and row.time_ms is not None:
             times_ms[index] += row.time_ms
     return dict(times_ms)
-
-
-def clock_shares(case: records.CaseResult, steps_hz: Mapping[str, Sequence[int]]) -> dict[str, float]:
-    """The mean clocks of a case as shares of their top steps. `steps_hz` is by clock name.
-
-    A unit that was neither used nor locked idled at a clock that says nothing, and is left out.
-    """
-    policy = policy_of(case.settings.get("workload", {}).get("backend"))
-    locked = {lock.clock.partition(".")[0] for lock in case.locks if lock.applied}
-    shares = {}
-    for kind in {"ddr", *locked, *([policy] if policy in UNITS else UNITS)} & {"ddr", *UNITS}:
-        observed = sorted(
-            (max(steps), mean_hz / max(steps))
-            for name, steps in steps_hz.items()
-            if steps and name.partition(".")[0] == kind
-            if (mean_hz := case.telemetry.get(f"{name}.freq_hz", {}).get("mean"))
-        )
-        if observed:
-            # Of several CPU clusters, the busiest but for the little one runs the model.
-            shares[kind] = max(share for _, share in observed[1:] or observed)
-    return shares

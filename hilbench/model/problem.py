@@ -10,7 +10,7 @@ import numpy as np
 from hilbench.formats.graph import Graph
 from hilbench.model.compute import Compute
 from hilbench.model.costs import ELEMENT_BYTES, Clocks, Costs, link_gbps, roofline, sides
-from hilbench.model.options import Options
+from hilbench.scenario.scheduler import Options
 from hilbench.vocabulary import UNITS, Unit
 
 Placement = Sequence[Unit]

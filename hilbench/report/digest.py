@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from hilbench.analysis.expectations import exit_code
-from hilbench.comparison.gaps import gaps
 from hilbench.errors import ExitCode, worst
 from hilbench.report.facts import Fact, facts_of
 from hilbench.results.figures import figure_named
@@ -117,7 +116,7 @@ def describe_expectation(result: ExpectationResult) -> str:
 
 
 def _cautions(run: Run) -> list[str]:
-    cautions = [*([EMULATED] if is_emulated(run) else []), *gaps(run)]
+    cautions = [*([EMULATED] if is_emulated(run) else []), *run.gaps]
     if shard := run.manifest.shard:
         cautions.append(f"This is shard {shard[0]}/{shard[1]}. `hilbench merge` joins the shards.")
     return cautions
@@ -125,7 +124,7 @@ def _cautions(run: Run) -> list[str]:
 
 def _verdict(run: Run) -> str:
     codes = [exit_code(run.cases, run.manifest.answers)]
-    if gaps(run):
+    if run.gaps:
         codes.append(ExitCode.INCONCLUSIVE)
     return {ExitCode.OK: "pass", ExitCode.FAILED: "failed"}.get(worst(codes), "inconclusive")
 
@@ -187,7 +186,7 @@ def _fact_notes(timed: Sequence[CaseResult]) -> Iterator[str]:
     for label in dict.fromkeys(case.prediction["label"] for case in timed if case.prediction):
         meaning = PREDICTION_LABELS.get(label, "see the profile")
         yield f"Ratio is measured over predicted. The prediction is labelled {label}: {meaning}."
-    reasons = dict.fromkeys(filter(None, (getattr(case, "no_prediction", None) for case in timed)))
+    reasons = dict.fromkeys(filter(None, (case.no_prediction for case in timed)))
     if reasons:
         yield one_line(f"No prediction: {listed([reason.rstrip('.') for reason in reasons])}.")
     elif any(not (case.prediction or case.streams) and case.software.get("model_sha256") for case in timed):

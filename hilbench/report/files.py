@@ -9,7 +9,7 @@ from rich.console import Console, RenderableType
 from hilbench.errors import InputError
 from hilbench.inputs.names import unknown
 from hilbench.report.terminal import InAscii, as_text
-from hilbench.results.folder import MANIFEST, Run, write_atomically, writing
+from hilbench.results.folder import MANIFEST, RESOLVED, Run, write_atomically, writing
 
 _ENDINGS = {
     "xml": "junit",
@@ -45,7 +45,7 @@ def deliver(report: str | bytes, output: Path | None, sources: Iterable[Run] = (
             return
         path = output.resolve()
         for folder in (run.path.resolve() for run in sources):
-            if path in (folder / MANIFEST, folder / "resolved.yaml") or path.is_relative_to(folder / "cases"):
+            if path in (folder / MANIFEST, folder / RESOLVED) or path.is_relative_to(folder / "cases"):
                 raise InputError(f"{output} is one of the run's own files; name another")
         write_atomically(path, data)
 

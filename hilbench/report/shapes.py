@@ -29,10 +29,9 @@ def histogram(times_ms: Values, bins: int) -> Values:
 
 
 def plan_stretches(case: CaseResult) -> list[Stretch]:
-    """A layer without a start of its own follows the one before."""
-    stretches, now_ms = [], 0.0
-    for row in (case.prediction or {}).get("layers", []):
-        now_ms = row.get("start_ms", now_ms)
+    stretches = []
+    for row in case.prediction["layers"] if case.prediction else ():
+        now_ms = row["start_ms"]
         for length_ms, is_handoff in ((row["handoff_ms"], True), (row["predicted_ms"], False)):
             if length_ms:
                 stretches.append(Stretch(row["unit"], now_ms, length_ms, is_handoff))
@@ -42,7 +41,7 @@ def plan_stretches(case: CaseResult) -> list[Stretch]:
 
 def layer_table(case: CaseResult) -> tuple[list[str], list[list[str]]]:
     """Headings and rows, the slowest layer first. The first three columns are text; empty ones are left out."""
-    predicted = (case.prediction or {}).get("layers", [])
+    predicted = case.prediction["layers"] if case.prediction else []
     if case.layers and not any(row["measured_ms"] for row in predicted):
         headings = ["layer", "op", "unit", "ms", "transfer", "cycles"]
         rows = [
@@ -59,7 +58,7 @@ def layer_table(case: CaseResult) -> tuple[list[str], list[list[str]]]:
         headings = ["layer", "op", "unit", "ms", "predicted ms", "ratio", "hand-off", "bound by"]
         rows = [
             [
-                *(row[name] for name in ("name", "op", "unit")),
+                *(row["name"], row["op"], row["unit"]),
                 *map(
                     format_ms,
                     (row["measured_ms"], row["predicted_ms"], row["ratio"], row["handoff_ms"] or None),

@@ -107,8 +107,7 @@ def _metric(
 
 
 def _per_item_ms(case: CaseResult) -> float | None:
-    latency = case.latency_per_item_ms
-    return latency.p50 or latency.mean if latency else None
+    return case.latency_per_item_ms.typical if case.latency_per_item_ms else None
 
 
 def _cold_start_ms(case: CaseResult) -> float | None:

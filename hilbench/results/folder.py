@@ -13,14 +13,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
+import yaml
 from pydantic import BaseModel, ValidationError
 
 from hilbench import __version__
 from hilbench.errors import InputError
 from hilbench.inputs.text import MIB, read_text
+from hilbench.results.labels import one_line
 from hilbench.results.records import FORMAT, CaseResult, Manifest
 
-MANIFEST = "run.json"
+MANIFEST, RESOLVED = "run.json", "resolved.yaml"
 DEFAULT_PARENT = Path("reports")
 SAMPLE_COLUMNS = ("round", "attempt", "stream", "phase", "scheduled_ns", "start_ns", "duration_ns")
 
@@ -38,6 +40,17 @@ class Run:
     @property
     def unfinished(self) -> int:
         return len(self.manifest.cases) - len(self.cases)
+
+    @property
+    def gaps(self) -> list[str]:
+        """A sentence for each thing that it was meant to hold and does not."""
+        failed = [device for device in self.manifest.devices if device.get("error")]
+        found = [one_line(f"{device.get('address')} dropped out: {device['error']}") for device in failed]
+        if self.unfinished:
+            found.append(f"Unfinished cases: {self.unfinished}. `run --resume` goes on with them.")
+        if shards := self.manifest.missing_shards:
+            found.append(f"Missing shards: {', '.join(map(str, shards))}. Their cases are not in this run.")
+        return found
 
 
 def new_manifest(name: str, case_ids: Sequence[str], **more: Any) -> Manifest:
@@ -82,7 +95,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
             draft.unlink(missing_ok=True)
 
 
-class Table:
+class GrowingCsv:
     """A CSV file that grows as rows arrive. A case's first round starts it afresh."""
 
     def __init__(self, path: Path, columns: Sequence[str], round_number: int) -> None:
@@ -111,7 +124,7 @@ class RunFolder:
     def check_unused(path: Path) -> None:
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file; -o names the run's folder")
-        if any((path / name).exists() for name in (MANIFEST, "cases", "resolved.yaml")):
+        if any((path / name).exists() for name in (MANIFEST, "cases", RESOLVED)):
             raise InputError(f"{path} already holds a run. Name another folder, or go on with `run --resume`")
 
     @classmethod
@@ -131,17 +144,24 @@ class RunFolder:
             raise InputError(f"{self.path} is not a run folder: it has no {MANIFEST}")
         return _read(Manifest, self.path / MANIFEST)
 
+    def write_resolved(self, scenario: object, cases: Sequence[dict[str, Any]]) -> None:
+        """The scenario as written, and each case's `id`, `params` and `settings`."""
+        resolved = {"format": FORMAT, "scenario": scenario, "cases": list(cases)}
+        dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+        text = yaml.dump(resolved, Dumper=dumper, sort_keys=False, allow_unicode=True)
+        write_atomically(self.path / RESOLVED, text)
+
     def case_folder(self, case_id: str) -> Path:
         if not re.fullmatch(r"\w[\w.-]*", case_id):
             raise InputError(f"{self.path}: '{case_id}' is not a case id")
         return self.path / "cases" / case_id
 
-    def samples_table(self, case_id: str, round_number: int = 1) -> Table:
-        return Table(self.case_folder(case_id) / "samples.csv", SAMPLE_COLUMNS, round_number)
+    def samples_table(self, case_id: str, round_number: int = 1) -> GrowingCsv:
+        return GrowingCsv(self.case_folder(case_id) / "samples.csv", SAMPLE_COLUMNS, round_number)
 
-    def telemetry_table(self, case_id: str, columns: Sequence[str], round_number: int = 1) -> Table:
+    def telemetry_table(self, case_id: str, columns: Sequence[str], round_number: int = 1) -> GrowingCsv:
         header = ["round", "attempt", "time_ns", *columns]
-        return Table(self.case_folder(case_id) / "telemetry.csv", header, round_number)
+        return GrowingCsv(self.case_folder(case_id) / "telemetry.csv", header, round_number)
 
     def write_output(self, case_id: str, output: str) -> None:
         if output:

@@ -13,10 +13,15 @@ import yaml
 
 from hilbench.errors import InputError
 from hilbench.inputs.text import MIB, read_text
-from hilbench.results.folder import Run, RunFolder, id_on_device, load_run, write_atomically, writing
-from hilbench.results.records import FORMAT, Answer, Manifest
-
-RESOLVED = "resolved.yaml"
+from hilbench.results.folder import (
+    RESOLVED,
+    Run,
+    RunFolder,
+    id_on_device,
+    load_run,
+    writing,
+)
+from hilbench.results.records import Answer, Manifest
 
 NewIds = Mapping[str, str]  # for one run: from a case's id there to its id in the merged run
 
@@ -43,8 +48,7 @@ def merge_runs(runs: Sequence[Run], output: Path) -> Run:
                         if file.is_file() and not file.is_symlink():
                             shutil.copyfile(file, target / file.name)
                 folder.write_case(case.model_copy(update={"id": ids[case.id]}))
-        if resolved := _resolved(runs, new_ids):
-            write_atomically(output / RESOLVED, resolved)
+        _join_resolved(runs, new_ids, folder)
         folder.write_manifest(_manifest(runs, new_ids))
     except BaseException:
         shutil.rmtree(output / "cases", ignore_errors=True)
@@ -54,15 +58,10 @@ def merge_runs(runs: Sequence[Run], output: Path) -> Run:
     return load_run(output)
 
 
-def missing_shards(manifest: Manifest) -> list[int]:
-    """The shards that a merged run lacks."""
-    return list((manifest.model_extra or {}).get("missing_shards", []))
-
-
 def _shards_lacking(manifest: Manifest) -> set[int]:
     """Of a shard, all the others. Empty for a whole run."""
     if not manifest.shard:
-        return set(missing_shards(manifest))
+        return set(manifest.missing_shards)
     index, count = manifest.shard
     return set(range(1, count + 1)) - {index}
 
@@ -142,7 +141,7 @@ def _manifest(runs: Sequence[Run], new_ids: Sequence[NewIds]) -> Manifest:
     )
 
 
-def _resolved(runs: Sequence[Run], new_ids: Sequence[NewIds]) -> str | None:
+def _join_resolved(runs: Sequence[Run], new_ids: Sequence[NewIds], folder: RunFolder) -> None:
     scenarios, cases = [], []
     for run, ids in zip(runs, new_ids, strict=True):
         path = run.path / RESOLVED
@@ -156,12 +155,6 @@ def _resolved(runs: Sequence[Run], new_ids: Sequence[NewIds]) -> str | None:
             raise InputError(
                 f"{path} is damaged: it needs a `scenario`, and `cases` with an `id` each"
             ) from error
-    if not scenarios:
-        return None
-    merged = {
-        "format": FORMAT,
-        "scenario": scenarios[0] if all(each == scenarios[0] for each in scenarios) else scenarios,
-        "cases": list({case["id"]: case for case in _in_order(runs, cases)}.values()),
-    }
-    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-    return yaml.dump(merged, Dumper=dumper, sort_keys=False, allow_unicode=True)
+    if scenarios:
+        scenario = scenarios[0] if all(each == scenarios[0] for each in scenarios) else scenarios
+        folder.write_resolved(scenario, list({case["id"]: case for case in _in_order(runs, cases)}.values()))

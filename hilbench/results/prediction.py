@@ -2,13 +2,12 @@
 
 from typing import NotRequired
 
-from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict  # pydantic takes typing's own only from Python 3.12
 
-_OPEN = with_config(ConfigDict(extra="allow"))
+from hilbench.results.settings import keeps_other_keys
 
 
-@_OPEN
+@keeps_other_keys
 class BestPlan(TypedDict):
     policy: str
     latency_ms: float
@@ -17,7 +16,7 @@ class BestPlan(TypedDict):
     label: str
 
 
-@_OPEN
+@keeps_other_keys
 class PredictedLayer(TypedDict):
     name: str
     op: str
@@ -30,7 +29,7 @@ class PredictedLayer(TypedDict):
     ratio: float | None
 
 
-@_OPEN
+@keeps_other_keys
 class Prediction(TypedDict):
     latency_ms: float
     ratio: float | None  # measured over predicted

@@ -4,6 +4,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from hilbench.results.prediction import Prediction
+from hilbench.results.settings import CaseSettings, StoredWorkload
+
 FORMAT = 1
 
 Status = Literal["valid", "suspect", "failed", "skipped"]
@@ -39,6 +42,11 @@ class Latency(Record):
     intervals: dict[str, tuple[float | None, float | None]] = {}
     outliers: int | None = None
     source: Literal["samples", "launches", "program"] | None = None
+
+    @property
+    def typical(self) -> float | None:
+        """P50, or the mean where a program gives none."""
+        return self.mean if self.p50 is None else self.p50
 
 
 class Startup(Record):
@@ -123,7 +131,7 @@ class DeviceRecord(Record):
     soc: str | None = None
 
 
-class Attempt(Record):
+class EarlierAttempt(Record):
     """An earlier try at a case, kept when it was repeated."""
 
     attempt: int
@@ -200,7 +208,8 @@ class CaseResult(Record):
     placement: Placement = Placement()
     layers: list[Layer] = []
     accuracy: Accuracy | None = None
-    prediction: dict[str, Any] | None = None
+    prediction: Prediction | None = None
+    no_prediction: str | None = None  # why a profile could not predict it
     peak_memory_mb: float | None = None
     energy: Energy | None = None
     metrics: dict[str, float] = {}
@@ -209,7 +218,8 @@ class CaseResult(Record):
     telemetry: dict[str, dict[str, float]] = {}
     conditions: dict[str, Any] = {}
     software: dict[str, Any] = {}
-    settings: dict[str, Any] = {}
+    settings: CaseSettings = {}
+    file_sha256: dict[str, str] = {}  # of the host's files, by the key of the settings that names them
     pacing: Pacing | None = None
     streams: list[StreamResult] = []
     trace: str | None = None  # a file in the case's folder
@@ -218,7 +228,15 @@ class CaseResult(Record):
     threads: int | None = None  # that the runtime used on the CPU
     rounds: int = 1
     attempt: int = 1
-    earlier_attempts: list[Attempt] = []
+    earlier_attempts: list[EarlierAttempt] = []
+
+    @property
+    def workload(self) -> StoredWorkload:
+        return self.settings.get("workload", {})
+
+    @property
+    def batch(self) -> int:
+        return self.workload.get("batch", 1)
 
     @property
     def service_ms(self) -> Latency:
@@ -240,3 +258,4 @@ class Manifest(Record):
     shared: bool = False  # identical devices shared the cases between them
     shard: tuple[int, int] | None = None  # I of N
     answers: list[Answer] = []
+    missing_shards: list[int] = []  # of a merged run

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple, TypeVar
@@ -119,3 +119,14 @@ class Telemetry:
             name: {"min": float(v.min()), "mean": round(float(v.mean()), 3), "max": float(v.max())}
             for name, v in seen.items()
         }
+
+
+def merged_spans(spans: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
+    """(start, duration) in order, with those that touch as one."""
+    merged: list[tuple[float, float]] = []
+    for start, duration in sorted(spans):
+        if merged and start <= sum(merged[-1]) + 1e-6:
+            merged[-1] = merged[-1][0], round(max(merged[-1][1], start + duration - merged[-1][0]), 3)
+        else:
+            merged.append((start, duration))
+    return merged

@@ -1,7 +1,10 @@
 """Dotted keys, by which sweeps, variants and options reach into a case's settings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
+
+from pydantic import BaseModel
 
 from hilbench.inputs.document import KeyPath
 from hilbench.scenario.settings import Settings
@@ -65,3 +68,15 @@ def origin_of(overrides: Sequence[Override], path: KeyPath) -> KeyPath:
         if path[: len(override.path)] == override.path:
             return (*override.origin, *path[len(override.path) :])
     return path
+
+
+def host_files(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Path]]:
+    """Each of the host's files in the settings, with the key that names it."""
+    if isinstance(value, Path):
+        yield path, value
+    elif isinstance(value, BaseModel | dict):
+        for name, item in dict(value).items():
+            yield from host_files(item, (*path, name))
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from host_files(item, path)

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from hilbench.inputs.schema import Count, HostPath, Listed, Lower, Schema, Shape, Word, lower_keys
 from hilbench.inputs.units import SECONDS
-from hilbench.model.options import Options
+from hilbench.scenario.scheduler import Options
 from hilbench.vocabulary import is_cpu
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from hilbench.experiments.common import label
 from hilbench.results.figures import FIGURES, LATENCY
 from hilbench.results.records import Answer, CaseResult, Chart, Series
-from hilbench.tuning.objective import Objective, batch_of
+from hilbench.tuning.objective import Objective
 from hilbench.tuning.search import SWEEP_CALLS, Candidate, Search
 from hilbench.tuning.trials import Trials
 
@@ -17,7 +17,7 @@ Point = tuple[float, float, Candidate]  # what it costs besides, and its loss
 _COSTS: dict[str, Callable[[CaseResult], float | None]] = {
     "energy (mJ)": Objective.named("energy").of,
     "largest output error": FIGURES["max_error"].of,
-    "time per call (ms)": lambda case: case.latency_ms.p50 or case.latency_ms.mean,
+    "time per call (ms)": lambda case: case.latency_ms.typical,
     "peak memory (MB)": FIGURES["memory"].of,
     "start-up (ms)": FIGURES["init"].of,
 }
@@ -91,7 +91,7 @@ def pareto_front(points: Sequence[Point]) -> list[Point]:
 def _trade_off(ranking: Sequence[Candidate], trials: Trials) -> tuple[str | None, list[Point]]:
     cases = [trials.first[candidate.index] for candidate in ranking]
     # The objective is not worth a chart against itself.
-    is_time = trials.objective.figure in LATENCY and len({batch_of(case) for case in cases}) == 1
+    is_time = trials.objective.figure in LATENCY and len({case.batch for case in cases}) == 1
     own = [trials.objective.of(case) for case in cases]
     for name, read in _COSTS.items():
         costs = [cost for case in cases if (cost := read(case)) is not None]
@@ -111,7 +111,7 @@ def _sentences(search: Search, trials: Trials, peak_share: float | None, cut_sho
 
     def named(candidate: Candidate) -> str:
         case, value = trials.latest[candidate.index], value_of(candidate)
-        per_item = " per item" if batch_of(case) > 1 and objective.figure.per_call else ""
+        per_item = " per item" if case.batch > 1 and objective.figure.per_call else ""
         return f"{label(case.params)} ({objective.figure.label} {objective.figure.with_unit(f'{value:.4g}')}{per_item})"
 
     if winner:

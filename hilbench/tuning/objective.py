@@ -31,7 +31,7 @@ class Objective:
         if needs_power(self.figure) and not case.pacing and timed_s < SHORTEST_ENERGY_S:
             return None
         value = self.figure.of(case)
-        return value / batch_of(case) if value and self.figure.per_call else value
+        return value / case.batch if value and self.figure.per_call else value
 
     def loss(self, value: float) -> float:
         """What the search minimises. Applied to a loss, it gives the figure back."""
@@ -40,10 +40,6 @@ class Objective:
 
 def needs_power(figure: Figure) -> bool:
     return figure.quantity in (ENERGY, POWER) and not figure.name.startswith(METRICS)
-
-
-def batch_of(case: CaseResult) -> int:
-    return int(case.settings.get("workload", {}).get("batch", 1))
 
 
 def missed(case: CaseResult, for_good: bool = False) -> list[str]:

@@ -9,10 +9,10 @@ from typing import Any
 from hilbench.analysis.energy import MIN_GAUGE_S
 from hilbench.analysis.stats import samples_needed
 from hilbench.errors import InputError
-from hilbench.measure.bench import Bench
 from hilbench.measure.case import CaseRun
 from hilbench.measure.plan import CasePlan
-from hilbench.measure.station import stops_the_device
+from hilbench.measure.session import DeviceSession
+from hilbench.measure.worklist import stops_the_device
 from hilbench.results.figures import PERCENTILES, figure_named
 from hilbench.results.folder import RunFolder, writing
 from hilbench.results.records import CaseResult
@@ -52,16 +52,16 @@ class Trials:
     first: dict[int, CaseResult] = field(default_factory=dict)
     latest: dict[int, CaseResult] = field(default_factory=dict)
 
-    def measure(self, bench: Bench, index: int, calls: int | None) -> Trial | Rejection:
-        plan = self._confirmation(bench, index) if calls is None else self._trial(bench, index, calls)
-        began_ns = bench.target.now_ns()
-        case = _measured(bench, plan)
+    def measure(self, session: DeviceSession, index: int, calls: int | None) -> Trial | Rejection:
+        plan = self._confirmation(session, index) if calls is None else self._trial(session, index, calls)
+        began_ns = session.target.now_ns()
+        case = _measured(session, plan)
         if case.status == "suspect" and _objections(case).keys() <= _PASSING:
-            case = _measured(bench, plan)
-        spent_s = (bench.target.now_ns() - began_ns) / 1e9 - case.conditions.get("cooled_s", 0.0)
+            case = _measured(session, plan)
+        spent_s = (session.target.now_ns() - began_ns) / 1e9 - case.conditions.get("cooled_s", 0.0)
         self.latest[index] = case
         if self.first.setdefault(index, case) is case:
-            bench.observer.case_finished(case)
+            session.observer.case_finished(case)
         if stops_the_device(case):
             raise DeviceStoppedError(case)
         if case.status != "valid":
@@ -93,7 +93,7 @@ class Trials:
             f"this program gives no {figure.label}" + ". Try --for mean" * (figure in PERCENTILES)
         )
 
-    def _trial(self, bench: Bench, index: int, calls: int) -> CasePlan:
+    def _trial(self, session: DeviceSession, index: int, calls: int) -> CasePlan:
         """Without what costs time and ranks nothing. Outputs are checked once for each setting."""
         plan = self.plans[index]
         settings, asked = plan.case.settings, plan.case.settings.measure.warmup
@@ -108,25 +108,29 @@ class Trials:
             replace(stream, workload=stream.workload.model_copy(update={"layers": False, **once}))
             for stream in plan.streams
         ]
-        counts = {"warmup": warmup, "rounds": 1, "until": None, **self._length(bench, index, calls)}
+        counts = {"warmup": warmup, "rounds": 1, "until": None, **self._length(session, index, calls)}
         conditions = settings.conditions.model_copy(update={"max_busy": None})
         return _changed(replace(plan, streams=streams), counts, conditions=conditions, trace=False)
 
-    def _confirmation(self, bench: Bench, index: int) -> CasePlan:
+    def _confirmation(self, session: DeviceSession, index: int) -> CasePlan:
         plan = self.plans[index]
         settings, measure = plan.case.settings, plan.case.settings.measure
-        counts = {} if measure.duration else self._length(bench, index, full_calls(settings, self.objective))
+        counts = (
+            {} if measure.duration else self._length(session, index, full_calls(settings, self.objective))
+        )
         if measure.warmup is None and not plan.streams[0].workload.samples:
             counts["warmup"] = max(SWEEP_WARMUP, self.warmup or 0)
         return _changed(plan, counts, rounds=measure.rounds)
 
-    def _length(self, bench: Bench, index: int, calls: int) -> dict[str, Any]:
+    def _length(self, session: DeviceSession, index: int, calls: int) -> dict[str, Any]:
         """Energy cannot be read from a few calls."""
         settings = self.plans[index].case.settings
         wanted = [self.objective.figure, *map(figure_named, settings.expect.bounds())]
         if settings.pipeline or not any(map(needs_power, wanted)):
             return {"iterations": max(calls, settings.measure.rounds), "duration": None}
-        has_rails = any(column_named(probe.name).kind is ColumnKind.RAIL for probe in bench.hardware.probes())
+        has_rails = any(
+            column_named(probe.name).kind is ColumnKind.RAIL for probe in session.hardware.probes()
+        )
         shortest_s = 2 * SHORTEST_ENERGY_S if has_rails else 1.1 * MIN_GAUGE_S
         call_ms = self.first[index].latency_ms.mean if index in self.first else None
         # A tenth more, so that the calls that were asked for fit.
@@ -145,16 +149,14 @@ def _objections(case: CaseResult) -> dict[str, str]:
     return {item.code: item.message for item in case.findings if item.severity == case.status}
 
 
-def _measured(bench: Bench, plan: CasePlan) -> CaseResult:
+def _measured(session: DeviceSession, plan: CasePlan) -> CaseResult:
     """Its files end up under `trials/`, in place of the setting's earlier ones."""
-    run = CaseRun(plan, plan.case.id)
-    while not run.finished:
-        run.measure_round(bench)
-    case = run.result(bench)
-    bench.folder.write_case(case)
-    aside = trial_folder(bench.folder, case.id)
+    run, case = CaseRun(session, plan, plan.case.id), None
+    while case is None:
+        case = run.measure_round()
+    aside = trial_folder(session.folder, case.id)
     with writing(aside):
         shutil.rmtree(aside, ignore_errors=True)
         aside.parent.mkdir(exist_ok=True)
-        bench.folder.case_folder(case.id).rename(aside)
+        session.folder.case_folder(case.id).rename(aside)
     return case

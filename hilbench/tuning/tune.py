@@ -4,12 +4,8 @@ import functools
 import shutil
 
 from hilbench.errors import InputError
-from hilbench.measure import filing
-from hilbench.measure.options import RunOptions
-from hilbench.measure.run import compute_for, planned
-from hilbench.measure.station import Station
-from hilbench.measure.worklist import Worklist
-from hilbench.model.compute import Compute
+from hilbench.measure.run import complete, open_folder, planned
+from hilbench.measure.session import DeviceSession, RunOptions
 from hilbench.results.folder import Run, RunFolder, load_run, write_atomically, writing
 from hilbench.results.records import CaseResult
 from hilbench.scenario.load import Scenario
@@ -26,34 +22,33 @@ def tune(scenario: Scenario, options: RunOptions, figure: str = "p50", warmup: i
     """Whatever is raised, the device has been put back and the folder says how far the search came."""
     objective = Objective.named(figure)
     _check(scenario, options)
-    with planned(scenario, options) as stations:
-        (station,) = stations
-        if station.error:
-            raise station.error
-        if len(station.plans) < 2:
+    with planned(scenario, options) as sessions:
+        (session,) = sessions
+        if session.error:
+            raise session.error
+        if len(session.plans) < 2:
             raise scenario.document.error(
                 ("sweep",), "there is only one case; tune needs a `sweep` or `variants` to choose from"
             )
-        station.check()
-        compute = compute_for(station, scenario, options)
-        station.lease()
-        folder, total = filing.open_folder(scenario, options, stations, _worklist(station), None)
+        session.check()
+        session.lease()
+        folder = open_folder(scenario, options, sessions, [])
         # Without a fingerprint, `run --resume` does not take it for a sweep that was cut short.
-        folder.write_manifest(folder.read_manifest().model_copy(update={"cases": [], "fingerprint": None}))
-        options.observer.run_started(folder.path, total, 0)
-        trials = Trials(station.plans, objective, warmup)
-        calls = full_calls(station.plans[0].case.settings, objective)
-        search = Search([plan.case.params for plan in station.plans], calls, scenario.header.seed)
+        folder.write_manifest(folder.read_manifest().model_copy(update={"fingerprint": None}))
+        options.observer.run_started(folder.path, len(session.plans), 0)
+        trials = Trials(session.plans, objective, warmup)
+        calls = full_calls(session.plans[0].case.settings, objective)
+        search = Search([plan.case.params for plan in session.plans], calls, scenario.header.seed)
         cut_short, stopper = True, None
         try:
-            with station.bench(folder) as bench:
-                search.run(functools.partial(trials.measure, bench))
+            with session.working(folder):
+                search.run(functools.partial(trials.measure, session))
             cut_short = False
         except DeviceStoppedError as error:
             stopper = error.case
         finally:
             kept = _shown_cases(search, trials, cut_short) + ([stopper] if stopper else [])
-            _file(folder, scenario, station, compute, kept)
+            _keep(folder, session, kept)
             _conclude(folder, scenario, search, trials, cut_short)
     return load_run(folder.path)
 
@@ -67,10 +62,6 @@ def _check(scenario: Scenario, options: RunOptions) -> None:
         RunFolder.check_unused(options.output)
 
 
-def _worklist(station: Station) -> Worklist:
-    return Worklist({station.address: station.address})
-
-
 def _shown_cases(search: Search, trials: Trials, cut_short: bool) -> list[CaseResult]:
     """The confirmed settings or, without any, one for each way in which the others fell short."""
     shown = [candidate for candidate in search.ranking() if candidate.confirmed]
@@ -80,14 +71,12 @@ def _shown_cases(search: Search, trials: Trials, cut_short: bool) -> list[CaseRe
     return [trials.latest[candidate.index] for candidate in shown]
 
 
-def _file(
-    folder: RunFolder, scenario: Scenario, station: Station, compute: Compute | None, cases: list[CaseResult]
-) -> None:
+def _keep(folder: RunFolder, session: DeviceSession, cases: list[CaseResult]) -> None:
     with writing(folder.path):
         for case in cases:
             shutil.copytree(trial_folder(folder, case.id), folder.case_folder(case.id), dirs_exist_ok=True)
     folder.write_manifest(folder.read_manifest().model_copy(update={"cases": [case.id for case in cases]}))
-    filing.complete(folder, scenario, [station], _worklist(station), {station.address: compute})
+    complete(folder, [session], cases)
 
 
 def _conclude(folder: RunFolder, scenario: Scenario, search: Search, trials: Trials, cut: bool) -> None:

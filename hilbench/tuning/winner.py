@@ -1,14 +1,13 @@
 """The winning setting as a scenario that runs from any folder."""
 
 import shlex
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import BaseModel
 
 from hilbench.addresses import EMULATED
+from hilbench.scenario.keys import host_files
 from hilbench.scenario.load import VARIANT, Case, Scenario
 
 
@@ -30,7 +29,8 @@ def winner_yaml(scenario: Scenario, case: Case, address: str) -> str:
     # These start in the scenario's folder.
     on_this_host = address == "local" and not any(s.workload.files for s in case.settings.running().values())
     commands = {"host", "chamber", *(["run"] if on_this_host else [])}
-    files = set(_files(case.settings))
+    files = {(key[-1], path) for key, path in host_files(case.settings)}
+    files.add(("sampler", Path(case.settings.measure.sampler or "")))
 
     def anchored(value: Any, keys: tuple[str, ...]) -> Any:
         if isinstance(value, dict):
@@ -49,15 +49,3 @@ def winner_yaml(scenario: Scenario, case: Case, address: str) -> str:
 
 def _located(profile: str, folder: Path) -> str:
     return str(folder / profile) if (folder / profile).is_file() else profile
-
-
-def _files(value: Any, key: str = "") -> Iterator[tuple[str, Path]]:
-    """Each of the host's files in the settings, with the key that names it."""
-    if isinstance(value, Path) or (key == "sampler" and value):
-        yield key, Path(value)
-    elif isinstance(value, BaseModel | dict):
-        for name, item in dict(value).items():
-            yield from _files(item, name)
-    elif isinstance(value, tuple):
-        for item in value:
-            yield from _files(item, key)

@@ -3,20 +3,18 @@
 import contextlib
 import re
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-import numpy as np
-
-from hilbench.analysis.placement import placement_check, placement_findings
-from hilbench.analysis.plausibility import latency_findings
-from hilbench.analysis.stats import sample_findings, summarize
+from hilbench.analysis.evidence import Evidence, StreamEvidence
+from hilbench.analysis.result import CaseIdentity, case_result, has_figures, round_result
 from hilbench.errors import InputError
 from hilbench.inputs.text import MIB, read_text
-from hilbench.results.findings import finding, status_of
+from hilbench.results.findings import finding
 from hilbench.results.folder import Run, RunFolder, load_run, new_manifest
-from hilbench.results.records import CaseResult, Checks, DeviceRecord, Finding, Latency
-from hilbench.workloads.base import Outcome
+from hilbench.results.records import CaseResult, DeviceRecord
+from hilbench.results.settings import CaseSettings
 from hilbench.workloads.logs import FORMATS, lines, recognise
 from hilbench.workloads.logs.reading import Reading
 
@@ -83,46 +81,20 @@ def _identities(readings: list[tuple[str, Reading]]) -> list[tuple[str, dict[str
 
 
 def _case(case_id: str, params: dict[str, Any], program: str, reading: Reading) -> CaseResult:
-    outcome = reading.outcome
-    latency = summarize(outcome.samples_ms) if outcome.samples_ms else outcome.reported or Latency()
-    findings = _findings(outcome, latency, is_benchmark=program != "omg")
-    return CaseResult(
+    name = " ".join(str(value) if key == "model" else f"{key}={value}" for key, value in params.items())
+    workload = {"runtime": program, "model": reading.model, **reading.settings}
+    identity = CaseIdentity(
         id=case_id,
-        name=" ".join(str(value) if key == "model" else f"{key}={value}" for key, value in params.items())
-        or program,
+        name=name or program,
         params=params,
         device=DeviceRecord(address="imported"),
-        status=status_of(findings),
-        findings=findings,
-        checks=Checks(placement=placement_check(outcome.placement)),
-        latency_ms=latency,
-        throughput_per_s=1000 / latency.mean if latency.mean else None,
-        startup_ms=outcome.startup,
-        placement=outcome.placement,
-        layers=list(outcome.layers),
-        peak_memory_mb=outcome.peak_memory_mb,
-        metrics=dict(outcome.metrics),
-        software=dict(outcome.software),
-        settings={"workload": {"runtime": program, "model": reading.model, **reading.settings}},
-        warmup=outcome.warmup,
+        settings=cast(CaseSettings, {"workload": workload}),
+        file_sha256={},
     )
-
-
-def _findings(outcome: Outcome, latency: Latency, is_benchmark: bool) -> list[Finding]:
-    findings = placement_findings(outcome.placement)
-    if outcome.failure:
-        return [finding("workload-failed", outcome.failure), *findings]
-    if latency.source is None and "tokens_per_s" not in outcome.metrics:
-        reason = outcome.unmeasured or "the log has no timings; it may be cut off"
-        return [
-            *findings,
-            finding(
-                "no-samples", f"Nothing was measured: {reason}.", severity=None if is_benchmark else "note"
-            ),
-        ]
-    return [
-        *findings,
-        *latency_findings(np.asarray(outcome.samples_ms), None, latency, has_model=True),
-        *sample_findings(latency),
-        finding("unverified", "A log does not show whether the clocks held or the device throttled."),
-    ]
+    unmeasured = reading.outcome.unmeasured or "the log has no timings; it may be cut off"
+    outcome = replace(reading.outcome, unmeasured=unmeasured)
+    evidence = Evidence([StreamEvidence(outcome, is_benchmark=program != "omg")])
+    if has_figures(outcome) and not outcome.failure:
+        unverified = "A log does not show whether the clocks held or the device throttled."
+        evidence.setup_findings.append(finding("unverified", unverified))
+    return case_result([round_result(identity, evidence)])

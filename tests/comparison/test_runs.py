@@ -3,14 +3,17 @@ from dataclasses import replace
 
 import pytest
 
+import hilbench
 from hilbench.comparison import compare_runs
 from hilbench.comparison.collection import with_cases
-from hilbench.comparison.gate import keep_with_candidate
+from hilbench.comparison.gate import Gate
 from hilbench.errors import InputError
 from hilbench.report.views.comparison import FORMATS
 from hilbench.results.findings import finding
+from hilbench.results.folder import load_run
 from hilbench.results.records import Latency, LockRecord
 from tests.report.synthetic import EMULATOR, PHONE, case, noisy, write_run
+from tests.rig.scenarios import model, write_scenario
 
 SLOW = noisy(12, seed=1)
 
@@ -127,10 +130,51 @@ def test_a_gate_leaves_the_cases_that_closed_it_in_the_run(tmp_path):
         cases = case(params={"lock.gpu": "min"}), case(times_ms, params={"lock.gpu": "max"})
         return write_run(tmp_path / build, *cases, devices=[{"address": "A1", "build": build}])
 
-    kept = keep_with_candidate(compare_runs(run("old", noisy()), run("new", noisy(12))))
+    kept = load_run(Gate(run("old", noisy())).judge(run("new", noisy(12))).candidate.path)
     [answer] = kept.manifest.answers
     assert answer.sentence == (
         "Against old: regression (1 no change; 1 worse). Look at gpu=max (P50 +20.0%). What differs: build."
     )
     answers = [with_cases([kept], [word])[0].manifest.answers for word in ("gpu=min", "gpu=max")]
     assert answers == [[], [answer]]
+
+
+def test_files_are_compared_by_their_content(tmp_path):
+    def run(checkout, name, content, stored=True):
+        (tmp_path / checkout).mkdir()
+        (tmp_path / checkout / name).write_text(content)
+        sections = {"workload": model(library=name), "measure": {"warmup": 1, "iterations": 12}}
+        run = hilbench.run(
+            write_scenario(tmp_path / checkout, **sections), "emu:reference", tmp_path / checkout / "run"
+        )
+        return run if stored else replace(run, cases=[run.cases[0].model_copy(update={"file_sha256": {}})])
+
+    def differing(other):
+        return [each.what for each in compare_runs(ours, other).cases[0].differences]
+
+    ours = run("ours", "lib.so", "one")
+    assert differing(run("moved", "lib.so", "one")) == differing(run("renamed", "lib2.so", "one")) == []
+    assert differing(run("rebuilt", "lib.so", "two")) == ["workload.library_sha256"]
+    # A run from before there were digests.
+    assert differing(run("old", "lib.so", "one", stored=False)) == []
+    assert differing(run("older", "lib2.so", "one", stored=False)) == ["workload.library"]
+
+
+def test_python_callers_can_gate_a_run(tmp_path):
+    def run(name, level, **options):
+        sections = {"workload": model(), "lock": {"gpu": level}, "measure": {"warmup": 1, "iterations": 40}}
+        return hilbench.run(write_scenario(tmp_path, **sections), "emu:reference", tmp_path / name, **options)
+
+    baseline = run("baseline", "max")
+    slower = run("slower", "min", baseline=baseline.path, min_effect_pct=5)
+    assert (slower.cases[0].rounds, hilbench.exit_code(slower.cases, slower.manifest.answers)) == (10, 1)
+    stored = json.loads((slower.path / "comparison.json").read_text())
+    assert (stored["verdict"], stored["min_effect_pct"]) == ("regression", 5)
+    with pytest.raises(InputError, match="--allow-emulated"):
+        run("refused", "max", baseline=write_run(tmp_path / "real", case()))
+    assert not (tmp_path / "refused").exists()
+
+
+def test_a_switch_that_the_baselines_release_lacked_differs_only_when_on(compare):
+    old, off, on = (case(settings={"workload": more}) for more in ({}, {"new": False}, {"new": True}))
+    assert [len(compare([old], [new]).cases[0].differences) for new in (off, on)] == [0, 1]

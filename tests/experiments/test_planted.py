@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import hilbench
+from hilbench.analysis.evidence import TimedStretch
 from hilbench.analysis.timings import Timings
 from hilbench.device.sensors import Sensor
 from hilbench.errors import ExitCode, InputError
-from hilbench.experiments import Seen, soak
+from hilbench.experiments import soak
 from hilbench.experiments.ramp import below
 from hilbench.experiments.soak import find_cliff
 from hilbench.results.findings import finding
@@ -94,7 +95,7 @@ def test_a_cliff_is_laid_at_throttling_only_if_that_came_with_it(throttled_s, wh
     telemetry = Telemetry(np.arange(60.0), {skin.column: np.full(60, 39.5)})
     throttled = finding("throttled", "", start_s=throttled_s, signals=["gpu lowered ceiling"])
     experiment = Experiment(type="soak")
-    facts, _ = soak.observe(experiment, Seen(timings, telemetry, [skin], [throttled]))
+    facts, _ = soak.observe(experiment, TimedStretch(timings, telemetry, [skin], [throttled]))
     case = CaseResult(id="a", name="a", device={"address": "a"}, status="valid", experiment=facts)
     (answer,) = soak.answers(experiment, [case])
     assert answer.sentence.startswith("The cliff came after 20 s, ")

@@ -3,8 +3,8 @@ import pytest
 from hilbench.errors import InputError
 from hilbench.inputs import shipped
 from hilbench.model.compute import dump_compute, load_compute
-from hilbench.model.options import Options
 from hilbench.model.predict import predict
+from hilbench.scenario.scheduler import Options
 
 CONV = "{op: conv, kernel: 5, channels: 256}"
 

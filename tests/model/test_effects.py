@@ -9,8 +9,8 @@ from hilbench.model.arbitration.setup import load_setups
 from hilbench.model.arbitration.simulation import simulate
 from hilbench.model.arbitration.summary import summarise
 from hilbench.model.compute import load_compute
-from hilbench.model.options import Options
 from hilbench.model.predict import predict
+from hilbench.scenario.scheduler import Options
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from hilbench.errors import InputError
 from hilbench.formats.graph.kinds import HEAVY, KINDS
 from hilbench.model.graphs import Graph, Layer
-from hilbench.model.options import Options
 from hilbench.model.policies.optimal import lower_bound_ms
 from hilbench.model.predict import POLICIES, pose, predict
 from hilbench.model.timeline import simulate
+from hilbench.scenario.scheduler import Options
 from hilbench.vocabulary import PRECISIONS
 
 seeded = settings(max_examples=40, derandomize=True, deadline=None, database=None)

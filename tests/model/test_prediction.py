@@ -9,9 +9,9 @@ from hilbench.analysis.fit_sources import read_run
 from hilbench.analysis.model_inputs import ModelInputs
 from hilbench.analysis.prediction import explain, with_prediction
 from hilbench.model.compute import Calibration
-from hilbench.model.options import Options
 from hilbench.model.predict import predict
 from hilbench.results.records import CaseResult, Latency, Layer
+from hilbench.scenario.scheduler import Options
 from tests.report.synthetic import case
 from tests.rig.scenarios import model, write_scenario
 

@@ -4,7 +4,7 @@ import io
 import pytest
 
 import hilbench
-from hilbench.analysis.expectations import judge
+from hilbench.analysis.expectations import weigh
 from hilbench.comparison import compare_runs
 from hilbench.comparison.history import history_of
 from hilbench.errors import InputError
@@ -34,12 +34,12 @@ from tests.rig.scenarios import model, write_scenario
     ],
 )
 def test_a_bound_on_a_runtimes_metric_has_its_unit_and_direction(name, bound, within, beyond):
-    expect = Expect.model_validate({"metrics": {name: bound}})
+    settings = {"expect": Expect.model_validate({"metrics": {name: bound}}).model_dump(exclude_none=True)}
     cases = (
-        CaseResult(id="a", name="a", device=PHONE, status="valid", metrics={name: v})
+        CaseResult(id="a", name="a", device=PHONE, status="valid", metrics={name: v}, settings=settings)
         for v in (within, beyond)
     )
-    assert [judge(expect, each)[0].verdict for each in cases] == ["met", "missed"]
+    assert [weigh(each).expectations[0].verdict for each in cases] == ["met", "missed"]
 
 
 def test_a_bound_in_the_wrong_unit_is_refused_on_its_line(tmp_path):

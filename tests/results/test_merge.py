@@ -2,7 +2,7 @@ import pytest
 
 from hilbench.errors import InputError
 from hilbench.report import render
-from hilbench.results.merge import merge_runs, missing_shards
+from hilbench.results.merge import merge_runs
 from hilbench.results.records import Answer
 from hilbench.results.samples import read_samples
 from tests.report.synthetic import PHONE, case, noisy, write_run
@@ -17,7 +17,7 @@ def test_shards_come_back_in_the_scenarios_order(tmp_path):
     merged = merge_runs([shard(tmp_path, index) for index in (3, 1, 2)], tmp_path / "all")
     assert [each.id for each in merged.cases] == [f"c{n}" for n in range(7)]
     assert [round(read_samples(merged, each).latency_ms.mean()) for each in merged.cases] == list(range(1, 8))
-    assert (merged.manifest.shard, merged.manifest.fingerprint, missing_shards(merged.manifest)) == (
+    assert (merged.manifest.shard, merged.manifest.fingerprint, merged.manifest.missing_shards) == (
         None,
         "same",
         [],
@@ -33,7 +33,7 @@ def test_a_missing_shard_is_named_in_reports(tmp_path, format_name):
 def test_a_late_shard_completes_an_earlier_merge(tmp_path):
     part = merge_runs([shard(tmp_path, 1), shard(tmp_path, 3)], tmp_path / "part")
     whole = merge_runs([part, shard(tmp_path, 2)], tmp_path / "all")
-    assert (len(whole.cases), missing_shards(whole.manifest)) == (7, [])
+    assert (len(whole.cases), whole.manifest.missing_shards) == (7, [])
     with pytest.raises(InputError, match="different scenarios"):
         merge_runs([part, shard(tmp_path / "other", 2, fingerprint="other")], tmp_path / "mixed")
 

@@ -8,7 +8,7 @@ import pytest
 import hilbench
 from hilbench.analysis.expectations import exit_code
 from hilbench.errors import InputError
-from hilbench.measure.options import RunOptions
+from hilbench.measure.session import RunOptions
 from hilbench.results.folder import load_run
 from hilbench.scenario.load import load_scenario
 from hilbench.tuning.tune import tune

@@ -6,7 +6,7 @@ from typing import Any
 
 from hilbench.formats.graph import Graph
 from hilbench.model.measured import TimedLayer
-from hilbench.model.options import Options
+from hilbench.scenario.scheduler import Options
 from hilbench.vocabulary import Unit
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from xml.etree import ElementTree as xml
 
 from hilbench.analysis.expectations import exit_code
-from hilbench.comparison.gaps import gaps
 from hilbench.errors import ExitCode
 from hilbench.report.digest import describe_expectation, is_emulated
 from hilbench.results.figures import figure_named, observed
@@ -36,7 +35,7 @@ def render(run: Run) -> str:
     for answer in run.manifest.answers:
         outcome = "failure" if answer.passed is False else "error" if answer.inconclusive else None
         tests.append(JunitTest(answer.experiment, name, outcome, answer.sentence, [answer.sentence]))
-    if missing := gaps(run):
+    if missing := run.gaps:
         tests.append(JunitTest("every case finished", name, "error", " ".join(missing)))
     elif all(case.status == "skipped" for case in run.cases):
         tests.append(JunitTest("something was measured", name, "error", "No case was measured."))

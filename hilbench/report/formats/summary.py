@@ -3,7 +3,6 @@
 import json
 
 from hilbench.results.folder import Run
-from hilbench.results.merge import missing_shards
 
 
 def render(run: Run) -> str:
@@ -13,7 +12,7 @@ def render(run: Run) -> str:
         "name": manifest.name,
         "folder": str(run.path.resolve()),
         "unfinished": run.unfinished,
-        "missing_shards": missing_shards(manifest),
+        "missing_shards": manifest.missing_shards,
         "answers": [json.loads(answer.model_dump_json()) for answer in manifest.answers],
         "cases": [json.loads(case.model_dump_json()) for case in run.cases],
     }

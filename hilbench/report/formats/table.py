@@ -146,9 +146,7 @@ def _layers(cases: Sequence[CaseResult], labels: Sequence[str]) -> Iterator[Rend
     known = [pair for pair in zip(cases, labels, strict=True) if pair[0].layers or pair[0].prediction]
     note = ""
     if len(known) > (FEW_CASES if any(case.layers for case in cases) else 1):
-        known = [
-            max(known, key=lambda pair: (bool(pair[0].layers), (pair[0].prediction or {}).get("ratio") or 0))
-        ]
+        known = [max(known, key=lambda pair: (bool(pair[0].layers), FIGURES["model_ratio"].of(pair[0]) or 0))]
         note = " (`report --case` shows another's)"
     for case, label in known:
         headings, rows = layer_table(case)

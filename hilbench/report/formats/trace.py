@@ -14,7 +14,7 @@ from hilbench.results.folder import Run
 from hilbench.results.labels import case_label, device_label, one_line
 from hilbench.results.records import CaseResult
 from hilbench.results.samples import Integers, Samples, read_samples
-from hilbench.results.telemetry import Telemetry, Values, column_named
+from hilbench.results.telemetry import Telemetry, Values, column_named, merged_spans
 
 try:
     from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
@@ -129,10 +129,12 @@ def _add_round(writer: _Writer, case: CaseResult, each: Round) -> None:
         name = case.streams[stream].name if 0 <= stream < len(case.streams) else "inferences"
         _add_calls(writer, (*home, name), each.samples.where(each.samples.stream == stream), start_ns)
     for code in dict.fromkeys(span.code for span in each.spans):
-        for start_s, end_s in _joined(
-            [(s.start_s, s.start_s + s.duration_s) for s in each.spans if s.code == code]
+        # Slices on one track must not overlap, and each clock has spans of its own.
+        for start_s, length_s in merged_spans(
+            (s.start_s, s.duration_s) for s in each.spans if s.code == code
         ):
-            writer.slice(writer.track(*home, code), round(start_s * 1e9), round(end_s * 1e9), code)
+            begin_ns = round(start_s * 1e9)
+            writer.slice(writer.track(*home, code), begin_ns, begin_ns + round(length_s * 1e9), code)
     _add_telemetry(writer, device, each.telemetry)
 
 
@@ -158,14 +160,3 @@ def _add_telemetry(writer: _Writer, device: str, telemetry: Telemetry) -> None:
         group = {"Hz": "clocks", "°C": "temperatures"}.get(unit, "other readings")
         track = writer.track(device, group, name, counter={"unit_name": unit})
         writer.counts(track, times_ns[changed], column[changed])
-
-
-def _joined(spans: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
-    """Slices on one track must not overlap, and each clock has spans of its own."""
-    joined: list[tuple[float, float]] = []
-    for start, end in sorted(spans):
-        if joined and start <= joined[-1][1]:
-            start, earlier_end = joined.pop()
-            end = max(end, earlier_end)
-        joined.append((start, end))
-    return joined

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from rich import box
 from rich.console import RenderableType
-from rich.table import Column, Table
+from rich.table import Table
 from rich.text import Text
 
 from hilbench.formats.graph import Graph
@@ -20,7 +19,8 @@ from hilbench.model.compute import Compute
 from hilbench.model.fitting.fit import Check, Fit
 from hilbench.model.plan import Plan
 from hilbench.report.formats.spreadsheet import inert
-from hilbench.results.labels import counted, printable
+from hilbench.report.terminal import grid, line
+from hilbench.results.labels import counted
 
 POOR_FIT_PERCENT = 25
 EVENTS_FORMAT = 1
@@ -214,21 +214,18 @@ def _name(layer: str) -> str:
 
 
 def _lines(*lines: str) -> list[Text]:
-    return [Text(printable(line)) for line in lines]
+    return list(map(line, lines))
 
 
 def _table(headings: str, rows: Iterable[Sequence[object]]) -> Table:
     """`<` aligns a column left. Only the first column, a name, may wrap."""
-    columns = [
-        Column(
-            heading.lstrip("<"),
-            justify="left" if "<" in heading else "right",
-            no_wrap=index > 0 and heading != "<layers",
-            overflow="fold",
+    table = grid(*(heading.lstrip("<") for heading in headings.split("|")))
+    table.show_edge = False
+    for column, heading in zip(table.columns, headings.split("|"), strict=True):
+        column.justify, column.no_wrap = (
+            "left" if "<" in heading else "right",
+            column.no_wrap and heading != "<layers",
         )
-        for index, heading in enumerate(headings.split("|"))
-    ]
-    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
+        table.add_row(*map(line, row))
     return table

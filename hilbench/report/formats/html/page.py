@@ -55,7 +55,7 @@ def render(run: Run) -> str:
             latency, per_s = own.latency_ms, own.throughput_per_s
             name, times_ms = with_stream(label, stream), samples.measured(index).latency_ms
             rows.append(PercentileRow(at, name, case, latency, per_s, _spark(times_ms)))
-            if at in compared and (latency.p50 or latency.mean):
+            if at in compared and latency.typical:
                 side_by_side.append(
                     distributions.Distribution(name, case.status == "suspect", latency, times_ms)
                 )

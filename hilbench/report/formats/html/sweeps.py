@@ -79,7 +79,7 @@ def _points(cases: Sequence[CaseResult]) -> list[_Point]:
         _Point(case, _keys(case, stream), time_ms, own.latency_ms.p99)
         for case in cases
         for stream, own in by_stream(case)
-        if (time_ms := own.latency_ms.p50 or own.latency_ms.mean)
+        if (time_ms := own.latency_ms.typical)
     ]
     if len({str(point.keys) for point in points}) < len(points):
         points = [replace(point, keys=point.keys | {"scenario": point.case.name}) for point in points]

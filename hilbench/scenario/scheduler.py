@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from hilbench.inputs.schema import Celsius, Count, Lower, Percent, Schema, Seconds
-from hilbench.model.compute import AnyCase, Kinds
+from hilbench.formats.graph.kinds import Kind
+from hilbench.inputs.schema import Celsius, Count, Listed, Lower, Percent, Schema, Seconds, lower_keys
 from hilbench.vocabulary import Unit
 
 
@@ -22,11 +22,11 @@ class Options(Schema):
     # For every policy.
     fuse_operators: bool | None = None
     workgroup: Annotated[int | Literal["tuned"], BeforeValidator(_workgroup)] | None = None
-    queue: Annotated[dict[Unit, Seconds], AnyCase] = Field(default_factory=dict)
+    queue: Annotated[dict[Unit, Seconds], BeforeValidator(lower_keys)] = Field(default_factory=dict)
     # For `fusion` and `npu-priority`.
     hot_skin: Celsius = 42.0
     # For `fusion`.
     min_segment: Annotated[Count, Field(ge=1, le=256)] = 1
     pinned: dict[str, Annotated[Unit, Lower]] = Field(default_factory=dict)
-    fusable: Kinds | None = None
+    fusable: Annotated[tuple[Annotated[Kind, Lower], ...], Listed] | None = None
     gpu_cap: Annotated[Percent, Field(ge=0, le=100)] = 100.0

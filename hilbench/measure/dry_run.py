@@ -8,15 +8,14 @@ from typing import Any
 from hilbench.device.target import Target
 from hilbench.libraries import downloads
 from hilbench.measure.hooks import describe_hooks
-from hilbench.measure.options import RunOptions
 from hilbench.measure.plan import CasePlan
 from hilbench.measure.run import planned, raise_errors
-from hilbench.measure.station import Station
+from hilbench.measure.session import DeviceSession, RunOptions
 from hilbench.scenario.load import Scenario
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class DryRun:
     """What a run would do on one device, and what stands in the way."""
 
     address: str
@@ -27,20 +26,20 @@ class Rehearsal:
     downloads: list[dict[str, Any]]  # those that the cache lacks
 
 
-def dry_run(scenario: Scenario, options: RunOptions) -> list[Rehearsal]:
-    with planned(scenario, options, may_restart_adbd=False) as stations:
-        raise_errors(stations)
-        return [_rehearsal(station) for station in stations]
+def dry_run(scenario: Scenario, options: RunOptions) -> list[DryRun]:
+    with planned(scenario, options, may_restart_adbd=False) as sessions:
+        raise_errors(sessions)
+        return [_dry_run(session) for session in sessions]
 
 
-def _rehearsal(station: Station) -> Rehearsal:
-    plans = station.plans
+def _dry_run(session: DeviceSession) -> DryRun:
+    plans = session.plans
     cases = [
         {
             "id": plan.case.id,
             "params": dict(plan.case.params),
             "locks": [lock.model_dump() for lock in plan.locks.locks],
-            "writes": plan.writes(station.hardware),
+            "writes": plan.writes(session.hardware),
             "hooks": list(describe_hooks(plan.case.settings.hooks, plan.case.settings.conditions)),
             "notes": [
                 *plan.locks.moved,
@@ -49,10 +48,10 @@ def _rehearsal(station: Station) -> Rehearsal:
         }
         for plan in plans
     ]
-    missing = list(dict.fromkeys(item for plan in plans for item in _lacking(plan, station.target)))
+    missing = list(dict.fromkeys(item for plan in plans for item in _lacking(plan, session.target)))
     obstacles = list(dict.fromkeys(item for plan in plans for item in plan.obstacles))
-    return Rehearsal(
-        station.address, station.target.emulated, cases, missing, obstacles, list(_downloads(plans))
+    return DryRun(
+        session.address, session.target.emulated, cases, missing, obstacles, list(_downloads(plans))
     )
 
 

@@ -1,15 +1,15 @@
-"""Telemetry during a case: the sampler's ticks, and slower looks through Android's services."""
+"""Telemetry during a case, or by itself: the sampler's ticks, and slower looks through Android's services."""
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from hilbench.device.hardware import Hardware
 from hilbench.device.target import Stream, Target, read
 from hilbench.device.vitals import read_vitals
-from hilbench.measure.spool import Spool
 from hilbench.protocol import Tick
-from hilbench.results.folder import Table
+from hilbench.results.folder import GrowingCsv
+from hilbench.results.spool import Spool
 from hilbench.results.telemetry import ColumnKind, Telemetry
 
 THERMAL_STATUS = ColumnKind.THERMAL_STATUS.column()
@@ -28,7 +28,7 @@ def telemetry_columns(target: Target, hardware: Hardware) -> list[str]:
 
 class Monitor:
     def __init__(
-        self, target: Target, hardware: Hardware, table: Table | None, label: tuple[int, int] = (1, 1)
+        self, target: Target, hardware: Hardware, table: GrowingCsv | None, label: tuple[int, int] = (1, 1)
     ) -> None:
         """`label` is the round and the attempt. Without a table, only the latest values are kept."""
         self.stream: Stream | None = None
@@ -104,3 +104,15 @@ class Monitor:
         if self._table:
             self._rows.add([time_ns / 1e9, *[math.nan if value is None else value for value in row]])
             self._table.add([(*self._label, time_ns, *row)])
+
+
+def readings(
+    target: Target, hardware: Hardware, interval_s: float
+) -> Iterator[tuple[float, dict[str, float]]]:
+    """The device's boot time in seconds, and the columns that could be read. It needs no lease."""
+    monitor = Monitor(target, hardware, table=None)
+    while True:
+        monitor.latest.clear()
+        monitor.look()
+        yield monitor.now_ns / 1e9, dict(monitor.latest)
+        target.sleep(interval_s)

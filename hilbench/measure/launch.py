@@ -5,15 +5,14 @@ import re
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from hilbench.device.site import Launch
 from hilbench.device.target import Stream, Target
 from hilbench.errors import HilbenchError, LinkError
 from hilbench.inputs.text import MIB
-from hilbench.measure.monitor import Monitor
-from hilbench.measure.settling import Settling
-from hilbench.measure.tally import Tally
+from hilbench.measure.stopping import Settling, Tally
+from hilbench.measure.telemetry import Monitor
 from hilbench.protocol import Event, Exit, Info, Output, Sample, Tick
 from hilbench.scenario.settings import Settings
 from hilbench.workloads.base import Transcript
@@ -37,7 +36,11 @@ _SHELL_ON_A_SIGNAL = re.compile(
     r"(Segmentation fault|Memory fault|Abort(ed)?|Killed|Illegal instruction|Bus error)( \(core dumped\))?\s*"
 )
 
-Kept = list[tuple[int, str, Sample]]  # the launch's place among those started together, the phase, the sample
+
+class CountedSample(NamedTuple):
+    stream: int  # the launch's place among those started together
+    phase: str
+    sample: Sample
 
 
 class BatteryTooHotError(HilbenchError):
@@ -45,7 +48,7 @@ class BatteryTooHotError(HilbenchError):
 
 
 @dataclass(eq=False)
-class Execution:
+class LaunchState:
     """A launch, and what it leaves behind. `stopped` says why hilbench ended it, if it did."""
 
     launch: Launch
@@ -54,7 +57,7 @@ class Execution:
     tally: Tally | None = None
     began_ns: int = 0
     ended_ns: int = 0
-    heard_ns: int = 0
+    last_result_ns: int = 0
     status: int | None = None
     stopped: str | None = None
     memory_looks_mb: list[float] = field(default_factory=list)
@@ -106,58 +109,60 @@ class Execution:
 
 
 @dataclass(frozen=True)
-class Executor:
+class Launcher:
     target: Target
     settings: Settings
     monitor: Monitor
-    on_progress: Callable[[Kept], None]
+    on_progress: Callable[[list[CountedSample]], None]
 
-    def execute(self, executions: Sequence[Execution]) -> None:
+    def run(self, launches: Sequence[LaunchState]) -> None:
         """Run them together. The first decides when all have done enough, and a failure ends them all."""
         with contextlib.ExitStack() as stack:
             streams = {}
-            for execution in executions:
-                stream = self.target.start(execution.launch, execution.calls)
+            for state in launches:
+                stream = self.target.start(state.launch, state.calls)
                 stack.callback(stream.kill)
-                execution.prepare(stream)
-                streams[stream] = execution
+                state.prepare(stream)
+                streams[stream] = state
             began_ns = self.target.now_ns()
-            for stream, execution in streams.items():
-                execution.began_ns = execution.heard_ns = began_ns
+            for stream, state in streams.items():
+                state.began_ns = state.last_result_ns = began_ns
                 stream.go()
             self._follow(streams)
         ended_ns = self.target.now_ns()
-        for execution in executions:
-            execution.ended_ns = ended_ns
+        for state in launches:
+            state.ended_ns = ended_ns
 
-    def _follow(self, streams: dict[Stream, Execution]) -> None:
-        executions = list(streams.values())
-        lead, settling, finishing = executions[0], Settling(), False
+    def _follow(self, streams: dict[Stream, LaunchState]) -> None:
+        launches = list(streams.values())
+        lead, settling, finishing = launches[0], Settling(), False
         until_settled = self.settings.measure.until == "settled"
         memory_due_ns = lead.began_ns + _FIRST_MEMORY_LOOK_NS
-        while _go_on(executions):
+        while _still_running(launches):
             events = self.target.events(_WAIT_S)
-            self.on_progress(self._take(events, streams))
-            now_ns = max(self.monitor.now_ns, lead.heard_ns) if events else self.target.now_ns()
+            self.on_progress(self._dispatch(events, streams))
+            now_ns = max(self.monitor.now_ns, lead.last_result_ns) if events else self.target.now_ns()
             if lead.tally and until_settled and settling.has_settled(now_ns, self.monitor.latest):
                 lead.tally.stop()
             if not finishing and lead.has_done_enough:
                 finishing = True
                 for stream in streams:
                     stream.finish()
-            self._mind_the_time(now_ns, executions, finishing)
+            self._check_timeouts(now_ns, launches, finishing)
             if now_ns >= memory_due_ns:
                 # A high-water mark needs few looks, and each costs the device a little.
                 memory_due_ns = now_ns + min(now_ns - lead.began_ns, _LONGEST_MEMORY_GAP_NS)
-                _look_at_memory(streams)
-            self._mind_the_battery()
+                _sample_memory(streams)
+            self._check_battery()
 
-    def _take(self, events: Sequence[tuple[Stream, Event]], streams: dict[Stream, Execution]) -> Kept:
-        kept: Kept = []
+    def _dispatch(
+        self, events: Sequence[tuple[Stream, Event]], streams: dict[Stream, LaunchState]
+    ) -> list[CountedSample]:
+        counted: list[CountedSample] = []
         places = {stream: place for place, stream in enumerate(streams)}
-        tallies = [e.tally for e in streams.values() if e.tally and e.gives_samples and not e.launch.relay]
+        tallies = [s.tally for s in streams.values() if s.tally and s.gives_samples and not s.launch.relay]
         for source, event in events:
-            execution = streams.get(source)
+            state = streams.get(source)
             if source is self.monitor.stream:
                 if isinstance(event, Tick):
                     self.monitor.add(event)
@@ -165,47 +170,45 @@ class Executor:
                     self.monitor.sampler = event.value
                 elif isinstance(event, Exit):
                     raise LinkError(f"{self.target.address}: the sampler ended with status {event.status}")
-            elif execution is None or execution.status is not None:
+            elif state is None or state.status is not None:
                 continue
             elif not isinstance(event, Sample):
-                execution.note(event)
+                state.note(event)
             else:
-                execution.heard_ns = (event.start_ns or 0) + event.duration_ns
+                state.last_result_ns = (event.start_ns or 0) + event.duration_ns
                 # Streams that run together count only while all of them are under way.
                 together = len(tallies) > 1
                 if together and tallies[0].done:
                     continue
                 all_warm = not together or all(tally.warm for tally in tallies)
-                if execution.tally and (phase := execution.tally.add(event, all_warm)):
-                    kept.append((places[source], phase, event))
-        return kept
+                if state.tally and (phase := state.tally.add(event, all_warm)):
+                    counted.append(CountedSample(places[source], phase, event))
+        return counted
 
-    def _mind_the_time(self, now_ns: int, executions: Sequence[Execution], finishing: bool) -> None:
+    def _check_timeouts(self, now_ns: int, launches: Sequence[LaunchState], finishing: bool) -> None:
         measure = self.settings.measure
-        for execution in executions:
-            allowed_s = measure.timeout + (0 if execution.gives_samples else measure.duration or 0)
-            if execution is not executions[0] and not execution.gives_samples and not finishing:
-                execution.heard_ns = now_ns  # it says nothing until the end
-            if execution.status is None and now_ns - execution.heard_ns > allowed_s * 1e9:
-                execution.stopped = (
-                    f"the program gave no result within `measure.timeout` ({measure.timeout:g} s)"
-                )
+        for state in launches:
+            allowed_s = measure.timeout + (0 if state.gives_samples else measure.duration or 0)
+            if state is not launches[0] and not state.gives_samples and not finishing:
+                state.last_result_ns = now_ns  # it says nothing until the end
+            if state.status is None and now_ns - state.last_result_ns > allowed_s * 1e9:
+                state.stopped = f"the program gave no result within `measure.timeout` ({measure.timeout:g} s)"
 
-    def _mind_the_battery(self) -> None:
+    def _check_battery(self) -> None:
         self.monitor.keep_up()
         limit_c, battery_c = self.settings.conditions.abort_battery, self.monitor.hottest("battery")
         if limit_c is not None and battery_c is not None and battery_c >= limit_c:
             raise BatteryTooHotError(f"The battery reached {battery_c:.1f} C; the limit is {limit_c:g} C.")
 
 
-def _go_on(executions: Sequence[Execution]) -> bool:
-    has_failed = any(execution.stopped or execution.status for execution in executions)
-    return not has_failed and any(execution.status is None for execution in executions)
+def _still_running(launches: Sequence[LaunchState]) -> bool:
+    has_failed = any(state.stopped or state.status for state in launches)
+    return not has_failed and any(state.status is None for state in launches)
 
 
-def _look_at_memory(streams: dict[Stream, Execution]) -> None:
+def _sample_memory(streams: dict[Stream, LaunchState]) -> None:
     """A runner reports its own."""
-    for stream, execution in streams.items():
-        is_watched = not execution.launch.streams and execution.status is None
+    for stream, state in streams.items():
+        is_watched = not state.launch.streams and state.status is None
         if is_watched and (peak_mb := stream.peak_memory_mb()):
-            execution.memory_looks_mb.append(peak_mb)
+            state.memory_looks_mb.append(peak_mb)

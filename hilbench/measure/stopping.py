@@ -1,14 +1,20 @@
-"""A stream's samples as they arrive: where the warm-up ends, and when there are enough."""
+"""When to stop: where a stream's warm-up ends, when it has samples enough, and when the temperature has settled."""
 
 from collections import deque
+from collections.abc import Mapping
+from statistics import fmean
 
 from hilbench.analysis.stats import is_steady
 from hilbench.analysis.timings import Timings
-from hilbench.measure.spool import Spool
 from hilbench.protocol import Sample
+from hilbench.results.spool import Spool
+from hilbench.results.telemetry import ColumnKind
 
 MIN_WARMUP_NS = 250_000_000  # governors need about this long to ramp up
 WARMUP_SHARE_OF_LIMIT = 0.25
+
+WINDOW_S = 30
+SETTLED_C = 0.1
 
 
 class Tally:
@@ -71,3 +77,22 @@ class Tally:
         steady = is_steady(list(self._recent_ns))
         self.unsteady = out_of_time and not steady and self.warmup >= 10
         return steady or out_of_time
+
+
+class Settling:
+    """Compares the means of the last two windows, on the skin, or else on the hottest sensor."""
+
+    def __init__(self) -> None:
+        self._readings: deque[tuple[int, float]] = deque()
+
+    def has_settled(self, now_ns: int, latest: Mapping[str, float]) -> bool:
+        temps = ColumnKind.TEMPERATURE.among(latest)
+        if not temps or (self._readings and now_ns - self._readings[-1][0] < 10**9):
+            return False
+        skin = [value for sensor, value in temps.items() if sensor.part == "skin"]
+        self._readings.append((now_ns, max(skin or temps.values())))
+        if now_ns - self._readings[0][0] < 2 * WINDOW_S * 10**9:
+            return False
+        values = [value for _, value in self._readings]
+        self._readings.popleft()
+        return abs(fmean(values[: len(values) // 2]) - fmean(values[len(values) // 2 :])) < SETTLED_C
