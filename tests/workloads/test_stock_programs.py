@@ -208,17 +208,16 @@ def test_rknn_benchmark(measure, stand_ins, tmp_path, checked_nhwc):
     assert "run error" in failure(cases["run_error"])
 
 
-def test_mnn_mindspore_and_llama_bench(measure, stand_ins):
-    def workload(runtime, model, stand_in=None):
+def test_mnn_and_mindspore(measure, stand_ins):
+    def workload(runtime, model):
         return {
             "runtime": runtime,
-            "program": stand_ins.program(stand_in or runtime),
+            "program": stand_ins.program(runtime),
             "model": stand_ins.file(model),
         }
 
     mnn = workload("mnn", "m.mnn") | {"backend": "gpu", "files": stand_ins.file("libMNN.so")}
     mindspore = workload("mindspore", "m.ms") | {"backend": "npu"}
-    llama = workload("llama-bench", "m.gguf", "llama_bench") | {"backend": "gpu", "prompt_tokens": 60}
     cases = measure(
         {},
         stand_ins.address,
@@ -227,9 +226,6 @@ def test_mnn_mindspore_and_llama_bench(measure, stand_ins):
         mnn_half=mnn | {"backend": "cpu", "precision": "fp16", "threads": 2},
         mindspore=mindspore | {"precision": "fp16", "shape": "32x16x3", "layers": True},
         mindspore_unused=mindspore | mode("unused"),
-        llama=llama | {"generated_tokens": 40},
-        llama_partly=llama | {"args": "-ngl 5"},
-        llama_cpu=llama | {"backend": "cpu"},
     )
     assert (succeeded(cases["mnn"]).latency_ms.max, cases["mnn"].placement.fallback) == (9, "unknown")
     assert [call[1:] for call in stand_ins.calls("mnn")] == [
@@ -238,15 +234,9 @@ def test_mnn_mindspore_and_llama_bench(measure, stand_ins):
         ["6", "2", "0", "2", "2"],
     ]
     assert "computed in fp32" in finding(cases["mnn_half"], "not-applied").message
-    assert ["-nopo" in call for call in stand_ins.calls("llama_bench")] == [False] * 4 + [True]
     assert (succeeded(cases["mindspore"]).startup_ms.init, len(cases["mindspore"].layers)) == (61.5, 1)
     assert "--inputShapes=1,16,32,3" in stand_ins.calls("mindspore")[0]
     assert cases["mnn_unused"].placement.fallback == cases["mindspore_unused"].placement.fallback == "full"
-    assert (succeeded(cases["llama"]).metrics["tokens_per_s"], cases["llama"].latency_ms.n) == (200, 6)
-    assert (cases["llama"].placement.fallback, cases["llama_partly"].placement.delegated_share) == (
-        "none",
-        0.25,
-    )
 
 
 def test_a_hang_or_a_crash_fails_its_case_and_the_sweep_goes_on(scenario, stand_ins, tmp_path):

@@ -7,13 +7,16 @@ from typing import ClassVar
 
 from hilbench.device.site import Site
 from hilbench.scenario.workload import Workload
+from hilbench.workloads import search_paths
 from hilbench.workloads.base import Outcome
-from hilbench.workloads.llama import log
+from hilbench.workloads.llama import devices, log
 from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram, after_warmup, last_of
 
 DEFAULT_GENERATED_TOKENS = 128
 ALL_LAYERS = 999
 _OWN_FLAGS = {"-r", "--repetitions", "-o", "--output"}
+_LAYER_FLAGS = {"-ngl", "--n-gpu-layers"}
+_DEVICE_FLAGS = {"-dev", "--device"}
 
 
 class LlamaBench(StockProgram):
@@ -28,7 +31,10 @@ class LlamaBench(StockProgram):
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         yield from super().problems(workload)
         if workload.backend == "npu" and not workload.accelerator:
-            yield "backend", "name the NPU as `accelerator`; `llama-bench --list-devices` shows the names"
+            yield (
+                "backend",
+                "name the NPU as `accelerator`, such as HTP0; `llama-bench --list-devices` shows the names",
+            )
         if workload.accelerator and not _is_offloaded(workload):
             yield "accelerator", "this needs `backend: gpu` or `npu`"
         if workload.model and "," in workload.model.name:
@@ -41,9 +47,9 @@ class LlamaBench(StockProgram):
         test = ["-p", str(prompt), "-n", str(generated)]
         if prompt and generated:
             test = ["-p", "0", "-n", "0", "-pg", f"{prompt},{generated}"]
-        options = {"-t": workload.threads, "-dev": workload.accelerator}
+        options = {"-t": workload.threads, "-dev": workload.accelerator or self._device(workload, placed)}
         # Each flag that is given twice adds a test.
-        if not {"-ngl", "--n-gpu-layers"} & set(workload.args):
+        if not _LAYER_FLAGS & set(workload.args):
             options["-ngl"] = ALL_LAYERS if _is_offloaded(workload) else "0"
         # With no layer on it, a GPU still gets a prompt's large matrix products.
         if prompt and not _is_offloaded(workload) and not {"-nopo", "--no-op-offload"} & set(workload.args):
@@ -66,6 +72,15 @@ class LlamaBench(StockProgram):
 
     def is_located_apart(self, workload: Workload) -> bool:
         return _is_offloaded(workload)
+
+    def _device(self, workload: Workload, placed: Placed) -> str | None:
+        """Left to itself, a build with several backends spreads the layers over the GPU and the NPU."""
+        own_flags = _DEVICE_FLAGS if _is_offloaded(workload) else _DEVICE_FLAGS | _LAYER_FLAGS
+        if own_flags & set(workload.args):
+            return None
+        environment = search_paths.environment(workload, placed.tools)
+        listed = devices.listed(self.program_path(workload, placed), environment, placed.site)
+        return None if listed is None else devices.chosen(listed, workload.backend)
 
 
 def _is_offloaded(workload: Workload) -> bool:

@@ -7,20 +7,16 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from hilbench.results.records import Placement
-from hilbench.vocabulary import is_cpu
-from hilbench.workloads import placing
 from hilbench.workloads.base import Outcome
+from hilbench.workloads.llama import placement
 from hilbench.workloads.logs import tables
-from hilbench.workloads.logs.lines import COUNT, NUMBER, base_name, first, lines_with
+from hilbench.workloads.logs.lines import NUMBER, base_name, first
 from hilbench.workloads.logs.reading import Reading, failure_in, own_figures, stated
 
 _FAILURES = (
     r"error: failed to (load model|create context|run (prompt|gen))"
     r"|error: invalid (device|parameter for argument):"
 )
-_OFFLOADED = re.compile(rf"offloaded ({COUNT})/({COUNT}) layers to GPU")
-_NO_DEVICE = r"ggml_\w+: (No devices found|.*failed to initialize|.*could not find any)"
 _MARKDOWN_NAMES = {
     "model": "model_filename",
     "threads": "n_threads",
@@ -91,7 +87,8 @@ def _reading(test: _Test, swept: set[str], text: str) -> Reading:
         )
         if timed
         else None,
-        placement=_placement(test, text),
+        placement=placement.read(_request(test), text),
+        threads=test.n_threads,
         metrics=stated(tokens_per_s=test.avg_ts, tokens_per_s_stdev=test.stddev_ts),
         software=stated(llama_cpp=test.build_commit),
     )
@@ -100,22 +97,15 @@ def _reading(test: _Test, swept: set[str], text: str) -> Reading:
     return Reading(base_name(test.model_filename), outcome, settings | others)
 
 
-def _placement(test: _Test, text: str) -> Placement:
-    """`backends` names what was built in and `n_gpu_layers` is the request: neither proves an offload."""
-    built_in = [name for name in (test.backends or "").split(",") if name and not is_cpu(name)]
-    if test.n_gpu_layers == 0 or (test.backends and not built_in):
-        return Placement(fallback="none")
-    delegate = next(iter(built_in), None)
-    if test.gpu_info == "" or first(_NO_DEVICE, text):
-        return placing.fell_back(delegate, *lines_with(_NO_DEVICE, text) or ["llama-bench lists no GPU"])
-    offloads = set(_OFFLOADED.findall(text))
-    accelerators = [test.gpu_info] if test.gpu_info else []
-    if len(offloads) != 1:
-        return Placement(delegate=delegate, accelerators=accelerators)
-    on_gpu, total = map(int, offloads.pop())
-    layers = {delegate or "GPU": on_gpu, "CPU": total - on_gpu}
-    evidence = lines_with(_OFFLOADED.pattern, text)
-    return placing.counted(delegate or "GPU", layers, accelerators=accelerators, evidence=evidence)
+def _request(test: _Test) -> placement.Request:
+    others = test.model_extra or {}
+    devices = str(others.get("devices") or others.get("dev") or "").split("/")
+    return placement.Request(
+        backends=list(filter(None, (test.backends or "").split(","))),
+        devices=[name for name in devices if name not in ("", "auto")],
+        gpu_layers=test.n_gpu_layers,
+        gpu_info=test.gpu_info,
+    )
 
 
 def _json_objects(text: str) -> list[str]:

@@ -113,9 +113,11 @@ class StockProgram(Runtime):
 
     def start(self, workload: Workload, counts: Counts, site: Site, *more: str) -> Launch:
         placed = self.place(workload, site)
-        program = f"{placed.tools}/{workload.program.name}" if workload.program else self.executable
-        argv = (program, *self.arguments(workload, counts, placed), *more, *workload.args)
+        argv = (self.program_path(workload, placed), *self.arguments(workload, counts, placed), *more, *workload.args)
         return Launch(argv, search_paths.environment(workload, placed.tools), site.scratch)
+
+    def program_path(self, workload: Workload, placed: Placed) -> str:
+        return f"{placed.tools}/{workload.program.name}" if workload.program else self.executable
 
     def place(self, workload: Workload, site: Site) -> Placed:
         """The model has a folder to itself, so that a sweep over models pushes the libraries once."""
