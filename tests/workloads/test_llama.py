@@ -1,9 +1,16 @@
+import hashlib
 import json
+import subprocess
 
 import pytest
 
-from hilbench.workloads.llama import devices, log
-from tests.workloads.conftest import succeeded
+import hilbench
+from hilbench.libraries.artifacts import UnpublishedError
+from hilbench.libraries.platforms import BY_ABI, Platform
+from hilbench.workloads.llama import devices, log, published
+from tests.native.conftest import tool
+from tests.rig.repository import Link, Repository
+from tests.workloads.conftest import StandIns, succeeded
 
 TEST = {"n_gen": 4, "avg_ts": 2, "backends": "OpenCL,HTP", "gpu_info": "Adreno, Hexagon", "n_gpu_layers": 99}
 
@@ -116,3 +123,67 @@ def test_every_case_names_its_device_unless_the_build_is_too_old(measure, stand_
     assert (succeeded(cases["gpu"]).metrics["tokens_per_s"], cases["gpu"].latency_ms.n) == (200, 6)
     assert (cases["gpu"].placement.delegate, cases["partly"].placement.delegate) == ("OpenCL", "HTP")
     assert (cases["cpu"].threads, succeeded(cases["old"]).threads) == (2, 4)
+
+
+def release(backend, soc="SM8650"):
+    return published.release("llama-bench", backend, Platform(BY_ABI["arm64-v8a"], "bionic", soc))
+
+
+@pytest.mark.parametrize(("backend", "soc"), [("gpu", "MT6989"), ("gpu", "lahaina"), ("npu", "SM8450")])
+def test_the_snapdragon_release_is_not_for_every_phone(backend, soc):
+    assert release("cpu", soc).file_name.endswith("-bin-android-arm64.tar.gz")
+    with pytest.raises(UnpublishedError, match=f"this SoC is {soc}"):
+        release(backend, soc)
+
+
+# As in a release, the program is a launcher and a library does the work: here, it starts the stand-in.
+LAUNCHER = "int bench(char **); int main(int argc, char **argv) { return bench(argv); }"
+IMPLEMENTATION = """#include <unistd.h>
+int ggml(void);
+int bench(char **argv) { return ggml() + execv("/system/bin/bench", argv); }"""
+BENCH = """#!/system/bin/sh
+[ -e libggml.so ] && echo "$PWD $LD_LIBRARY_PATH $ADSP_LIBRARY_PATH" > /data/local/tmp/paths
+exec llama_bench "$@"
+"""
+
+
+def test_a_phone_without_the_program_gets_the_release(make_phone, measure, tmp_path, monkeypatch):
+    def built(name, source, *flags):
+        command = [tool("cc"), "-x", "c", "-", "-o", name, "-L.", *flags]
+        subprocess.run(command, input=source, text=True, cwd=tmp_path, check=True)
+        return tmp_path / name
+
+    base = built("libggml.so", "int ggml(void) { return 0; }", "-shared", "-fPIC")
+    linked = built("libllama-bench-impl.so", IMPLEMENTATION, "-shared", "-fPIC", "-lggml")
+    program = built("llama-bench", LAUNCHER, "-lllama-bench-impl", "-Wl,-rpath-link,.")
+    libraries = {linked.name: linked, "libggml.so.0": base, "libggml.so": Link("libggml.so.0")}
+    libraries |= dict.fromkeys(("libggml-cpu.so", "libggml-rpc.so", "libllama-server-impl.so"), base)
+    hexagon = {"libggml-htp-v75.so": b"\x7fELF".ljust(18, b"\0") + b"\xa4\0"}
+    plain = {f"llama-b1/{name}": file for name, file in (libraries | {program.name: program}).items()}
+    snapdragon = {f"llama-b1/lib/{name}": file for name, file in (libraries | hexagon).items()}
+    snapdragon |= dict.fromkeys(("llama-b1/bin/llama-bench", "llama-b1/bin/llama-cli"), program)
+
+    stand_ins = StandIns(phone := make_phone("snapdragon-8-gen-3"), tmp_path)
+    phone.install("llama_bench", stand_ins.script("llama_bench"))
+    phone.install("bench", BENCH)
+    phone.path("data/local/tmp/paths").touch()
+    phone.path("data/local/tmp/paths").chmod(0o666)
+    workload = {"runtime": "llama-bench", "model": stand_ins.file("m.gguf"), "versions": {"llama.cpp": "b1"}}
+    with Repository(monkeypatch) as repository:
+        monkeypatch.setenv("HILBENCH_CACHE", str(tmp_path / "cache"))
+        with pytest.raises(hilbench.InputError, match="for Android on arm64-v8a, not for Linux"):
+            measure(workload, phone.address)
+        phone.install("linker64", "")
+        archives = [repository.publish(release("cpu").at("b1"), plain)]
+        archives += [repository.publish(release("npu").at("b1"), snapdragon)]
+        cases = measure(workload, phone.address, cpu={}, npu={"backend": "npu", "accelerator": "HTP0"})
+
+    assert [succeeded(case).software["libraries"] for case in cases.values()] == [
+        {"llama.cpp": {"version": "b1", "sha256": hashlib.sha256(archive).hexdigest()}}
+        for archive in archives
+    ]
+    assert (cases["npu"].placement.delegate, cases["npu"].placement.fallback) == ("HTP", "none")
+    folder, library_path, hexagon_path = phone.path("data/local/tmp/paths").read_text().split()
+    assert library_path == folder == hexagon_path.split(";")[0]
+    pushed = {path.name for path in phone.path(folder).iterdir()}
+    assert pushed == {program.name, linked.name, "libggml.so", "libggml-cpu.so", *hexagon}

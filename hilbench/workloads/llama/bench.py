@@ -1,16 +1,32 @@
 """llama.cpp's `llama-bench`. A case is one test: a prompt, generation, or one after the other."""
 
 import dataclasses
+import posixpath
 import statistics
 from collections.abc import Iterator
 from typing import ClassVar
 
-from hilbench.device.site import Site
+from hilbench.device.site import Launch, Site
+from hilbench.errors import InputError
+from hilbench.inputs.names import unknown
+from hilbench.libraries import downloads
+from hilbench.libraries.artifacts import Artifact, overridden
+from hilbench.libraries.platforms import Platform
 from hilbench.scenario.workload import Workload
 from hilbench.workloads import search_paths
-from hilbench.workloads.base import Outcome
-from hilbench.workloads.llama import devices, log
-from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram, after_warmup, last_of
+from hilbench.workloads.base import Outcome, Pace, PassError, Transcript
+from hilbench.workloads.llama import devices, log, published
+from hilbench.workloads.platform import platform_of
+from hilbench.workloads.runner.toolkit import downloads_record
+from hilbench.workloads.stock.base import (
+    COMMON_KEYS,
+    Counts,
+    Placed,
+    StockProgram,
+    after_warmup,
+    is_on_path,
+    last_of,
+)
 
 DEFAULT_GENERATED_TOKENS = 128
 ALL_LAYERS = 999
@@ -25,7 +41,7 @@ class LlamaBench(StockProgram):
     read_log = staticmethod(log.read)
     formats = (".gguf",)
     usual_counts = Counts(warmup=0, iterations=5)
-    keys = COMMON_KEYS | {"threads", "accelerator", "prompt_tokens", "generated_tokens", "args"}
+    keys = COMMON_KEYS | {"threads", "accelerator", "prompt_tokens", "generated_tokens", "args", "versions"}
     choices: ClassVar = {"backend": ("cpu", "gpu", "npu")}
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
@@ -39,8 +55,58 @@ class LlamaBench(StockProgram):
             yield "accelerator", "this needs `backend: gpu` or `npu`"
         if workload.model and "," in workload.model.name:
             yield "model", "llama-bench reads a comma in a file's name as a list of models"
+        if workload.versions and workload.program:
+            yield "versions", "this chooses a release to download, so leave out `program`"
+        for name in sorted(workload.versions.keys() - {published.NAME}):
+            yield "versions", unknown("library", name, [published.NAME])
         for flag in sorted(_OWN_FLAGS.intersection(workload.args)):
             yield "args", f"hilbench sets {flag} itself; the repetitions are `measure.iterations`"
+
+    def published(self, workload: Workload, platform: Platform) -> list[Artifact]:
+        return [overridden(published.release(self.executable, workload.backend, platform), workload.versions)]
+
+    def artifacts(self, workload: Workload, site: Site) -> list[Artifact]:
+        if workload.program or (is_on_path(self.executable, site) and not workload.versions):
+            return []
+        return self.published(workload, platform_of(site))
+
+    def missing(self, workload: Workload, site: Site) -> list[str]:
+        """A release that lacks only this backend is a matter for `unavailable`."""
+        try:
+            if self.artifacts(workload.model_copy(update={"backend": None}), site):
+                return []
+        except InputError as error:
+            if workload.versions:
+                return [f"the release that `versions` names: {error}"]
+        return super().missing(workload, site)
+
+    def unavailable(self, workload: Workload, site: Site) -> list[str]:
+        try:
+            self.artifacts(workload, site)
+        except InputError as error:
+            return [f"a build of {self.executable} for this backend, as `program`: {error}"]
+        return []
+
+    def prepare(self, workload: Workload, site: Site) -> None:
+        """A release that cannot be had fails this case alone."""
+        try:
+            self._with_release(workload, site)
+        except InputError as error:
+            raise PassError(str(error)) from error
+
+    def start(self, workload: Workload, counts: Counts, site: Site, *more: str) -> Launch:
+        launch = super().start(self._with_release(workload, site), counts, site, *more)
+        if not self.artifacts(workload, site):
+            return launch
+        return dataclasses.replace(
+            launch, cwd=posixpath.dirname(launch.argv[0])
+        )  # ggml looks for backends there
+
+    def read(self, workload: Workload, pace: Pace, transcript: Transcript, site: Site) -> Outcome:
+        outcome = super().read(workload, pace, transcript, site)
+        if not (libraries := downloads_record(self.artifacts(workload, site))):
+            return outcome
+        return dataclasses.replace(outcome, software={**outcome.software, "libraries": libraries})
 
     def arguments(self, workload: Workload, counts: Counts, placed: Placed) -> list[str]:
         prompt, generated = _tokens(workload)
@@ -72,6 +138,13 @@ class LlamaBench(StockProgram):
 
     def is_located_apart(self, workload: Workload) -> bool:
         return _is_offloaded(workload)
+
+    def _with_release(self, workload: Workload, site: Site) -> Workload:
+        """As if the user had named the release's files, which puts them in one folder on both library paths."""
+        if not (files := [path for each in self.artifacts(workload, site) for path in downloads.files(each)]):
+            return workload
+        libraries = published.libraries_for(*files)
+        return workload.model_copy(update={"program": files[0], "files": (*libraries, *workload.files)})
 
     def _device(self, workload: Workload, placed: Placed) -> str | None:
         """Left to itself, a build with several backends spreads the layers over the GPU and the NPU."""

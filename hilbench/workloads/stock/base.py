@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
+from weakref import WeakKeyDictionary
 
 from hilbench.device.site import Launch, Site
 from hilbench.errors import InputError
@@ -25,6 +26,7 @@ DEFAULT_LAUNCHES = 30
 
 _LAUNCH_MARK = "--- hilbench: next launch ---"
 _RELAUNCH = f'n=$1; shift; while [ "$n" -gt 0 ]; do echo "{_LAUNCH_MARK}"; "$@" || exit; n=$((n - 1)); done'
+_ON_PATH: WeakKeyDictionary[Site, dict[str, bool]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,12 @@ class StockProgram(Runtime):
 
     def start(self, workload: Workload, counts: Counts, site: Site, *more: str) -> Launch:
         placed = self.place(workload, site)
-        argv = (self.program_path(workload, placed), *self.arguments(workload, counts, placed), *more, *workload.args)
+        argv = (
+            self.program_path(workload, placed),
+            *self.arguments(workload, counts, placed),
+            *more,
+            *workload.args,
+        )
         return Launch(argv, search_paths.environment(workload, placed.tools), site.scratch)
 
     def program_path(self, workload: Workload, placed: Placed) -> str:
@@ -199,9 +206,16 @@ def after_warmup(outcome: Outcome, dropped: int) -> Outcome:
     return dataclasses.replace(outcome, samples_ms=outcome.samples_ms[dropped:], warmup=warmup)
 
 
+def is_on_path(name: str, site: Site) -> bool:
+    known = _ON_PATH.setdefault(site, {})
+    if name not in known:
+        known[name] = site.run(["sh", "-c", 'command -v "$1"', "sh", name]).status == 0
+    return known[name]
+
+
 def lacking_tool(name: str, file: Path | None, key: str, origin: str, site: Site) -> list[str]:
     if file is None:
-        if site.run(["sh", "-c", 'command -v "$1"', "sh", name]).status == 0:
+        if is_on_path(name, site):
             return []
         return [f"{name}: name it as `{key}`, or put it on the device's PATH. It is in {origin}"]
     if not elf.is_elf(file):
