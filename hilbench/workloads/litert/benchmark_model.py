@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import mmap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
@@ -15,7 +14,7 @@ from hilbench.vocabulary import PRECISIONS, is_cpu
 from hilbench.workloads import model_files
 from hilbench.workloads.app import android
 from hilbench.workloads.base import Execute, Outcome, Pace, Tensors
-from hilbench.workloads.litert import benchmark_model_log, delegate_log, options
+from hilbench.workloads.litert import benchmark_model_log, delegate_log, engines, options
 from hilbench.workloads.logs import lines, nnapi
 from hilbench.workloads.qnn import options as qualcomm
 from hilbench.workloads.runner.loop.engine import JobError
@@ -198,7 +197,4 @@ def _is_compiled_model(workload: Workload) -> bool:
 @functools.lru_cache(maxsize=16)
 def _mentions(program: Path | None, flag: bytes) -> bool:
     """A program's flags are strings in its file, so its kind is known before any device is touched."""
-    if program is None or not program.stat().st_size:
-        return False
-    with program.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return content.find(flag) >= 0
+    return program is not None and engines.mentions(program, flag)

@@ -9,7 +9,9 @@ from hilbench.vocabulary import is_cpu
 from hilbench.workloads import placing
 from hilbench.workloads.logs.lines import COUNT, first, lines_with
 
-_NAMES = {"xnnpack": "XNNPACK", "gpu": "GPU", "nnapi": "NNAPI", "hexagon": "Hexagon", "flex": "CPU"}
+_NAMES = {"xnnpack": "XNNPACK", "ynnpack": "YNNPACK", "gpu": "GPU", "nnapi": "NNAPI", "hexagon": "Hexagon"}
+_NAMES |= {"flex": "CPU", "dispatchdelegate": "NPU"}
+_GPU_KERNELS = ("LITERT_CL", "LITERT_OPENGL", "LITERT_WEBGPU", "LITERT_VULKAN", "LITERT_METAL")
 _ASKED = {
     "GPU": r"Use gpu: \[1\]|delegate for GPU|GPU delegate created",
     "NNAPI": r"Use NNAPI: \[1\]|Use nnapi ?: \[1\]|delegate for NNAPI",
@@ -31,8 +33,13 @@ _NO_NPU = r"Failed to apply compiler plugins"
 _UNSUPPORTED_LIST = re.compile(r"operations are not supported by \w+ delegate:\n((?:\s*[A-Z][\w ]*:.*\n)+)")
 
 
+def is_kernel(operator: str) -> bool:
+    """Whether a step with this name is a delegate's share of the graph."""
+    return "delegate" in operator.lower() or operator in _GPU_KERNELS
+
+
 def delegate_name(name: str) -> str:
-    if name in ("LITERT_CL", "LITERT_WEBGPU", "LITERT_OPENGL"):
+    if name in _GPU_KERNELS:
         return "GPU"
     return next((short for word, short in _NAMES.items() if word in name.lower()), name)
 
@@ -75,7 +82,7 @@ def placement(text: str, layers: Sequence[Layer] = (), created: str | None = Non
         fallback = "none"
     if how and not (verdict.delegated_share and len(used) > 1):
         fallback = "none" if how == "completely" else "partial"
-    opaque_rows = sum(layer.unit in used and "delegate" in (layer.op or "").lower() for layer in layers)
+    opaque_rows = sum(layer.unit in used and is_kernel(layer.op or "") for layer in layers)
     left = [layer.op for layer in layers if layer.unit == "CPU" and layer.op]
     return found.model_copy(
         update={

@@ -1,11 +1,15 @@
-"""The vocabulary as flags of the two programs called `benchmark_model`.
+"""The vocabulary as flags of the two programs called `benchmark_model`, and of the runner's two engines.
 
+The engine for the interpreter has the flags of TensorFlow Lite's program.
 Each function gives the flags, and for each key that this backend cannot honour, the reason.
 """
 
+import json
 from dataclasses import dataclass, field
 
 from hilbench.scenario.workload import Workload
+from hilbench.vocabulary import is_cpu, unit_of
+from hilbench.workloads.litert.python.units import XNNPACK_FP16
 from hilbench.workloads.qnn import options as qualcomm
 
 BACKENDS = ("cpu", "xnnpack", "builtin", "gpu", "opencl", "opengl", "nnapi", "npu", "dsp")
@@ -22,6 +26,7 @@ NNAPI_PRIORITIES = {
     "medium": "medium",
     "high": "high",
 }
+NO_FP32_ON_NPU = f"LiteRT cannot make an NPU compute in fp32. {qualcomm.NO_FP32}"
 # The keys whose meaning depends on the backend.
 _BACKEND_KEYS = ("accelerator", "delegate", "performance_profile", "priority", "options", "cache")
 
@@ -34,14 +39,40 @@ class Flags:
     values: dict[str, object]
     honoured: set[str] = field(default_factory=set)
     refused: dict[str, str] = field(default_factory=dict)
+    toml: list[tuple[str, str]] = field(default_factory=list)
 
     def add(self, key: str, **values: object) -> None:
         self.honoured.add(key)
         self.values |= values
 
+    def add_toml(self, key: str, group: str, **values: object) -> None:
+        """Options in one of LiteRT's own groups, whose flag is repeated for each line."""
+        self.honoured.add(key)
+        self.toml += [
+            (group, f"{name} = {json.dumps(value, ensure_ascii=False)}") for name, value in values.items()
+        ]
+
+    def pairs(self) -> list[tuple[str, object]]:
+        return [*self.values.items(), *self.toml]
+
     def refusals(self, workload: Workload) -> dict[str, str]:
         dropped = [key for key in _BACKEND_KEYS if getattr(workload, key) and key not in self.honoured]
         return dict.fromkeys(dropped, f"benchmark_model cannot set this for {self.unit}") | self.refused
+
+
+def uses_nnapi(workload: Workload) -> bool:
+    """NNAPI is the way to a DSP, and to an NPU that is named as `accelerator`."""
+    return (
+        not workload.delegate and workload.backend in ("nnapi", "npu", "dsp") and not is_for_own_npu(workload)
+    )
+
+
+def is_for_own_npu(workload: Workload) -> bool:
+    return workload.backend == "npu" and not (workload.delegate or workload.accelerator)
+
+
+def is_for_own_gpu(workload: Workload) -> bool:
+    return unit_of(workload.backend) == "gpu" and not workload.delegate
 
 
 def for_interpreter(workload: Workload, tools: str, scratch: str) -> Flags:
@@ -111,6 +142,8 @@ def _external(workload: Workload, library: str, tools: str, scratch: str) -> Fla
         flags.honoured |= {"cache", "performance_profile"} if usable else {"cache"}
     if workload.precision in ("fp32", "fp16") and not any(key.endswith("_precision") for key in options):
         flags.refused["precision"] = f"hilbench knows no option for {workload.precision} here: use `options`"
+    if workload.precision == "fp32" and options.get("backend_type") in ("htp", "dsp"):
+        flags.refused["precision"] = qualcomm.NO_FP32
     if any(";" in word or ":" in word for option in workload.options.items() for word in option):
         flags.refused["options"] = "benchmark_model cannot take : or ; in a delegate's option"
     if options := options | workload.options:
@@ -129,6 +162,8 @@ def for_compiled_model(workload: Workload, tools: str, scratch: str, has_gpu_pre
         elif workload.precision in ("fp32", "fp16"):
             flags.add("precision", allow_fp16=workload.precision == "fp16")
     elif workload.backend == "npu":
+        if workload.precision == "fp32":
+            flags.refused["precision"] = NO_FP32_ON_NPU
         flags.add("backend", use_npu=True, dispatch_library_path=tools, compiler_plugin_library_path=tools)
         if workload.cache:
             flags.add("cache", compiler_cache_path=scratch)
@@ -140,3 +175,49 @@ def for_compiled_model(workload: Workload, tools: str, scratch: str, has_gpu_pre
         if getattr(workload, key):
             flags.refused[key] = "the CompiledModel build makes up its own inputs and keeps its outputs"
     return flags
+
+
+def for_compiled_model_engine(workload: Workload, folder: str, scratch: str) -> Flags:
+    unit = str(unit_of(workload.backend))
+    values: dict[str, object] = {"engine": "litert-compiled-model", "unit": unit, "library_folder": folder}
+    flags = Flags(f"the {unit.upper()} with LiteRT's CompiledModel", values)
+    if not is_cpu(unit) and workload.options in ({"cpu_fallback": "true"}, {"cpu_fallback": "false"}):
+        flags.add("options", **workload.options)
+    {"cpu": _compiled_cpu, "gpu": _compiled_gpu, "npu": _compiled_npu}[unit](flags, workload, scratch)
+    return flags
+
+
+def _compiled_cpu(flags: Flags, workload: Workload, scratch: str) -> None:
+    if workload.backend == "builtin":
+        flags.add("backend", use_xnnpack=False)
+        flags.refused = for_interpreter(workload, "", "").refused
+        return
+    if workload.precision == "fp16":
+        flags.add_toml("precision", "cpu_option", flags=XNNPACK_FP16)
+    if workload.cache:
+        flags.add_toml("cache", "cpu_option", weight_cache_file_path=f"{scratch}/weights")
+
+
+def _compiled_gpu(flags: Flags, workload: Workload, scratch: str) -> None:
+    if workload.backend != "gpu":
+        flags.add_toml("backend", "gpu_option", backend=1 if workload.backend == "opencl" else 3)
+    if workload.precision in ("fp32", "fp16"):
+        flags.add_toml("precision", "gpu_option", precision=1 if workload.precision == "fp16" else 2)
+    if workload.cache and workload.backend != "opengl":
+        flags.add_toml(
+            "cache",
+            "gpu_option",
+            serialization_dir=scratch,
+            model_cache_key="model",
+            serialize_program_cache=True,
+        )
+
+
+def _compiled_npu(flags: Flags, workload: Workload, scratch: str) -> None:
+    if workload.precision == "fp32":
+        flags.refused["precision"] = NO_FP32_ON_NPU
+    if workload.performance_profile in qualcomm.PERFORMANCE_PROFILES:
+        mode = int(qualcomm.profile_number(workload.performance_profile))
+        flags.add_toml("performance_profile", "qualcomm_option", htp_performance_mode=mode)
+    if workload.cache:
+        flags.add("cache", compiler_cache=scratch)

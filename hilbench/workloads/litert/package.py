@@ -1,16 +1,19 @@
 """LiteRT's Python package, or TensorFlow Lite's older one."""
 
+import dataclasses
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
+from hilbench.device.site import Site
 from hilbench.results.records import Placement
 from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import PRECISIONS, is_cpu
 from hilbench.workloads import placing
-from hilbench.workloads.litert import delegate_log
+from hilbench.workloads.base import Execute, Pace
+from hilbench.workloads.litert import assignment, options
 from hilbench.workloads.litert.python import units
-from hilbench.workloads.logs import lines
 from hilbench.workloads.qnn import options as qualcomm
+from hilbench.workloads.runner import vulkan
 from hilbench.workloads.runner.base import COMMON_KEYS
 from hilbench.workloads.runner.loop.engine import JobError
 from hilbench.workloads.runner.python import PythonRunner
@@ -63,6 +66,8 @@ class LiteRtPackage(PythonRunner):
             qnn or (workload.backend != "builtin" and not workload.delegate)
         ):
             yield "precision", "this backend has no switch for fp16"
+        if workload.precision == "fp32" and workload.backend == "npu" and (qnn or not workload.delegate):
+            yield "precision", qualcomm.NO_FP32 if qnn else options.NO_FP32_ON_NPU
         allowed = set() if on_cpu else {"cpu_fallback"}
         if not workload.delegate and (others := workload.options.keys() - allowed):
             yield "options", f"{', '.join(sorted(others))}: there is no `delegate` to take it"
@@ -83,10 +88,25 @@ class LiteRtPackage(PythonRunner):
             return placing.listed("EXTERNAL", found.operators, partitions=found.partitions)
         if is_cpu(workload.backend):
             return placing.listed(None, found.operators)
-        if found.whole:
-            evidence = ["it compiled with no other unit allowed"]
-            return Placement(
-                fallback="none", delegate=found.requested, delegated_share=1.0, evidence=evidence
-            )
-        logged = delegate_log.placement(lines.plain(output))
-        return logged.model_copy(update={"delegate": found.requested})
+        return assignment.placement(str(workload.backend).upper(), found, output)
+
+    def locate(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Placement | None:
+        """The package tells whether an accelerator took a whole model only by compiling it with no other unit."""
+        if workload.delegate or is_cpu(workload.backend):
+            return None
+        strict = workload.model_copy(update={"options": {"cpu_fallback": "false"}, "cache": False})
+        once = dataclasses.replace(pace, warmup=0, iterations=1, duration_s=None)
+        transcript = execute(dataclasses.replace(self.launch(strict, once, site), streams=False))
+        records = Records.of(transcript.info)
+        if records.placement:
+            return self.placement(strict, records, transcript.output)
+        # Without `cpu_fallback`, the timed launch would have failed if the GPU had shown no sign of work.
+        if "cpu_fallback" not in workload.options and "not accelerated" in transcript.output + str(
+            records.error
+        ):
+            return assignment.partial("GPU")
+        return None
+
+    def simulator(self, workload: Workload, site: Site) -> str | None:
+        """The package reaches the GPU through WebGPU."""
+        return vulkan.software_gpu(workload, site) if options.is_for_own_gpu(workload) else None

@@ -3,7 +3,7 @@
 import re
 
 from hilbench.results.records import Layer
-from hilbench.workloads.litert.delegate_log import delegate_name
+from hilbench.workloads.litert.delegate_log import delegate_name, is_kernel
 from hilbench.workloads.logs import tables
 from hilbench.workloads.logs.lines import NUMBER
 
@@ -68,7 +68,7 @@ def _per_inference(average_ms: str, times_called: str | None) -> float:
 def unit_of(op: str, name: str, delegate: str | None) -> str | None:
     if name.startswith("Delegate/"):
         return "XNNPACK" if re.search(r"\((NHWC|NCHW|NC|ND|NWC)\b", op + name) else delegate
-    if "delegate" in op.lower():
+    if is_kernel(op):
         own = delegate_name(op)
         return "EXTERNAL" if delegate == "EXTERNAL" and own == op else own
     return "CPU"

@@ -1,11 +1,13 @@
-"""What the steps of an interpreter's plan say about layers and placement."""
+"""What the steps of a model's plan say about layers and placement."""
 
+import itertools
 import statistics
 from collections.abc import Sequence
 
 from hilbench.results.records import Layer, Placement
 from hilbench.workloads import placing
 from hilbench.workloads.litert import profile_log
+from hilbench.workloads.litert.delegate_log import is_kernel
 from hilbench.workloads.runner.records import TimedNode
 
 # These run other graphs, where a delegate may be at work unseen.
@@ -18,7 +20,7 @@ def layers(steps: Sequence[TimedNode], calls: int, delegate: str | None) -> tupl
     repeats = [steps[position::length] for position in range(length)]
     if len(steps) % calls or any(step.operator != each[0].operator for each in repeats for step in each):
         return ()
-    return tuple(
+    found = [
         Layer(
             name=f"{_name(each[0])}:{each[0].node}",
             op=each[0].operator,
@@ -26,6 +28,17 @@ def layers(steps: Sequence[TimedNode], calls: int, delegate: str | None) -> tupl
             time_ms=statistics.median(step.time_ms for step in each),
         )
         for each in repeats
+    ]
+    # LiteRT's GPU kernel comes before the operators that it times, and its own time is mostly the profiler's.
+    return tuple(
+        layer
+        for layer, after in itertools.zip_longest(found, found[1:])
+        if not (
+            is_kernel(str(layer.op))
+            and after
+            and after.name.startswith("Delegate/")
+            and after.unit == layer.unit
+        )
     )
 
 
@@ -35,9 +48,7 @@ def _name(step: TimedNode) -> str:
 
 def placement(steps: Sequence[TimedNode], delegate: str) -> Placement:
     """From one call with no other delegate. The steps do not tell how many operators a kernel stands for."""
-    left = [
-        step.operator for step in steps if not (step.timed_by_delegate or "delegate" in step.operator.lower())
-    ]
+    left = [step.operator for step in steps if not (step.timed_by_delegate or is_kernel(step.operator))]
     # Built-in operators have names in capitals. Any other may be a delegate's kernel.
     on_cpu = [name for name in left if name.isupper() and name not in _CONTROL_FLOW]
     evidence = [f"{len(on_cpu)} of the plan's {len(steps)} steps are built-in CPU operators"]

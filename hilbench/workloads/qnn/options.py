@@ -14,6 +14,7 @@ PERFORMANCE_PROFILES = (
     "extreme_power_saver",
 )
 PRIORITIES = ("low", "normal", "normal_high", "high")
+NO_FP32 = "Hexagon computes in fp16, whatever is asked: say `precision: fp16`, or leave it out"
 
 
 def profile_number(name: str) -> str:

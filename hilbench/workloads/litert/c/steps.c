@@ -27,7 +27,7 @@ static struct {
     int64_t node, start_ns;
 } outermost;
 
-static void put_step(int64_t node, const char *name, double time_ms, bool delegated) {
+void put_step(int64_t node, const char *name, double time_ms, bool delegated) {
     static int count;
     printf("@hb info step.%d [%" PRId64 ",", count++, node);
     put_json_string(name);

@@ -32,8 +32,7 @@ try:
 except ImportError:
     compiled_model = None
 
-XNNPACK_FORCE_FP16 = 0b100
-XNNPACK_QUANTISED = 0b011
+HOST_MEMORY = 1  # a type of buffer
 
 
 def load(job: RunnerJob) -> TfliteEngine:
@@ -48,6 +47,9 @@ class TfliteEngine(RunnerEngine):
 
     def ports(self) -> list[Port]:
         return input_ports(self._interpreter, self._job.shape, self._job.batch)
+
+    def threads(self) -> int:
+        return self._job.threads or 1
 
     @abstractmethod
     def _resize(self, shapes: Sequence[tuple[int, ...]]) -> None: ...
@@ -70,6 +72,8 @@ class TfliteEngine(RunnerEngine):
         alone = dataclasses.replace(
             self._job, model=os.path.join(self._job.scratch, "operator.tflite"), shape=None, batch=None
         )
+        if self._job.backend == "gpu" and not self._job.delegate:  # an operator that it leaves is timed too
+            alone = dataclasses.replace(alone, options={"cpu_fallback": "true", **alone.options})
         layers = []
         for piece in slices.operators(self._job.model, inputs):
             layers.append({"name": piece.name, "op": piece.op})
@@ -94,7 +98,7 @@ class Interpreted(TfliteEngine):
         resolvers = tflite.OpResolverType
         self._interpreter = tflite.Interpreter(
             model_path=job.model,
-            num_threads=job.threads,
+            num_threads=self.threads(),
             experimental_delegates=[tflite.load_delegate(job.delegate, job.options)]
             if job.delegate
             else None,
@@ -162,7 +166,8 @@ class Interpreted(TfliteEngine):
 class Compiled(TfliteEngine):
     """Given the CPU too, LiteRT hides a fallback and still calls the model fully accelerated.
 
-    So an accelerator has to take the whole model, unless the option `cpu_fallback` says otherwise.
+    So the CPU may help a GPU that shows itself by holding an input or an output. Otherwise an accelerator has to
+    take the whole model. The option `cpu_fallback` overrides both.
     """
 
     def __init__(self, job: RunnerJob) -> None:
@@ -170,7 +175,16 @@ class Compiled(TfliteEngine):
             raise JobError(units.NO_COMPILED_MODEL)
         self._job = job
         self._unit = job.backend.upper() if job.backend in ("gpu", "npu") else "XNNPACK"
-        self._strict = job.options.get("cpu_fallback") != "true"
+        allowed = job.options.get("cpu_fallback")
+        self._strict = allowed != "true" and (allowed is not None or self._unit != "GPU")
+        self._compile(job)
+        if not (self._strict or allowed or self._holds_a_buffer()):
+            self._strict = True
+            self._compile(job)
+        self._shapes: dict[int, tuple[int, ...]] = {}  # of the inputs that have been resized
+        self._resize_as_asked()
+
+    def _compile(self, job: RunnerJob) -> None:
         environment = None
         if job.cache:
             os.makedirs(job.cache, exist_ok=True)
@@ -179,8 +193,22 @@ class Compiled(TfliteEngine):
         self._model = compiled_model.CompiledModel.from_file(
             job.model, environment=environment, options=self._options(job)
         )
-        self._shapes: dict[int, tuple[int, ...]] = {}  # of the inputs that have been resized
-        self._resize_as_asked()
+
+    def _on_accelerator(self, side: str) -> dict[int, int]:
+        """The size of each of the `inputs` or `outputs` that is not in the CPU's memory, by its position."""
+        model = self._model
+        ask = (
+            model.get_input_buffer_requirements if side == "inputs" else model.get_output_buffer_requirements
+        )
+        needs = map(ask, range(len(model.get_signature_by_index(0)[side])))
+        return {
+            position: each["buffer_size"]
+            for position, each in enumerate(needs)
+            if each["supported_types"][0] != HOST_MEMORY
+        }
+
+    def _holds_a_buffer(self) -> bool:
+        return bool(self._on_accelerator("inputs") or self._on_accelerator("outputs"))
 
     def _resize(self, shapes: Sequence[tuple[int, ...]]) -> None:
         for index, details in enumerate(self._interpreter.get_input_details()):
@@ -192,12 +220,12 @@ class Compiled(TfliteEngine):
         kinds = compiled_model.HardwareAccelerator
         unit = getattr(kinds, self._unit, kinds.CPU)
         options = compiled_model.Options(unit if self._strict else unit | kinds.CPU)
-        options.cpu_options.num_threads = job.threads or 1
+        options.cpu_options.num_threads = self.threads()
         if self._unit == "GPU":
             options.gpu_options.enforce_f32 = job.precision == "fp32"
         elif self._unit == "XNNPACK":
             if job.precision == "fp16":
-                options.cpu_options.xnnpack_flags = XNNPACK_QUANTISED | XNNPACK_FORCE_FP16
+                options.cpu_options.xnnpack_flags = units.XNNPACK_FP16
             if job.cache:
                 options.cpu_options.xnnpack_weight_cache_path = os.path.join(job.cache, "weights")
         if "htp_performance_mode" in job.options:
@@ -231,11 +259,12 @@ class Compiled(TfliteEngine):
         for index, position in enumerate(self._inputs):
             self._buffers[0][position].write(inputs[index])
         run = functools.partial(self._model.run_by_index, 0, *self._buffers)
-        if self._unit == "XNNPACK":
+        sizes = self._on_accelerator("outputs") if self._unit == "GPU" else {}
+        if not sizes:
             return run
-        # An accelerator may still be at work when the call returns; reading an output waits for it.
-        last = self._buffers[1][-1]
-        wait = functools.partial(last.read, 1, np.dtype(last.get_tensor_details()["dtype"]).type)
+        # A GPU may still be at work when the call returns; reading an output waits for it.
+        smallest = self._buffers[1][min(sizes, key=sizes.__getitem__)]
+        wait = functools.partial(smallest.read, 1, np.dtype(smallest.get_tensor_details()["dtype"]).type)
         return lambda: (run(), wait())
 
     def infer(self, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
@@ -250,10 +279,13 @@ class Compiled(TfliteEngine):
         return self._real(outputs)
 
     def placement(self) -> dict[str, Any]:
-        return {"requested": self._unit, "whole": self._strict or None}
+        active = [self._unit] if self._holds_a_buffer() else []
+        return {"requested": self._unit, "whole": self._strict or None, "active": active}
 
     def unit(self) -> str | None:
-        return self._unit if self._strict else None
+        if self._strict or self._holds_a_buffer():
+            return self._unit
+        return "CPU" if self._unit == "GPU" else None  # an NPU may work in the CPU's memory
 
 
 def input_ports(interpreter: Any, shape: Sequence[int] | None, batch: int | None) -> list[Port]:

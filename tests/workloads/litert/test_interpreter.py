@@ -1,6 +1,5 @@
-"""`runtime: litert` with a `library`, against a real one. On `local` the runner is built with sanitizers."""
+"""`runtime: litert` through the interpreter's C API, against a real library."""
 
-import functools
 import subprocess
 import zipfile
 from pathlib import Path
@@ -11,75 +10,18 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
 from hilbench.errors import InputError
-from hilbench.native import build
 from hilbench.protocol import Info, Sample
 from hilbench.workloads.runner import tensor_stream
-from tests.native.conftest import SANITIZED, decoded, run, tool
-from tests.workloads import conftest as shared
+from tests.native.conftest import decoded, run, tool
 from tests.workloads import models
-
-measure, scenario, failure = shared.measure, shared.scenario, shared.failure
-
-
-def succeeded(case):
-    """The small models here take a microsecond or two."""
-    assert {item.code for item in case.findings if item.severity != "note"} <= {"implausibly-fast"}, (
-        case.findings
-    )
-    return case
-
-
-@pytest.fixture(scope="session")
-def stand_in(real_library, tmp_path_factory):
-    """Also a light way to reach the real library, which is too big to be copied for every test."""
-
-    @functools.cache
-    def make(name, *flags):
-        path = tmp_path_factory.mktemp("stand-in") / name
-        source = Path(__file__).with_name("stand_in.c")
-        command = [
-            tool("cc"),
-            "-shared",
-            "-fPIC",
-            *flags,
-            source,
-            "-Wl,--no-as-needed",
-            real_library,
-            "-o",
-            path,
-        ]
-        subprocess.run([*command, f"-Wl,-rpath,{real_library.parent}"], check=True)
-        return path
-
-    return make
-
-
-@pytest.fixture
-def runner(built):
-    return built(build.RUNNER, "cc", *SANITIZED)
+from tests.workloads.conftest import failure
+from tests.workloads.litert.conftest import chain, succeeded
 
 
 @pytest.fixture
 def workload(runner, stand_in, tmp_path):
     model = models.tflite_classifier(tmp_path / "classifier.tflite")
     return {"runtime": "litert", "model": model, "library": stand_in("libtflite.so"), "runner": runner}
-
-
-@pytest.fixture
-def given(tmp_path):
-    """What the stand-in delegates of the timed launches printed."""
-    return lambda: {
-        line.removeprefix("given: ")
-        for path in tmp_path.rglob("output.txt")
-        for line in path.read_text().split("\n")
-        if line.startswith("given: ")
-    }
-
-
-def two_operators(path):
-    """XNNPACK has the first and not the second."""
-    tensors = [(name, (1, 8), schema.TensorType.FLOAT32, None) for name in "xyz"]
-    return models._tflite(path, tensors, [("ADD", [0, 0], 1), ("ZEROS_LIKE", [1], 2)])
 
 
 def test_a_trained_model_on_a_phone_without_python(
@@ -188,7 +130,7 @@ def test_delegates_get_their_options(workload, stand_in, measure, given):
 def test_a_fallback_is_seen_without_a_log(workload, measure, tmp_path):
     cases = measure(
         workload | {"backend": "gpu"},
-        partial={"model": two_operators(tmp_path / "two.tflite")},
+        partial={"model": chain(tmp_path / "two.tflite", "ADD", "ZEROS_LIKE")},
         full={"env": {"BEHAVIOUR": "idle"}},
     )
     assert (cases["partial"].placement.fallback, cases["partial"].placement.unsupported) == (
@@ -305,6 +247,7 @@ def test_a_scenario_for_phones_runs_on_the_host_in_python(workload, measure, tmp
     assert "python" in case.software
 
 
-def test_a_phone_without_python_asks_for_a_library(phone, workload, scenario, cli):
+def test_a_phone_without_python_needs_a_download(phone, workload, scenario, cli, monkeypatch):
+    monkeypatch.setenv("HILBENCH_OFFLINE", "1")
     done = cli("run", scenario({"runtime": "litert", "model": workload["model"]}), "-d", phone.address)
-    assert done.code != 0 and "`library`" in done.out + done.err
+    assert done.code == 2 and "litert-lm-api" in done.err and "hilbench fetch" in done.err
