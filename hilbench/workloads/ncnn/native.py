@@ -7,7 +7,7 @@ from statistics import median
 
 from hilbench import formats
 from hilbench.device.site import Site
-from hilbench.libraries.artifacts import Artifact
+from hilbench.libraries.artifacts import Artifact, all_overridden
 from hilbench.libraries.platforms import Platform
 from hilbench.results.records import Layer
 from hilbench.scenario.workload import Workload
@@ -38,7 +38,7 @@ class NativeNcnn(NcnnRunner, NativeRunner):
                 )
 
     def published(self, workload: Workload, platform: Platform) -> list[Artifact]:
-        return [published.library(platform)]
+        return all_overridden([published.library(platform)], workload.versions)
 
     def flags(self, workload: Workload, site: Site, folder: str) -> Flags:
         assert workload.model
