@@ -19,6 +19,7 @@ from hilbench.formats.graph.builder import (
     recurrence,
 )
 from hilbench.formats.graph.kinds import kind_of
+from hilbench.formats.ncnn.expressions import evaluate
 from hilbench.inputs.text import MIB, read_text
 from hilbench.vocabulary import Precision
 
@@ -46,6 +47,10 @@ class _Line:
 
     def array(self, key: int) -> list[int]:
         return [int(value) for value in self.params.get(key, ())]
+
+    def evaluated(self, key: int, shapes: Sequence[Shape]) -> list[int]:
+        """An expression's values. Empty if the layer has none."""
+        return evaluate(",".join(self.params.get(key, ())), shapes)
 
     def pair(self, key: int, default: int) -> tuple[int, int]:
         """Height and width: a height's id is ten above its width's, and the width is its default."""
@@ -75,18 +80,19 @@ def read(path: Path, shape: Shape | None) -> Graph:
     if not declared.isdecimal() or int(declared) > len(rows) - 2:
         raise GraphError(f"cut short: it declares {declared} layers and has {len(rows) - 2}")
     builder = GraphBuilder()
-    quantised = False
+    quantised = has_input = False
     for number, words in rows[2 : 2 + int(declared)]:
         try:
             line = _parse(words)
-            _add(builder, line, shape)
+            # `shape` is for the first input, and for any other that has no size of its own.
+            _add(builder, line, None if has_input and line.op == "Input" and line.extent() else shape)
             quantised |= kind_of(line.op) in ("conv", "depthwise") and line.get(8) != 0
         except GraphError as error:
             raise InputError(f"{path}:{number}: {error}") from error
         except (ValueError, LookupError, ArithmeticError) as error:
             cause = f"the parameters of this {words[0]} are malformed, or do not suit its input"
             raise InputError(f"{path}:{number}: {cause}") from error
-        shape = None if line.op == "Input" else shape
+        has_input |= line.op == "Input"
     # ncnn fuses operators in a tool of its own, and runs a file as it is written.
     return replace(builder.finish(path.stem, precision="int8" if quantised else None), runtime_fuses=False)
 
@@ -249,12 +255,13 @@ def _slice(line: _Line, shapes: list[Shape]) -> Inferred:
 
 def _crop(line: _Line, shapes: list[Shape]) -> Inferred:
     shape = shapes[0]
-    if len(shapes) == 2:
+    starts, ends, axes = (line.evaluated(key, shapes) for key in (19, 20, 21))
+    if not starts and len(shapes) == 2:
         return [(*shape[: len(shape) - len(shapes[1])], *shapes[1])], Work()
-    if starts := line.array(9):
-        for axis, start, end in zip(
-            line.array(11) or range(len(starts)), starts, line.array(10), strict=True
-        ):
+    if not starts:
+        starts, ends, axes = map(line.array, (9, 10, 11))
+    if starts:
+        for axis, start, end in zip(axes or range(len(starts)), starts, ends, strict=True):
             kept = range(shape[axis])[0 if start == _REST else start : None if end == _REST else end or None]
             shape = _resized(shape, axis, len(kept))
         return [shape], Work()
@@ -269,12 +276,19 @@ def _padding(line: _Line, shapes: list[Shape]) -> Inferred:
     return [tuple(size + more for size, more in zip(shapes[0][::-1], added, strict=False))[::-1]], Work()
 
 
+def _by_key(sizes: Sequence[int]) -> dict[int, int]:
+    """Sizes that are innermost first, by the ids that ncnn gives to width, height, depth and channels."""
+    return dict(zip((0, 1, 11, 2) if len(sizes) == 4 else (0, 1, 2), sizes, strict=False))
+
+
 def _reshape(line: _Line, shapes: list[Shape]) -> Inferred:
-    keys = [key for key in (0, 1, 11, 2) if line.get(key, _REST) != _REST]
-    if line.op == "Flatten" or not keys:
+    given = {key: line.get(key) for key in (0, 1, 11, 2) if line.get(key, _REST) != _REST}
+    if computed := line.evaluated(6, shapes):
+        given = _by_key(computed)
+    if line.op == "Flatten" or not given:
         return [(math.prod(shapes[0]),) if line.op == "Flatten" else shapes[0]], Work()
-    old = dict(zip((0, 1, 11, 2) if len(shapes[0]) == 4 else (0, 1, 2), shapes[0][::-1], strict=False))
-    sizes = [line.get(key) or old.get(key, 1) for key in keys[::-1]]
+    old = _by_key(shapes[0][::-1])
+    sizes = [size or old.get(key, 1) for key, size in reversed(given.items())]
     return [
         tuple(math.prod(shapes[0]) // -math.prod(sizes) if size == -1 else size for size in sizes)
     ], Work()
@@ -294,6 +308,9 @@ def _reduction(line: _Line, shapes: list[Shape]) -> Inferred:
 
 def _interp(line: _Line, shapes: list[Shape]) -> Inferred:
     channels, *space = _image(shapes[0])
+    if computed := line.evaluated(9, shapes):
+        width, height, *_ = *computed, space[0]
+        return [(space[0], width) if len(shapes[0]) == 2 else (channels, height, width)], Work()
     scaled = [int(size * float(line.params.get(key, ["1"])[0])) for key, size in enumerate(space, 1)]
     sizes = shapes[1][-2:] if len(shapes) == 2 else (line.get(3) or scaled[0], line.get(4) or scaled[1])
     return [(channels, *sizes)], Work()
