@@ -7,6 +7,11 @@ from hilbench.inputs.units import parse_quantity
 from hilbench.scenario.workload import SamplePattern, Workload
 from hilbench.workloads.base import Outcome, Pace, Runtime, Transcript
 
+_NUMBER = r"(?:(?<![^\s=:(])-)?(?:\d+(?:\.\d+)?|(?<![\w.])\.\d+)(?:[eE][-+]?\d+)?"
+_WITH_COMMAS = r"(?<![\d.,])(?:\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+,\d+)(?![.,]?\d)"  # 1,234.5 or 2,5
+_IN_NUMBERS = frozenset("0123456789.,eE+-")
+_LONGEST_NUMBER = 40
+
 
 class Command(Runtime):
     name = "command"
@@ -32,8 +37,16 @@ class Command(Runtime):
 
 def matched_samples(samples: SamplePattern, output: str, warmup: int) -> Outcome:
     pattern = re.compile(samples.pattern, re.MULTILINE)
-    # With alternatives in the pattern, only some of its groups take part in a match.
-    texts = [next(filter(None, match.groups()), match[0]) for match in pattern.finditer(output)]
+    texts = []
+    for match in pattern.finditer(output):
+        # With alternatives in the pattern, only some of its groups take part in a match.
+        group = next((number for number, text in enumerate(match.groups(), 1) if text), 0)
+        if whole := _cut_number(match, group):
+            return Outcome(
+                failure=f"'{samples.pattern}' matched only '{match[group]}' of the number '{whole}'. "
+                "A group such as ([-+.0-9eE]+) takes all of a number that has no commas"
+            )
+        texts.append(match[group])
     if not texts:
         return Outcome(unmeasured=f"nothing in the output matches '{samples.pattern}'")
     if len(texts) <= warmup:
@@ -45,3 +58,17 @@ def matched_samples(samples: SamplePattern, output: str, warmup: int) -> Outcome
     if min(values) < 0:
         return Outcome(failure=f"'{samples.pattern}' matched a negative time: {min(values):g} ms")
     return Outcome(samples_ms=tuple(values[warmup:]))
+
+
+def _cut_number(match: re.Match[str], group: int) -> str | None:
+    """The number in the output of which `group` has only a part."""
+    output, (start, end) = match.string, match.span(group)
+    if _IN_NUMBERS.isdisjoint(output[start - 1 : start] + output[end : end + 1]):
+        return None
+    # A pattern that deals with commas takes them for separators.
+    separated = "," in match.re.pattern or "," in match[0]
+    numbers = re.compile(_NUMBER if separated else f"{_WITH_COMMAS}|{_NUMBER}")
+    for number in numbers.finditer(output, max(start - _LONGEST_NUMBER, 0), end + _LONGEST_NUMBER):
+        if number.start() < start < number.end() or number.start() < end < number.end():
+            return number[0]
+    return None

@@ -1,3 +1,5 @@
+import pytest
+
 from hilbench.scenario.workload import SamplePattern
 from hilbench.workloads.command import matched_samples
 
@@ -12,3 +14,37 @@ def test_a_negative_time_is_a_failure():
     outcome = matched_samples(SamplePattern(pattern=r"took (\S+)"), "took 2\ntook -1\n", 0)
 
     assert "negative" in outcome.failure and not outcome.samples_ms
+
+
+@pytest.mark.parametrize(
+    ("pattern", "output", "whole"),
+    [
+        (r"took ([0-9.]+)", "took 1\ntook 2.5e-02", "2.5e-02"),
+        (r"([0-9.]+) ms", "took 2.5e-02 ms", "2.5e-02"),
+        (r"took (\d+)", "took 12.75 ms", "12.75"),
+        (r"(\d+) ms", "took 12.75 ms", "12.75"),
+        (r"(\d+) ms", "took .5 ms", ".5"),
+        (r"took (\d)", "took 12", "12"),
+        (r"([0-9.]+) ms", "took -3 ms", "-3"),
+        (r"took ([0-9.]+)", "took 1,234.5 ms", "1,234.5"),
+        (r"([0-9.]+) ms", "took 2,5 ms", "2,5"),
+    ],
+)
+def test_half_a_number_is_a_failure(pattern, output, whole):
+    outcome = matched_samples(SamplePattern(pattern=pattern), output, 0)
+
+    assert f"of the number '{whole}'" in outcome.failure and not outcome.samples_ms
+
+
+@pytest.mark.parametrize(
+    ("pattern", "output", "samples_ms"),
+    [
+        (r"took ([-+.0-9eE]+)", "took 2.5e-02 ms", (0.025,)),
+        (r"took (\d+)", "It took 3. Then it took 4, and took 5e", (3, 4, 5)),
+        (r"^\d+,([0-9.]+)", "1,12,7\n2,12.5,7", (12, 12.5)),
+        (r"([0-9.]+)$", "1,12.5\n2,3,4", (12.5, 4)),
+        (r"(\d+)ms", "run-12ms done...13ms time14ms", (12, 13, 14)),
+    ],
+)
+def test_a_whole_number_may_stand_close_to_other_things(pattern, output, samples_ms):
+    assert matched_samples(SamplePattern(pattern=pattern), output, 0).samples_ms == samples_ms
