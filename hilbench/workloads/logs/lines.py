@@ -1,6 +1,7 @@
 """A program's own words, without what terminals and system logs put around them."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 
 # Bounded, so that nothing that matches is infinite as a float.
@@ -29,15 +30,20 @@ _PREFIX = re.compile(
     )
 )
 _SEVERITY = re.compile(r" *(?:INFO|VERBOSE|WARN|WARNING|ERROR): (?:\[[\w./-]+:\d+\] )?")
+_SPACES = re.compile(r"(?<=\S) {2,}")
 _FOLDED = re.compile(rf"uid=.* identical ({COUNT}) lines?\s*$")
 
 
 def plain(text: str) -> str:
-    """`text` without colours, log prefixes and severities, and with logcat's folded repeats put back."""
+    """`text` without colours, log prefixes and severities, and with logcat's folded repeats put back.
+
+    Programs pad their columns anew in each release, and web pages do too, so a run of spaces becomes one.
+    """
     lines: list[str] = []
     repeats_left = MAX_REPEATS
-    for raw in _ESCAPES.sub("", text).replace("\r\n", "\n").split("\n"):
-        line = raw
+    text = _ESCAPES.sub("", text).replace("\r\n", "\n").replace("\xa0", " ")
+    for raw in textwrap.dedent(text).split("\n"):
+        line = _SPACES.sub(" ", raw)
         for prefix in (_PREFIX, _PREFIX, _SEVERITY):
             if found := prefix.match(line[:400]):
                 line = line[found.end() :]

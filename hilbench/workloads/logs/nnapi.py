@@ -25,8 +25,8 @@ REDUCE_MIN REDUCE_PROD REDUCE_SUM ROI_ALIGN ROI_POOLING RSQRT SELECT SIN SLICE S
 TRANSPOSE_CONV_2D UNIDIRECTIONAL_SEQUENCE_LSTM UNIDIRECTIONAL_SEQUENCE_RNN RESIZE_NEAREST_NEIGHBOR
 QUANTIZED_LSTM IF WHILE ELU HARD_SWISH FILL RANK BATCH_MATMUL PACK MIRROR_PAD REVERSE"""
 
-_ASSIGNED = re.compile(r"findBestDeviceForEachOperation\((\w+)(?::\d+)?\) = \d+ \(([^)\n]+)\)")
-_ONE_DEVICE = re.compile(r"(?:only one best device: \d+ =|SIMPLE for) (\S+)\n")
+_ASSIGNED = re.compile(r"findBestDeviceForEachOperation\((\w+)(?::\d+)?\) ?= ?\d+ ?\(([^)\n]+)\)")
+_ONE_DEVICE = re.compile(r"(?:only one best device: ?\d+ ?= ?|SIMPLE for )(\S+)\n")
 _ALL_ON_CPU = r"CompilationBuilder::finish with CPU fallback|cpuFallbackFull"
 _ERROR = re.compile(r"NN API returned error \(?(\w+)\)?(?: at line \d+)?( while [^.\n]+)?")
 

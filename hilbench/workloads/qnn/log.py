@@ -114,7 +114,9 @@ def _placement(on_accelerator: bool) -> Placement:
 
 def _from_totals(text: str) -> list[Reading]:
     def netrun_ms(heading: str) -> float | None:
-        return number(rf"{heading}:\n(?:(?!.*Stats).*\n){{0,8}}?\s*NetRun: ({NUMBER}) us", text, 1e-3)
+        return number(
+            rf"{heading} ?:\n(?:(?!.*Stats).*\n){{0,16}}?[ \t]*NetRun ?:[ \t]*({NUMBER})[ \t]*us", text, 1e-3
+        )
 
     mean = netrun_ms(r"Execute Stats \(Average\)")
     if mean is None:
@@ -127,4 +129,4 @@ def _from_totals(text: str) -> list[Reading]:
         startup=Startup(init=sum(filter(None, started)) or None),
         placement=_placement("Accelerator (execute) time" in text),
     )
-    return [Reading(first(r"^Graph \d+ \((.+)\):", text), outcome)]
+    return [Reading(first(r"^[ \t]*Graph \d+ ?\((.+)\) ?:", text), outcome)]

@@ -26,7 +26,7 @@ INPUT_TYPES = ("int8", "uint8", "int64", "float16", "float32")
 
 _VERSION = r"rknn_api/rknnrt version: (\S+)"
 _NOT_LOADED = r"rknn_init fail"  # comes before the version
-_SAMPLE = re.compile(rf"\d: Elapse Time = ({NUMBER}) ?ms")
+_SAMPLE = re.compile(rf"\d ?:\s?Elapse Time\s?=\s?({NUMBER})\s?ms")
 # Most of these end the program with status 0.
 _FAILURES = r"rknn run error|rknn_\w+ (fail|error)!|input missing!|npy shape match failed|load image failed"
 
@@ -43,7 +43,7 @@ class RknnBenchmark(StockProgram):
     def read_log(text: str) -> list[Reading]:
         if not first(f"{_SAMPLE.pattern}|{_NOT_LOADED}", text) and not first(_VERSION, text):
             return []
-        start = _VERSION if first(_VERSION, text) else r"^Warmup \.\.\."
+        start = _VERSION if first(_VERSION, text) else r"^[ \t]*Warmup ?\.\.\."
         return [_reading(part) for part in runs(text, f"{start}|{_NOT_LOADED}")]
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
