@@ -9,11 +9,14 @@ from hilbench.inputs.names import unknown
 from hilbench.results.findings import finding
 from hilbench.scenario.workload import Workload
 from hilbench.workloads.base import Execute, Outcome, Pace, PassError
+from hilbench.workloads.logs.lines import plain
 from hilbench.workloads.ncnn import log
 from hilbench.workloads.ncnn.python.units import ncnn_shape
 from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram, last_of
 
 CLUSTERS = ("all", "little", "big")
+# For each of CLUSTERS ncnn sets its own affinity, over that of `qos.cpus`. Any other number it only complains of.
+KEEP_AFFINITY = -1
 
 
 class BenchNcnn(StockProgram):
@@ -40,10 +43,11 @@ class BenchNcnn(StockProgram):
 
     def arguments(self, workload: Workload, counts: Counts, placed: Placed) -> list[str]:
         sizes = reversed(ncnn_shape(workload.shape or ())[1:])
+        powersave = workload.options.get("powersave", "all")
         return [
             str(counts.iterations),
             str(workload.threads or self.usual_threads),
-            str(CLUSTERS.index(workload.options.get("powersave", "all"))),
+            str(KEEP_AFFINITY if powersave == "all" else CLUSTERS.index(powersave)),
             (workload.accelerator or "0") if _on_gpu(workload) else "-1",
             "0",  # cooling down is hilbench's job
             f"param={placed.model}",
@@ -53,7 +57,7 @@ class BenchNcnn(StockProgram):
     def interpret(self, workload: Workload, counts: Counts, text: str, site: Site) -> Outcome:
         readings = log.read(text, accepts_software=workload.backend == "vulkan")
         names = [reading.model for reading in readings if reading.model]
-        if workload.model and any(not name.endswith(workload.model.name) for name in names):
+        if workload.model and any(not name.endswith(plain(workload.model.name)) for name in names):
             return Outcome(
                 failure="this benchncnn ignores `param=` and ran its own models: use 20230816 or later"
             )

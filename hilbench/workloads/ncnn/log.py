@@ -12,7 +12,7 @@ from hilbench.workloads.logs.reading import Reading, averaged, failure_in, own_f
 _TIME = r"\s*=\s*(\d{1,9}\.\d{2,9})"  # fewer decimals mean that the line was cut
 _ROW = re.compile(rf"\s*(\S.{{0,500}}?)\s+min{_TIME}\s+max{_TIME}\s+avg{_TIME}")
 _SKIPPED = re.compile(r"\s*(\S.{0,500}?)\s+(skipped \(.*)")
-_LAYER = re.compile(rf"^[ \t]*(\w+)[ \t]+(\S+)[ \t]+({NUMBER})(ms|us)[ \t]+\|", re.MULTILINE)
+_LAYER = re.compile(rf"^[ \t]*(\w+)[ \t]+(\S+)[ \t]+({NUMBER}) ?(ms|us)[ \t]*\|", re.MULTILINE)
 _BANNER = re.compile(rf"\s*\[({COUNT}) (.+?)\]\s+(?:queueC|bug|fp16|subgroup)")
 _SETTING = re.compile(r"\s*(loop_count|num_threads|powersave|gpu_device)\s*=\s*(-?\d{1,9})$")
 _NO_VULKAN = (
@@ -20,7 +20,10 @@ _NO_VULKAN = (
 )
 FAILURES = (
     r"fopen .* failed|network graph not ready|not exists or registered|param is too old"
-    r"|tensors while model has|input tensor shape empty|load_(param|model) .*failed|vkQueueSubmit failed"
+    r"|tensors while model has|input tensor shape empty|load_(param|model) .*failed"
+    r"|(create_pipeline|upload_model) .*failed|ModelBin read .*failed|compile spir-v module failed"
+    # A GPU that is lost or full. ncnn goes on, and the times that follow are of no inference.
+    r"|vk(QueueSubmit|WaitForFences|ResetFences|Allocate\w+|\w+CommandBuffer|CreateComputePipelines) failed"
 )
 
 
@@ -47,7 +50,9 @@ def read(text: str, accepts_software: bool = False) -> list[Reading]:
             since_row += f"{line}\n"
     unfinished = _reading(None, since_row, settings, gpus, accepts_software)
     started = "loop_count" in settings and (preamble or unfinished.outcome.failure)
-    return [*readings, unfinished] if started or (unfinished.outcome.layers and not readings) else readings
+    # An excerpt lacks the settings.
+    in_excerpt = re.search(FAILURES, since_row) if readings else unfinished.outcome.layers
+    return [*readings, unfinished] if started or in_excerpt else readings
 
 
 def _reading(

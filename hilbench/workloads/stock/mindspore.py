@@ -15,15 +15,19 @@ from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProg
 
 DEVICES = {"cpu": "CPU", "gpu": "GPU", "npu": "NPU", "nnrt": "NNRT"}
 
-_SIGNS = r"MinRunTime = |kernel cost ?:|^opName\s+avg\(ms\)|^WarmUpLoopCount = |Run Benchmark .* Failed"
-_RESULT = re.compile(
-    rf"MinRunTime = ({NUMBER}) ms, MaxRun[Tt]ime = ({NUMBER}) ms, AvgRunTime = ({NUMBER}) ms"
+_MS = rf" ?[=:]\s?({NUMBER}) ?ms"
+_SIGNS = (
+    r"MinRunTime ?=|kernel cost ?:|^[ \t]*(opName\s+avg\(ms\)|WarmUpLoopCount ?=)|Run Benchmark .* Failed"
 )
+_RESULT = re.compile(rf"MinRunTime{_MS}, ?MaxRun[Tt]ime{_MS}, ?AvgRunTime{_MS}")
 _OPERATOR = re.compile(
     rf"^[ \t]*(\S+)[ \t]+({NUMBER})[ \t]+{NUMBER}[ \t]+{COUNT}[ \t]+{NUMBER}$", re.MULTILINE
 )
 _NO_DEVICE = r"Checking that npu is unsupported|device NOT SUPPORT NPU"
-_FAILURES = r"Run Benchmark .* Failed|Benchmark init Error|Inference error|Read model file failed"
+_UNKNOWN_DEVICE = r"Device type ?: ?\w+ is not supported"
+_FAILURES = (
+    rf"Run Benchmark .* Failed|Benchmark init Error|Inference error|Read model file failed|{_UNKNOWN_DEVICE}"
+)
 
 
 class MindSpore(StockProgram):
@@ -39,7 +43,7 @@ class MindSpore(StockProgram):
     def read_log(text: str) -> list[Reading]:
         if not first(_SIGNS, text):
             return []
-        start = next((line for line in ("ModelPath = ", "PrepareTime = ") if line in text), "MinRunTime = ")
+        start = next((key for key in ("ModelPath ?=", "PrepareTime ?=") if first(key, text)), "MinRunTime ?=")
         return [_reading(part) for part in runs(text, start)]
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
@@ -66,6 +70,14 @@ class MindSpore(StockProgram):
             f"--{key}={value}" for key, value in flags.items() if value is not None and key not in overridden
         ]
 
+    def interpret(self, workload: Workload, counts: Counts, text: str, site: Site) -> Outcome:
+        if workload.backend == "nnrt" and first(_UNKNOWN_DEVICE, text):
+            return Outcome(
+                failure="this `benchmark` has no NNRT, which upstream MindSpore lacks: "
+                "use a build for HarmonyOS, or `backend: npu` for a Kirin"
+            )
+        return super().interpret(workload, counts, text, site)
+
     def from_system_log(self, workload: Workload, log: str) -> Placement | None:
         return None if workload.backend in (None, "cpu") else _placement(log, None)
 
@@ -82,25 +94,25 @@ def _placement(text: str, device: str | None) -> Placement:
 
 
 def _reading(text: str) -> Reading:
-    loops = count(rf"^LoopCount = ({COUNT})", text)
-    profiled_ms = number(rf"total time ?: +({NUMBER}) ms", text)
+    loops = count(rf"\bLoopCount ?= ?({COUNT})", text)
+    profiled_ms = number(rf"total time{_MS}", text)
     reported = own_figures(loops, mean=profiled_ms) if profiled_ms else None
     if result := _RESULT.search(text):
         reported = own_figures(loops, min=float(result[1]), max=float(result[2]), mean=float(result[3]))
     by_name = re.split(r"^[ \t]*opType\s", text.partition("opName")[2], flags=re.MULTILINE)[0]
-    device = first(r"^DeviceType = (\w+)", text)
+    device = first(r"\bDeviceType ?= ?(\w+)", text)
     outcome = Outcome(
         reported=reported,
-        warmup=count(rf"^WarmUpLoopCount = ({COUNT})", text),
-        startup=Startup(init=number(rf"PrepareTime = ({NUMBER}) ms", text)),
+        warmup=count(rf"\bWarmUpLoopCount ?= ?({COUNT})", text),
+        startup=Startup(init=number(rf"PrepareTime{_MS}", text)),
         placement=_placement(text, device),
         layers=tuple(
             Layer(name=name, time_ms=float(time_ms)) for name, time_ms in _OPERATOR.findall(by_name)
         ),
-        metrics=stated(kernel_ms=number(rf"kernel cost ?: +({NUMBER}) ms", text)),
+        metrics=stated(kernel_ms=number(rf"kernel cost{_MS}", text)),
         failure=failure_in(text, _FAILURES),
     )
-    model = first(r"Model = (.+?), [Nn]umThreads", text) or first(r"^ModelPath = (.+)", text)
+    model = first(r"Model ?= ?(.+?), ?[Nn]umThreads", text) or first(r"\bModelPath ?= ?(.+)", text)
     return Reading(
-        base_name(model), outcome, stated(threads=count(rf"[Nn]umThreads = ({COUNT})", text), device=device)
+        base_name(model), outcome, stated(threads=count(rf"[Nn]umThreads ?= ?({COUNT})", text), device=device)
     )

@@ -9,11 +9,12 @@ from typing import ClassVar
 from hilbench.device.site import Site
 from hilbench.inputs.names import unknown
 from hilbench.results.findings import finding
-from hilbench.results.records import Placement
+from hilbench.results.records import Finding, Placement
 from hilbench.scenario.workload import Workload
-from hilbench.workloads import placing
-from hilbench.workloads.base import Outcome
-from hilbench.workloads.logs.lines import COUNT, NUMBER, count, first, lines_with, runs
+from hilbench.vocabulary import is_cpu
+from hilbench.workloads import placing, system_log
+from hilbench.workloads.base import Outcome, Pace, Transcript
+from hilbench.workloads.logs.lines import COUNT, NUMBER, count, first, lines_with, plain, runs
 from hilbench.workloads.logs.reading import Reading, failure_in, own_figures, stated
 from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram
 
@@ -23,13 +24,14 @@ PRECISIONS = {"fp32": 1, "fp16": 2}
 GPU_MODE_BACKENDS = ("gpu", "opencl", "vulkan")
 WIDE_TUNING = "4"
 
+_LOG_TAG = "MNNJNI"
 _NO_FP16 = re.compile(r"The device supports?:? .*fp16: ?0")
 
 _LOGGED_PRECISIONS = {"0": "fp32", "1": "fp32", "2": "fp16"}
 _TIME = rf"\s*=\s*({NUMBER}) ?ms"
-_ROW = re.compile(rf"\[ \S \]\s+(\S.{{0,500}}?)\s+max{_TIME}\s+min{_TIME}\s+avg{_TIME}")
-_FORWARD = r"Forward type: \**([\w/]+)"
-_NO_BACKEND = r"Can't Find type=\d+ backend|init error, fallback"
+_ROW = re.compile(rf"\[ ?- ?\]\s*(\S.{{0,500}}?)\s+max{_TIME}\s+min{_TIME}\s+avg{_TIME}")
+_FORWARD = r"Forward type ?:\s?\**([\w/]+)"
+_NO_BACKEND = r"Can't Find type ?= ?\d+ backend|init error, fallback"
 # Each backend words it in its own way, and an operator may have no name.
 _UNSUPPORTED = r"Don't support type \[?(\w+)\]?(?:,? memObject:\d+)?(?:, ?(.*))?"
 _FAILURES = (
@@ -75,25 +77,44 @@ class Mnn(StockProgram):
         )
         return [posixpath.dirname(placed.model), *map(str, numbers)]
 
-    def interpret(self, workload: Workload, counts: Counts, text: str, site: Site) -> Outcome:
-        outcome = super().interpret(workload, counts, text, site)
-        if workload.precision == "fp16" and workload.backend in (None, "cpu") and _NO_FP16.search(text):
-            message = "MNN found no fp16 arithmetic in this CPU, so it computed in fp32."
-            return dataclasses.replace(outcome, findings=(finding("not-applied", message),))
-        return outcome
+    def prepare(self, workload: Workload, site: Site) -> None:
+        system_log.clear(site)
 
-    def from_system_log(self, workload: Workload, log: str) -> Placement | None:
-        return None if workload.backend in (None, "cpu") else placement(log, None)
+    def read(self, workload: Workload, pace: Pace, transcript: Transcript, site: Site) -> Outcome:
+        """On Android the library writes only to logcat. The program ignores its errors, and prints times anyway."""
+        outcome = super().read(workload, pace, transcript, site)
+        logged = plain(
+            "\n".join(line for line in system_log.since_cleared(site).split("\n") if _LOG_TAG in line)
+        )
+        found = Placement() if is_cpu(workload.backend) else placement(logged, None)
+        return dataclasses.replace(
+            outcome,
+            placement=placing.combined(outcome.placement, found),
+            findings=(*outcome.findings, *_overruled(workload, f"{plain(transcript.output)}\n{logged}")),
+            failure=failure_in(logged, _FAILURES) or outcome.failure,
+        )
+
+
+def _overruled(workload: Workload, text: str) -> Iterator[Finding]:
+    if not is_cpu(workload.backend):
+        return
+    if workload.precision == "fp16" and _NO_FP16.search(text):
+        yield finding("not-applied", "MNN found no fp16 arithmetic in this CPU, so it computed in fp32.")
+    # The program asks for Power_High, and has no flag against it.
+    yield finding(
+        "unverified",
+        "MNN binds its threads to the fastest cores, whatever `qos.cpus` says. `qos.cpuset` holds.",
+    )
 
 
 def _run(text: str) -> list[Reading]:
     forward = first(_FORWARD, text)
-    number = count(rf"thread=({COUNT})", text)
+    number = count(rf"thread ?= ?({COUNT})", text)
     settings = stated(
         forward=forward, **{"gpu_mode" if (forward or "").lower() in GPU_MODE_BACKENDS else "threads": number}
     )
-    settings |= stated(precision=_LOGGED_PRECISIONS.get(first(r"precision=(\d)", text) or ""))
-    loops, warmup = (count(rf"Benchmarking.*{key} = ({COUNT})", text) for key in ("loop", "warmup"))
+    settings |= stated(precision=_LOGGED_PRECISIONS.get(first(r"precision ?= ?(\d)", text) or ""))
+    loops, warmup = (count(rf"Benchmarking.*{key} ?= ?({COUNT})", text) for key in ("loop", "warmup"))
     readings, begin = [], 0
     # That a backend is missing may be said only once, before the first model.
     backend = Placement()

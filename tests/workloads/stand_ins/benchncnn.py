@@ -12,6 +12,9 @@ if not re.fullmatch(r"\[\d+(,\d+){0,3}\]", pairs.get("shape", "")):
     sys.exit("input tensor shape empty!")
 if gpu >= 0 and MODE != "no-vulkan":
     print(f"[0 {'llvmpipe' if MODE == 'software' else 'Mali-G57'}]  queueC=0[2]  queueG=0[2]  queueT=0[2]")
+if powersave not in (0, 1, 2):
+    print(f"powersave {powersave} not supported")
+    powersave = 0
 print(f"loop_count = {loops}\nnum_threads = {threads}\npowersave = {powersave}\ngpu_device = {gpu}")
 print(f"cooling_down = {cooling}")
 name, time_ms = "squeezenet" if MODE == "old" else pairs["param"], 10.0
