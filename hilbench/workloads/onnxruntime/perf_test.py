@@ -14,8 +14,8 @@ from hilbench.vocabulary import is_cpu
 from hilbench.workloads import model_files, placing
 from hilbench.workloads.base import Execute, Outcome, Pace
 from hilbench.workloads.logs import nnapi
-from hilbench.workloads.onnxruntime import log, options, profiles
-from hilbench.workloads.onnxruntime.log import placement as placement_in
+from hilbench.workloads.onnxruntime import dimensions, log, options, profiles
+from hilbench.workloads.runner.loop import tensors
 from hilbench.workloads.runner.loop.engine import JobError, Port
 from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram, after_warmup, last_of
 
@@ -125,10 +125,10 @@ class PerfTest(StockProgram):
         sampled = dataclasses.replace(outcome, samples_ms=samples_ms, reported=None)
         return after_warmup(sampled, _extra_warmup(counts))
 
-    def from_system_log(self, workload: Workload, log: str) -> Placement | None:
+    def from_system_log(self, workload: Workload, text: str) -> Placement | None:
         if is_cpu(_provider(workload)):
             return None
-        return placing.combined(placement_in(log), nnapi.placement(log))
+        return placing.combined(log.placement(text), nnapi.placement(text))
 
     def is_located_apart(self, workload: Workload) -> bool:
         return not is_cpu(_provider(workload))
@@ -153,27 +153,25 @@ def _extra_warmup(counts: Counts) -> int:
 
 
 def _free_dimensions(workload: Workload) -> dict[str, int]:
+    """Raises JobError for sizes that the program cannot be given. It makes any other open dimension 1."""
     if not (workload.model and (workload.shape or workload.batch)):
         return {}
-    from hilbench.formats.onnx.graph import declared_inputs
-    from hilbench.workloads.runner.loop.tensors import shapes
+    ports = _inputs(workload.model)
+    shapes = tensors.shapes(ports, workload.shape, workload.batch)
+    for name, sizes in dimensions.sizes_by_name(ports, shapes).items():
+        if not name and sizes != {1}:
+            raise JobError("an open dimension of the model's inputs has no name to set it by")
+        if len(sizes) > 1:
+            raise JobError(f"the dimension '{name}' cannot be both {min(sizes)} and {max(sizes)}")
+    return dimensions.fixable(ports, shapes)
 
-    inputs = [
-        (
-            Port(
-                name, tuple(None if isinstance(size, str) else size for size in sizes), "float32", axes=names
-            ),
-            names,
-        )
-        for name, sizes in declared_inputs(workload.model).items()
-        for names in [tuple(size if isinstance(size, str) else "" for size in sizes)]
-    ]
-    sizes: dict[str, int] = {}
-    resolved = shapes([port for port, _ in inputs], workload.shape, workload.batch)
-    for (port, names), shape in zip(inputs, resolved, strict=True):
-        for own, name, size in zip(port.shape, names, shape, strict=True):
-            if own is None and not name and size > 1:
-                raise JobError(f"an open dimension of '{port.name}' has no name to set it by")
-            if name and sizes.setdefault(name, size) != size:
-                raise JobError(f"the dimension '{name}' cannot be both {sizes[name]} and {size}")
-    return sizes
+
+def _inputs(model: Path) -> list[Port]:
+    from hilbench.formats.onnx.graph import declared_inputs  # it needs the `onnx` extra
+
+    ports = []
+    for name, sizes in declared_inputs(model).items():
+        shape = tuple(size if isinstance(size, int) else None for size in sizes)
+        axes = tuple(size if isinstance(size, str) else None for size in sizes)
+        ports.append(Port(name, shape, "float32", axes=axes))
+    return ports
