@@ -82,7 +82,7 @@ class PerfTest(StockProgram):
             arguments = ["-m", "duration", "-t", str(math.ceil(counts.duration_s))]
         else:
             arguments = ["-m", "times", "-r", str(_extra_warmup(counts) + counts.iterations)]
-        arguments += ["-I", "-e", provider]
+        arguments += ["-I", "-S", "0", "-e", provider]  # without a seed, the inputs that it makes are zeros
         if workload.threads:
             arguments += ["-x", str(workload.threads)]
         if settings:

@@ -6,13 +6,14 @@ import sys
 from common import MODE, begin, log
 
 begin()
-pairs, files = getopt.getopt(sys.argv[1:], "m:r:t:e:x:i:f:C:p:u:o:Isvn")
+pairs, files = getopt.getopt(sys.argv[1:], "m:r:t:e:x:i:f:C:p:u:o:S:Isvn")
 options = dict(pairs)
 model, results = files
 provider = options.get("-e", "cpu")
 assert options["-m"] in ("times", "duration") and provider in ("cpu", "xnnpack", "nnapi", "qnn")
 if not os.path.exists(model) or "-I" not in options:
     sys.exit("Run failed:there is no test data for model")
+assert int(options.get("-S", -1)) >= 0, "the real program would time a model on zeros"
 for setting in options.get("-i", "").split():
     assert setting.startswith("NNAPI_FLAG_") if provider == "nnapi" else setting.count("|") == 1, setting
 if "-u" in options:
