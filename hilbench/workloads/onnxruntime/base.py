@@ -40,6 +40,16 @@ class OnnxRuntimeRunner(Runner):
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         yield from super().problems(workload)
         yield from options.problems(workload)
+        if workload.cache and workload.backend in ("xnnpack", "nnapi"):
+            yield (
+                "cache",
+                f"ONNX Runtime cannot keep a model as `backend: {workload.backend}` has prepared it",
+            )
+
+    def failure(self, workload: Workload, records: Records, output: str) -> str | None:
+        if records.error and (cause := records.error.partition("Failed to get a WebGPU adapter: ")[2]):
+            return f"WebGPU finds no GPU that it can use, for which it needs a Vulkan driver: {cause}"
+        return super().failure(workload, records, output)
 
     def simulator(self, workload: Workload, site: Site) -> str | None:
         provider = self.provider(workload, site)
@@ -69,7 +79,9 @@ class OnnxRuntimeRunner(Runner):
         outcome = super().read(workload, pace, transcript, site)
         if outcome.threads and self.provider(workload, site) == "Xnnpack":
             own_pool = options.session_setup(workload, "Xnnpack").provider_options["intra_op_num_threads"]
-            return dataclasses.replace(outcome, threads=max(int(own_pool), 1))
+            return dataclasses.replace(
+                outcome, threads=max(int(own_pool), 1) if own_pool.isdecimal() else None
+            )
         return outcome
 
     def profile(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Outcome:

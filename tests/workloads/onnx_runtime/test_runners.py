@@ -69,6 +69,7 @@ def test_webgpu_on_a_software_adapter_is_checked_and_named(measure, on, mesa_25,
         whole={"model": graphs.convolutions(tmp_path / "whole.onnx", shape=OPEN), "shape": "8x8x4"}
         | {"layers": True, "cache": True, **CHECK},
         split={"model": graphs.convolutions(tmp_path / "split.onnx", "Hardmax")},
+        no_driver={"model": "split.onnx", "env": {"VK_ICD_FILENAMES": "/dev/null"}},
     )
     whole, split = cases["whole"], cases["split"]
 
@@ -77,6 +78,8 @@ def test_webgpu_on_a_software_adapter_is_checked_and_named(measure, on, mesa_25,
     assert whole.accuracy.max_error < 1e-4
     assert "WebGpu" in {layer.unit for layer in whole.layers}
     assert (split.placement.fallback, split.placement.unsupported) == ("partial", ["Hardmax"])
+    assert split.placement.delegated_share is None  # the library counts four Transposes for the two Convs
+    assert "WebGPU finds no GPU" in failure(cases["no_driver"])
 
 
 def test_a_failure_names_its_cause(measure, on, tmp_path):
