@@ -30,24 +30,30 @@ _FIGURE = re.compile(r"time cost|Latency|Total i|Peak working set|^Runs:")
 # Name, seconds, peak bytes, CPU percent, run. Some builds put the time to submit before the seconds.
 _RESULT_ROW = re.compile(rf"([^,]*),(?:{NUMBER},)?({NUMBER}),\d{{4,}},-?\d+,({COUNT}),*")
 _ENDS_AS_A_ROW = re.compile(r'^.*\d{4}(?:"? ?[,;\t] ?"?-?\d{1,9}){2}[",;\t]*$', re.MULTILINE)
-_PLACED = re.compile(rf"placed on \[(\w+)\]\. Number of nodes: ({COUNT})")
+_PLACED = re.compile(rf"placed on ?\[(\w+)\]\. ?Number of nodes: ?({COUNT})")
 _CAPABILITY = re.compile(
-    rf"partitions supported by (\w+): ({COUNT}),? number of nodes in the graph: ({COUNT}),? "
-    rf"number of nodes supported by \w+: ({COUNT})"
+    rf"partitions supported by (\w+): ?({COUNT}),? ?number of nodes in the graph: ?({COUNT}),? ?"
+    rf"number of nodes supported by \w+: ?({COUNT})"
 )
 
 
 def read(text: str) -> list[Reading]:
+    evened = _evened(text)  # not for the result file, whose cells may be parted by tabs
     if series := result_file(text):
-        startup = _outcome(text).startup if len(series) == 1 else Startup()
+        startup = _outcome(evened).startup if len(series) == 1 else Startup()
         return [Reading(each.model, dataclasses.replace(each.outcome, startup=startup)) for each in series]
-    if first(_SIGNS, text):
-        return [Reading(None, _outcome(part)) for part in _runs(text)]
+    if first(_SIGNS, evened):
+        return [Reading(None, _outcome(part)) for part in _runs(evened)]
     if layers := profile(text):
         return [
             Reading(None, Outcome(layers=layers, placement=of_layers(layers), unmeasured="it is a profile"))
         ]
     return []
+
+
+def _evened(text: str) -> str:
+    """Builds differ in the blanks between words and around a colon, and so do copies of a log."""
+    return re.sub(r"[^\S\n]+", " ", text).replace(" :", ":").replace("\n ", "\n")
 
 
 def _runs(text: str) -> list[str]:
@@ -102,6 +108,7 @@ def of_layers(layers: tuple[Layer, ...]) -> Placement:
 
 
 def placement(text: str) -> Placement:
+    text = _evened(text)
     evidence = lines_with(f"{_PLACED.pattern}|{_CAPABILITY.pattern}", text)
     # A provider is asked twice, and its second answer is about the graph in its own layout.
     for delegate, partitions, total, supported in _CAPABILITY.findall(text)[-1:]:
@@ -125,9 +132,9 @@ def _of_partitions(found: Placement) -> Placement:
 
 def _left_on_cpu(text: str) -> list[str]:
     listing = first(
-        r"Node\(s\) placed on \[CPUExecutionProvider\].*\n((?:(?!.*placed on).*\)\n)*)", text + "\n"
+        r"Node\(s\) placed on ?\[CPUExecutionProvider\].*\n((?:(?!.*placed on).*\)\n)*)", text + "\n"
     )
-    return list(dict.fromkeys(re.findall(r" (\w+) \([^\n]*\)\n", listing or "")))
+    return list(dict.fromkeys(re.findall(r" (\w+) ?\([^\n]*\)\n", listing or "")))
 
 
 def _outcome(text: str) -> Outcome:
@@ -139,7 +146,7 @@ def _outcome(text: str) -> Outcome:
             first=_time_ms("First inference time cost", text) or None,  # it is cut to whole ms
         ),
         placement=placing.combined(placement(text), nnapi.placement(text)),
-        peak_memory_mb=number(rf"Peak working set size: ?({NUMBER}) bytes", text, 2**-20),
+        peak_memory_mb=number(rf"Peak working set size: ?({NUMBER}) ?bytes", text, 2**-20),
         failure=failure_in(text, _FAILURES),
     )
 
