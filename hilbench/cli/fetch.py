@@ -25,13 +25,14 @@ from hilbench.scenario.workload import Version
 from hilbench.vocabulary import UNITS
 from hilbench.workloads import built_in_runtimes, runtime_named
 from hilbench.workloads.base import Runtime
-from hilbench.workloads.catalogue import Need, catalogue, has_downloads, supply
+from hilbench.workloads.catalogue import Need, catalogue, has_backend, has_downloads, supply
 from hilbench.workloads.platform import platform_of
 
 app = new_app()
 
 _USUAL_ABI = "arm64-v8a"
 _ANY_SNAPDRAGON = "qualcomm"
+_A_SOC_OF_EACH_MAKER = (_ANY_SNAPDRAGON, "MT6991", "Tensor G5")  # to know a file for any NPU
 _LINUX = "linux-"
 _ARCHIVES = (".aar", ".whl", ".zip", ".tar.gz", ".tgz")
 _ABIS: dict[str, tuple[str, Libc]] = {
@@ -59,7 +60,10 @@ def fetch(
         ),
     ] = None,
     backends: Annotated[
-        list[str] | None, typer.Option("--backend", metavar="cpu,gpu,npu", help="Only for these.")
+        list[str] | None,
+        typer.Option(
+            "--backend", metavar="cpu,gpu,npu", help="Only for these, or for another such as nnapi."
+        ),
     ] = None,
     versions: Annotated[
         list[str] | None,
@@ -90,21 +94,18 @@ def fetch(
     if device:
         platforms = [_platform_at(device)]
     elif at_hand:
-        platforms = [_platform_named(name, soc or _ANY_SNAPDRAGON) for name in ([abi] if abi else _ABIS)]
+        socs = [soc] if soc else _A_SOC_OF_EACH_MAKER
+        platforms = [_platform_named(name, each) for name in ([abi] if abi else _ABIS) for each in socs]
     else:
         platforms = [_platform_named(abi or _USUAL_ABI, soc)]
-    needs = [
-        Need(runtime, backend, platform)
-        for platform in platforms
-        for runtime in chosen
-        for backend in _backends(backends)
-    ]
+    pairs = _with_backends(chosen, backend_names(backends) or UNITS)
+    needs = [Need(runtime, backend, platform) for platform in platforms for runtime, backend in pairs]
     if at_hand:
         stored, failures = _supply(at_hand, needs)
     else:
         stored, failures = _download(needs, _versions(versions or []), accept_licenses)
         if not (device or soc):
-            say("For Qualcomm's NPU, add --soc or -d.")
+            say("For an NPU's libraries, add --soc or -d.")
     _show(stored, as_json)
     if failures:
         raise InputError("\n".join(map(printable, failures)))
@@ -122,11 +123,13 @@ def _runtimes(names: Sequence[str]) -> list[Runtime]:
     return named or with_downloads
 
 
-def _backends(given: list[str] | None) -> Sequence[str]:
-    for name in (names := backend_names(given)):
-        if name not in UNITS:
-            raise InputError(unknown("backend", name, UNITS))
-    return names or UNITS
+def _with_backends(runtimes: Sequence[Runtime], backends: Sequence[str]) -> list[tuple[Runtime, str]]:
+    pairs = [
+        (runtime, backend) for runtime in runtimes for backend in backends if has_backend(runtime, backend)
+    ]
+    if strangers := sorted(set(backends) - {backend for _, backend in pairs}):
+        raise InputError(unknown("backend", strangers[0], UNITS))
+    return pairs
 
 
 def _versions(words: Sequence[str]) -> dict[str, str]:
@@ -160,7 +163,7 @@ def _download(
     listed, platform = catalogue(needs, versions), needs[0].platform
     say(f"For {platform}{f' with {platform.soc}' if platform.soc else ''}:")
     for need, reason in listed.unpublished.items():
-        say(f"Nothing for {need.runtime.name} on the {need.backend.upper()}: {reason}")
+        say(f"Nothing for {need.runtime.name} on {need.backend}: {reason}")
     failures = [] if listed.artifacts else [f"nothing of that is published for {platform}"]
     with DownloadDisplay() as display:
         try:

@@ -78,7 +78,14 @@ def download(artifact: Artifact, progress: Progress) -> bool:
     try:
         with _storing(artifact) as draft:
             if isinstance(artifact.source, Wheel):
-                transfers.with_pip(artifact.source, artifact.version, draft, MAX_DOWNLOAD_BYTES, progress)
+                listed_bytes = round(artifact.size_mb * 1e6) if artifact.size_mb else None
+                transfers.with_pip(
+                    artifact.source,
+                    artifact.version,
+                    draft,
+                    MAX_DOWNLOAD_BYTES,
+                    lambda received, total: progress(received, total or listed_bytes),
+                )
                 return True
             with draft.open("wb") as file:
                 transfers.over_http(_url(artifact), file, MAX_DOWNLOAD_BYTES, progress)

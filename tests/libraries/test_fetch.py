@@ -13,6 +13,8 @@ from hilbench.errors import InputError
 from hilbench.libraries import downloads
 from hilbench.libraries.artifacts import Artifact, Maven, Release, UnpublishedError, Wheel, all_overridden
 from hilbench.libraries.platforms import BY_ABI, Platform
+from hilbench.workloads import built_in_runtimes
+from hilbench.workloads.catalogue import Need, catalogue, has_downloads, supply
 from hilbench.workloads.qnn.published import qnn_delegate
 from tests.rig.repository import packed
 
@@ -28,6 +30,9 @@ def engine(abi="arm64-v8a"):
 
 class Engine:
     name, keys = "engine", frozenset({"versions"})
+
+    def problems(self, workload):
+        return [("backend", "it has only the units")]
 
     def published(self, workload, platform):
         if workload.backend == "gpu" or platform.libc != "bionic":
@@ -51,7 +56,7 @@ def names(result):
 def test_with_no_device_it_is_for_an_arm64_phone_and_says_what_it_leaves_out(fetch):
     result = fetch("--json")
     assert names(result) == ["engine 1.0"] and downloads.files(engine())[0].read_bytes() == b"arm64"
-    for said in ("Android on arm64-v8a", "Downloading engine 1.0", "GPU: nobody has built it", "--soc"):
+    for said in ("Android on arm64-v8a", "Downloading engine 1.0", "gpu: nobody has built it", "--soc"):
         assert said in result.stderr
 
 
@@ -134,6 +139,43 @@ def test_a_wrong_file_is_refused_by_name_and_the_others_are_taken(
 def test_bad_arguments(fetch, words, cause):
     with pytest.raises(InputError, match=cause):
         fetch(*words.split())
+
+
+def test_an_archive_that_one_runtime_pins_is_not_taken_unverified_for_another(tmp_path):
+    class Unpinned(Engine):
+        def published(self, workload, platform):
+            return all_overridden([engine().at("0.9")], workload.versions)
+
+    (changed := tmp_path / "engine-1.0.aar").write_bytes(packed("", CONTENT | {"more": b""}))
+    needs = [Need(runtime, "cpu", Platform(BY_ABI["x86"], "bionic")) for runtime in (Unpinned(), Engine())]
+    with pytest.raises(InputError, match="the pinned one is"):
+        supply(changed, needs)
+
+
+@pytest.mark.parametrize(
+    ("abi", "libc", "soc"),
+    [
+        ("arm64-v8a", "bionic", "SM8750"),
+        ("arm64-v8a", "bionic", "MT6989"),
+        ("armeabi-v7a", "bionic", None),
+        ("x86_64", "glibc", None),
+    ],
+)
+def test_each_real_archive_is_known_by_its_name_when_supplied_by_hand(tmp_path, abi, libc, soc):
+    runtimes, platform = filter(has_downloads, built_in_runtimes()), Platform(BY_ABI[abi], libc, soc)
+    needs = [Need(runtime, backend, platform) for runtime in runtimes for backend in ("cpu", "gpu", "npu")]
+    artifacts = catalogue(needs, {}).artifacts
+    assert artifacts
+    for artifact in artifacts:
+        (file := tmp_path / artifact.file_name).write_bytes(b"cut")
+        with pytest.raises(InputError, match=f"is not {artifact}: "):
+            CliRunner().invoke(command.app, ["--from", str(file)], catch_exceptions=False)
+
+
+def test_a_backend_that_takes_other_archives_can_be_named(monkeypatch):
+    monkeypatch.setenv("HILBENCH_OFFLINE", "1")
+    with pytest.raises(InputError, match=r"^litert [\d.]+ is not in the cache.*\.aar"):
+        CliRunner().invoke(command.app, ["litert", "--backend", "nnapi"], catch_exceptions=False)
 
 
 WHEEL = Wheel("my-engine", "manylinux_2_27_x86_64")
