@@ -44,7 +44,7 @@ _ABIS: dict[str, tuple[str, Libc]] = {
 @app.command("fetch")
 def fetch(
     runtimes: Annotated[
-        list[str] | None, typer.Argument(metavar="[RUNTIME]...", help="Default: all that have downloads.")
+        list[str] | None, typer.Argument(metavar="RUNTIME", help="Default: all that have downloads.")
     ] = None,
     device: DeviceOption = None,
     abi: Annotated[
