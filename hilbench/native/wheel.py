@@ -27,7 +27,7 @@ def build_programs(destination: Path) -> None:
     def build_for(platform: Platform) -> None:
         if not (compiler := zig_for(platform)):
             raise MissingExtraError("building a wheel", "zig")
-        (folder := destination / folder_name(platform)).mkdir()
+        (folder := destination / folder_name(platform)).mkdir(parents=True)
         compiler.build((RUNNER, SAMPLER), folder)
 
     with ThreadPoolExecutor() as pool:

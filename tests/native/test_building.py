@@ -14,7 +14,7 @@ from hilbench.libraries.platforms import BY_ABI, Platform
 from hilbench.native import build, runner_for, runner_on, sampler_for, sampler_on
 from tests.native.conftest import run, tool
 
-HOST = platform.machine()
+HOST = Platform(BY_ABI[platform.machine()], "glibc")
 
 
 @pytest.fixture
@@ -24,6 +24,7 @@ def bare_host(tmp_path, monkeypatch):
     monkeypatch.setattr(
         importlib.util, "find_spec", lambda name: None if name == "ziglang" else find_spec(name)
     )
+    monkeypatch.delenv("HILBENCH_CACHE", raising=False)
     for name, folder in {"PATH": "bin", "XDG_CACHE_HOME": "cache"}.items():
         monkeypatch.setenv(name, str(tmp_path / folder))
 
@@ -73,39 +74,47 @@ def test_the_runner_builds_for_arm_and_looks_for_the_api(built, abi):
 
 
 def test_a_build_is_kept_until_the_sources_change(bare_host, tmp_path, monkeypatch):
-    bare_host("bin/cc", ECHO)
-    first = sampler_for(HOST, android=False)
-    bare_host("bin/cc", "exit 1")
-    assert sampler_for(HOST, android=False) == first and first.is_relative_to(tmp_path / "cache")
+    (source := tmp_path / "sampler.c").write_text("before")
     monkeypatch.setattr(build, "SAMPLER", build.Helper("sampler", (tmp_path,), ()))
-    assert sampler_for(HOST, android=False) is None
+    bare_host("bin/cc", ECHO)
+    first = sampler_on(HOST)
+    bare_host("bin/cc", "echo asked again >&2; exit 1")
+    assert sampler_on(HOST) == first and first.is_relative_to(tmp_path / "cache")
+    source.write_text("after")
+    with pytest.raises(InputError, match="asked again"):
+        sampler_on(HOST)
 
 
-@pytest.mark.parametrize(
-    ("abi", "cause"),
-    [(HOST, r"no C compiler.*pip install .ziglang"), ("../mips", "ABI is '../mips'"), (None, "unknown")],
-)
-def test_no_sampler_can_be_built(bare_host, abi, cause):
-    assert sampler_for(abi, android=True) is None
-    with pytest.raises(InputError, match=cause):
-        sampler_for(abi, android=True, required=True)
+def test_without_a_compiler_the_error_says_what_to_install(bare_host):
+    with pytest.raises(InputError, match=r"no C compiler.*-gcc, or .*pip install .ziglang"):
+        sampler_on(HOST)
 
 
 def test_a_compiler_that_fails_is_quoted_and_the_next_is_tried(bare_host, tmp_path, monkeypatch):
     zig = bare_host("ziglang/zig", f"{ECHO}; echo no space >&2; exit 1")
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: ModuleSpec(name, None, origin=str(zig)))
+    board = Platform(BY_ABI["armv7l"], "glibc")
     with pytest.raises(InputError, match="no space"):
-        sampler_for("armv7l", android=False, required=True)
+        sampler_on(board)
     assert not list((tmp_path / "cache").rglob("hilbench-sampler"))
     gcc = bare_host("bin/arm-linux-gnueabihf-gcc", ECHO)
-    assert sampler_for("armv7l", android=False).read_text().startswith(str(gcc))
+    assert sampler_on(board).read_text().startswith(str(gcc))
 
 
 def test_a_cache_that_cannot_be_written(bare_host, tmp_path):
     bare_host("bin/cc", ECHO)
     (tmp_path / "cache").write_text("a file")
     with pytest.raises(InputError, match="XDG_CACHE_HOME"):
-        sampler_for(HOST, android=False, required=True)
+        sampler_on(HOST)
+
+
+@pytest.mark.parametrize(
+    ("abi", "cause"), [("x86", "no C compiler"), ("../mips", "is '../mips'"), (None, "unknown")]
+)
+def test_no_sampler_can_be_built(bare_host, abi, cause):
+    assert sampler_for(abi, android=True) is None
+    with pytest.raises(InputError, match=cause):
+        sampler_for(abi, android=True, required=True)
 
 
 def test_an_android_library_takes_zig_and_no_other_compiler(android_library, bare_host):
@@ -120,7 +129,7 @@ def test_a_prebuilt_sampler_has_to_suit_the_device(android_library, bare_host, t
     with pytest.raises(InputError, match="built for arm, and the device is x86_64"):
         sampler_for("x86_64", True, android_library)
     with pytest.raises(InputError, match="No such file"):
-        sampler_for(HOST, True, tmp_path / "absent")
+        sampler_for("x86_64", True, tmp_path / "absent")
 
 
 def test_a_damaged_library_is_bad_input(android_library, tmp_path):
