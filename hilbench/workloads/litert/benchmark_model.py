@@ -10,7 +10,7 @@ from hilbench.device.site import Launch, Site
 from hilbench.results.findings import finding
 from hilbench.results.records import Placement
 from hilbench.scenario.workload import App, Workload
-from hilbench.vocabulary import PRECISIONS, is_cpu
+from hilbench.vocabulary import PRECISIONS, is_cpu, unit_of
 from hilbench.workloads import model_files
 from hilbench.workloads.app import android
 from hilbench.workloads.base import Execute, Outcome, Pace, Tensors
@@ -123,6 +123,9 @@ class BenchmarkModel(StockProgram):
             ended = android.finish(_app(workload), text, site)
             text, crash = ended.log, ended.failure
         outcome = super().interpret(workload, counts, text, site)
+        if unit := _compiled_for(workload):
+            asked = delegate_log.placement(text, outcome.layers, created=unit)
+            outcome = dataclasses.replace(outcome, placement=asked)
         if ignored := lines.first(r"Unconsumed cmdline flags: *(.*)", text):
             crash = f"this build does not know {ignored}, and ran without it"
         made = outcome.reported and outcome.reported.n
@@ -132,8 +135,8 @@ class BenchmarkModel(StockProgram):
         return dataclasses.replace(outcome, failure=outcome.failure or crash)
 
     def from_system_log(self, workload: Workload, log: str) -> Placement | None:
-        if _is_compiled_model(workload) and not is_cpu(workload.backend):
-            return delegate_log.placement(log)
+        if unit := _compiled_for(workload):
+            return delegate_log.placement(log, created=unit)
         uses_nnapi = "use_nnapi" in _backend_flags(workload, "", "").values
         return nnapi.placement(log) if uses_nnapi and not _is_apk(workload) else None
 
@@ -168,7 +171,7 @@ def _spelt(values: dict[str, object]) -> list[str]:
 def _backend_flags(workload: Workload, tools: str, scratch: str) -> options.Flags:
     if _is_compiled_model(workload):
         return options.for_compiled_model(
-            workload, tools, scratch, _mentions(workload.program, b"gpu-precision")
+            workload, tools, scratch, lambda flag: _mentions(workload.program, flag.encode())
         )
     return options.for_interpreter(workload, tools, scratch)
 
@@ -192,6 +195,12 @@ def _app(workload: Workload) -> App:
 
 def _is_compiled_model(workload: Workload) -> bool:
     return not _is_apk(workload) and _mentions(workload.program, b"use_npu")
+
+
+def _compiled_for(workload: Workload) -> str | None:
+    """The accelerator that the CompiledModel build is asked for. Its log does not always say."""
+    asked = _is_compiled_model(workload) and not is_cpu(workload.backend)
+    return str(unit_of(workload.backend)).upper() if asked else None
 
 
 @functools.lru_cache(maxsize=16)

@@ -1,6 +1,7 @@
 """TensorFlow Lite's `benchmark_model`, its APK, and LiteRT's CompiledModel build of it."""
 
 import re
+from collections.abc import Iterator
 
 from hilbench.results.records import Latency, Placement, Startup
 from hilbench.workloads import placing
@@ -14,7 +15,7 @@ _SIGNS = (
     r"^STARTING!$|Log parameter values verbosely|Running benchmark for at least|inference timings in us"
     rf"|Inference timings in us|= BENCHMARK RESULTS =|{profile_log.HEADING}|={{5}} Run Order ={{5}}"
     rf"|^[ \t]*count={COUNT} first=\d|delegate is explicitly applied|Explicitly applied \w+ delegate"
-    r"|^Benchmarking failed"
+    rf"|^Benchmarking failed|^Inference \(avg\): {NUMBER} ms \({COUNT} runs"
 )
 _FAILURES = (
     r"Benchmarking failed|Failed to apply \w+ delegate|Failed to allocate tensors|Disallowed CPU fallback"
@@ -28,26 +29,64 @@ _STATISTICS = re.compile(
     rf"count=({COUNT}) (first=.* std=\S+.*|curr={NUMBER}(?:\(all same\).*|(?=\n| p5=).*))"
 )
 
+_COMMAND = r"benchmark_model\S* .*--graph="
+_OPENING = re.compile(
+    rf"{_COMMAND}|^STARTING!|Log parameter values|^Graph: |^Load(ed|ing) model|^Initialized (TensorFlow|session)"
+    r"|^Created TensorFlow|^Replacing \d|^Running benchmark for"
+)
+_RESULT = re.compile(r"nference timings in us|^Inference \(avg\):")
+
 
 def read(text: str) -> list[Reading]:
-    if not first(_SIGNS, text):
+    if not first(_SIGNS, _evenly_spaced(text)):
         return []
+    return [_reading(part) for finished in _cut_after_results(text) for part in _cut_at_starts(finished)]
+
+
+def _evenly_spaced(text: str) -> str:
+    """As the current release spaces it. Names may suffer, so they are read from the text as it was."""
+    text = re.sub(r"(?m)^ ", "", re.sub(r"[ \t]+", " ", text))
+    text = re.sub(r"(?<=\w) ?= ?(?=\d)", "=", text)
+    text = re.sub(r"(?<=[a-zA-Z)]) ?([:,]) ?(?=[\d\[])|(?<=\d) ?(,) ?(?=[A-Z])", r"\1\2 ", text)
+    return re.sub(r"(?<=\d)ms\b", " ms", text)
+
+
+def _cut_after_results(text: str) -> Iterator[str]:
+    """An excerpt of a run can begin at any line. So whatever opens a run, after another's result, is a new one."""
+    lines = text.split("\n")
+    even = _evenly_spaced(text).split("\n")
+    # What follows the last timings, such as the same run's logcat, stays with them.
+    last = max((at for at, line in enumerate(even) if _RESULT.search(line) or "count=" in line), default=0)
+    begin, result = 0, ""
+    for at, line in enumerate(even[:last]):
+        # A table of results may follow the one-line result of its own run, but not another table.
+        second_table = line.startswith("Model initialization:") and result.startswith("Inference (avg)")
+        if second_table or (result and _OPENING.search(line)):
+            yield "\n".join(lines[begin:at]) + "\n"
+            begin, result = at, ""
+        result = line if _RESULT.search(line) else result
+    yield "\n".join(lines[begin:])
+
+
+def _cut_at_starts(text: str) -> Iterator[str]:
+    """For runs that ended without a result."""
     starts = (r"^STARTING!$", r"Log parameter values verbosely", r"^Graph: \[")
     start = max(starts, key=lambda pattern: len(re.findall(pattern, text, re.MULTILINE)))
-    return [_reading(part) for part in runs(text, start)]
+    return runs(text, start)
 
 
-def _reading(text: str) -> Reading:
-    layers = profile_log.layers(text, delegate_log.placement(text).delegate)
-    placement = placing.combined(delegate_log.placement(text, layers), nnapi.placement(text))
+def _reading(original: str) -> Reading:
+    text = _evenly_spaced(original)
+    layers = profile_log.layers(original, delegate_log.placement(text).delegate)
+    placement = placing.combined(delegate_log.placement(text, layers), nnapi.placement(original))
     warmup, timed = _phases(text)
     causes = (
-        nnapi.failure(text),
-        failure_in(text, _FAILURES) and failure_in(text, f"{_REASONS}|{_FAILURES}"),
+        nnapi.failure(original),
+        failure_in(original, _FAILURES) and failure_in(original, f"{_REASONS}|{_FAILURES}"),
     )
     outcome = Outcome(
         reported=timed or _summary(text) or _statistics(_profilers_line(text)),
-        warmup=warmup.n if warmup else None,
+        warmup=warmup.n if warmup else count(rf"^Warmup \(avg\):.*\(({COUNT}) runs\)", text),
         startup=_startup(text),
         placement=placement,
         layers=layers,
@@ -59,8 +98,14 @@ def _reading(text: str) -> Reading:
         # NNAPI's errors are harmless if the program gets over them and comes to its summary.
         failure=" ".join(filter(None, causes)) if causes[1] or (causes[0] and not timed) else None,
     )
-    model = first(r"^Graph: \[(.+)\]", text) or first(r"^(?:Loaded model|Loading model from:) (.+)", text)
-    settings = stated(threads=count(rf"^Num threads: \[({COUNT})\]", text), backend=_backend(placement))
+    names = (
+        r"^\s*Graph ?:\s*\[(.+)\]",
+        r"^\s*(?:Loaded model|Loading model from:)\s+(.+)",
+        rf"{_COMMAND}(\S+)",
+    )
+    model = next(filter(None, (first(pattern, original) for pattern in names)), None)
+    threads = count(rf"(?:^Num threads: \[|--num_threads=)({COUNT})[\]\s]", text)
+    settings = stated(threads=threads, backend=_backend(placement))
     return Reading(base_name(model), outcome, settings)
 
 
@@ -107,12 +152,11 @@ def _profilers_line(text: str) -> str:
 
 def _summary(text: str) -> Latency | None:
     if mean := number(rf"Inference \(avg\): +({NUMBER}) ms", text):
-        return own_figures(
-            count(rf"Inference \(avg\):.*\(({COUNT}) runs\)", text),
-            mean=mean,
-            min=number(rf"Inference \(min\): +({NUMBER}) ms", text),
-            max=number(rf"Inference \(max\): +({NUMBER}) ms", text),
-        )
+        labels = {"min": "min", "max": "max", "p50": "median", "p95": "p95", "stdev": "std"}
+        others = {
+            key: number(rf"Inference \({label}\): ({NUMBER}) ms", text) for key, label in labels.items()
+        }
+        return own_figures(count(rf"Inference \(avg\):.*\(({COUNT}) runs\)", text), mean=mean, **others)
     mean = number(rf"timings in us:.*(?:Inference \(avg\)|Inference|no stats): ({NUMBER})$", text, 1e-3)
     return own_figures(None, mean=mean) if mean else None
 

@@ -13,7 +13,8 @@ _NAMES = {"xnnpack": "XNNPACK", "ynnpack": "YNNPACK", "gpu": "GPU", "nnapi": "NN
 _NAMES |= {"flex": "CPU", "dispatchdelegate": "NPU"}
 _GPU_KERNELS = ("LITERT_CL", "LITERT_OPENGL", "LITERT_WEBGPU", "LITERT_VULKAN", "LITERT_METAL")
 _ASKED = {
-    "GPU": r"Use gpu: \[1\]|delegate for GPU|GPU delegate created",
+    "GPU": r"Use gpu: \[1\]|delegate for GPU|GPU delegate created|--use_gpu=(?:true|1)\b",
+    "NPU": r"Use NPU: \[1\]|--use_npu=(?:true|1)\b|^dispatch_library_path:|`DispatchLibraryDir` option to use NPU",
     "NNAPI": r"Use NNAPI: \[1\]|Use nnapi ?: \[1\]|delegate for NNAPI",
     "Hexagon": r"Use [Hh]exagon ?: \[1\]",
     "EXTERNAL": r"External delegate path ?: \[[^\]]|EXTERNAL delegate created",
@@ -29,7 +30,15 @@ _UNAVAILABLE = re.compile(
 )
 _REPLACED = re.compile(rf"Replacing ({COUNT}) out of ({COUNT}) node\(s\) with delegate \(([^)\n]*)\) node")
 _GPU_SPLIT = re.compile(rf"({COUNT}) operations will run on the GPU, and the remaining ({COUNT}) ")
-_NO_NPU = r"Failed to apply compiler plugins"
+_NPU_SPLIT = re.compile(
+    rf"Partitioned subgraph<{COUNT}>, selected ({COUNT}) ops, from a total of ({COUNT}) ops. resulted in ({COUNT}) "
+)
+# LiteRT logs these whether or not the unit was asked for.
+_ABSENT = {
+    "GPU": r"GPU accelerator could not be loaded",
+    "NPU": r"NPU accelerator could not be loaded|Failed to apply compiler plugins|Plugin errs:",
+}
+_NPU_SOUGHT = r"Failed to apply compiler plugins:(?!.*not configured)"  # so it was given a folder of plugins
 _UNSUPPORTED_LIST = re.compile(r"operations are not supported by \w+ delegate:\n((?:\s*[A-Z][\w ]*:.*\n)+)")
 
 
@@ -48,21 +57,28 @@ def placement(text: str, layers: Sequence[Layer] = (), created: str | None = Non
     """`created` is the delegate that is known to have been made, where the log does not say so."""
     applied = {delegate_name(name): (how, kernels) for name, how, kernels in _APPLIED.findall(text)}
     unused = [delegate_name(name) for name in _UNUSED.findall(text)]
-    unused += ["".join(names) for names in _UNAVAILABLE.findall(text)] + ["NPU"] * bool(first(_NO_NPU, text))
+    unused += ["".join(names) for names in _UNAVAILABLE.findall(text)]
     asked = [name for name, pattern in _ASKED.items() if name == created or first(pattern, text)]
+    if not asked and first(_NPU_SOUGHT, text) and not first(r"--use_cpu=(?:true|1)\b", text):
+        asked = ["NPU"]
+    # A library that logs what one delegate took logs it of all, so a unit with no such line took nothing.
+    unused += [
+        unit for unit in asked if unit in _ABSENT and (first(_ABSENT[unit], text) or _REPLACED.search(text))
+    ]
     operators = _operators(text, external="EXTERNAL" in [*asked, *applied])
     units = [layer.unit for layer in layers if layer.unit]
     used = [unit for unit in dict.fromkeys([*applied, *operators, *units]) if not is_cpu(unit)]
     idle = [unit for unit in dict.fromkeys(unused) if unit not in used and not is_cpu(unit)]
     accelerators = first(r"NNAPI accelerators available: \[([^\]\n]*)\]", text)
-    patterns = (_APPLIED, _UNUSED, _UNAVAILABLE, _REPLACED, _GPU_SPLIT)
+    patterns = (_APPLIED, _UNUSED, _UNAVAILABLE, _REPLACED, _GPU_SPLIT, _NPU_SPLIT)
+    signs = [*(pattern.pattern for pattern in patterns), *(_ABSENT[unit] for unit in idle if unit in _ABSENT)]
     found = Placement(
         delegate=next(iter([*used, *idle, *asked]), "XNNPACK" if "XNNPACK" in text else None),
         operators=operators,
         unsupported=_unsupported(text),
         unused_delegates=list(dict.fromkeys(unit for unit in unused if unit not in used)),
         accelerators=accelerators.split(",") if accelerators else [],
-        evidence=lines_with("|".join([_NO_NPU, *(pattern.pattern for pattern in patterns)]), text)[:20],
+        evidence=lines_with("|".join(signs), text)[:20],
     )
     named = first(r"NNAPI accelerator name: \[([^\]\n]*)\]", text)
     if used == ["NNAPI"] and "nnapi-reference" in (named, accelerators):
@@ -74,6 +90,8 @@ def placement(text: str, layers: Sequence[Layer] = (), created: str | None = Non
         return found.model_copy(update={"fallback": "none"}) if cpu_run else found
     how, kernels = applied.get(used[0], ("", ""))
     kernels = kernels or first(rf"Created ({COUNT}) GPU delegate kernels", text)
+    splits = _npu_splits(text)
+    kernels = kernels or (sum(partitions for _, _, partitions in splits) if used[0] == "NPU" else 0)
     verdict = placing.counted(used[0], operators)
     fallback: Fallback = verdict.fallback if verdict.fallback != "full" else "unknown"
     if fallback == "unknown" and any(map(is_cpu, units)):
@@ -82,6 +100,11 @@ def placement(text: str, layers: Sequence[Layer] = (), created: str | None = Non
         fallback = "none"
     if how and not (verdict.delegated_share and len(used) > 1):
         fallback = "none" if how == "completely" else "partial"
+    if used[0] == "NPU" and not splits and fallback == "partial":
+        # Compiled beforehand: each of the NPU's nodes stands for any number of operators.
+        return found.model_copy(
+            update={"fallback": fallback, "operators": {}, "partitions": operators.get("NPU")}
+        )
     opaque_rows = sum(layer.unit in used and is_kernel(layer.op or "") for layer in layers)
     left = [layer.op for layer in layers if layer.unit == "CPU" and layer.op]
     return found.model_copy(
@@ -107,8 +130,20 @@ def _operators(text: str, external: bool) -> dict[str, int]:
             seen[unit] += int(total)
     if "GPU" not in taken and (split := _GPU_SPLIT.search(text)):
         return dict(+Counter({"GPU": int(split[1]), "CPU": int(split[2])}))
+    if (splits := _npu_splits(text)) and ("NPU" in taken or not (taken or first(_ABSENT["NPU"], text))):
+        selected, total, _ = map(sum, zip(*splits, strict=True))
+        return dict(+Counter({"NPU": selected, "CPU": total - selected}))
     taken["CPU"] += max(next(iter(seen.values()), 0) - taken.total(), 0)
     return dict(+taken)
+
+
+def _npu_splits(text: str) -> list[tuple[int, ...]]:
+    """For each graph that an NPU's compiler saw: the operators that it took, all operators, and its partitions."""
+    return [
+        tuple(map(int, each))
+        for line in lines_with(_NPU_SPLIT.pattern, text)
+        for each in _NPU_SPLIT.findall(line)
+    ]
 
 
 def _unsupported(text: str) -> list[str]:

@@ -5,6 +5,7 @@ Each function gives the flags, and for each key that this backend cannot honour,
 """
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from hilbench.scenario.workload import Workload
@@ -151,13 +152,15 @@ def _external(workload: Workload, library: str, tools: str, scratch: str) -> Fla
     return flags
 
 
-def for_compiled_model(workload: Workload, tools: str, scratch: str, has_gpu_precision: bool) -> Flags:
+def for_compiled_model(
+    workload: Workload, tools: str, scratch: str, has_flag: Callable[[str], bool]
+) -> Flags:
     flags = Flags("the CompiledModel build", {})
     if workload.backend in ("gpu", "opencl", "opengl"):
         flags.add("backend", use_gpu=True)
         if workload.backend != "gpu":
             flags.add("backend", gpu_backend=workload.backend)
-        if workload.precision in ("fp32", "fp16") and has_gpu_precision:
+        if workload.precision in ("fp32", "fp16") and has_flag("gpu-precision"):
             flags.values["gpu-precision"] = workload.precision
         elif workload.precision in ("fp32", "fp16"):
             flags.add("precision", allow_fp16=workload.precision == "fp16")
@@ -167,6 +170,10 @@ def for_compiled_model(workload: Workload, tools: str, scratch: str, has_gpu_pre
         flags.add("backend", use_npu=True, dispatch_library_path=tools, compiler_plugin_library_path=tools)
         if workload.cache:
             flags.add("cache", compiler_cache_path=scratch)
+        if workload.performance_profile in qualcomm.PERFORMANCE_PROFILES and has_flag(
+            "qualcomm_htp_performance_mode"
+        ):
+            flags.add("performance_profile", qualcomm_htp_performance_mode=workload.performance_profile)
     elif workload.backend not in (None, "cpu", "xnnpack"):
         flags.refused["backend"] = "the CompiledModel build has cpu, gpu and npu"
     if workload.precision == "fp16" and "use_gpu" not in flags.values:

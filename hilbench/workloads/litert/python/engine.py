@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import importlib
+import inspect
 import os
 import sys
 from abc import abstractmethod
@@ -189,6 +190,11 @@ class Compiled(TfliteEngine):
         if job.cache:
             os.makedirs(job.cache, exist_ok=True)
             if job.backend == "npu":
+                if (
+                    "compiler_cache_dir"
+                    not in inspect.signature(compiled_model.Environment.create).parameters
+                ):
+                    raise JobError(units.NO_COMPILER_CACHE)
                 environment = compiled_model.Environment.create(compiler_cache_dir=job.cache)
         self._model = compiled_model.CompiledModel.from_file(
             job.model, environment=environment, options=self._options(job)

@@ -5,6 +5,7 @@ from __future__ import annotations
 XNNPACK_FP16 = 0b111  # its flags for signed and unsigned 8 bits, and for forcing fp16
 
 NO_COMPILED_MODEL = "an accelerator, fp16 and `cache` need ai-edge-litert 2.1 or later, or a `delegate`"
+NO_COMPILER_CACHE = "`cache` on an NPU needs ai-edge-litert 2.4 or later"
 NO_LITERT_PROFILE = "a per-layer profile needs ai-edge-litert in place of tflite-runtime"
 
 
