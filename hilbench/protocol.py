@@ -8,7 +8,9 @@ seconds on the producer's clock, which `anchor` ties to the device's boot time.
     @hb sample SCHEDULED START END      SCHEDULED is `-` unless arrivals are paced
     @hb info KEY JSON
     @hb tick TIME<tab>VALUE<tab>...     one value per sampled node
-    @hb exit STATUS                     from the launcher, when the program has ended
+    @hb exit STATUS                     the program has ended; on a device only its launcher may say so
+
+`device/shell/framing.py` decides whose lines are read as records.
 """
 
 import json
@@ -19,6 +21,7 @@ from hilbench.errors import DeviceError
 
 VERSION = 1
 PREFIX = "@hb "
+HELLO = f"{PREFIX}hello {VERSION} "
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """Changes to a leased device, each written to its undo record before it is made."""
 
+import contextlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from hilbench.device.steps import Await, Pause, Reinstate, Result, Step, Write, 
 from hilbench.device.target import Layer, Target
 from hilbench.device.undo import Undo
 from hilbench.errors import DeviceError
+from hilbench.transport.base import DeviceFullError
 
 MAX_LOOKS = 4
 
@@ -51,7 +53,7 @@ class Ledger:
             for key, entry in added.items()
             if not any(map(is_wait, entry.steps)) and _all_refused(outcomes[key])
         }
-        self._store({key: entry for key, entry in self.entries.items() if key not in needless})
+        self._strike(needless)
         failures |= _refusals(outcomes)
         self.unconfirmed = {
             key: f"{to_words(step)[1]} reads '{result.text[:80]}'"
@@ -66,7 +68,7 @@ class Ledger:
         chosen = {key: entry.steps for key, entry in self.entries.items() if keys is None or key in keys}
         outcomes = self._carry_out(chosen)
         stuck = {key: why for key, why in _refusals(outcomes).items() if not _is_back(outcomes[key])}
-        self._store({key: entry for key, entry in self.entries.items() if key not in chosen or key in stuck})
+        self._strike(chosen.keys() - stuck.keys())
         if stuck:
             raise DeviceError(
                 f"{self._target.address} could not be put back: {'; '.join(stuck.values())}. Try `hilbench "
@@ -76,6 +78,12 @@ class Ledger:
 
     def forget(self) -> None:
         self._store({})
+
+    def _strike(self, keys: Collection[str]) -> None:
+        """On a full device the longer record stays, which does no harm: it undoes what is undone already."""
+        self.entries = {key: entry for key, entry in self.entries.items() if key not in keys}
+        with contextlib.suppress(DeviceFullError):
+            self._store(self.entries)
 
     def _store(self, entries: dict[str, Undo]) -> None:
         text = undo.encode(entries, self._target.access.boot_id)

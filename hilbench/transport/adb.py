@@ -177,7 +177,12 @@ class AdbTransport(Transport):
 
     def push(self, local: Path, remote: str) -> None:
         with _errors(f"{self.address}: pushing {local.name}"):
-            self._device.sync.push(local, remote)
+            try:
+                self._device.sync.push(local, remote)
+            except adbutils.AdbError as error:
+                if str(error) == "FAIL":  # the device's answer, whose reason adbutils does not read
+                    raise DeviceError(f"{self.address}: it refused to write {remote}") from error
+                raise
 
     def pull(self, remote: str, local: Path) -> None:
         with _errors(f"{self.address}: pulling {remote}"):

@@ -7,11 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from hilbench.errors import LinkError
+from hilbench.errors import DeviceError, LinkError
 
 MAX_OUTPUT_BYTES = 256 << 20
 
 Chunk = tuple[Literal["stdout", "stderr"], bytes] | tuple[Literal["exit"], int]
+
+
+class DeviceFullError(DeviceError):
+    """The device's storage has no room."""
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 """HarmonyOS through the `hdc` client.
 
 The client always exits 0, merges stderr into stdout and forwards no input. So a command prints its own
-status after a mark, and reads from a FIFO on the device that further `hdc shell` calls write to.
+status after a mark, and reads from a pipe that further `hdc shell` calls write to through /proc: a retail phone
+forbids FIFOs.
 """
 
-import contextlib
 import re
 import secrets
 import shlex
@@ -19,6 +19,7 @@ from hilbench.transport.process import ProcessChannel
 TMP = "/data/local/tmp"
 
 _MARK = b"@hilbench-status"
+_PID_MARK = "@hilbench-pid"
 _STATUS = re.compile(_MARK + rb" (\d+)\s*$")
 _PIECE = 600  # characters a call: quoting can make five of each, and hdc cuts commands near 4 kB
 
@@ -55,39 +56,54 @@ def _marked(command: str) -> str:
 class _HdcChannel(Channel):
     def __init__(self, transport: "HdcTransport", command: str) -> None:
         self._transport = transport
-        self._fifo = f"{TMP}/hilbench-{secrets.token_hex(6)}"
-        script = f"{self._fifo}.sh"
+        script = f"{TMP}/hilbench-{secrets.token_hex(6)}.sh"
         transport.append(command + "\n", script)
-        transport.checked(f"mkfifo {self._fifo}")
-        # Opened for writing too, so that it does not end each time a sender closes it.
-        line = _marked(f"sh {script} <>{self._fifo}") + f"; rm -f {self._fifo} {script}"
-        self._process = ProcessChannel(["hdc", "-t", transport.key, "shell", line])
+        # The outer shell holds the pipe. It is opened for writing too, so that it does not end with each sender.
+        holder = f'echo "{_PID_MARK} $$"; sh -c "$(cat {script}; rm {script})" <>/proc/$$/fd/0; exit $?'
+        self._process = ProcessChannel(["hdc", "-t", transport.key, "shell", f": | {_marked(holder)}"])
         self._held = b""
         self._last_words = b""
+        self._has_ended = False
+        self._pipe = f"/proc/{self._holder_pid()}/fd/0"
+
+    def _holder_pid(self) -> int:
+        while not (found := re.search(rf"{_PID_MARK} (\d+)\r?\n".encode(), self._held)):
+            chunk = self._process.receive(30)
+            if chunk is None or chunk[0] == "exit":
+                self.close()
+                raise self._transport.dropped(self._held.decode(errors="replace"))
+            self._held += chunk[1]
+        self._held = self._held[found.end() :].replace(b"\r\n", b"\n")
+        return int(found[1])
 
     def send(self, data: bytes) -> None:
-        self._transport.append(data.decode(), self._fifo, only_if=f"[ -p {self._fifo} ]")
+        if self._has_ended:  # another process may have its number by now
+            raise LinkError(f"{self._transport.address}: the command has ended")
+        self._transport.append(data.decode(), self._pipe, only_if=f"[ -p {self._pipe} ]")
 
     def receive(self, timeout_s: float) -> Chunk | None:
-        while chunk := self._process.receive(timeout_s):
+        while not (ready := self._whole_lines()):
+            if (chunk := self._process.receive(timeout_s)) is None:
+                return None
             if chunk[0] == "exit":
+                self._has_ended = True
                 if status := _STATUS.search(self._held):
                     return "exit", int(status[1])
                 raise self._transport.dropped(self._last_words.decode(errors="replace"))
             self._last_words = (self._last_words + chunk[1])[-200:]
             self._held = (self._held + chunk[1]).replace(b"\r\n", b"\n")
-            # The mark may arrive in pieces, so an unfinished line waits.
-            end = self._held.find(_MARK) if _MARK in self._held else self._held.rfind(b"\n") + 1
-            if end:
-                ready, self._held = self._held[:end], self._held[end:]
-                return "stdout", ready
-        return None
+        return "stdout", ready
+
+    def _whole_lines(self) -> bytes:
+        """The mark may arrive in pieces, so an unfinished line waits."""
+        end = self._held.find(_MARK) if _MARK in self._held else self._held.rfind(b"\n") + 1
+        ready, self._held = self._held[:end], self._held[end:]
+        return ready
 
     def close(self) -> None:
+        self._has_ended = True
         self._process.process.terminate()
         self._process.close()
-        with contextlib.suppress(DeviceError):
-            self._transport.run(f"rm -f {self._fifo} {self._fifo}.sh", 5)
 
 
 class HdcTransport(Transport):

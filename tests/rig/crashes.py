@@ -1,5 +1,6 @@
 """Ending a run the hard way, for the tests and the benchmark."""
 
+import contextlib
 import os
 import random
 import signal
@@ -13,6 +14,7 @@ from tests.rig.scenarios import command, write_scenario
 from tests.rig.state import state_of
 
 ENDINGS = ("host killed", "adb server killed", "link cut")
+MISHAPS = ("folder wiped", "link stalled", "device full")
 
 EVERYTHING = {
     "workload": command("sleep 0.02 & sleep 0.01; wait"),
@@ -57,6 +59,66 @@ def crash(phone, folder, ending, delay_s):
     finally:
         host.send_signal(signal.SIGKILL)
         host.communicate()
+
+
+def wipe(phone):
+    """As lab scripts do between jobs."""
+    subprocess.run(["rm", "-rf", *phone.path("/data/local/tmp").glob("[!.]*")], check=False)
+
+
+def fill(phone, free_bytes=0):
+    """Leave the phone's storage that much room."""
+    storage = phone.path("/").parent
+    subprocess.run(["mount", "-o", "remount,size=32m", storage], check=True)
+    with contextlib.suppress(OSError), phone.path("/data/filler").open("ab", buffering=0) as filler:
+        while True:
+            filler.write(bytes(1 << 20))
+    os.truncate(phone.path("/data/filler"), phone.path("/data/filler").stat().st_size - free_bytes)
+
+
+def stall(phone, seconds):
+    phone.cut_link()
+    time.sleep(seconds)
+    phone.server.send_signal(signal.SIGCONT)
+
+
+def disturb(phone, folder, mishap, delay_s, stall_s):
+    """What went wrong in a run of 2 cases and 4 rounds that meets a mishap in its second half, if anything did."""
+    before, calls = state_of(phone.device), phone.path("/data/local/tmp/.calls")
+    calls.write_bytes(b"\n")  # its block is taken now, so that it can grow on a full device
+    calls.chmod(0o666)
+    rounds, calls_in_a_round = 4, 3
+    sections = EVERYTHING | {
+        "workload": command("echo {case} >>/data/local/tmp/.calls; sleep 0.1"),
+        "measure": {"warmup": 0, "iterations": rounds * calls_in_a_round, "rounds": rounds},
+        "sweep": {"params.case": ["a", "b"]},
+    }
+    with start_run(phone, folder, "-o", "run", **sections) as host:
+        try:
+            wait_until(lambda: len(calls.read_text().split()) > rounds * calls_in_a_round, 120)
+            time.sleep(delay_s)
+            assert host.poll() is None, host.communicate()
+            match mishap:
+                case "folder wiped":
+                    wipe(phone)
+                case "link stalled":
+                    stall(phone, stall_s)
+                case "device full":
+                    fill(phone)
+            said = host.communicate(timeout=180)[1]
+        finally:
+            host.kill()
+    with contextlib.suppress(TimeoutError):
+        wait_until(lambda: not phone.processes(), 3)
+    is_refused_by_name = mishap == "device full" and host.returncode == 3 and "storage is full" in said
+    # The round that was cut short may be made again, and no other.
+    extra_calls = len(calls.read_text().split()) - 2 * rounds * calls_in_a_round
+    faults = {
+        "not put back": state_of(phone.device) != before or phone.processes(),
+        "a finished round was repeated": extra_calls > calls_in_a_round,
+        f"exit {host.returncode}: {said[-300:]}": host.returncode not in (0, 4) and not is_refused_by_name,
+    }
+    return [fault for fault, happened in faults.items() if happened]
 
 
 def kill_and_resume(folder, cases, kills):

@@ -1,8 +1,9 @@
-# Shared by the guard, the launcher and the sampler. It must run in mksh, bash, dash and busybox ash.
+# Shared by the scripts of this folder. They must run in mksh, bash, dash and busybox ash.
 #
 # The host sets these before it:
 #   $shell           the shell that runs the script
 #   $source          the script's own text
+#   $mark            a random text that no node and no program prints
 #   $patience        the seconds of silence after which the host counts as gone
 #   $can_time_reads  1 if `read` has the option -t
 #
@@ -39,7 +40,7 @@ if [ "$can_time_reads" = 1 ]; then
 else
   read_from_host() {
     # A plus sign marks success, because toybox's timeout can give a wrong status.
-    line=$(timeout "$patience" sh -c 'IFS= read -r line && printf +%s "$line"' 8>&- 9>&-)
+    line=$(timeout "$patience" sh -c 'IFS= read -r line && printf +%s "$line"' 7>&- 8>&- 9>&-)
     [ -n "$line" ] && line=${line#+}
   }
 fi
@@ -52,15 +53,14 @@ read_process() {
   process_group=$3 process_start=${20}
 }
 
-# await_go "$@": lead a process group, tell the host which, and wait until the guard owns it.
+# await_go "$@": lead a process group, tell the host which, and wait until the guard owns it and the host says go.
 await_go() {
   read_process $$
   if [ "$process_group" != $$ ]; then
     exec setsid "$shell" -c "$source" "$0" "$source" "$@"
   fi
-  print_line "@hb info pid $$"
-  while read_from_host; do
-    [ "$line" = go ] && return
-  done
-  exit 1
+  print_line "${mark}pid $$"
+  read_from_host && [ "$line" = owned ] || exit 1
+  # From here on, the guard ends this script if the host falls silent.
+  read -r line && [ "$line" = go ] || exit 1
 }

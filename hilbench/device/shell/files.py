@@ -1,17 +1,21 @@
 """Files on the device: pushed once, and checked by SHA-256."""
 
+import contextlib
 import functools
 import hashlib
 import shlex
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from hilbench.errors import DeviceError, InputError
-from hilbench.transport.base import Transport
+from hilbench.device.shell.guard import Guard
+from hilbench.device.shell.login import Login
+from hilbench.errors import DeviceError, InputError, LinkError
+from hilbench.transport.base import DeviceFullError, Transport
 
 HASH_TIMEOUT_S = 600.0
 _FILES_PER_COMMAND = 50
+_LEAST_ROOM = 64 << 10  # a file system can refuse a small write while a few blocks are free
 
 
 def sha256_of(path: Path) -> str:
@@ -31,24 +35,23 @@ def _digest(path: Path, size: int, modified_ns: int) -> str:
 class DeviceFiles:
     """Folders are named after their content, so scenarios that share files share the copy."""
 
-    def __init__(self, transport: Transport, root: str, owner_uid: int) -> None:
+    def __init__(self, transport: Transport, login: Login, guard: Guard) -> None:
         self._transport = transport
-        self._root = root
-        self._owner_uid = owner_uid
+        self._guard = guard
+        self._work_dir = login.work_dir
+        self._owner_uid = login.owner_uid
         self._placed: set[str] = set()
 
     def place(self, files: Sequence[Path]) -> str:
         sources = _by_relative_name(files)
         digests = {name: sha256_of(path) for name, path in sorted(sources.items())}
-        folder = f"{self._root}/{hashlib.sha256(repr(digests).encode()).hexdigest()[:16]}"
-        if folder in self._placed:
+        folder = f"{self._work_dir}/files/{hashlib.sha256(repr(digests).encode()).hexdigest()[:16]}"
+        if folder in self._placed and self._guard.call("test", "-d", folder).ok:  # others may delete it
             return folder
         self._run(f"sha256sum </dev/null && mkdir -p {shlex.quote(folder)}")
         if stale := self._differing(folder, digests):
             for name in stale:
-                remote = PurePosixPath(folder, name)
-                self._run(f"mkdir -p {shlex.quote(str(remote.parent))} && rm -f {shlex.quote(str(remote))}")
-                self._transport.push(sources[name], str(remote))
+                self._push(sources[name], PurePosixPath(folder, name))
             self._run(
                 f"chmod -R 755 {shlex.quote(folder)}; chown -R {self._owner_uid} {shlex.quote(folder)}; true"
             )
@@ -63,10 +66,44 @@ class DeviceFiles:
     def fetch(self, path: str) -> bytes | None:
         if self._transport.run(f"[ -f {shlex.quote(path)} ]").status:
             return None
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, self._guard.patient():
             local = Path(folder, "pulled")
             self._transport.pull(path, local)
             return local.read_bytes()
+
+    @contextlib.contextmanager
+    def needing_room(self, size: int = 0) -> Iterator[None]:
+        """Names a full device as the cause of a failure. Shells and adb often give none."""
+        try:
+            yield
+        except DeviceError as error:
+            # A transfer that finds no room can end like a dropped link.
+            free = self._free_bytes() if size or not isinstance(error, LinkError) else None
+            if free is None or free >= size + _LEAST_ROOM:
+                raise
+            wanted = f", and a file needs {size / 1e6:.1f} MB" if size else ""
+            raise DeviceFullError(
+                f"{self._transport.address}: its storage is full: {free / 1e6:.1f} MB are free{wanted}. "
+                f"The files that hilbench has pushed, in {self._work_dir}/files, can be deleted"
+            ) from error
+
+    def _free_bytes(self) -> int | None:
+        folders = (self._work_dir, str(PurePosixPath(self._work_dir).parent))
+        command = " || ".join(f"stat -f -c '%a %S' {shlex.quote(folder)} 2>/dev/null" for folder in folders)
+        with contextlib.suppress(LinkError, ValueError):
+            blocks, block_size = map(int, self._transport.run(command, 5).stdout.split())
+            return blocks * block_size
+        return None
+
+    def _push(self, local: Path, remote: PurePosixPath) -> None:
+        remove = f"rm -f {shlex.quote(str(remote))}"
+        with self.needing_room(local.stat().st_size), self._guard.patient():
+            self._run(f"mkdir -p {shlex.quote(str(remote.parent))} && {remove}")
+            try:
+                self._transport.push(local, str(remote))
+            except DeviceError:
+                self._run(remove, 5)  # half a file would keep the device full
+                raise
 
     def _differing(self, folder: str, digests: dict[str, str]) -> list[str]:
         names, found = list(digests), []

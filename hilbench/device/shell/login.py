@@ -16,7 +16,8 @@ SHELL_UID = 2000
 # Each turns a `sh -c` line into one that runs as the given user.
 _ROUTES: dict[str, Callable[[int, str], str]] = {
     "AOSP su": lambda uid, line: f"exec su {uid} sh -c {shlex.quote(line)}",
-    "Magisk su": lambda uid, line: f"exec su {uid or ''} -c {shlex.quote(line)}",
+    # It gives 0 for a child that a signal ended, so the shell stays to turn that into a status.
+    "Magisk su": lambda uid, line: f"exec su {uid or ''} -c " + shlex.quote(f"{line}\nexit $?"),
     "sudo": lambda uid, line: f"exec sudo -n sh -c {shlex.quote(line)}",
 }
 
@@ -81,18 +82,37 @@ class Login:
     def lease_dir(self) -> str:
         return self.work_dir if self.phone or self.folder_override else "/tmp/hilbench-lease"
 
+    @property
+    def lasting_dir(self) -> str:
+        """A folder around the lease's that outlives `rm -rf`, where one can be locked."""
+        return ANDROID_TMP if self.phone else ""
+
+    @property
+    def scratch(self) -> str:
+        return f"{self.work_dir}/scratch"
+
+    @property
+    def stop_file(self) -> str:
+        return f"{self.scratch}/.stop"
+
+    @property
+    def owner_uid(self) -> int:
+        """After `adb root`, the shell user must still be able to use what root made."""
+        return SHELL_UID if self.android and self.uid == 0 else self.uid
+
     def as_root(self, line: str) -> str:
         return _ROUTES[self.root](0, line) if self.root in _ROUTES else line
 
     def as_workload_user(self, line: str) -> str:
         return _ROUTES[self.drop_route](SHELL_UID, line) if self.drop_route else line
 
-    def script(self, name: str, arguments: Sequence[str], patience_s: float) -> str:
+    def script(self, name: str, arguments: Sequence[str], mark: str, patience_s: float) -> str:
         """The line that runs one of this package's scripts. It travels whole, so nothing is installed."""
         source = "".join(
             (resources.files(__package__) / f"{part}.sh").read_text() for part in ("common", name)
         )
         settings = f"source=$1; shift; shell={shlex.quote(self.shell)} patience={patience_s:g}"
+        settings += f" mark={mark[:-1]}\\{mark[-1]}"  # broken by a backslash, so that `ps` does not print it
         text = f"{settings} can_time_reads={self.can_time_reads:d}\n" + _COMMENT.sub("", source)
         # The script gets its own text, so that it can start again as a session leader.
         run = f'exec {shlex.quote(self.shell)} -c "$script" hilbench-{name} "$script" {shlex.join(arguments)}'

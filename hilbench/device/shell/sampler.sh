@@ -1,5 +1,11 @@
-# The shell's sampler: reads nodes at a steady pace, with builtins alone.
+# The sampler: reads nodes at a steady pace, with builtins alone, unless the native one is named.
+# Arguments: PERIOD TICK_COMMANDS, or -- PROGRAM...
 await_go "$@"
+if [ "$1" = -- ]; then
+  shift
+  exec "$@" </dev/null
+fi
+
 period=$1
 # The host writes the body of print_tick, with one read for each node.
 eval "print_tick() { $2; }"

@@ -3,41 +3,69 @@
 import contextlib
 import queue
 import threading
-from collections.abc import Iterator
 
+from hilbench.device.shell.framing import Demultiplexer
 from hilbench.device.shell.guard import REPLY_TIMEOUT_S, Guard
 from hilbench.errors import DeviceError, LinkError
-from hilbench.protocol import Decoder, Event, Exit, Info, Output
+from hilbench.protocol import Event, Exit, Info, Output
 from hilbench.transport.base import Channel
 
-MAX_LINE_BYTES = 1 << 20
+SILENCE_S = 0.5
 
 Inbox = queue.Queue[tuple["ShellStream", list[Event] | DeviceError]]
 
 
+def hand_to_guard(channel: Channel, guard: Guard, framing: Demultiplexer) -> int:
+    """The host's end of `await_go`. Returns the id of the script's process group."""
+    try:
+        pid = _announced_pid(channel, framing)
+        guard.require("own_group", str(pid))
+        channel.send(b"owned\n")
+    except BaseException:
+        channel.close()
+        raise
+    return pid
+
+
+def _announced_pid(channel: Channel, framing: Demultiplexer) -> int:
+    said = []
+    while (events := _next_events(channel, framing, REPLY_TIMEOUT_S)) is not None:
+        for event in events:
+            match event:
+                case Info("pid", int(pid)):
+                    return pid
+                case Output(text):
+                    said.append(text)
+                case Exit():
+                    raise DeviceError(f"the device could not start a shell: {' '.join(said)[-500:]}")
+    raise LinkError("the device did not start a shell in time")
+
+
+def _next_events(channel: Channel, framing: Demultiplexer, timeout_s: float) -> list[Event] | None:
+    if (chunk := channel.receive(timeout_s)) is None:
+        return None
+    return framing.end(chunk[1]) if chunk[0] == "exit" else framing.feed(chunk[1])
+
+
 class ShellStream:
-    def __init__(self, channel: Channel, guard: Guard, inbox: Inbox, stop_file: str) -> None:
+    def __init__(
+        self, channel: Channel, guard: Guard, framing: Demultiplexer, inbox: Inbox, keeps_output: bool
+    ) -> None:
+        """With `keeps_output`, the script sends its program's output only when asked, and at the end."""
+        self.pid = hand_to_guard(channel, guard, framing)
         self.alive = True
         self._channel = channel
         self._guard = guard
+        self._framing = framing
         self._inbox = inbox
-        self._stop_file = stop_file
-        self._batches = self._decode()
-        guard.waiting.add(channel)
-        try:
-            self.pid = self._announced_pid()
-            guard.require("own_group", str(self.pid))
-        except BaseException:
-            self.hang_up()
-            raise
+        self._keeps_output = keeps_output
 
     def go(self) -> None:
-        self._guard.waiting.discard(self._channel)
         self._channel.send(b"go\n")
         threading.Thread(target=self._forward, daemon=True).start()
 
     def finish(self) -> None:
-        self._guard.require("replace_file", self._stop_file, "stop")
+        self._guard.require("create_stop_file")
 
     def kill(self) -> None:
         if self.alive:
@@ -49,50 +77,28 @@ class ShellStream:
 
     def hang_up(self) -> None:
         self.alive = False
-        self._guard.waiting.discard(self._channel)
         self._channel.close()
 
     def peak_memory_mb(self) -> float | None:
-        sizes_kb = [
-            int(size)
-            for size in self._guard.call("peak_memories", str(self.pid)).text.split()
-            if size.isdecimal()
-        ]
+        sizes = self._guard.call("peak_memories", str(self.pid)).text.split()
+        sizes_kb = [int(size) for size in sizes if size.isdecimal()]
         return max(sizes_kb) / 1024 if sizes_kb else None
-
-    def _announced_pid(self) -> int:
-        words = []
-        for silent_s, events in enumerate(self._batches):
-            for event in events:
-                if isinstance(event, Info) and event.key == "pid" and isinstance(event.value, int):
-                    return event.value
-                words += [event.text] if isinstance(event, Output) else []
-            if silent_s > REPLY_TIMEOUT_S:
-                raise LinkError("the device did not start a shell in time")
-        raise DeviceError(f"the device could not start a shell: {' '.join(words)[-500:]}")
-
-    def _decode(self) -> Iterator[list[Event]]:
-        """A batch for each piece of output, and an empty one for each silent second."""
-        decoder, unfinished = Decoder(), b""
-        while self.alive:
-            chunk = self._channel.receive(1.0)
-            if chunk and chunk[0] == "exit":
-                yield [*([Output(unfinished.decode(errors="replace"))] if unfinished else []), Exit(chunk[1])]
-                return
-            *lines, unfinished = (unfinished + (chunk[1] if chunk else b"")).split(b"\n")
-            if len(unfinished) > MAX_LINE_BYTES:
-                lines, unfinished = [*lines, unfinished], b""
-            yield [event for line in lines for event in decoder.decode(line.decode(errors="replace"))]
 
     def _forward(self) -> None:
         try:
-            for events in filter(None, self._batches):
-                self._post(events)
+            while self.alive and not self._framing.has_exited:
+                events = _next_events(self._channel, self._framing, SILENCE_S)
+                if events:
+                    self._post(events)
+                elif events is None and self._keeps_output:
+                    # It may have hung, and a killed launcher cannot send the last words.
+                    with contextlib.suppress(LinkError):  # the next read tells why
+                        self._channel.send(b"show\n")
         except DeviceError as error:
             self._post(error)
 
     def _post(self, item: list[Event] | DeviceError) -> None:
-        # The inbox is bounded, so a program that floods its output is slowed, not buffered.
+        # The inbox is bounded, so a flood waits on the device and not in this host's memory.
         while self.alive:
             with contextlib.suppress(queue.Full):
                 return self._inbox.put((self, item), timeout=0.5)

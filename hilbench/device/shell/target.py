@@ -7,13 +7,14 @@ import re
 import shlex
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from hilbench import native
 from hilbench.device.shell.files import DeviceFiles
+from hilbench.device.shell.framing import Demultiplexer, Role, new_mark
 from hilbench.device.shell.guard import Guard, words
-from hilbench.device.shell.login import ANDROID_TMP, SHELL_UID, log_in
+from hilbench.device.shell.keeper import Keeper
+from hilbench.device.shell.login import ANDROID_TMP, log_in
 from hilbench.device.shell.stream import Inbox, ShellStream
 from hilbench.device.site import Launch, Relay
 from hilbench.device.steps import Read, Result, Step, to_words
@@ -21,11 +22,15 @@ from hilbench.device.target import Access, Layer, Nodes, Stream
 from hilbench.errors import DeviceBusyError, DeviceError, InputError, LinkError
 from hilbench.inputs.units import parse_seconds
 from hilbench.protocol import PREFIX, Event, to_ns
-from hilbench.transport.base import Completed, Transport
+from hilbench.transport.base import Channel, Completed, Transport
 
 PATIENCE_S = 2.0
 LOCAL_PATIENCE_S = 20.0  # no cable to pull, and the workload competes with the heartbeat
 QUIET_LINK_S = 3.0
+
+# The undo records of guards that were not seen to leave, by address, boot and folder. Should the guard have been
+# killed and its folder deleted, this is the only copy.
+_unconfirmed_records: dict[tuple[str, str, str], dict[Layer, str]] = {}
 
 
 class ShellTarget:
@@ -46,18 +51,19 @@ class ShellTarget:
             login.toybox,
             login.root_by_restart,
         )
-        self.scratch = f"{login.work_dir}/scratch"
-        self.stop_file = f"{self.scratch}/.stop"
-        # After `adb root`, the shell user must still be able to use what root made.
-        self._owner_uid = SHELL_UID if login.android and login.uid == 0 else login.uid
-        self._files = DeviceFiles(transport, f"{login.work_dir}/files", self._owner_uid)
+        self.scratch = login.scratch
+        self.stop_file = login.stop_file
         self._inbox: Inbox = queue.Queue(maxsize=1024)
         self._streams: list[ShellStream] = []
-        self._helper: str | None = None
+        self._keepers: list[Keeper] = []
+        self._records: dict[Layer, str] = {}
+        self._identity = (self.address, login.boot_id, login.work_dir)
+        self._helper: Path | None = None
         self._helper_runs: dict[str, bool] = {}
         self._leased = False
         self._heard_at = 0.0
-        self.guard = Guard(transport, login, self.scratch, self._patience_s)
+        self.guard = Guard(transport, login, self._patience_s)
+        self._files = DeviceFiles(transport, login, self.guard)
 
     def scan(self, patterns: Sequence[str]) -> Nodes:
         globs = ("".join(part if part == "*" else words(part) for part in _glob_parts(p)) for p in patterns)
@@ -76,11 +82,20 @@ class ShellTarget:
         return [Result(status == 0, _tidy(text) if status else text.strip()) for status, text in answers]
 
     def acquire(self, holder: str, wait_s: float) -> None:
-        login, deadline = self._login, time.monotonic() + wait_s
-        self.guard.require("make_folders", str(self._owner_uid), login.work_dir, f"{login.work_dir}/files")
-        if login.state_dir != login.work_dir:
-            self.guard.require("make_folders", "0", login.state_dir)
-        request = words("run_step", "take_lease", f"{holder}, boot {login.boot_id}", login.boot_id)
+        was_wiped = not self.guard.call("test", "-d", f"{self._login.work_dir}/files").ok
+        with self._files.needing_room():
+            self._take_lease(holder, wait_s)
+        self._leased = True
+        if self._login.phone and self._login.root:
+            self.guard.call("leave_cgroup")
+        self.clear_scratch()
+        for layer, text in _unconfirmed_records.pop(self._identity, {}).items():
+            if was_wiped:
+                self.store_record(layer, text)
+
+    def _take_lease(self, holder: str, wait_s: float) -> None:
+        boot_id, deadline = self._login.boot_id, time.monotonic() + wait_s
+        request = words("run_step", "take_lease", f"{holder}, boot {boot_id}", boot_id)
         while (answer := self.guard.ask([request])[0])[0]:
             status, text = answer
             if status != 1:
@@ -88,25 +103,19 @@ class ShellTarget:
             if time.monotonic() >= deadline:
                 raise DeviceBusyError(f"{self.address} is in use by {text or 'another hilbench process'}")
             time.sleep(0.2)
-        self._leased = True
-        if login.phone and login.root:
-            self.guard.call("leave_cgroup")
-        self.clear_scratch()
 
     def load_record(self, layer: Layer) -> str:
-        return self.guard.call("read_file", f"{self._login.record_dir}/undo.{layer}").text
+        self._records[layer] = self.guard.call("read_file", f"{self._login.record_dir}/undo.{layer}").text
+        return self._records[layer]
 
     def store_record(self, layer: Layer, text: str) -> None:
-        self.guard.require("store_record", layer, text)
+        with self._files.needing_room():
+            self.guard.require("store_record", layer, text)
+        self._records[layer] = text
 
     def clear_scratch(self) -> None:
-        remove, make = (
-            words("rm", "-rf", self.scratch),
-            words("run_step", "make_folders", str(self._owner_uid), self.scratch),
-        )
-        ((status, text),) = self.guard.ask([remove, make])
-        if status:
-            raise DeviceError(f"{self.address}: {text}")
+        with self._files.needing_room():
+            self.guard.require("clear_scratch")
 
     def place(self, files: Sequence[Path]) -> str:
         return self._files.place(files)
@@ -120,16 +129,19 @@ class ShellTarget:
     def use_helper(self, program: Path | None) -> bool:
         self._helper = None
         if program is not None:
-            path = f"{self.place([program])}/{program.name}"
+            path = self._placed(program)
             if path not in self._helper_runs:
                 trial = native.timer_argv(path, ["true"], 1, f"{self.stop_file}-never")
                 self._helper_runs[path] = f"{PREFIX}sample" in self.run(trial).stdout
-            self._helper = path if self._helper_runs[path] else None
+            self._helper = program if self._helper_runs[path] else None
         return program is None or self._helper is not None
 
+    def _placed(self, program: Path) -> str:
+        return f"{self.place([program])}/{program.name}"
+
     def start(self, launch: Launch, calls: int | None) -> Stream:
+        self.guard.call("prepare_launch")
         relay = self._relay(launch.relay) if launch.relay else []
-        self.guard.ask([words("rm", "-f", self.stop_file)])
         for path in relay[:2]:
             self.guard.require("make_fifo", path)
         turns = [
@@ -137,50 +149,51 @@ class ShellTarget:
             *(("--relay", *relay) if relay else ()),
         ]
         if launch.streams:
-            launch = replace(launch, argv=(*launch.argv, *turns))
+            role, argv = Role.RUNNER, (*launch.argv, *turns)
         elif launch.repeat and self._helper:
-            timed = native.timer_argv(self._helper, launch.argv, calls, self.stop_file, turns)
-            launch = replace(launch, argv=timed, repeat=False)
+            timer, timed = self._placed(self._helper), _with_output_on_stderr(launch.argv)
+            role, argv = Role.TIMER, native.timer_argv(timer, timed, calls, self.stop_file, turns)
         elif launch.arrivals:
             raise DeviceError(
                 f"{self.address}: pacing a command needs the native helper; see `measure.sampler`"
             )
-        return self._open(self._login.as_workload_user(self._launcher(launch, calls, relay)))
+        else:
+            role, argv = Role.REPEATED if launch.repeat else Role.PLAIN, launch.argv
+        mark = new_mark()
+        arguments = [
+            *(role, str(-1 if calls is None else calls), self.stop_file),
+            *(relay or ("", "", "0")),
+            f"{self.scratch}/.output-{mark.strip('@:')}",
+            launch.cwd or (ANDROID_TMP if self._login.phone else ""),
+            "".join(f"export {shlex.quote(f'{name}={value}')};" for name, value in launch.env.items()),
+        ]
+        line = self._login.script("launcher", [*arguments, *argv], mark, self._patience_s)
+        channel = self._transport.open(self._login.as_workload_user(line))
+        return self._follow(channel, Demultiplexer(mark, role), keeps_output=True)
 
     def _relay(self, relay: Relay) -> list[str]:
         """The FIFO to wait on, the one to write to, and how many calls need not wait."""
         fifos = (f"{self.scratch}/stage{stage % relay.stages}" for stage in (relay.stage, relay.stage + 1))
         return [*fifos, str(0 if relay.stage else relay.slots)]
 
-    def _launcher(self, launch: Launch, calls: int | None = None, relay: Sequence[str] = ()) -> str:
-        exports = "".join(f"export {shlex.quote(f'{name}={value}')};" for name, value in launch.env.items())
-        folder = launch.cwd or (ANDROID_TMP if self._login.phone else "")
-        loop = [
-            f"{launch.repeat:d}",
-            str(-1 if calls is None else calls),
-            self.stop_file,
-            *(relay or ("", "", "0")),
-        ]
-        return self._login.script("launcher", [*loop, folder, exports, *launch.argv], self._patience_s)
-
     def start_sampler(self, paths: Sequence[str], whole: Sequence[str], rate_hz: float) -> Stream:
         if self._helper:
-            sampler = Launch(native.sampler_argv(self._helper, paths, whole, rate_hz))
-            return self._open(self._login.as_root(self._launcher(sampler)))
-        reads = [
-            f"read_whole {shlex.quote(path)}; n{index}=$result"
-            if path in whole
-            else f"n{index}=; read -r n{index} <{shlex.quote(path)}"
-            for index, path in enumerate(paths)
-        ]
-        # A tab separates the values, so one inside a value ends it.
-        values = "".join(f"\t${{n{index}%%\t*}}" for index in range(len(paths)))
-        sweep = "; ".join([*reads, f'print_line "@hb tick $uptime{values}"'])
-        line = self._login.script("sampler", [f"{1 / rate_hz:.4f}", sweep], self._patience_s)
-        return self._open(self._login.as_root(line))
+            arguments = ["--", *native.sampler_argv(self._placed(self._helper), paths, whole, rate_hz)]
+        else:
+            arguments = [f"{1 / rate_hz:.4f}", _tick_commands(paths, whole)]
+        mark = new_mark()
+        channel = self._root_shell().open(self._login.script("sampler", arguments, mark, self._patience_s))
+        return self._follow(channel, Demultiplexer(mark, Role.RUNNER), keeps_output=False)
 
-    def _open(self, line: str) -> ShellStream:
-        stream = ShellStream(self._transport.open(line), self.guard, self._inbox, self.stop_file)
+    def _root_shell(self) -> Keeper:
+        if not (self._keepers and self._keepers[-1].is_free()):
+            mark = new_mark()
+            line = self._login.as_root(self._login.script("keeper", [], mark, self._patience_s))
+            self._keepers.append(Keeper(self._transport.open(line), self.guard, mark))
+        return self._keepers[-1]
+
+    def _follow(self, channel: Channel, framing: Demultiplexer, keeps_output: bool) -> ShellStream:
+        stream = ShellStream(channel, self.guard, framing, self._inbox, keeps_output)
         self._streams = [*(other for other in self._streams if other.alive), stream]
         self._heard_at = time.monotonic()
         return stream
@@ -218,8 +231,11 @@ class ShellTarget:
         restored = self.guard.close()
         for stream in self._streams:
             stream.hang_up()
+        for keeper in self._keepers:
+            keeper.close()
         if self._leased and not restored:
             self._leased = False
+            _unconfirmed_records[self._identity] = self._records
             raise LinkError(f"{self.address} was not seen to be put back")
 
 
@@ -229,6 +245,27 @@ def _patience_s(transport: Transport) -> float:
         return max(parse_seconds(os.environ.get("HILBENCH_HEARTBEAT_S") or default), 0.5)
     except ValueError as error:
         raise InputError(f"HILBENCH_HEARTBEAT_S: {error}") from error
+
+
+def _with_output_on_stderr(argv: Sequence[str]) -> Sequence[str]:
+    """A timer's own standard output is for its records. A shell's command line needs no second shell for that."""
+    match argv:
+        case "sh", "-c", commands, *arguments:
+            return ("sh", "-c", f"exec >&2; {commands}", *arguments)
+    return ("sh", "-c", 'exec "$@" >&2', "sh", *argv)
+
+
+def _tick_commands(paths: Sequence[str], whole: Sequence[str]) -> str:
+    """The body of sampler.sh's `print_tick`."""
+    reads = [
+        f"read_whole {shlex.quote(path)}; n{index}=$result"
+        if path in whole
+        else f"n{index}=; read -r n{index} <{shlex.quote(path)}"
+        for index, path in enumerate(paths)
+    ]
+    # A tab separates the values, so one inside a value ends it.
+    values = "".join(f"\t${{n{index}%%\t*}}" for index in range(len(paths)))
+    return "; ".join([*reads, f'print_line "{PREFIX}tick $uptime{values}"'])
 
 
 def _glob_parts(pattern: str) -> list[str]:
