@@ -28,6 +28,8 @@ else
     result= file_line=
     while IFS= read -r file_line || [ -n "$file_line" ]; do
       result=$result$file_line$newline
+      # After a read error bash leaves the variable as it was, and the loop would never end.
+      file_line=
     done <"$1"
     result=${result%"$newline"}
     [ -n "$result" ]

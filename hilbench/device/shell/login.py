@@ -98,7 +98,7 @@ class Login:
     @property
     def owner_uid(self) -> int:
         """After `adb root`, the shell user must still be able to use what root made."""
-        return SHELL_UID if self.android and self.uid == 0 else self.uid
+        return SHELL_UID if self.android and self.uid == 0 else self.workload_uid
 
     def as_root(self, line: str) -> str:
         return _ROUTES[self.root](0, line) if self.root in _ROUTES else line

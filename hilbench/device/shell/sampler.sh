@@ -15,7 +15,7 @@ exec 2>/dev/null
 read_whole() {
   result= file_line=
   while read -r file_line || [ -n "$file_line" ]; do
-    result="$result $file_line"
+    result="$result $file_line" file_line=
   done <"$1"
 }
 
