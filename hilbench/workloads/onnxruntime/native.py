@@ -2,33 +2,27 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from hilbench.device.site import Launch, Site
 from hilbench.libraries import elf
 from hilbench.libraries.artifacts import Artifact
 from hilbench.libraries.platforms import Platform
-from hilbench.results.records import Layer, Placement
+from hilbench.results.records import Layer
 from hilbench.scenario.workload import Workload
-from hilbench.vocabulary import is_cpu, unit_of
-from hilbench.workloads import placing
-from hilbench.workloads.base import Execute, Outcome, Pace, PassError, Transcript
-from hilbench.workloads.onnxruntime import log, options, profiles, published
+from hilbench.vocabulary import unit_of
+from hilbench.workloads.base import PassError
+from hilbench.workloads.onnxruntime import options, profiles, published
 from hilbench.workloads.onnxruntime.base import OWN_KEYS, OnnxRuntimeRunner
 from hilbench.workloads.onnxruntime.python import providers
 from hilbench.workloads.platform import platform_of
 from hilbench.workloads.runner.loop.engine import JobError, Port
 from hilbench.workloads.runner.native import NATIVE_KEYS, Flags, NativeRunner
 from hilbench.workloads.runner.records import Records
-from hilbench.workloads.runner.toolkit import Toolkit
 
 # `SessionOptionsAppendExecutionProvider` spells these in a way of its own.
 _BUILT_IN_NAMES = {"Xnnpack": "XNNPACK", "WebGpu": "WebGPU", "Azure": "AZURE"}
 _NNAPI_USE_FP16, _NNAPI_CPU_DISABLED = 1, 4
 _FIRST_API_LEVEL_TO_CHOOSE_DEVICES = 29
-
-# The libraries whose timed launch told nothing of placement.
-_UNACCOUNTED: WeakKeyDictionary[Site, set[Toolkit]] = WeakKeyDictionary()
 
 
 class NativeOnnxRuntime(OnnxRuntimeRunner, NativeRunner):
@@ -44,10 +38,13 @@ class NativeOnnxRuntime(OnnxRuntimeRunner, NativeRunner):
         return published.libraries(workload, platform)
 
     def provider(self, workload: Workload, site: Site) -> str:
-        if workload.library and workload.backend == "npu" and not workload.accelerator and site.android:
-            brought = (*self.toolkit(workload, site).libraries, *workload.files)
-            return "QNN" if any("qnn" in path.name.lower() or path.is_dir() for path in brought) else "Nnapi"
-        return published.provider(workload, platform_of(site))
+        if not workload.library:
+            return published.provider(workload, platform_of(site))
+        if workload.backend != "npu" or workload.accelerator or not site.android:
+            return providers.for_c_api(workload.backend, workload.accelerator)
+        in_folders = [path for folder in workload.files for path in folder.glob("*.so")]
+        brought = [*workload.library, *self.toolkit(workload, site).libraries, *workload.files, *in_folders]
+        return "QNN" if any("qnn" in path.name.lower() for path in brought) else "Nnapi"
 
     def inputs(self, workload: Workload, site: Site) -> list[Port]:
         return self._inputs(workload, site)
@@ -62,10 +59,7 @@ class NativeOnnxRuntime(OnnxRuntimeRunner, NativeRunner):
 
     def flags(self, workload: Workload, site: Site, folder: str) -> Flags:
         provider = self.provider(workload, site)
-        try:
-            setup = options.session_setup(workload, provider)
-        except JobError as error:
-            raise PassError(str(error)) from error
+        setup = _setup(workload, provider)
         yield "engine", "onnxruntime"
         yield from self._provider_flags(provider, workload, site, folder)
         yield from _pairs("provider_key", "provider_value", setup.provider_options)
@@ -99,32 +93,23 @@ class NativeOnnxRuntime(OnnxRuntimeRunner, NativeRunner):
         return super().start(task, workload, site, *more)
 
     def prepare(self, workload: Workload, site: Site) -> None:
-        if self.provider(workload, site) == "Nnapi":
-            if workload.cache:
-                raise PassError("ONNX Runtime cannot keep a model that NNAPI has compiled: leave `cache` out")
+        provider = self.provider(workload, site)
+        _setup(workload, provider)  # a wrong option fails this case alone, and not the run
+        if provider == "Nnapi":
             level = site.run(["getprop", "ro.build.version.sdk"]).stdout.strip()
             if level.isdecimal() and int(level[:4]) < _FIRST_API_LEVEL_TO_CHOOSE_DEVICES:
                 raise PassError("before Android 10, NNAPI's own CPU code cannot be told from an accelerator")
         super().prepare(workload, site)
 
-    def read(self, workload: Workload, pace: Pace, transcript: Transcript, site: Site) -> Outcome:
-        outcome = super().read(workload, pace, transcript, site)
-        if outcome.placement.fallback == "unknown" and outcome.startup.init is not None:
-            _UNACCOUNTED.setdefault(site, set()).add(self.toolkit(workload, site))
-        return outcome
-
-    def locate(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Placement | None:
-        """Libraries before 1.24 keep no account of their nodes. Their profile names each node's provider."""
-        provider = self.provider(workload, site)
-        if is_cpu(provider) or self.toolkit(workload, site) not in _UNACCOUNTED.get(site, ()):
-            return None
-        found = log.of_layers(tuple(self.profile(workload, pace, site, execute).layers))
-        return (
-            found if found.delegate else placing.fell_back(provider, "the profile has only the CPU's nodes")
-        )
-
     def layers(self, workload: Workload, records: Records, site: Site) -> Sequence[Layer]:
         return profiles.fetch(site)
+
+
+def _setup(workload: Workload, provider: str) -> providers.SessionSetup:
+    try:
+        return options.session_setup(workload, provider)
+    except JobError as error:
+        raise PassError(str(error)) from error
 
 
 def _pairs(key_flag: str, value_flag: str, pairs: Mapping[str, object]) -> Flags:

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from hilbench import formats
 from hilbench.device.site import Site
 from hilbench.scenario.workload import Workload
-from hilbench.workloads.base import PassError
+from hilbench.workloads.base import PassError, Tensors
 from hilbench.workloads.onnxruntime import options
 from hilbench.workloads.onnxruntime.base import OWN_KEYS, OnnxRuntimeRunner
 from hilbench.workloads.onnxruntime.python import providers
@@ -38,7 +38,6 @@ class OnnxRuntimePackage(OnnxRuntimeRunner, PythonRunner):
     # Python cannot keep NNAPI from its own CPU code, which would pass for an accelerator.
     choices = options.CHOICES | {"backend": ("cpu", "xnnpack", "gpu", "npu")}
     survey = _SURVEY
-    complaint = r"\[E:onnxruntime:"
 
     def require(self, workload: Workload, offered: list[str]) -> None:
         options.session_setup(
@@ -58,8 +57,21 @@ class OnnxRuntimePackage(OnnxRuntimeRunner, PythonRunner):
         except JobError:
             return None
 
+    def with_fixed_shapes(self, workload: Workload, site: Site, example: Tensors | None = None) -> Workload:
+        """The session's inputs then have their sizes, and no longer show which of them `shape` was about."""
+        fixed = super().with_fixed_shapes(workload, site, example)
+        if fixed.options == workload.options:
+            return fixed
+        ports = self.inputs(workload, site)
+        names = [
+            name for port in ports for size, name in zip(port.shape, port.axes, strict=False) if not size
+        ]
+        if all(f"{providers.DIMENSION_PREFIX}{name}" in fixed.options for name in names):
+            return fixed.model_copy(update={"shape": None, "batch": None})
+        return fixed
+
     def inputs(self, workload: Workload, site: Site) -> list[Port]:
-        """None for a model that the CPU cannot load, such as one that is compiled already."""
+        """Empty for a model that the CPU cannot load, such as one that is compiled already."""
         assert workload.model
         program = bundle(self.engine)
         model = f"{site.place(formats.with_weights(workload.model))}/{workload.model.name}"

@@ -48,15 +48,12 @@ _QNN_PLUGIN = "libonnxruntime_providers_qnn.so"
 
 def provider(workload: Workload, platform: Platform) -> str:
     """The one that published libraries have for the backend. NNAPI is all there is for other makers' NPUs."""
-    if workload.accelerator or workload.backend not in ("gpu", "npu"):
-        return providers.candidates(workload.backend or "cpu", workload.accelerator)[0]
-    if workload.backend == "gpu":
-        return "WebGpu"
-    try:
-        qualcomm.require_htp(platform)
-    except UnpublishedError:
-        return "Nnapi" if platform.libc == "bionic" else "QNN"
-    return "QNN"
+    if workload.backend == "npu" and not workload.accelerator and platform.libc == "bionic":
+        try:
+            qualcomm.require_htp(platform)
+        except UnpublishedError:
+            return "Nnapi"
+    return providers.for_c_api(workload.backend, workload.accelerator)
 
 
 def libraries(workload: Workload, platform: Platform) -> list[Artifact]:

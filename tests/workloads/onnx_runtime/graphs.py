@@ -1,7 +1,7 @@
 """Graphs that are small enough for a simulator."""
 
 import numpy as np
-from onnx import helper
+from onnx import TensorProto, helper, save
 
 from tests.workloads.models import save_onnx
 
@@ -34,3 +34,14 @@ def quantised_convolution(path):
         helper.make_node("DequantizeLinear", ["y8", "coarse", "zero"], ["y"]),
     ]
     return save_onnx(path, nodes, (1, 4, 8, 8), weights)
+
+
+def scaled(path):
+    """Its first input is a fixed one, and it asks for the shape of the second."""
+    nodes = [helper.make_node("Mul", ["gain", "x"], ["y"]), helper.make_node("Shape", ["x"], ["size"])]
+    declare = helper.make_tensor_value_info
+    inputs = [declare("gain", TensorProto.FLOAT, [1]), declare("x", TensorProto.FLOAT, ["batch", "length"])]
+    outputs = [declare("y", TensorProto.FLOAT, None), declare("size", TensorProto.INT64, None)]
+    graph = helper.make_graph(nodes, "scaled", inputs, outputs)
+    save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path)
+    return path

@@ -46,6 +46,7 @@ def test_qualcomms_compiler_takes_one_graph_whole_and_splits_another(measure, on
         | {"cache": True, "performance_profile": "burst", **CHECK},
         split={"model": graphs.convolutions(tmp_path / "split.onnx", "Hardmax"), "layers": True},
         quantised={"model": graphs.quantised_convolution(tmp_path / "quantised.onnx")},
+        no_backend={"model": "split.onnx", "options": {"backend_path": "libAbsent.so"}},
         unasked={"model": "split.onnx", "optional": True},
     )
     whole, split, quantised = (cases[name] for name in ("whole", "split", "quantised"))
@@ -60,6 +61,8 @@ def test_qualcomms_compiler_takes_one_graph_whole_and_splits_another(measure, on
     assert not finding(quantised, "fallback")
     for case in (whole, split, quantised):
         assert case.status == "suspect" and "HTP simulator" in finding(case, "simulated").message
+    assert cases["no_backend"].placement.fallback == "full"
+    assert cases["no_backend"].placement.evidence[0].startswith("ERROR: QNN SetupBackend failed")
     assert cases["unasked"].latency_ms.n is None
 
 
@@ -80,6 +83,15 @@ def test_webgpu_on_a_software_adapter_is_checked_and_named(measure, on, mesa_25,
     assert (split.placement.fallback, split.placement.unsupported) == ("partial", ["Hardmax"])
     assert split.placement.delegated_share is None  # the library counts four Transposes for the two Convs
     assert "WebGPU finds no GPU" in failure(cases["no_driver"])
+
+
+def test_shape_still_means_the_open_input_once_that_is_fixed(measure, on, tmp_path):
+    model = graphs.scaled(tmp_path / "m.onnx")
+    # This provider loads, and takes no standard operator.
+    case = measure(on("cpu") | {"backend": "npu", "accelerator": "azure", "model": model, "shape": "1x7"})
+
+    assert (case.latency_ms.n, case.placement.fallback) == (6, "full"), case.findings
+    assert case.placement.operators == {"CPU": 1}  # the Shape of a fixed input is folded away
 
 
 def test_a_failure_names_its_cause(measure, on, tmp_path):

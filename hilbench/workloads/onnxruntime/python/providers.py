@@ -16,6 +16,7 @@ BY_BACKEND = {
     "gpu": ("CUDA", "MIGraphX", "ROCM", "WebGpu", "Dml"),
     "npu": ("QNN", "VSINPU", "Rknpu", "CANN", "VitisAI"),
 }
+BY_NAME_ONLY = ("Azure", "OpenVINO")
 PLUGIN_PACKAGES = {"QNN": "onnxruntime_qnn", "WebGpu": "onnxruntime_ep_webgpu"}
 SAVING_A_CONTEXT = ("QNN", "VitisAI", "OpenVINO")  # the others' cache is the optimised graph
 QNN_OPTIONS = {"htp_performance_mode", "qnn_context_priority"}
@@ -40,8 +41,13 @@ def candidates(backend: str, accelerator: str | None) -> tuple[str, ...]:
     """Short names, the best first. A known `accelerator` is spelt as ONNX Runtime spells it."""
     if not accelerator:
         return BY_BACKEND[backend]
-    known = {name.lower(): name for names in BY_BACKEND.values() for name in names}
+    known = {name.lower(): name for names in (*BY_BACKEND.values(), BY_NAME_ONLY) for name in names}
     return (known.get(short_name(accelerator).lower(), short_name(accelerator)),)
+
+
+def for_c_api(backend: str | None, accelerator: str | None) -> str:
+    """The native runner is told one provider. Of the GPU's, only WebGPU is in the published libraries."""
+    return "WebGpu" if backend == "gpu" and not accelerator else candidates(backend or "cpu", accelerator)[0]
 
 
 def plugins_for(backend: str, accelerator: str | None) -> dict[str, str]:
