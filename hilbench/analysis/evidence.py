@@ -73,7 +73,7 @@ class Evidence:
     @property
     def timings(self) -> Timings | None:
         """The first stream's calls, or a pipeline's items from their first stage to the end of the last."""
-        first, last = self.streams[0].timings, self.streams[-1].timings
+        first, last = (self.streams[at].timings if self.streams else None for at in (0, -1))
         if not self.is_pipeline:
             return first
         if not (first and last):

@@ -50,16 +50,15 @@ class CaseIdentity(TypedDict):
 
 
 def round_result(identity: CaseIdentity, evidence: Evidence, observe: Observe | None = None) -> RoundResult:
-    streams, device = evidence.streams, evidence.device
-    lead = streams[0] if streams else StreamEvidence(Outcome())
-    timings = evidence.timings if streams else None
-    results = [_stream_result(stream) for stream in streams or [lead]]
+    streams = evidence.streams or [StreamEvidence(Outcome())]  # nothing was launched
+    lead, device, timings = streams[0], evidence.device, evidence.timings
+    results = [_stream_result(stream) for stream in streams]
     if evidence.is_pipeline and timings:
         latency, per_s = summarize(timings.latency_ms), timings.completed_per_s
         results.insert(0, StreamResult(name="end to end", latency_ms=latency, throughput_per_s=per_s))
 
     findings = [*(item for stream in streams for item in _failure(stream)), *evidence.findings]
-    of_streams = [item for stream in streams for item in _stream_findings(stream)]
+    of_streams = [item for stream in evidence.streams for item in _stream_findings(stream)]
     checks, energy, telemetry = Checks(), None, Telemetry(np.empty(0), {})
     experiment: dict[str, Any] = {}
     if device:
@@ -79,7 +78,7 @@ def round_result(identity: CaseIdentity, evidence: Evidence, observe: Observe | 
     findings += evidence.setup_findings
 
     whole, model_sha256 = results[0], identity["file_sha256"].get("workload.model")
-    placement = weakest({placement_check(stream.outcome.placement) for stream in streams or [lead]})
+    placement = weakest({placement_check(stream.outcome.placement) for stream in streams})
     status = status_of(findings)
     result = CaseResult(
         **identity,

@@ -23,6 +23,8 @@ from hilbench.results.folder import GrowingCsv
 from hilbench.results.telemetry import Telemetry
 from hilbench.workloads.base import Outcome, Pace, Transcript
 
+_END_TO_END = -1  # in place of a launch: the stream that comes before a pipeline's first stage
+
 
 @dataclass(frozen=True)
 class AttemptSlot:
@@ -43,8 +45,6 @@ class Attempt:
         self._launcher = Launcher(session.target, self._settings, self._monitor, self._on_samples)
         self._lead: Tally | None = None
         self._evidence = Evidence(is_pipeline=bool(self._settings.pipeline), attempt=slot.attempt)
-        # In samples.csv, a pipeline's stream 0 is the whole of it, and its stages follow.
-        self._first_stream = 1 if self._settings.pipeline else 0
 
     def run(self) -> Evidence:
         session, plan, evidence = self._session, self._plan, self._evidence
@@ -108,7 +108,7 @@ class Attempt:
         if evidence.is_pipeline and (whole := evidence.timings):
             pairs = zip(whole.start_ns.tolist(), whole.end_ns.tolist(), strict=True)
             self._write_samples(
-                CountedSample(0, "measure", Sample(start, end - start)) for start, end in pairs
+                CountedSample(_END_TO_END, "measure", Sample(start, end - start)) for start, end in pairs
             )
 
     def _run_traced(self, launches: list[LaunchState]) -> Telemetry | None:
@@ -182,7 +182,7 @@ class Attempt:
         else:
             told = stream.runtime.read(workload, self._pace(place), transcript, self._target)
         parsed = (Sample(None, round(time_ms * 1e6)) for time_ms in told.samples_ms)
-        self._write_samples(CountedSample(self._first_stream + place, "measure", each) for each in parsed)
+        self._write_samples(CountedSample(place, "measure", each) for each in parsed)
         timings = tally.timings() if tally and tally.count and not told.samples_ms else None
         outcome = replace(
             told,
@@ -219,8 +219,10 @@ class Attempt:
 
         return Passes(stream.runtime, stream.workload, self._pace(0), self._target, execute, self._evidence)
 
-    def _write_samples(self, samples: Iterable[CountedSample], first_stream: int = 0) -> None:
+    def _write_samples(self, samples: Iterable[CountedSample]) -> None:
         slot = self._slot
+        # In samples.csv, a pipeline's stream 0 is the whole of it, and its stages follow.
+        first_stream = 1 if self._settings.pipeline else 0
         slot.samples.add(
             (
                 slot.round,
@@ -235,7 +237,7 @@ class Attempt:
         )
 
     def _on_samples(self, samples: list[CountedSample]) -> None:
-        self._write_samples(samples, self._first_stream)
+        self._write_samples(samples)
         lead = self._lead
         if lead and lead.count:
             self._progress(f"{lead.count} samples", min(lead.share_done, 1.0))

@@ -73,11 +73,11 @@ def test_a_dry_run_lists_writes_and_hooks_and_touches_nothing(phone, cli, tmp_pa
 
 def test_a_dry_run_names_a_backend_that_the_device_lacks(cli, tmp_path):
     workload = {"runtime": "onnxruntime", "model": str(models.onnx_classifier(tmp_path / "m.onnx"))}
-    scenario = write_scenario(tmp_path, workload=workload, sweep={"workload.backend": ["cpu", "npu"]})
+    scenario = write_scenario(tmp_path, workload=workload, sweep={"workload.backend": ["cpu", "nnapi"]})
     done = cli("run", scenario, "-d", "local", "--dry-run", "--json")
     (missing,) = done.json["devices"][0]["missing"]
     assert done.code == 2
-    assert "no provider for npu" in missing
+    assert "a backend on the device" in missing and "nnapi" in missing.lower()
 
 
 def test_airplane_mode_may_not_cut_adb_over_wifi(phone, tmp_path):
