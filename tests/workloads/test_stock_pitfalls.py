@@ -2,6 +2,7 @@
 
 import pytest
 
+from hilbench.workloads.importing import import_log
 from hilbench.workloads.logs import lines, recognise
 from tests.workloads.conftest import failure, finding, succeeded
 
@@ -18,6 +19,24 @@ def test_benchncnn_losing_its_gpu_fails_that_model_alone(settings, said, after):
     (_, good), (_, lost) = recognise(lines.plain(f"{settings}{ROW}{said}\n{after}"))
 
     assert (good.outcome.failure, lost.outcome.failure) == (None, said)
+
+
+def test_benchncnn_on_a_software_gpu_is_simulated_and_keeps_its_placement(measure, stand_ins, tmp_path):
+    program, model = stand_ins.program("benchncnn"), stand_ins.file("m.param")
+    workload = {"runtime": "benchncnn", "program": program, "model": model, "shape": "8", "backend": "gpu"}
+    cases = measure(
+        workload | {"env": {"STAND_IN": "software"}}, stand_ins.address, named={}, optional={"optional": True}
+    )
+    (tmp_path / "log.txt").write_text(SETTINGS.replace("Mali-G57", "llvmpipe") + ROW)
+
+    for case in (cases["named"], *import_log(tmp_path / "log.txt", tmp_path / "run").cases):
+        assert (case.status, case.placement.fallback, case.placement.delegate) == (
+            "suspect",
+            "none",
+            "Vulkan",
+        )
+        assert "llvmpipe" in finding(case, "simulated").message
+    assert cases["optional"].status == "skipped"
 
 
 def test_mnn_is_judged_by_its_own_lines_in_logcat_too(measure, stand_ins):

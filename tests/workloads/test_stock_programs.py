@@ -146,7 +146,7 @@ def test_benchncnn(measure, stand_ins):
     assert cases["no_vulkan"].placement.fallback == "full"
     assert "Swish2" in failure(cases["unknown_layer"])
     assert "ran its own models" in failure(cases["old"])
-    assert [cases[name].placement.fallback for name in ("software", "software_accepted")] == ["full", "none"]
+    assert [cases[name].status for name in ("software", "software_accepted")] == ["suspect", "valid"]
 
 
 @pytest.fixture

@@ -55,17 +55,20 @@ class BenchNcnn(StockProgram):
         ]
 
     def interpret(self, workload: Workload, counts: Counts, text: str, site: Site) -> Outcome:
-        readings = log.read(text, accepts_software=workload.backend == "vulkan")
+        readings = log.read(text, workload.backend)
         names = [reading.model for reading in readings if reading.model]
         if workload.model and any(not name.endswith(plain(workload.model.name)) for name in names):
             return Outcome(
                 failure="this benchncnn ignores `param=` and ran its own models: use 20230816 or later"
             )
         outcome = dataclasses.replace(last_of(readings), warmup=10 if _on_gpu(workload) else 8)
+        if workload.is_optional and any(each.code == "simulated" for each in outcome.findings):
+            (simulator,) = outcome.placement.accelerators
+            return Outcome(failure=f"there is only {simulator}, which computes on the CPU")
         if not outcome.layers:
             return outcome
         message = "This build of benchncnn prints each layer's time inside its timed loop, which slows it."
-        return dataclasses.replace(outcome, findings=(finding("unverified", message),))
+        return dataclasses.replace(outcome, findings=(*outcome.findings, finding("unverified", message)))
 
     def profile(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Outcome:
         outcome = self.run_pass(workload, Counts(0, 4), site, execute)

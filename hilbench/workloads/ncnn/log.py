@@ -8,6 +8,7 @@ from hilbench.workloads import placing
 from hilbench.workloads.base import Outcome
 from hilbench.workloads.logs.lines import COUNT, MS_PER, NUMBER, lines_with
 from hilbench.workloads.logs.reading import Reading, averaged, failure_in, own_figures, stated
+from hilbench.workloads.runner.base import simulated
 
 _TIME = r"\s*=\s*(\d{1,9}\.\d{2,9})"  # fewer decimals mean that the line was cut
 _ROW = re.compile(rf"\s*(\S.{{0,500}}?)\s+min{_TIME}\s+max{_TIME}\s+avg{_TIME}")
@@ -15,6 +16,7 @@ _SKIPPED = re.compile(r"\s*(\S.{0,500}?)\s+(skipped \(.*)")
 _LAYER = re.compile(rf"^[ \t]*(\w+)[ \t]+(\S+)[ \t]+({NUMBER}) ?(ms|us)[ \t]*\|", re.MULTILINE)
 _BANNER = re.compile(rf"\s*\[({COUNT}) (.+?)\]\s+(?:queueC|bug|fp16|subgroup)")
 _SETTING = re.compile(r"\s*(loop_count|num_threads|powersave|gpu_device)\s*=\s*(-?\d{1,9})$")
+_SOFTWARE_GPU = re.compile("llvmpipe|SwiftShader")
 _NO_VULKAN = (
     r"vkCreateInstance failed|no vulkan device|vkEnumeratePhysicalDevices failed|vkCreateDevice failed"
 )
@@ -27,8 +29,8 @@ FAILURES = (
 )
 
 
-def read(text: str, accepts_software: bool = False) -> list[Reading]:
-    """A Vulkan device that computes on the CPU is a fallback, unless the caller `accepts_software`."""
+def read(text: str, backend: str | None = None) -> list[Reading]:
+    """`backend` is the one that was asked for, which decides how grave a software GPU is."""
     readings: list[Reading] = []
     settings: dict[str, int] = {}
     gpus: dict[int, str] = {}
@@ -44,11 +46,11 @@ def read(text: str, accepts_software: bool = False) -> list[Reading]:
         if banner or setting:
             preamble += f"{line}\n"
         elif row := ("min" in line and _ROW.match(line)) or ("skipped" in line and _SKIPPED.match(line)):
-            readings.append(_reading(row, since_row, settings, gpus, accepts_software))
+            readings.append(_reading(row, since_row, settings, gpus, backend))
             preamble = since_row = ""
         else:
             since_row += f"{line}\n"
-    unfinished = _reading(None, since_row, settings, gpus, accepts_software)
+    unfinished = _reading(None, since_row, settings, gpus, backend)
     started = "loop_count" in settings and (preamble or unfinished.outcome.failure)
     # An excerpt lacks the settings.
     in_excerpt = re.search(FAILURES, since_row) if readings else unfinished.outcome.layers
@@ -60,7 +62,7 @@ def _reading(
     before: str,
     settings: dict[str, int],
     gpus: dict[int, str],
-    accepts_software: bool,
+    backend: str | None,
 ) -> Reading:
     model = row[1] if row else None
     printed = _LAYER.findall(before)
@@ -77,13 +79,15 @@ def _reading(
         )
         if row and timed
         else None,
-        placement=_placement(model or "", before, layers, settings.get("gpu_device"), gpus, accepts_software),
+        placement=_placement(model or "", before, layers, settings.get("gpu_device"), gpus),
         layers=layers,
         failure=f"the model was {row[2]}" if row and not timed else failure_in(before, FAILURES),
     )
     if not row and outcome.placement.fallback == "none":  # the layers still to come may run on the CPU
         unsure = outcome.placement.model_copy(update={"fallback": "unknown", "delegated_share": None})
         outcome = dataclasses.replace(outcome, placement=unsure)
+    if _SOFTWARE_GPU.match(gpu := gpus.get(settings.get("gpu_device", -1), "")):
+        outcome = simulated(outcome, gpu, backend)
     others = {key: settings.get(key) for key in ("gpu_device", "powersave")}
     return Reading(model, outcome, stated(threads=settings.get("num_threads"), **others))
 
@@ -94,7 +98,6 @@ def _placement(
     layers: tuple[Layer, ...],
     index: int | None,
     gpus: dict[int, str],
-    accepts_software: bool,
 ) -> Placement:
     names = list(gpus.values())
     rows = [(layer.unit or "", layer.op or "") for layer in layers]
@@ -107,8 +110,6 @@ def _placement(
             f"gpu_device = {index}, but no such Vulkan device is listed"
         ]
         return placing.fell_back("Vulkan", *evidence, accelerators=names)
-    if index is not None and not accepts_software and re.match("llvmpipe|SwiftShader", gpus[index]):
-        return placing.fell_back("Vulkan", f"{gpus[index]} runs on the CPU", accelerators=names)
     if rows:
         return placing.listed("Vulkan", rows, accelerators=names)
     if "int8" in model:

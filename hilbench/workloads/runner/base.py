@@ -73,7 +73,7 @@ class Runner(Runtime):
             return outcome
         outcome = dataclasses.replace(outcome, placement=self.placement(workload, records, transcript.output))
         simulator = self.simulator(workload, site)
-        return _simulated(outcome, simulator, workload) if simulator else outcome
+        return simulated(outcome, simulator, workload.backend) if simulator else outcome
 
     def records(self, workload: Workload, transcript: Transcript) -> Records:
         """Those of a launch besides the timed one. Raises PassError if it failed."""
@@ -90,12 +90,12 @@ def query(site: Site, argv: Sequence[str], env: Mapping[str, str]) -> Transcript
     return Transcript(done.stderr, info, done.status)
 
 
-def _simulated(outcome: Outcome, simulator: str, workload: Workload) -> Outcome:
+def simulated(outcome: Outcome, simulator: str, backend: str | None) -> Outcome:
     # `backend: vulkan` asks for the API, whatever is behind it.
     found = finding(
         "simulated",
         f"It ran on {simulator}, which computes on the CPU: these are no accelerator's timings.",
-        severity="note" if workload.backend == "vulkan" else None,
+        severity="note" if backend == "vulkan" else None,
         simulator=simulator,
     )
     placement = outcome.placement.model_copy(update={"accelerators": [simulator]})
