@@ -56,7 +56,9 @@ def engine_overhead(folder):
         samples = read_samples(run, run.cases[0]).measured()
         call_us = np.median(samples.duration_ns) / 1e3
         between_us = np.mean(np.diff(samples.start_ns) - samples.duration_ns[:-1]) / 1e3
-        figure = f"{between_us:.1f} us between calls, and under {call_us:.1f} us in one, which is the whole call"
+        figure = (
+            f"{between_us:.1f} us between calls, and under {call_us:.1f} us in one, which is the whole call"
+        )
         bars.report(name, figure, f"{BAR_US:g} us together", between_us + call_us < BAR_US)
 
 

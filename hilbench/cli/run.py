@@ -43,7 +43,6 @@ from hilbench.measure.run import any_emulated, run_scenario
 from hilbench.measure.session import RunOptions
 from hilbench.report import render
 from hilbench.report.files import show
-from hilbench.report.views import backends
 from hilbench.report.views import dry_run as dry_run_view
 from hilbench.report.views.comparison import view
 from hilbench.results.folder import Run, load_run
@@ -223,10 +222,7 @@ def _report(finished: Run, comparison: Comparison | None, as_json: bool) -> None
     elif finished.cases or as_json:
         if comparison:
             show(view(comparison))
-        # Last, since its verdict covers the comparison too.
-        show(backends.view(finished)) if backends.suits(finished) and not as_json else print_run(
-            finished, as_json
-        )
+        print_run(finished, as_json)  # last, since its verdict covers the comparison too
 
 
 def _show_dry_run(scenario: Scenario, options: RunOptions, as_json: bool) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from hilbench.analysis.expectations import exit_code
 from hilbench.errors import ExitCode, worst
+from hilbench.report import backends
 from hilbench.report.facts import Fact, facts_of
 from hilbench.results.figures import figure_named
 from hilbench.results.findings import CATALOGUE
@@ -59,6 +60,7 @@ class Digest:
     title: str
     verdict: str
     outcome: str
+    best_backends: Sequence[str]  # a sentence for each device, where the cases differ in nothing else
     cautions: Sequence[str]
     labels: Sequence[str]
     remarks: Sequence[Remark]
@@ -81,6 +83,9 @@ def digest(run: Run) -> Digest:
         title=one_line(f"{run.manifest.name} on {where}"),
         verdict=_verdict(run),
         outcome=_outcome(run),
+        best_backends=[
+            one_line(device + backends.best(own)) for device, own in backends.by_device(run.cases).items()
+        ],
         cautions=_cautions(run),
         labels=case_labels(run.cases),
         remarks=_remarks(run.cases),
@@ -98,12 +103,6 @@ def about(text: str, labels: Sequence[str], total: int) -> str:
 
 def is_emulated(run: Run) -> bool:
     return any(case.device.emulated for case in run.cases)
-
-
-def standing(case: CaseResult) -> list[str]:
-    """Its status, and `missed` if it missed an expectation."""
-    has_missed = any(result.verdict == "missed" for result in case.expectations)
-    return [case.status, "missed"] if has_missed else [case.status]
 
 
 def describe_expectation(result: ExpectationResult) -> str:

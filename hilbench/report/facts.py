@@ -40,6 +40,12 @@ def facts_of(case: CaseResult) -> dict[Fact, str]:
     }
 
 
+def standing(case: CaseResult) -> list[str]:
+    """Its status, and `missed` if it missed an expectation."""
+    has_missed = any(result.verdict == "missed" for result in case.expectations)
+    return [case.status, "missed"] if has_missed else [case.status]
+
+
 def _pacing(case: CaseResult) -> Iterator[Entry]:
     streams = [(f"{stream.name} ", stream.pacing) for stream in case.streams] or [("", case.pacing)]
     for prefix, pacing in streams:

@@ -15,7 +15,7 @@ from hilbench.results.findings import finding
 from hilbench.results.folder import Run, RunFolder, load_run, new_manifest
 from hilbench.results.records import CaseResult, DeviceRecord
 from hilbench.results.settings import CaseSettings
-from hilbench.workloads.logs import FORMATS, lines, recognise
+from hilbench.workloads.logs import lines, readers, recognise
 from hilbench.workloads.logs.reading import Reading
 
 MAX_LOG_BYTES = 256 * MIB
@@ -32,7 +32,7 @@ def import_log(log: str | Path, output: str | Path | None = None) -> Run:
         cause = (
             "nothing in it is the output of a program that hilbench knows" if text.strip() else "it is empty"
         )
-        raise InputError(f"{path}: {cause}. It reads: {', '.join(FORMATS)}.")
+        raise InputError(f"{path}: {cause}. It reads: {', '.join(readers())}.")
     if len(readings) > MAX_CASES:
         raise InputError(f"{path}: it has {len(readings)} results, and a run holds up to {MAX_CASES}")
     longest_ms = max(max(reading.outcome.samples_ms, default=0) for _, reading in readings)

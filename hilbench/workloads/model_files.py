@@ -4,8 +4,8 @@ import importlib.util
 from collections.abc import Iterator, Sequence
 
 from hilbench import formats
-from hilbench.device.shell.files import sha256_of
 from hilbench.errors import install_command
+from hilbench.inputs.digests import digest_of
 from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import is_cpu
 
@@ -22,7 +22,7 @@ def problems(workload: Workload, runtime: str, suffixes: Sequence[str]) -> Itera
     if suffixes and formats.format_of(model) and model.suffix.lower() not in suffixes:
         yield "model", f"{runtime} loads {' and '.join(suffixes)} files, not {model.suffix}"
         return
-    if workload.sha256 and (digest := sha256_of(model)) != workload.sha256:
+    if workload.sha256 and (digest := digest_of(model)) != workload.sha256:
         yield "sha256", f"{model} is another file: its SHA-256 is {digest}"
     if not (workload.precision or workload.check):
         return

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from hilbench import formats
 from hilbench.errors import InputError
@@ -20,6 +20,7 @@ from hilbench.workloads.runner.bundle import bundle
 from hilbench.workloads.runner.loop.engine import RunnerJob
 
 if TYPE_CHECKING:
+    from hilbench.workloads.runner.either import EitherRunner
     from hilbench.workloads.runner.python import PythonRunner
 
 TIME_LIMIT_S = 1800
@@ -102,9 +103,8 @@ def compute(workload: Workload) -> Reference:
 
 
 def _runner(model: Path) -> "PythonRunner":
-
-    runtime = runtime_named(formats.FORMATS[model.suffix.lower()].runtime)
-    return getattr(runtime, "python", runtime)  # type: ignore[arg-type]
+    """That of a format which has an extra."""
+    return cast("EitherRunner", runtime_named(formats.FORMATS[model.suffix.lower()].runtime)).python
 
 
 def _run(job: RunnerJob) -> dict[str, dict[str, list[str]]]:

@@ -9,7 +9,7 @@ import hilbench
 from hilbench.errors import InputError
 from hilbench.inputs import shipped
 from hilbench.measure.plan import checked_streams
-from hilbench.report.views import backends
+from hilbench.report import backends
 from hilbench.results.records import CaseResult, DeviceRecord, Latency
 from hilbench.starter import MODEL_SUFFIXES, Starter
 from tests.workloads import models
@@ -36,7 +36,7 @@ def test_a_model_file_ends_in_one_table_and_the_best_backend(cli, tmp_path):
     assert (cpu.params, cpu.latency_ms.n, cpu.accuracy.max_error) == ({"workload.backend": "cpu"}, 662, 0)
     assert gpu.status == npu.status == "skipped"
     shown = " ".join(done.out.split())
-    assert "cpu valid CPU" in shown and "gpu was skipped: " in shown
+    assert "cpu valid CPU x1 662" in shown and "gpu was skipped: " in shown
     assert shown.partition("2 skipped, 1 valid. ")[2].startswith("The best backend is cpu, with P50")
 
 

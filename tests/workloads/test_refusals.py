@@ -90,7 +90,6 @@ def problems(folder, **keys):
         ("onnxruntime_perf_test", "m.onnx", {"options": {"use_arena": 0}}, "options", "session's keys"),
         ("llama-bench", "m.gguf", {"args": "-r 3"}, "args", "measure.iterations"),
         ("mindspore", "m.ms", {"batch": 2}, "batch", "shape"),
-        ("llama-bench", "m.gguf", {"backend": "npu"}, "backend", "--list-devices"),
         ("app", None, {"app": APP | {"apk": "tool.apk"}}, "app", "only watches"),
         ("app", "m.bin", {"app": APP | {"activity": ".Main"}}, "model", "{model}"),
     ],

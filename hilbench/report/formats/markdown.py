@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from hilbench.inputs.units import format_ms
 from hilbench.report import markup
-from hilbench.report.digest import Digest, digest, standing
+from hilbench.report.digest import Digest, digest
+from hilbench.report.facts import standing
 from hilbench.results.figures import PERCENTILES, by_stream
 from hilbench.results.folder import Run
 from hilbench.results.labels import INTERVALS, interval, with_stream
@@ -28,6 +29,7 @@ def render(run: Run) -> str:
         f"**{told.verdict.capitalize()}.** {told.outcome}",
         *(f"> {markup.prose(caution)}" for caution in told.cautions),
         *answers,
+        *map(markup.escaped, told.best_backends),
         markup.table(headings, list(_percentiles(run, told, shown)), left=2),
         f"{left_out} more cases are in the HTML, CSV and JSON reports." if left_out else "",
         _findings(told),

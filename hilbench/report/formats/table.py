@@ -11,8 +11,9 @@ from rich.padding import Padding
 from rich.text import Text
 
 from hilbench.inputs.units import format_ms
-from hilbench.report.digest import Digest, digest, standing
-from hilbench.report.facts import Fact
+from hilbench.report import backends
+from hilbench.report.digest import Digest, digest
+from hilbench.report.facts import Fact, standing
 from hilbench.report.shapes import Stretch, histogram, layer_table, plan_stretches
 from hilbench.report.terminal import WIDTH, as_text, bars, by_device, grid, line, section, spaced, styled
 from hilbench.results.figures import FIGURES, PERCENTILES, by_stream
@@ -35,7 +36,7 @@ def render(run: Run) -> str:
 
 
 def view(run: Run) -> RenderableType:
-    told, tables = digest(run), by_device(run.cases)
+    told = digest(run)
     answers = [
         Text.assemble(
             "\n",
@@ -47,18 +48,33 @@ def view(run: Run) -> RenderableType:
         )
         for answer in run.manifest.answers
     ]
+    is_brief = told.best_backends and not any(case.layers for case in run.cases)
     return Group(
         line(told.title, "bold"),
         *(line(caution, "yellow") for caution in told.cautions),
         *answers,
         Text(),
-        *(_percentiles(run, heading, labels) for heading, labels in tables.items() if labels),
-        *section("Findings", _remarks(told)),
-        *_figures(told, tables),
-        *_layers(run.cases, told.labels),
-        *(line(footnote, "dim") for footnote in (*told.latency_notes, *told.fact_notes)),
+        *(_across_backends if is_brief else _in_full)(run, told),
         Text.assemble(styled(told.verdict), f". {told.outcome}"),
+        *(line(sentence, "bold") for sentence in told.best_backends),
     )
+
+
+def _across_backends(run: Run, told: Digest) -> Iterator[RenderableType]:
+    """The table comes last, and says itself why a backend was skipped."""
+    yield from section("Findings", _remarks(told, but="backend-absent"))
+    for device, cases in backends.by_device(run.cases).items():
+        yield from [line(device, "bold")] * bool(device)
+        yield backends.table(cases)
+
+
+def _in_full(run: Run, told: Digest) -> Iterator[RenderableType]:
+    tables = by_device(run.cases)
+    yield from (_percentiles(run, heading, labels) for heading, labels in tables.items() if labels)
+    yield from section("Findings", _remarks(told))
+    yield from _figures(told, tables)
+    yield from _layers(run.cases, told.labels)
+    yield from (line(footnote, "dim") for footnote in (*told.latency_notes, *told.fact_notes))
 
 
 def _percentiles(run: Run, heading: str, labels: Mapping[int, str]) -> RenderableType:
@@ -88,8 +104,8 @@ def _percentiles(run: Run, heading: str, labels: Mapping[int, str]) -> Renderabl
     return spaced(table)
 
 
-def _remarks(told: Digest) -> Iterator[RenderableType]:
-    for remark in told.remarks:
+def _remarks(told: Digest, but: str = "") -> Iterator[RenderableType]:
+    for remark in (each for each in told.remarks if each.code != but):
         name, others = styled(remark.code, remark.weight), remark.lines(told.labels)
         if len(others) == 1 and cell_len(f"  {remark.code}: {others[0]}") <= WIDTH:
             name, others = Text.assemble(name, line(f": {others[0]}")), []

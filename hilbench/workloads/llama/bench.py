@@ -46,11 +46,6 @@ class LlamaBench(StockProgram):
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         yield from super().problems(workload)
-        if workload.backend == "npu" and not workload.accelerator:
-            yield (
-                "backend",
-                "name the NPU as `accelerator`, such as HTP0; `llama-bench --list-devices` shows the names",
-            )
         if workload.accelerator and not _is_offloaded(workload):
             yield "accelerator", "this needs `backend: gpu` or `npu`"
         if workload.model and "," in workload.model.name:

@@ -5,7 +5,6 @@ text is not in its format.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 from hilbench.workloads.logs import nnapi, omg
 from hilbench.workloads.logs.reading import Reading
@@ -24,9 +23,3 @@ def recognise(text: str) -> list[tuple[str, Reading]]:
     found = [(program, reading) for program, read in readers().items() for reading in read(text)]
     # NNAPI's lines also occur in the logs of the programs that use it.
     return [(program, reading) for program, reading in found if program != "nnapi"] or found
-
-
-def __getattr__(name: str) -> Any:
-    if name == "FORMATS":
-        return readers()
-    raise AttributeError(name)

@@ -25,6 +25,8 @@ class EitherRunner(Runtime):
     def __init_subclass__(cls) -> None:
         cls.name, cls.formats = cls.python.name, cls.python.formats
         cls.keys = cls.python.keys | cls.native.keys
+        both = cls.python.choices.keys() & cls.native.choices.keys()
+        cls.choices = {key: {*cls.python.choices[key], *cls.native.choices[key]} for key in both}
 
     def _on(self, site: Site, workload: Workload) -> Runner:
         """The device's Python package if it has one that will do, and the scenario asks for no library."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hilbench import native
-from hilbench.device.shell.files import sha256_of
 from hilbench.device.site import Site
 from hilbench.errors import InputError
+from hilbench.inputs.digests import digest_of
 from hilbench.libraries import archives, downloads, elf
 from hilbench.libraries.artifacts import Artifact
 from hilbench.scenario.workload import Workload
@@ -22,7 +22,7 @@ class Toolkit:
 
     def provenance(self) -> dict[str, dict[str, str]]:
         """For the case's record: each download and each of the user's own files, with its SHA-256."""
-        own = {path.name: {"sha256": sha256_of(path)} for path in self.named}
+        own = {path.name: {"sha256": digest_of(path)} for path in self.named}
         return own | downloads_record(self.artifacts)
 
 

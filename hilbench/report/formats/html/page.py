@@ -11,8 +11,8 @@ from markupsafe import Markup
 
 from hilbench.comparison.differences import circumstances
 from hilbench.inputs.units import format_ms
-from hilbench.report.digest import describe_expectation, digest, standing
-from hilbench.report.facts import facts_of
+from hilbench.report.digest import describe_expectation, digest
+from hilbench.report.facts import facts_of, standing
 from hilbench.report.formats.html import answers, distributions, over_time, overview, prediction
 from hilbench.report.formats.html.canvas import styled
 from hilbench.report.shapes import histogram, layer_table, plan_stretches

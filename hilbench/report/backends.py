@@ -1,18 +1,14 @@
 """One model across a device's backends: one table, and a sentence that names the best."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from hilbench.inputs.units import format_ms
-from hilbench.report.digest import digest, standing
-from hilbench.report.formats.table import _remarks
-from hilbench.report.terminal import grid, line, section, spaced, styled
+from hilbench.report.facts import standing
+from hilbench.report.terminal import grid, line, spaced, styled
 from hilbench.results.figures import FIGURES, PERCENTILES
-from hilbench.results.folder import Run
-from hilbench.results.labels import counted
 from hilbench.results.records import CaseResult
 from hilbench.vocabulary import UNITS, is_cpu
 
@@ -27,35 +23,17 @@ _COLUMNS = {
 }
 
 
-def suits(run: Run) -> bool:
-    """Whether the cases differ in nothing but the backend, and have nothing to show that this view leaves out."""
-    plain = (list(case.params) == [BACKEND] and not (case.layers or case.pacing) for case in run.cases)
-    return (
-        bool(run.cases)
-        and all(plain)
-        and all(answer.experiment == "baseline" for answer in run.manifest.answers)
-    )
-
-
-def view(run: Run) -> RenderableType:
-    told = digest(run)
-    told = replace(told, remarks=[remark for remark in told.remarks if remark.code != "backend-absent"])
+def by_device(cases: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
+    """Each device's cases under its heading, or nothing unless they differ in the backend alone."""
+    if any(list(case.params) != [BACKEND] or case.pacing for case in cases):
+        return {}
     devices: dict[str, list[CaseResult]] = {}
-    for case in run.cases:
-        devices.setdefault(case.device.address, []).append(case)
-    names = {address: f"{address}: " * (len(devices) > 1) for address in devices}
-    return Group(
-        line(told.title, "bold"),
-        *(line(caution, "yellow") for caution in told.cautions),
-        Text(),
-        *section("Findings", _remarks(told)),
-        *(_table(own, address if len(devices) > 1 else None) for address, own in devices.items()),
-        Text.assemble(styled(told.verdict), f". {told.outcome}"),
-        *(line(names[address] + best(own), "bold") for address, own in devices.items()),
-    )
+    for case in cases:
+        devices.setdefault(f"{case.device.address}: ", []).append(case)
+    return devices if len(devices) != 1 else {"": list(cases)}
 
 
-def _table(cases: Sequence[CaseResult], title: str | None) -> RenderableType:
+def table(cases: Sequence[CaseResult]) -> RenderableType:
     """Of one device's cases. The mean stands in where a program gives no percentiles."""
     columns = {name: figure for name, figure in _COLUMNS.items() if any(figure.of(case) for case in cases)}
     if "P50\nms" in columns:
@@ -73,7 +51,7 @@ def _table(cases: Sequence[CaseResult], title: str | None) -> RenderableType:
             *(format_ms(figure.of(case)) for figure in columns.values()),
             *["-" if error is None else f"{error:.2g}"] * is_checked,
         )
-    return Group(*[line(title, "bold")] * bool(title), spaced(rows), *_skipped(cases))
+    return Group(spaced(rows), *_notes(cases))
 
 
 def best(cases: Sequence[CaseResult]) -> str:
@@ -93,7 +71,7 @@ def best(cases: Sequence[CaseResult]) -> str:
 
 
 def _typical_ms(case: CaseResult) -> float:
-    return case.latency_ms.p50 or case.latency_ms.mean or 0.0
+    return case.latency_ms.typical or 0.0
 
 
 def _ran_on(case: CaseResult) -> str:
@@ -111,11 +89,13 @@ def _ran_on(case: CaseResult) -> str:
         return f"{name}{f' {min(max(share, 0.01), 0.99):.0%}' if share else ''} + CPU"
     if placement.fallback == "none" and not is_cpu(placement.delegate):
         return name
-    return f"CPU, {counted(case.threads, 'thread')}" if case.threads else "CPU"
+    return f"CPU x{case.threads}" if case.threads else "CPU"
 
 
-def _skipped(cases: Sequence[CaseResult]) -> Iterator[Text]:
-    reasons = [item.message for case in cases for item in case.findings if item.code == "backend-absent"]
-    yield from (line(reason, "dim") for reason in reasons)
-    if reasons:
+def _notes(cases: Sequence[CaseResult]) -> Iterator[Text]:
+    notes = [item.message for case in cases for item in case.findings if item.code == "backend-absent"]
+    if any(_ran_on(case).startswith("CPU x") for case in cases):
+        notes.insert(0, "CPU xN is the CPU with N threads. Start-up is loading and the first call.")
+    yield from (line(note, "dim") for note in notes)
+    if notes:
         yield Text()
