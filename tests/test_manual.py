@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -19,7 +21,7 @@ from tests.workloads.models import onnx_classifier
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-_FILE = re.compile(r"[\w./-]+\.(?:onnx|tflite|param|npy|txt|apk|aar|so|sh)\b|tools/[\w-]+")
+_FILE = re.compile(r"[\w./-]+\.(?:onnx|tflite|param|npy|txt|apk|aar|so|sh|bin)\b|tools/[\w-]+")
 
 
 def blocks(language):
@@ -42,7 +44,7 @@ def test_a_shipped_scenario_runs(name, tmp_path):
     [block for block in blocks("yaml") if re.search(r"^(workload|streams|nodes):", block.values[0], re.M)],
 )
 def test_a_scenario_or_profile_in_the_manual_is_valid(text, tmp_path):
-    (tmp_path / "models").symlink_to(shipped.folder("scenarios") / "models")
+    shutil.copytree(shipped.folder("scenarios") / "models", tmp_path / "models")
     for name in _FILE.findall(text):
         (tmp_path / name.lstrip("/")).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name.lstrip("/")).touch()
@@ -75,6 +77,29 @@ def test_python_in_the_manual_runs(text, tmp_path, monkeypatch, capsys):
     onnx_classifier(tmp_path / "net.onnx")
     exec(text, {})
     assert capsys.readouterr().out
+
+
+def test_the_manuals_runtime_runs(tmp_path, monkeypatch):
+    page = (ROOT / "docs/adding-a-runtime.md").read_text()
+    block = {language: text for language, text in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)}
+    ((group, points),) = tomllib.loads(block["toml"])["project"]["entry-points"].items()
+    files = {
+        "my_runtime.py": block["py"],
+        "plugin-1.dist-info/METADATA": "Name: plugin\nVersion: 1\n",
+        "plugin-1.dist-info/entry_points.txt": f"[{group}]\n"
+        + "".join(f"{k} = {v}\n" for k, v in points.items()),
+        "tools/mybench": '#!/bin/sh\necho "arena: 12.5 MB"\nfor n in $(seq "$4"); do echo "run $n: $n.0 ms"; done\n',
+        "net.bin": "weights",
+        "scenario.yaml": block["yaml"],
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    (case,) = hilbench.run(tmp_path / "scenario.yaml", "local", tmp_path / "run").cases
+
+    assert (case.latency_ms.n, case.latency_ms.min, case.warmup) == (700, 11, 10)
+    assert [(each.metric, each.verdict) for each in case.expectations] == [("metrics.arena_mb", "met")]
 
 
 def test_every_finding_and_key_is_in_the_manual():

@@ -1,4 +1,4 @@
-"""The runtimes. Each is one folder, or one file, and one line here."""
+"""The runtimes. Each is one folder, or one file, and one line here: see docs/adding-a-runtime.md."""
 
 from importlib.metadata import EntryPoint, entry_points
 

@@ -110,14 +110,14 @@ def test_an_absent_accelerator_is_a_fallback_or_a_failure(measure, tmp_path):
             "model": models.onnx_classifier(tmp_path / "model.onnx"),
             "backend": "npu",
         },
-        no_provider={},
+        no_provider={"backend": "xnnpack"},
         idle_provider={"accelerator": "AzureExecutionProvider"},  # it loads, and runs no standard operator
         no_npu=tflite,
         npu_or_cpu=tflite | {"options": {"cpu_fallback": True}},
         no_such_gpu={"runtime": "ncnn", "model": models.ncnn_classifier(tmp_path / "m.param")}
         | {"backend": "gpu", "accelerator": "Adreno"},
     )
-    assert "has no provider for npu" in failure(cases["no_provider"])
+    assert "has no provider for xnnpack" in failure(cases["no_provider"])
     assert "not accelerated" in failure(cases["no_npu"])
     assert "Vulkan device" in failure(cases["no_such_gpu"])
     for name in ("idle_provider", "npu_or_cpu"):
@@ -146,7 +146,7 @@ def test_an_absent_backend_or_a_broken_package_is_known_beforehand(tmp_path):
         )
 
     try:
-        assert "no provider for npu" in unavailable("onnxruntime", backend="npu")
+        assert "no provider for xnnpack" in unavailable("onnxruntime", backend="xnnpack")
         assert "no provider for OpenVINO" in unavailable("onnxruntime", accelerator="OpenVINO")
         assert "Vulkan device" in unavailable("ncnn", backend="gpu", accelerator="Adreno")
         assert "libvulkan.so.1" in unavailable("ncnn", env=shadowed)

@@ -47,7 +47,7 @@ class NativeOnnxRuntime(OnnxRuntimeRunner, NativeRunner):
         return "QNN" if any("qnn" in path.name.lower() for path in brought) else "Nnapi"
 
     def inputs(self, workload: Workload, site: Site) -> list[Port]:
-        return self._inputs(workload, site)
+        return self.model_inputs(workload, site)
 
     def loaded(self, libraries: Sequence[Path]) -> list[Path]:
         """ONNX Runtime itself, which loads the rest. Under another name it has to come first."""

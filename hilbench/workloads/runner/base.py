@@ -72,7 +72,7 @@ class Runner(Runtime):
         if records.init_ms is None:
             return outcome
         outcome = dataclasses.replace(outcome, placement=self.placement(workload, records, transcript.output))
-        simulator = self.simulator(workload, site)
+        simulator = outcome.placement.fallback != "full" and self.simulator(workload, site)
         return simulated(outcome, simulator, workload.backend) if simulator else outcome
 
     def records(self, workload: Workload, transcript: Transcript) -> Records:

@@ -107,13 +107,16 @@ class NativeRunner(Runner):
     def infer(
         self, workload: Workload, inputs: Sequence[Tensors], site: Site, execute: Execute
     ) -> list[Tensors]:
-        path, placed = f"{site.scratch}/outputs", examples.place(inputs, self._inputs(workload, site), site)
+        path, placed = (
+            f"{site.scratch}/outputs",
+            examples.place(inputs, self.model_inputs(workload, site), site),
+        )
         launch = self.start("outputs", workload, site, "--inputs", placed, "--outputs", path)
         outputs = self.records(workload, execute(launch)).outputs
         return examples.fetch(path, len(inputs), list(map(examples.port_of, outputs)), site)
 
     def input_flags(self, workload: Workload, site: Site) -> tuple[str, str]:
-        ports = self._inputs(workload, site)
+        ports = self.model_inputs(workload, site)
         return "--inputs", examples.place([self.first_example(workload, ports)], ports, site)
 
     def toolkit(self, workload: Workload, site: Site) -> Toolkit:
@@ -142,7 +145,7 @@ class NativeRunner(Runner):
         env = self.environment(workload, site) | search_paths.with_folder(workload, folder)
         return Launch((runner, task, *flags, *more), env)
 
-    def _inputs(self, workload: Workload, site: Site) -> list[Port]:
+    def model_inputs(self, workload: Workload, site: Site) -> list[Port]:
         """The device's library reads the model, so the host needs none."""
         launch, known = self.start("describe", workload, site), _DESCRIPTIONS.setdefault(site, {})
         if launch.argv not in known:
