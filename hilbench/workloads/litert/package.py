@@ -19,6 +19,7 @@ from hilbench.workloads.runner.loop.engine import JobError
 from hilbench.workloads.runner.python import PythonRunner
 from hilbench.workloads.runner.records import Assignment, Records
 
+_NOT_WHOLE = "Some ops are not accelerated"
 _SURVEY = """import importlib.util
 if importlib.util.find_spec("ai_edge_litert"):
     import ai_edge_litert.interpreter
@@ -82,6 +83,15 @@ class LiteRtPackage(PythonRunner):
             own = qualcomm.delegate_options(workload.backend, workload.precision, profile, folder)
         return {"delegate": f"{folder}/{workload.delegate.name}", "options": own | workload.options}
 
+    def failure(self, workload: Workload, records: Records, output: str) -> str | None:
+        if _NOT_WHOLE in (records.error or ""):  # LiteRT's own advice is for C++
+            error = (
+                f"LiteRT finds no {str(workload.backend).upper()}, or some operators are not accelerated: "
+                "`options: {cpu_fallback: true}` lets the CPU run those"
+            )
+            records = records.model_copy(update={"error": error})
+        return super().failure(workload, records, output)
+
     def placement(self, workload: Workload, records: Records, output: str) -> Placement:
         found = records.placement or Assignment()
         if workload.delegate:
@@ -101,9 +111,7 @@ class LiteRtPackage(PythonRunner):
         if records.placement:
             return self.placement(strict, records, transcript.output)
         # Without `cpu_fallback`, the timed launch would have failed if the GPU had shown no sign of work.
-        if "cpu_fallback" not in workload.options and "not accelerated" in transcript.output + str(
-            records.error
-        ):
+        if "cpu_fallback" not in workload.options and _NOT_WHOLE in (records.error or ""):
             return assignment.partial("GPU")
         return None
 

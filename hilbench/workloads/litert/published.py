@@ -1,6 +1,6 @@
 """LiteRT's published libraries, in sets that fit together.
 
-The Maven archives' pins are digests on which several independent projects agree. Nothing here has opened one.
+The Maven archives' pins are digests on which two or more other projects agree.
 """
 
 import dataclasses

@@ -140,7 +140,7 @@ def test_the_gpu_takes_a_model_whole_or_in_part(on_gpu, measure, tmp_path):
         "local",
         BRIEF,
         whole={"precision": "fp32", "batch": 2, "check": CHECK},
-        split={"model": split, "layers": True},
+        split={"model": split, "layers": True, "batch": 3},
         strict={"model": split, "options": {"cpu_fallback": False}},
     )
     whole = cases["whole"]
@@ -153,6 +153,19 @@ def test_the_gpu_takes_a_model_whole_or_in_part(on_gpu, measure, tmp_path):
     assert {layer.unit for layer in first} == {"GPU"} and (last.op, last.unit) == ("ZEROS_LIKE", "CPU")
     assert not any("LITERT" in layer.op for layer in first)
     assert "whole model" in failure(cases["strict"]) or "not accelerated" in failure(cases["strict"])
+
+
+@pytest.mark.parametrize("on_gpu", ["python"], indirect=True)
+def test_the_package_needs_a_sign_of_the_gpu_or_leave_to_fall_back(on_gpu, measure, tmp_path):
+    cases = measure(
+        on_gpu | {"model": chain(tmp_path / "inner.tflite", "ZEROS_LIKE", "TANH", "ZEROS_LIKE")},
+        "local",
+        BRIEF,
+        unseen={},
+        allowed={"options": {"cpu_fallback": True}},
+    )
+    assert "`options: {cpu_fallback: true}` lets the CPU" in failure(cases["unseen"])
+    assert verdict(cases["allowed"]) == ("partial", 1 / 3, ["ZEROS_LIKE"])
 
 
 def test_a_driver_that_is_too_old_fails_the_case_or_skips_it(on_gpu, measure):

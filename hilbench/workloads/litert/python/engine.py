@@ -199,6 +199,9 @@ class Compiled(TfliteEngine):
         self._model = compiled_model.CompiledModel.from_file(
             job.model, environment=environment, options=self._options(job)
         )
+        # Asked now: between a resize and the next buffers, LiteRT would answer with the old sizes, and keep them.
+        sides = ("inputs", "outputs") if self._unit != "XNNPACK" else ()
+        self._held = {side: self._on_accelerator(side) for side in sides}
 
     def _on_accelerator(self, side: str) -> dict[int, int]:
         """The size of each of the `inputs` or `outputs` that is not in the CPU's memory, by its position."""
@@ -214,7 +217,7 @@ class Compiled(TfliteEngine):
         }
 
     def _holds_a_buffer(self) -> bool:
-        return bool(self._on_accelerator("inputs") or self._on_accelerator("outputs"))
+        return any(self._held.values())
 
     def _resize(self, shapes: Sequence[tuple[int, ...]]) -> None:
         for index, details in enumerate(self._interpreter.get_input_details()):
@@ -265,7 +268,7 @@ class Compiled(TfliteEngine):
         for index, position in enumerate(self._inputs):
             self._buffers[0][position].write(inputs[index])
         run = functools.partial(self._model.run_by_index, 0, *self._buffers)
-        sizes = self._on_accelerator("outputs") if self._unit == "GPU" else {}
+        sizes = self._held["outputs"] if self._unit == "GPU" else {}
         if not sizes:
             return run
         # A GPU may still be at work when the call returns; reading an output waits for it.
