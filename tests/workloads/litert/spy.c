@@ -24,8 +24,18 @@ int LiteRtCreateOpaqueOptions(const char *group, char *text, void *destroy, void
     return REAL(group, text, destroy, options);
 }
 
+/* The library locks buffers too, while it runs. */
+static int running;
+
+int LiteRtRunCompiledModel(void *model, size_t signature, size_t input_count, void *inputs, size_t output_count, void *outputs) {
+    running = 1;
+    int status = REAL(model, signature, input_count, inputs, output_count, outputs);
+    running = 0;
+    return status;
+}
+
 int LiteRtLockTensorBuffer(void *buffer, void *memory, int mode) {
-    if (mode == 0) fprintf(stderr, "locked to read\n");
+    if (mode == 0 && !running) fprintf(stderr, "locked to read\n");
     return REAL(buffer, memory, mode);
 }
 
