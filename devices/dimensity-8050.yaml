@@ -20,7 +20,7 @@ commands:
     0 android.hardware.neuralnetworks.IDevice/mtk-gpu: []
     1 android.hardware.neuralnetworks.IDevice/mtk-neuron: []
 services: [thermal_core]
-features: [battery, ppm]
+features: [battery, ppm, ged_ski]
 clocks:
   - name: little
     kind: cpu
@@ -68,7 +68,7 @@ clocks:
     kind: ddr
     driver: devfreq
     node: mtk-dvfsrc-devfreq
-    governors: [simple_ondemand, userspace, performance, powersave]
+    governors: [userspace, simple_ondemand, performance, powersave]
     watts: 0.9
     steps_mhz: [400, 600, 800, 933, 1200, 1600, 1866, 2133]
 thermal:

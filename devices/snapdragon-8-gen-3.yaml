@@ -18,7 +18,7 @@ properties:
 commands:
   dumpsys SurfaceFlinger: "GLES: Qualcomm, Adreno (TM) 750, OpenGL ES 3.2 V@0762.10"
 services: [vendor.thermal-engine, perf2-hal-1-0]
-features: [battery, inverted_current, lmh]
+features: [battery, inverted_current, lmh, core_ctl]
 clocks:
   - name: little
     kind: cpu
@@ -102,6 +102,7 @@ thermal:
     - {type: pm8550b-ibat-lvl0, reads: "-412"}
     - {type: vbat, reads: "4012"}
     - {type: pm8550b_tz, reads: "37000"}
+    - {type: cpu-hw-trip-0, reads: "95000"}
     - {type: mmw0, reads: "-273000"}
     - {type: sdr0-pa, reads: "0"}
     - {type: modem-ambient}

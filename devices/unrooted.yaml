@@ -1,11 +1,12 @@
 # A retail phone: no root, and thermal zones that the shell user cannot read, so temperatures come
-# from dumpsys. Every figure is an estimate.
+# from dumpsys. Of the GPU, only the load shows. Every figure is an estimate.
 format: 1
 name: unrooted
 description: A retail phone on which nothing can be locked, and only dumpsys shows heat
 compute: compute/snapdragon-8-gen-3.yaml
 kernel: "6.1.75"
 root: false
+shell_may_read: [/sys/class/kgsl/kgsl-3d0/gpubusy, /sys/class/kgsl/kgsl-3d0/gpu_model]
 properties:
   ro.product.model: Emulated retail phone
   ro.soc.model: retail
@@ -16,7 +17,7 @@ properties:
   ro.build.fingerprint: hilbench/emulated/retail:15
 commands:
   dumpsys SurfaceFlinger: "GLES: Qualcomm, Adreno (TM) 750, OpenGL ES 3.2 V@0762.10"
-features: [battery, zones_need_root]
+features: [battery]
 clocks:
   - name: little
     kind: cpu

@@ -4,6 +4,7 @@ The emulator builds its tree from one, `inspect --save` writes one, and `nodes` 
 board that it does not know.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,7 +13,17 @@ from pydantic import Field, model_validator
 from hilbench.inputs import shipped
 from hilbench.inputs.document import Document, load_document
 from hilbench.inputs.names import unknown
-from hilbench.inputs.schema import Celsius, Count, Listed, Lower, Schema, Word, check_format, validate
+from hilbench.inputs.schema import (
+    Celsius,
+    Count,
+    Listed,
+    Lower,
+    Schema,
+    Word,
+    check_format,
+    lower_keys,
+    validate,
+)
 
 FORMAT = 1
 
@@ -26,10 +37,31 @@ Driver = Literal[
     "bandwidth",
     "pixel_mali",
     "exynos_mali",
+    "xclipse",
+    "bpmp",
     "gpufreq_v1",
     "gpufreq_v2",
     "none",
 ]
+
+Feature = Literal[
+    "battery",
+    "inverted_current",
+    "charger",
+    "odpm",
+    "ina3221",
+    "ppm",
+    "ged_ski",
+    "lmh",
+    "core_ctl",
+    "pi_firmware",
+    "npu_manager",
+    "zones_need_root",
+    "secure_lock_screen",
+]
+
+# What a profile takes from the one that it is `like`, unless it says otherwise.
+_INHERITED = ("kernel", "properties", "services", "features", "commands", "files", "clocks", "thermal")
 
 NodePath = Annotated[str, Field(pattern=r"^/[^\n]+$")]
 Megahertz = Annotated[float, Field(ge=0.001, le=1e6)]
@@ -83,7 +115,7 @@ class Trip(Schema):
     at: Celsius
     hysteresis: Celsius = 2.0
     limits: Annotated[tuple[Word, ...], Listed]
-    by: Annotated[Literal["cooling", "lmh", "daemon"], Lower] = "cooling"
+    by: Annotated[Literal["cooling", "lmh", "firmware", "daemon"], Lower] = "cooling"
 
 
 class Thermal(Schema):
@@ -122,16 +154,13 @@ class Profile(Schema):
     nodes: NamedNodes = NamedNodes()
 
     kernel: Annotated[str, Field(pattern=r"^\d+\.\d+")] = "6.1.0"
+    like: Word | None = None  # a shipped profile
     root: bool = True
+    # Patterns of what SELinux lets the shell read besides AOSP's own. Without this key, nothing is denied.
+    shell_may_read: tuple[NodePath, ...] | None = None
     properties: dict[str, str] = Field(default_factory=dict)
     services: tuple[str, ...] = ()
-    features: Annotated[
-        tuple[
-            Literal["battery", "inverted_current", "odpm", "ppm", "lmh", "npu_manager", "zones_need_root"],
-            ...,
-        ],
-        Listed,
-    ] = ()
+    features: Annotated[tuple[Feature, ...], Listed] = ()
     commands: dict[str, str] = Field(default_factory=dict)
     files: dict[NodePath, str] = Field(default_factory=dict)
     clocks: tuple[ClockSpec, ...] = ()
@@ -160,7 +189,14 @@ class Profile(Schema):
 
 
 def profile_document(name_or_path: str | Path) -> Document:
-    return load_document(shipped.find("devices", name_or_path))
+    document = load_document(shipped.find("devices", name_or_path))
+    own = lower_keys(document.data) if isinstance(document.data, dict) else {}
+    if not isinstance(like := own.get("like"), str):
+        return document
+    if like.lower() not in shipped.names("devices"):
+        raise document.error(("like",), unknown("shipped profile", like, shipped.names("devices")))
+    base = profile_document(shipped.folder("devices") / f"{like.lower()}.yaml").data
+    return replace(document, data={key: base[key] for key in _INHERITED if key in base} | own)
 
 
 def profile_in(document: Document) -> Profile:

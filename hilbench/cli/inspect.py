@@ -26,7 +26,7 @@ def inspect(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show a device's clocks, sensors, root and software, and what cannot be controlled. Changes nothing.
+    """Show a device's clocks, sensors, root and software, and how to control more. Changes nothing.
 
     ```
     hilbench inspect -d emu:rk3588
@@ -78,6 +78,10 @@ def _show(facts: dict[str, Any]) -> None:
         by_reason[reason].append(control)
     for reason, controls in by_reason.items():
         out.print(printable(f"No {', '.join(controls)}: {reason}."))
+    if facts["advice"]:
+        out.print("\nWhat you could do", style="bold")
+    for sentence in facts["advice"]:
+        out.print(printable(f"  {sentence}"))
 
 
 def _show_clocks(clocks: list[dict[str, Any]]) -> None:

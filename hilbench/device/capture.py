@@ -6,11 +6,12 @@ from typing import Any
 
 import yaml
 
-from hilbench.device import power
+from hilbench.device import power, throttling
 from hilbench.device.clocks import devfreq, ppm
 from hilbench.device.clocks.clock import Clock
 from hilbench.device.clocks.limits import LimitClock
-from hilbench.device.hardware import KNOWN_SERVICES, Hardware
+from hilbench.device.hardware import Hardware
+from hilbench.device.services import KNOWN_SERVICES
 from hilbench.device.target import Target
 from hilbench.profile import FORMAT
 
@@ -23,7 +24,7 @@ _PROPERTIES = (
     *("ro.product.model", "ro.soc.model", "ro.board.platform", "ro.product.cpu.abi"),
     *("ro.build.version.release", "ro.build.version.sdk", "ro.build.fingerprint"),
 )
-_EMULATED_AS = {"cpufreq+ppm": "cpufreq", "profile": "devfreq"}
+_EMULATED_AS = {"cpufreq+ppm": "cpufreq", "profile": "devfreq", "ged_ski": "gpufreq_v2"}
 _SKIN_TRIP_C = 42
 
 
@@ -36,6 +37,8 @@ def capture(target: Target, hardware: Hardware, name: str, compute: Any = None) 
         "odpm": any(path.endswith("/energy_value") for path in nodes),
         "ppm": any(isinstance(clock, ppm.PpmCluster) for clock in clocks),
         "lmh": any(path.endswith("/dcvsh_freq_limit") for path in nodes),
+        "core_ctl": bool(throttling.parking_clusters(clocks, nodes)),
+        "pi_firmware": bool(throttling.firmware_node(nodes)),
         "npu_manager": bool(identity.npu_feature),
     }
     throttled = [clock.name for clock in clocks if clock.kind in ("cpu", "gpu")]
@@ -50,9 +53,7 @@ def capture(target: Target, hardware: Hardware, name: str, compute: Any = None) 
         "services": [service for service in KNOWN_SERVICES if f"init.svc.{service}" in hardware.properties],
         "features": [feature for feature, present in features.items() if present],
         "commands": dict(_commands(hardware)),
-        "files": {"/proc/rknpu/version": identity.npu_driver_version}
-        if identity.npu_driver_version
-        else None,
+        "files": dict(_files(hardware)) or None,
         "clocks": [_clock(clock, hardware) for clock in clocks],
         "thermal": {
             "zones": [_zone(sensor.name, sensor.role, clocks) for sensor in hardware.sensors],
@@ -64,6 +65,14 @@ def capture(target: Target, hardware: Hardware, name: str, compute: Any = None) 
     return HEADER + yaml.safe_dump(
         known, sort_keys=False, default_flow_style=None, allow_unicode=True, width=100
     )
+
+
+def _files(hardware: Hardware) -> Iterator[tuple[str, str]]:
+    if version := hardware.identity.npu_driver_version:
+        yield "/proc/rknpu/version", version
+    # A clock without a table cannot be emulated, so its gauges stand still.
+    for probe in (probe for clock in hardware.clocks if not clock.steps_hz for probe in clock.extra_probes):
+        yield probe.path, hardware.nodes.get(probe.path) or ""
 
 
 def _commands(hardware: Hardware) -> Iterator[tuple[str, str]]:
@@ -80,7 +89,6 @@ def _commands(hardware: Hardware) -> Iterator[tuple[str, str]]:
 
 def _clock(clock: Clock, hardware: Hardware) -> dict[str, Any]:
     folder, is_devfreq = clock.path.rpartition("/")[2], clock.driver in ("devfreq", "bandwidth")
-    bound = re.search(r"DRIVER=(\S+)", hardware.nodes.get(f"{clock.path}/device/uevent") or "")
     governor = hardware.nodes.get(clock.governor_node or "")
     spec = {
         "name": clock.name,
@@ -93,7 +101,7 @@ def _clock(clock: Clock, hardware: Hardware) -> dict[str, Any]:
         else folder,
         "cpus": list(clock.cpus),
         "governors": sorted(clock.governors, key=lambda name: name != governor),
-        "kernel_driver": bound and bound[1],
+        "kernel_driver": devfreq.driver_of(clock.path, hardware.nodes),
         "khz": is_devfreq and isinstance(clock, LimitClock) and clock.unit_hz == 1000,
         "load": is_devfreq and bool(clock.extra_probes),
         "steps_mhz": [step / 1e6 for step in clock.steps_hz],

@@ -3,7 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from hilbench.device.steps import Await, Read, Result, Step, Write
+from hilbench.device.steps import Await, Command, Read, Result, Step, Write
+
+
+@dataclass(frozen=True)
+class Proof:
+    """A way to read a control back. `difference` says how the answer differs from what was asked, if it does."""
+
+    query: Read | Command
+    difference: Callable[[str], str | None]
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,7 @@ class Change:
     survey: tuple[Step, ...] = ()
     may_be_passing: Callable[[Sequence[Result]], bool] = lambda _: False  # the survey should be repeated
     persistent: bool = False  # the setting outlives a reboot
+    proofs: tuple[Proof, ...] = ()  # for what its steps do not wait for
 
 
 def set_node(key: str, path: str, value: str) -> Change:

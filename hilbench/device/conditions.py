@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from hilbench.device.change import Change
+from hilbench.device.change import Change, Proof
 from hilbench.device.probe import integer
 from hilbench.device.steps import Command, Result, Step
 from hilbench.device.target import Target
@@ -17,14 +17,15 @@ _BRIGHTNESS = Command("settings", "get", "system", "screen_brightness")
 _SAVER = Command("settings", "get", "global", "low_power")
 _AIRPLANE = Command("settings", "get", "global", "airplane_mode_on")
 _LONGEST_TIMEOUT_MS = str((1 << 31) - 1)
+_ANY_CHARGER = "7"
+# `wm` is a script for this since Android 9. A lock screen that asks for a PIN stays.
+_DISMISS_LOCK_SCREEN = Command("cmd", "window", "dismiss-keyguard")
 
 
 def condition_changes(conditions: Conditions) -> Iterator[tuple[str, list[Change]]]:
     """By key under `conditions`."""
     if conditions.screen != "keep":
-        awake = conditions.screen == "on"
-        stay_on = [_setting("system", "screen_off_timeout", _LONGEST_TIMEOUT_MS)] if awake else []
-        yield "screen", [*stay_on, Change("screen", (_screen(awake),), _undo_screen, (_POWER,))]
+        yield "screen", _screen_changes(conditions.screen == "on")
     if conditions.brightness is not None:
         level = str(max(round(conditions.brightness * 2.55), 1))
         # Automatic brightness writes to the level, so that is saved before it and put back while it is off.
@@ -58,6 +59,28 @@ def condition_changes(conditions: Conditions) -> Iterator[tuple[str, list[Change
         )
 
 
+def _screen_changes(awake: bool) -> list[Change]:
+    def difference(text: str) -> str | None:
+        if _is_awake(Result(True, text)) in (awake, None):
+            return None
+        return (
+            "the screen is off; a lock screen turns it off unless a charger is attached"
+            if awake
+            else "the screen is on"
+        )
+
+    steps = (_screen(awake), _DISMISS_LOCK_SCREEN) if awake else (_screen(awake),)
+    switch = Change("screen", steps, _undo_screen, (_POWER,), proofs=(Proof(_POWER, difference),))
+    if not awake:
+        return [switch]
+    # The lock screen has a short timeout of its own, which only the second setting overrules.
+    return [
+        _setting("system", "screen_off_timeout", _LONGEST_TIMEOUT_MS),
+        _setting("global", "stay_on_while_plugged_in", _ANY_CHARGER),
+        switch,
+    ]
+
+
 def observe_conditions(target: Target) -> dict[str, Any]:
     """The state as the device reports it; None where it does not."""
     if not target.android:
@@ -84,7 +107,8 @@ def _setting(space: str, name: str, value: str) -> Change:
         )
 
     put, get = Command("settings", "put", space, name, value), Command("settings", "get", space, name)
-    return Change(f"setting:{name}", (put,), undo, (get,), persistent=True)
+    proof = Proof(get, lambda text: None if text == value else f"the setting {name} reads '{text[:80]}'")
+    return Change(f"setting:{name}", (put,), undo, (get,), persistent=True, proofs=(proof,))
 
 
 def _switch(
@@ -94,7 +118,15 @@ def _switch(
         was_on = _is_on(found[0])
         return None if was_on is None else [off_and_on[was_on]]
 
-    return Change(key, (off_and_on[on],), undo, (query,), persistent=persistent)
+    def difference(text: str) -> str | None:
+        if _is_on(Result(True, text)) in (on, None):
+            return None
+        why = "; Android refuses it while a charger is attached" if on and query == _SAVER else ""
+        return f"it is {'off' if on else 'on'}{why}"
+
+    # These commands report success whether or not they did anything.
+    proofs = (Proof(query, difference),)
+    return Change(key, (off_and_on[on],), undo, (query,), persistent=persistent, proofs=proofs)
 
 
 def _doze(depth: str) -> tuple[Command, Command]:

@@ -11,6 +11,8 @@ _RKNPU_VERSIONS = ("/sys/kernel/debug/rknpu/version", "/proc/rknpu/version")
 _MALI_VERSIONS = ("/sys/module/mali_kbase/version", "/sys/module/bifrost_kbase/version")
 PATTERNS = (*_RKNPU_VERSIONS, *_MALI_VERSIONS, "/sys/module/galcore/version")
 
+_QUALCOMM = str(0x5143)
+
 _QUERIES = {
     "properties": Command("getprop"),
     "uname": Command("uname", "-rm"),
@@ -50,7 +52,8 @@ def identify(target: Target, nodes: Nodes, gpu_driver: str | None) -> tuple[Iden
     """The identity, and Android's system properties."""
     queries = _QUERIES | (_ANDROID_QUERIES if target.android else {})
     results = dict(zip(queries, target.apply(list(queries.values())), strict=True))
-    answers = {name: result.text for name, result in results.items() if result.ok}
+    # lshal prints its list, and then fails over the services that the shell user may not ask.
+    answers = {name: result.text for name, result in results.items() if result.ok or name == "hals"}
     properties = dict(re.findall(r"^\[(.+?)\]: \[(.*)\]\s*$", answers.get("properties", ""), re.MULTILINE))
 
     def find(query: str, pattern: str) -> str | None:
@@ -60,7 +63,7 @@ def identify(target: Target, nodes: Nodes, gpu_driver: str | None) -> tuple[Iden
     def first_node(paths: tuple[str, ...]) -> str | None:
         return next((text for path in paths if (text := nodes.get(path))), None)
 
-    hals = answers.get("services", "") + answers.get("hals", "")
+    hals = "\n".join(answers.get(query, "") for query in ("services", "hals"))
     api_level = properties.get("ro.build.version.sdk", "")
     has_npu = results["npu_feature"].text if "npu_feature" in results else ""
     identity = Identity(
@@ -75,10 +78,25 @@ def identify(target: Target, nodes: Nodes, gpu_driver: str | None) -> tuple[Iden
         android=properties.get("ro.build.version.release"),
         api_level=int(api_level) if re.fullmatch(r"[0-9]{1,3}", api_level) else None,
         gpu_driver=gpu_driver,
-        gpu_driver_version=find("gles", r"^GLES:.*OpenGL ES \S+ (.+)") or first_node(_MALI_VERSIONS),
+        gpu_driver_version=find("gles", r"^GLES:.*OpenGL ES \S+ (.+)")
+        or _vulkan_driver_version(target)
+        or first_node(_MALI_VERSIONS),
         npu_driver_version=first_node((*_RKNPU_VERSIONS, "/sys/module/galcore/version")),
         nnapi_devices=tuple(sorted(set(re.findall(r"neuralnetworks\S*IDevice/([\w.-]+)", hals)))),
         npu_feature={"true": True, "false": False}.get(has_npu),
         npu_manager=answers.get("npu_info") or None,
     )
     return identity, properties
+
+
+def _vulkan_driver_version(target: Target) -> str | None:
+    """Where SurfaceFlinger draws with Vulkan it names no GLES driver. This is the version as GLES words it."""
+    if not target.android:
+        return None
+    text = target.apply([Command("cmd", "gpu", "vkjson")])[0].value or ""
+    numbers = dict(re.findall(r'"(vendorID|driverVersion)"\s*:\s*([0-9]{1,10})', text))
+    if numbers.get("vendorID") == _QUALCOMM and "driverVersion" in numbers:
+        packed = int(numbers["driverVersion"])
+        return f"V@{packed >> 12 & 0x3FF:04}.{packed & 0xFFF}"
+    info = re.search(r'"driverInfo"\s*:\s*"([^"\\]{1,200})', text)
+    return info[1] if info else None

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from hilbench.device import qos, undo
+from hilbench.device.advice import advice
 from hilbench.device.clocks.clock import Clock
 from hilbench.device.hardware import Hardware
 from hilbench.device.locking import NEEDS_ROOT
@@ -48,6 +49,7 @@ def inspection(target: Target, hardware: Hardware) -> dict[str, Any]:
         "cooling_devices": [cooling.name for cooling in hardware.cooling],
         "held": [key.removeprefix("lock:") for key, entry in held.items() if entry.note],
         "cannot": _cannot(target, hardware, clocks),
+        "advice": advice(target, hardware, vitals),
     }
 
 
@@ -74,6 +76,9 @@ def _cannot(target: Target, hardware: Hardware, clocks: list[dict[str, Any]]) ->
     kinds = {clock.kind for clock in hardware.clocks}
     cannot = {f"lock.{kind}": reason for kind, reason in _NO_NODE.items() if kind not in kinds}
     cannot |= {f"lock.{clock['name']}": clock["reason"] for clock in clocks if clock["reason"]}
+    cannot |= {f"qos.{key}": reason for key, reason in qos.obstacles(hardware, target.android).items()}
     if not target.access.can_be_root:
+        # What is denied looks absent, so nothing else can be said of it.
+        cannot |= {f"lock.{kind}": NEEDS_ROOT for kind in ("gpu", "ddr") if kind not in kinds}
         cannot |= {f"qos.{key}": "it needs root" for key in qos.ROOT_ONLY}
-    return cannot | {f"qos.{key}": reason for key, reason in qos.obstacles(hardware, target.android).items()}
+    return cannot

@@ -46,8 +46,9 @@ def plan_locks(
             if name not in _UNIVERSAL:
                 raise mistake(name, unknown("clock", name, known))
             has = ", ".join(clock.name for clock in clocks) or "none"
+            reason = f"this device shows no such clock (it has: {has})"
             plan.locks.append(
-                _unapplied(name, requests[name], f"this device shows no such clock (it has: {has})")
+                _unapplied(name, requests[name], reason if has_root else f"{reason}, and {NEEDS_ROOT}")
             )
         # `cpu` means every cluster that is online.
         chosen |= {clock.name: (clock, name) for clock in [c for c in matches if not c.obstacle] or matches}

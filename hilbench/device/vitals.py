@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from hilbench.device import dumpsys, power, sensors
+from hilbench.device import dumpsys, power, sensors, throttling
 from hilbench.device.dumpsys import Battery
 from hilbench.device.hardware import Hardware
 from hilbench.device.sensors import Sensor
@@ -18,6 +18,7 @@ class Vitals:
     sensors: tuple[Sensor, ...]
     battery: Battery
     thermal_status: int | None
+    firmware_flags: int | None = None  # where only `vcgencmd` tells them
 
     def hottest(self, role: str) -> Sensor | None:
         return max(
@@ -29,6 +30,7 @@ def read_vitals(target: Target, hardware: Hardware) -> Vitals:
     zones = sensors.worth_sampling(hardware.sensors)
     steps: list[Step] = [Read(path) for path in (*(str(zone.path) for zone in zones), *power.BATTERY_NODES)]
     steps += [dumpsys.THERMAL_SERVICE, dumpsys.BATTERY_SERVICE] if target.android else []
+    steps += [throttling.ASK_FIRMWARE] if hardware.has_vcgencmd else []
     answers = {step: result.value or "" for step, result in zip(steps, target.apply(steps), strict=True)}
 
     service = dumpsys.parse_thermal_service(answers.get(dumpsys.THERMAL_SERVICE, ""))
@@ -44,7 +46,8 @@ def read_vitals(target: Target, hardware: Hardware) -> Vitals:
             celsius = battery.celsius if sensor.source == "battery" else now.get(sensor.column)
         if celsius is not None:
             current.append(replace(sensor, celsius=celsius))
-    return Vitals(tuple(current), battery, service.status)
+    flags = throttling.firmware_flags(answers.get(throttling.ASK_FIRMWARE, ""))
+    return Vitals(tuple(current), battery, service.status, flags)
 
 
 def lmh_log(target: Target, hardware: Hardware) -> list[str]:

@@ -3,6 +3,8 @@
 import bisect
 from collections.abc import Sequence
 
+from hilbench.emulator.domain import USER
+from hilbench.emulator.drivers.boards import throttled_flags
 from hilbench.emulator.soc import Soc
 from hilbench.transport.base import Completed
 
@@ -10,6 +12,8 @@ NOT_FOUND = 127
 
 _HAL_TYPES = {"cpu": 0, "gpu": 1, "battery": 2, "skin": 3, "npu": 9}
 _STATUS_SKIN_C = (40.0, 43.0, 46.0, 50.0)
+_POWER_HAL, _POWER_HINTS = "vendor.power-hal-aidl", "vendor.powerhal.init"
+_LOCK_SCREEN_TIMEOUT_NS = 10 * 10**9
 
 
 class Android:
@@ -20,26 +24,44 @@ class Android:
             "screen_brightness_mode": "1",
             "screen_off_timeout": "30000",
         }
-        self.settings |= {"low_power": "0", "airplane_mode_on": "0"}
+        self.settings |= {"low_power": "0", "airplane_mode_on": "0", "stay_on_while_plugged_in": "0"}
         self.switches = {"awake": False, "deep": True, "light": True, "fixed_performance": False}
+        self.switches[_POWER_HINTS] = True
+        self.applies_hints = _POWER_HAL in soc.system.services
+        self.is_locked = True
+        self._woken_ns = 0
 
     def run(self, argv: Sequence[str], root: bool) -> Completed:
         profile = self._soc.profile
         if " ".join(argv) in profile.commands:
-            return Completed(0, profile.commands[" ".join(argv)])
+            # The shell user may not ask every service, so lshal fails after its list.
+            return Completed(int(argv[0] == "lshal" and not root), profile.commands[" ".join(argv)])
         if list(argv) == ["uname", "-rm"]:
             return Completed(0, f"{profile.kernel} aarch64")
-        if argv[0] in ("dmesg", "start", "stop") and not root:
+        if argv[0] in ("dmesg", "start", "stop", "setprop") and not root:
             return Completed(1, "Must be root")
         if argv[0] == "dmesg":
             return Completed(0, "\n".join(self._soc.system.kernel_log))
+        if list(argv) == ["vcgencmd", "get_throttled"] and "pi_firmware" in profile.features:
+            return Completed(0, f"throttled={throttled_flags(self._soc):#x}")
         if not profile.properties:
             return Completed(NOT_FOUND, f"{argv[0]}: not found")
+        if argv[0] in ("input", "am") and self._soc.system.services.get(_POWER_HAL) == "stopped":
+            return Completed(124, "timed out")  # system_server waits for the HAL
+        self._time_the_screen_out()
         output = self._answer(list(argv))
+        if output is None:
+            output = self._act(list(argv))
         return Completed(1, f"Unknown command: {' '.join(argv)}") if output is None else Completed(0, output)
 
+    def _time_the_screen_out(self) -> None:
+        stays_on = self._soc.battery.plugged and self.settings.get("stay_on_while_plugged_in", "0") != "0"
+        is_due = self._woken_ns and self._soc.now_ns > self._woken_ns + _LOCK_SCREEN_TIMEOUT_NS
+        if self.is_locked and is_due and not stays_on:
+            self.switches["awake"] = False
+
     def _answer(self, argv: list[str]) -> str | None:
-        services, has_npu = self._soc.system.services, "npu_manager" in self._soc.profile.features
+        has_npu = "npu_manager" in self._soc.profile.features
         match argv:
             case ["getprop"]:
                 return "\n".join(f"[{name}]: [{value}]" for name, value in sorted(self._properties().items()))
@@ -61,6 +83,23 @@ class Android:
                 return str(has_npu and name == "android.hardware.npu").lower()
             case ["cmd", "npu", "info"] if has_npu:
                 return "Policy: status quo\nPriorities:\n  1000 [android] 100"
+        return None
+
+    def _act(self, argv: list[str]) -> str | None:
+        services = self._soc.system.services
+        match argv:
+            case ["setprop", "ctl.restart", name] if name == _POWER_HAL:
+                services[name], self.applies_hints = "running", self.switches[_POWER_HINTS]
+            case ["setprop", name, value] if name == _POWER_HINTS:
+                self.switches[name] = value == "1"
+                self.applies_hints |= value == "1"
+            case ["am", "start", *_]:
+                # The LAUNCH hint writes the same node as a lock.
+                for cluster in self._soc.of_kind("cpu") if self.applies_hints else ():
+                    cluster.ceilings.pop(USER, None)
+                    cluster.settle()
+            case ["cmd", "window", "dismiss-keyguard"]:
+                self.is_locked &= "secure_lock_screen" in self._soc.profile.features
             case ["start" | "stop" as verb, name] if name in services:
                 services[name] = "running" if verb == "start" else "stopped"
             case ["settings", "put", _, name, value]:
@@ -71,8 +110,11 @@ class Android:
                 self.switches[depth] = verb == "enable"
             case ["input", "keyevent", "KEYCODE_WAKEUP" | "KEYCODE_SLEEP" as key]:
                 self.switches["awake"] = key == "KEYCODE_WAKEUP"
+                self.is_locked |= key == "KEYCODE_SLEEP"
+                self._woken_ns = self._soc.now_ns
             case ["cmd", "power", "set-mode", "0" | "1" as mode]:
-                self.settings["low_power"] = mode
+                if not self._soc.battery.plugged:
+                    self.settings["low_power"] = mode
             case ["cmd", "power", "set-fixed-performance-mode-enabled", word]:
                 self.switches["fixed_performance"] = word == "true"
             case ["cmd", "connectivity", "airplane-mode", "enable" | "disable" as verb]:
@@ -83,7 +125,12 @@ class Android:
 
     def _properties(self) -> dict[str, str]:
         services = {f"init.svc.{name}": state for name, state in self._soc.system.services.items()}
-        return self._soc.profile.properties | services
+        hints = (
+            {_POWER_HINTS: f"{self.switches[_POWER_HINTS]:d}"}
+            if _POWER_HAL in self._soc.system.services
+            else {}
+        )
+        return self._soc.profile.properties | services | hints
 
     def _battery(self) -> str:
         cell = self._soc.battery

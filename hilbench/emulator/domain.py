@@ -26,6 +26,10 @@ class Domain:
         self.hardware_cap = NO_CEILING  # LMh: the frequency nodes do not show it
         self.online = not spec.offline
         self.wanted = self.steps[0]
+        self.follows_limits = spec.driver == "devfreq"  # `userspace` does, until it is given a frequency
+        self.only_votes = any(name in spec.node for name in ("dvfsrc", "gmc_freq"))
+        self.others_vote = 0  # which no node shows
+        self.min_cpus = len(spec.cpus)  # an idle cluster parks the rest
         self.load = 0.0
         self.activity = 0.0  # the load without stalls on memory, which is what the nodes show
         self.watts = 0.0
@@ -35,8 +39,12 @@ class Domain:
         """Bring the requests into effect: the lowest ceiling and the highest floor, and the ceiling wins."""
         self.high = self.step_at_most(min(self.ceilings.values(), default=NO_CEILING))
         self.low = min(self.step_at_least(max(self.floors.values(), default=0)), self.high)
+        if self.governor == "userspace" and self.follows_limits:
+            self.wanted = min(max(self.wanted, self.low), self.high)
 
     def govern(self) -> None:
+        if self.only_votes:
+            self.others_vote = self.step_at_least(self.actual_hz * self.load / _TARGET_BUS_LOAD)
         if self.governor != "userspace":
             target = _TARGET_BUS_LOAD if self.spec.kind == "ddr" else _TARGET_LOAD
             self.wanted = self.step_at_least(self.freq_hz * self.load / target)
@@ -52,7 +60,11 @@ class Domain:
 
     @property
     def actual_hz(self) -> int:
-        return min(self.freq_hz, self.hardware_cap)
+        return min(max(self.freq_hz, self.others_vote), self.hardware_cap)
+
+    @property
+    def active_cpus(self) -> int:
+        return len(self.spec.cpus) if self.load else self.min_cpus
 
     @property
     def thermal_cap(self) -> int:

@@ -54,7 +54,7 @@ class Soc:
         self.throttles = [
             Throttle(trip, self.domains[name]) for trip in profile.thermal.trips for name in trip.limits
         ]
-        self.battery = BatteryCell(0.0)
+        self.battery = BatteryCell(0.0, plugged="charger" in profile.features)
         self.forced_c: dict[str, float] = {}  # from a zone's emul_temp
         self.joules = dict.fromkeys(self.domains, 0.0)
         self.watts = profile.thermal.idle_watts
@@ -142,9 +142,9 @@ class Soc:
 
     def _enforce(self, domain: Domain, mechanism: str, newly: bool) -> None:
         state = max(t.state for t in self.throttles if t.domain is domain and t.trip.by == mechanism)
-        if mechanism == "lmh":
+        if mechanism in ("lmh", "firmware"):
             domain.hardware_cap = domain.level(state) if state else NO_CEILING
-            if newly:
+            if newly and mechanism == "lmh":
                 line = f"lmh_dcvs: cpu{min(domain.spec.cpus, default=0)} throttled to {domain.level(state) // 1000}"
                 self.system.kernel_log.append(f"[{self.now_ns / 1e9:12.6f}] {line}")
         else:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hilbench.device import steps as ops
 from hilbench.device import undo
+from hilbench.device.scheduling import UNDER_LOAD
 from hilbench.device.site import Launch
 from hilbench.device.steps import Result, Step
 from hilbench.device.target import Access, Layer, Nodes, Stream
@@ -100,11 +101,20 @@ class EmulatedTarget:
         return result
 
     def _command(self, argv: Sequence[str], root: bool) -> Completed:
+        if tuple(argv[: len(UNDER_LOAD)]) == UNDER_LOAD:
+            return self._schedule(argv[len(UNDER_LOAD) :], under_load=True)
         if argv[0] not in ("taskset", "renice", "chrt", "uclampset"):
             return self.device.android.run(argv, root)
+        return self._schedule(argv, under_load=False)
+
+    def _schedule(self, argv: Sequence[str], under_load: bool) -> Completed:
         stream = self._streams.get(int(argv[-1]))
         if argv[0] == "taskset" and isinstance(stream, Inferences):
-            stream.cpus = {cpu for cpu in range(1024) if int(argv[2], 16) >> cpu & 1}
+            cpus = {cpu for cpu in range(1024) if int(argv[2], 16) >> cpu & 1}
+            awake = {cpu for c in self.device.soc.of_kind("cpu") for cpu in c.spec.cpus[: c.active_cpus]}
+            if cpus.isdisjoint(awake) and not under_load:
+                return Completed(1, "taskset: failed to set affinity: Invalid argument")
+            stream.cpus = cpus
         # Alone on the device, a workload gains nothing from its priority.
         return Completed(0, "")
 

@@ -53,6 +53,7 @@ class Tree:
     def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}
         self.folders: dict[str, set[str]] = {"/": set()}
+        self.denied: set[str] = set()
 
     def add(self, folder: str, nodes: Mapping[str, Node | Reader | str | int]) -> None:
         """A reader or a constant stands for a read-only node."""
@@ -64,6 +65,11 @@ class Tree:
             while path:
                 path, _, child = path.rpartition("/")
                 self.folders.setdefault(path or "/", set()).add(child)
+
+    def deny(self, path: str) -> None:
+        """As SELinux does: its folder still lists it, but even `stat` fails."""
+        del self.nodes[path]
+        self.denied.add(path)
 
     def read(self, path: str, root: bool = True) -> str:
         node = self._node(path)
@@ -85,4 +91,4 @@ class Tree:
         try:
             return self.nodes[path]
         except KeyError:
-            raise fail(errno.ENOENT) from None
+            raise fail(errno.EACCES if path in self.denied else errno.ENOENT) from None

@@ -8,6 +8,7 @@ from hilbench.device.qos import plan_qos
 from hilbench.emulator.domain import THERMAL, USER
 from hilbench.errors import InputError
 from hilbench.inputs import shipped
+from hilbench.profile import load_profile
 from hilbench.scenario.locks import LockRequest
 from hilbench.scenario.settings import Qos
 from tests.rig.scenarios import emulated
@@ -33,9 +34,14 @@ NAMES = {
     "rk3566": ["cpu", "gpu", "npu", "ddr"],
     "rk3588": ["cpu.little", "cpu.big0", "cpu.big1", "gpu", "npu", "ddr"],
     "kirin": [*CLUSTERS, "gpu", "npu", "ddr", "l3c_devfreq"],
+    "jetson-orin": ["cpu.policy0", "cpu.policy4", "gpu", "ddr"],
+    "raspberry-pi-5": ["cpu"],
     "unrooted": [*CLUSTERS, "gpu"],
+    "retail-qualcomm": ["cpu.little", "cpu.big0", "cpu.big1", "cpu.prime", "gpu", "ddr", "llcc"],
+    "retail-pixel": [*CLUSTERS, "gpu"],
+    "retail-mediatek": CLUSTERS,
 }
-ROOTED = [name for name in NAMES if name != "unrooted"]
+ROOTED = [name for name in NAMES if load_profile(name).root]
 
 
 def mistake(name, cause):
@@ -82,11 +88,12 @@ def test_discovery_names_each_clock_once_with_its_real_steps(rig, profile):
         facts = inspection(target, hardware)
     assert [clock["name"] for clock in facts["clocks"]] == NAMES[profile]
     for clock in compute_clocks(hardware):
-        assert clock.steps_hz == pytest.approx(domain_of(rigged.device, clock).steps, rel=1e-3)
-    assert {clock["lockable"] for clock in facts["clocks"]} == {profile != "unrooted"}
+        steps = domain_of(rigged.device, clock).steps if profile in ROOTED or clock.kind != "gpu" else []
+        assert clock.steps_hz == pytest.approx(steps, rel=1e-3)
+    assert {clock["lockable"] for clock in facts["clocks"]} == {profile in ROOTED}
     live = [zone.type for zone in rigged.device.profile.thermal.zones if zone.follows]
     from_nodes = [sensor["name"] for sensor in facts["sensors"] if sensor["source"] == "sysfs"]
-    assert from_nodes == ([] if profile == "unrooted" else live)
+    assert from_nodes == (live if profile in [*ROOTED, "retail-qualcomm"] else [])
     assert facts["sensors"]
     assert all(
         sensor["celsius"] == pytest.approx(rigged.device.soc.skin_c, abs=0.6) for sensor in facts["sensors"]
@@ -108,12 +115,12 @@ def test_a_level_means_the_same_everywhere_and_is_undone(rig, profile):
                 assert domain.freq_hz == pick(domain.steps), clock.name
         lease.run.revert()
         assert state_of(rigged.device) == before
-        lock(hardware, lease.run, cpu="50%", gpu="50%")
+        lock(hardware, lease.run, **{kind: "50%" for kind in ("cpu", "gpu") if kind in kinds})
         assert state_of(rigged.device) != before
     assert state_of(rigged.device) == before
 
 
-@pytest.mark.parametrize("profile", ROOTED)
+@pytest.mark.parametrize("profile", [name for name in ROOTED if "gpu" in NAMES[name]])
 def test_a_users_limit_comes_back_and_a_thermal_cap_does_not(rig, profile):
     device = emulated(profile, thermal={"trips": []})
     first, *_, last = (
@@ -158,7 +165,9 @@ def test_device_wide_qos_is_held_and_undone(rig, profile):
     if target.android:
         assert during["wake locks"] == {"hilbench"}
         assert during["switches"]["fixed_performance"]
-        assert "running" not in during["services"].values()
+        running = {name for name, state in during["services"].items() if state == "running"}
+        assert running == {"vendor.power-hal-aidl"} & set(system.services)
+        assert during["switches"]["vendor.powerhal.init"] == (not running)
     else:
         assert {"wake_lock", "stop_services", "fixed_performance"} <= set(plan.obstacles)
     assert state_of(rigged.device) == before

@@ -3,15 +3,26 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from hilbench.device.clocks import cpufreq, devfreq, exynos_mali, gpufreq, kgsl, pixel_mali, qualcomm_bus
+from hilbench.device.clocks import (
+    bpmp,
+    cpufreq,
+    devfreq,
+    gpu_gauges,
+    gpufreq,
+    kgsl,
+    pixel_mali,
+    qualcomm_bus,
+    samsung_gpu,
+)
 from hilbench.device.clocks.clock import Clock, listed_steps
 from hilbench.device.clocks.limits import LimitClock
 from hilbench.device.target import Nodes
 from hilbench.inputs.units import HZ
 from hilbench.profile import NamedClock
 
-# A vendor's own nodes come before devfreq, where the same clock often has a twin.
-_DRIVERS = (cpufreq, kgsl, pixel_mali, exynos_mali, gpufreq, qualcomm_bus, devfreq)
+# A vendor's own nodes come before devfreq, where the same clock often has a twin, and MediaTek's
+# before Samsung's, which some phones have beside them.
+_DRIVERS = (cpufreq, kgsl, pixel_mali, gpufreq, samsung_gpu, qualcomm_bus, bpmp, devfreq, gpu_gauges)
 
 PATTERNS: tuple[str, ...] = tuple(pattern for driver in _DRIVERS for pattern in driver.PATTERNS)
 

@@ -11,6 +11,8 @@ from hilbench.device.target import Nodes
 from hilbench.profile import Kind
 
 MAX_STEPS = 1024
+FLOOR_NOTE = "a floor: other voters can raise it, so only the top step is a pin"
+NO_TABLE = "its frequency table cannot be read"
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Clock(ABC):
         speed = f"{self.path}/{'scaling_setspeed' if self.kind == 'cpu' else 'userspace/set_freq'}"
 
         def undo(found: Sequence[Result]) -> Sequence[Step] | None:
-            steps, (_, frequency, *values) = change.undo(found), found
+            steps, (governed_by, frequency, last_set, floor, *values) = change.undo(found), found
             if steps is None:
                 return None
             tuned = [
@@ -63,9 +65,14 @@ class Clock(ABC):
                 for path, value in zip(self.tunables, values, strict=True)
                 if value.ok and "\n" not in value.text
             ]
+            # Devfreq's `userspace` that was never given a frequency stays wherever it finds the clock.
+            if governed_by.text == "userspace" and not frequency.text.isdecimal():
+                # One that a floor holds up must be free to fall with it.
+                frequency = Result(True, "0") if last_set.ok and last_set == floor else last_set
             return [*steps, *([Write(speed, frequency.text)] if frequency.text.isdecimal() else []), *tuned]
 
-        return replace(change, undo=undo, survey=(*change.survey, *map(Read, (speed, *self.tunables))))
+        saved = (speed, f"{self.path}/target_freq", f"{self.path}/min_freq", *self.tunables)
+        return replace(change, undo=undo, survey=(*change.survey, *map(Read, saved)))
 
     def probes(self) -> list[Probe]:
         """`freq_hz`, and where the driver shows them `min_hz`, `max_hz`, `cap_hz` (thermal) and `load_pct`."""

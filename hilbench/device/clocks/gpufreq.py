@@ -18,6 +18,9 @@ LOAD = "/sys/kernel/ged/hal/gpu_utilization"
 _TABLES = (f"{V2}/stack_working_opp_table", f"{V2}/gpu_working_opp_table", f"{V1}/gpufreq_opp_dump")
 PATTERNS = (*_TABLES, CURRENT, LOAD)
 
+FREQUENCY_PROBE = Probe("freq_hz", CURRENT, scaled(1000, field=1))
+LOAD_PROBE = Probe("load_pct", LOAD, scaled(1))
+
 
 @dataclass(frozen=True, kw_only=True)
 class GpufreqClock(Clock):
@@ -37,7 +40,7 @@ class GpufreqClock(Clock):
 
     def _probes(self) -> Iterator[Probe]:
         if self.shows_current:
-            yield Probe("freq_hz", CURRENT, scaled(1000, field=1))
+            yield FREQUENCY_PROBE
 
 
 def _opps(text: str | None) -> tuple[tuple[int, int], ...]:
@@ -46,10 +49,9 @@ def _opps(text: str | None) -> tuple[tuple[int, int], ...]:
 
 
 def discover(nodes: Nodes) -> Iterator[Clock]:
-    tables = [table for table in _TABLES if table in nodes]
-    if not tables:
+    table = next((table for table in _TABLES if _opps(nodes.get(table))), None)
+    if table is None:
         return
-    table = next((table for table in tables if _opps(nodes[table])), tables[0])
     opps, folder = _opps(nodes[table]), table.rpartition("/")[0]
     yield GpufreqClock(
         name="gpufreq",
@@ -59,7 +61,6 @@ def discover(nodes: Nodes) -> Iterator[Clock]:
         steps_hz=tuple(sorted({freq_hz for _, freq_hz in opps})),
         opps=opps,
         shows_current=bool(nodes.get(CURRENT)),
-        obstacle=None if opps else "its frequency table cannot be read",
         has_range=False,
-        extra_probes=(Probe("load_pct", LOAD, scaled(1)),) if nodes.get(LOAD) else (),
+        extra_probes=(LOAD_PROBE,) if nodes.get(LOAD) else (),
     )

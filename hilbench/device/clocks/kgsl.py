@@ -18,6 +18,7 @@ PATTERNS = (
     f"{KGSL}/*_pwrlevel",
     f"{KGSL}/gpu_busy_percentage",
     f"{KGSL}/gpubusy",
+    f"{KGSL}/gpuclk",
     f"{KGSL}/devfreq/available_governors",
 )
 
@@ -31,7 +32,7 @@ class KgslClock(Clock):
         return Change(self.name, steps, _undo, (Read(FLOOR), Read(CEILING)))
 
     def _probes(self) -> Iterator[Probe]:
-        yield Probe("freq_hz", f"{KGSL}/gpuclk", scaled(1))
+        yield FREQUENCY_PROBE
         yield Probe("min_hz", FLOOR, self._level_hz)
         yield Probe("max_hz", CEILING, self._level_hz)
         yield Probe("cap_hz", f"{KGSL}/thermal_pwrlevel", self._level_hz)
@@ -57,15 +58,17 @@ def _busy_share(text: str) -> float | None:
     return 100 * busy / total if total else 0.0 if text else None
 
 
+FREQUENCY_PROBE = Probe("freq_hz", f"{KGSL}/gpuclk", scaled(1))
+LOAD_PROBES = (
+    Probe("load_pct", f"{KGSL}/gpubusy", _busy_share),
+    Probe("load_pct", f"{KGSL}/gpu_busy_percentage", scaled(1)),
+)
+
+
 def discover(nodes: Nodes) -> Iterator[Clock]:
     table = f"{KGSL}/gpu_available_frequencies"
-    if table not in nodes:
+    if not (steps := listed_steps(nodes.get(table))):
         return
-    if f"{KGSL}/gpubusy" in nodes:
-        load = Probe("load_pct", f"{KGSL}/gpubusy", _busy_share)
-    else:
-        load = Probe("load_pct", f"{KGSL}/gpu_busy_percentage", scaled(1))
-    steps = listed_steps(nodes[table])
     yield KgslClock(
         name="kgsl-3d0",
         kind="gpu",
@@ -75,6 +78,5 @@ def discover(nodes: Nodes) -> Iterator[Clock]:
         levels_hz=tuple(integers(nodes[table])),
         governor_node=f"{KGSL}/devfreq/governor",
         governors=tuple((nodes.get(f"{KGSL}/devfreq/available_governors") or "").split()),
-        obstacle=None if steps else "its frequency table cannot be read",
-        extra_probes=(load,) if load.path in nodes else (),
+        extra_probes=tuple(probe for probe in LOAD_PROBES if nodes.get(probe.path))[:1],
     )

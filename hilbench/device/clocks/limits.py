@@ -11,6 +11,8 @@ from hilbench.device.steps import Await, Pause, Read, Reinstate, Result, Step, W
 # On a device this warm, a ceiling in a node that a thermal daemon writes is taken for the daemon's.
 DAEMONS_CAP_FROM_C = 38.0
 
+_LARGEST_INTEGER = (1 << 31) - 1
+
 
 @dataclass(frozen=True, kw_only=True)
 class LimitClock(Clock):
@@ -35,10 +37,8 @@ class LimitClock(Clock):
 
     def _is_narrowed(self, found: Sequence[Result]) -> bool:
         """A touch or launch boost looks like a floor of the user's, but only for a moment."""
-        ends = self._text(self.steps_hz[0]), self._text(self.steps_hz[-1])
-        return any(
-            result.ok and result.text not in ("0", end) for result, end in zip(found, ends, strict=False)
-        )
+        floor, ceiling = (integer(result.value) or 0 for result in found[:2])
+        return floor > int(self._text(self.steps_hz[0])) or 0 < ceiling < int(self._text(self.steps_hz[-1]))
 
     def _move(self, low: str, high: str) -> tuple[Step, ...]:
         # Older kernels refuse a minimum above the maximum, so the floor goes down first.
@@ -77,11 +77,13 @@ class LimitClock(Clock):
         if self.cur_node:
             yield Probe("freq_hz", self.cur_node, scaled(self.unit_hz))
         yield Probe("min_hz", self.min_node, scaled(self.unit_hz))
-        # Linux 4.4's devfreq shows 0 for no limit.
+        # For no limit, Linux 4.4's devfreq shows 0, and Xclipse the largest integer.
         yield Probe("max_hz", self.max_node, lambda text: self._ceiling_hz(integer(text)))
 
     def _ceiling_hz(self, shown: int | None) -> int | None:
-        return None if shown is None else shown * self.unit_hz or self.steps_hz[-1]
+        if shown is None or not self.steps_hz:
+            return None
+        return self.steps_hz[-1] if shown in (0, _LARGEST_INTEGER) else shown * self.unit_hz
 
 
 def _rounded(value: str) -> str:

@@ -17,6 +17,8 @@ def discover(nodes: Nodes) -> Iterator[Clock]:
         lowest, highest = ((integer(nodes.get(f"{folder}/{end}_freq")) or 0) * 1000 for end in ("min", "max"))
         table = listed_steps(nodes.get(f"{folder}/available_frequencies"), 1000)
         steps = tuple(step for step in table if lowest <= step <= (highest or step))
+        if not steps:
+            continue
         load = f"{folder}/utilization"
         yield LimitClock(
             name="mali",
@@ -24,7 +26,6 @@ def discover(nodes: Nodes) -> Iterator[Clock]:
             driver="pixel_mali",
             path=folder,
             steps_hz=steps,
-            obstacle=None if steps else "its frequency table cannot be read",
             min_node=f"{folder}/scaling_min_freq",
             max_node=f"{folder}/scaling_max_freq",
             cur_node=f"{folder}/cur_freq",

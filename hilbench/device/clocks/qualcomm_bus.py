@@ -6,15 +6,13 @@ from dataclasses import dataclass
 
 from hilbench.device.change import Change, set_node
 from hilbench.device.clocks import devfreq
-from hilbench.device.clocks.clock import Clock, listed_steps
+from hilbench.device.clocks.clock import FLOOR_NOTE, Clock, listed_steps
 from hilbench.device.clocks.limits import LimitClock
 from hilbench.device.probe import Probe, integer, scaled
 from hilbench.device.target import Nodes
 
 BUS_DCVS = "/sys/devices/system/cpu/bus_dcvs"
 PATTERNS = (f"{BUS_DCVS}/*/available_frequencies", f"{BUS_DCVS}/*/boost_freq")
-
-FLOOR_NOTE = "a floor: other voters can raise it, so only the top step is a pin"
 
 # A vote is MiB/s over a bus this many bytes wide. The CPU's voter nearest to DDR comes first.
 _VOTERS = ((r"cpu.*-ddr-bw|llccbw", 4), (r"qcom,cpubw", 16))

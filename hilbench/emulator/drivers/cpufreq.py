@@ -17,6 +17,7 @@ def governor_node(domain: Domain) -> Node:
             raise fail(errno.EINVAL)
         if name != domain.governor:
             domain.governor, domain.wanted = name, domain.freq_hz
+            domain.follows_limits = domain.spec.driver == "devfreq"
 
     return Node(lambda: domain.governor, write)
 
@@ -29,7 +30,7 @@ def request_limits(
     if floor > ceiling and not has_qos:
         raise fail(errno.EINVAL)
     domain.floors[USER], domain.ceilings[USER] = floor, ceiling
-    if has_qos:
+    if has_qos and domain.spec.driver == "cpufreq":  # devfreq acts during the write
         soc.settle_later(domain)
     else:
         domain.settle()

@@ -1,9 +1,11 @@
 """Generic devfreq, as it behaved in the 4.4, the 4.19 and the PM QoS eras."""
 
+import errno
+
 from hilbench.emulator.domain import NO_CEILING, USER, Domain
 from hilbench.emulator.drivers.cpufreq import governor_node, request_limits
 from hilbench.emulator.soc import Soc
-from hilbench.emulator.tree import Node, Tree, number, stored
+from hilbench.emulator.tree import Node, Tree, fail, number, stored
 from hilbench.profile import ClockSpec
 
 DEVFREQ = "/sys/class/devfreq"
@@ -23,6 +25,15 @@ def install(tree: Tree, soc: Soc, domain: Domain) -> None:
     def limit(requests: dict[str, int], effective: int) -> int:
         return shown(requests.get(USER, 0) % NO_CEILING if kernel < (4, 9) else effective)
 
+    def read_speed() -> object:
+        if domain.governor != "userspace":
+            raise fail(errno.ENOENT)
+        return "undefined" if domain.follows_limits else shown(domain.wanted)
+
+    def set_speed(text: str) -> None:
+        read_speed()
+        domain.wanted, domain.follows_limits = domain.step_at_least(to_hz(text)), False
+
     has_qos = kernel >= (5, 5)
     folder = f"{DEVFREQ}/{spec.node}"
     tree.add(
@@ -35,6 +46,7 @@ def install(tree: Tree, soc: Soc, domain: Domain) -> None:
             "governor": governor_node(domain),
             "cur_freq": lambda: shown(domain.freq_hz),
             "target_freq": lambda: shown(domain.freq_hz),
+            "userspace/set_freq": Node(read_speed, set_speed),
             "min_freq": Node(
                 lambda: limit(domain.floors, domain.low),
                 lambda text: request_limits(soc, domain, has_qos, floor=to_hz(text)),
@@ -52,6 +64,8 @@ def install(tree: Tree, soc: Soc, domain: Domain) -> None:
             root_only=True,
         )
         tree.add("/sys/kernel/debug/rknpu", {"load": load})
+    elif spec.kernel_driver == "gk20a":
+        tree.add(folder, {"device/load": lambda: round(1000 * domain.activity)})
     elif spec.load:
         tree.add(folder, {"load": lambda: f"{round(100 * domain.activity)}@{domain.freq_hz}Hz"})
 

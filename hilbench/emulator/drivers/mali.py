@@ -1,4 +1,4 @@
-"""Mali GPUs under Google's, Samsung's and MediaTek's own controls. All count in kHz."""
+"""Mali and Xclipse GPUs under Google's, Samsung's and MediaTek's own controls. All count in kHz."""
 
 import errno
 
@@ -43,6 +43,30 @@ def install_pixel(tree: Tree, soc: Soc, domain: Domain) -> None:
 
 
 def install_exynos(tree: Tree, soc: Soc, domain: Domain) -> None:
+    _install_samsung_nodes(tree, domain, errno.ENOENT, zero_releases=True)
+
+
+def install_xclipse(tree: Tree, soc: Soc, domain: Domain) -> None:
+    """Its limits take any number, and show the request."""
+
+    def request(requests: dict[str, int], default: int) -> Node:
+        def write(text: str) -> None:
+            requests[USER] = number(text) * 1000
+            domain.settle()
+
+        return Node(lambda: requests.get(USER, default * 1000) // 1000, write)
+
+    install_exynos(tree, soc, domain)
+    nodes = {
+        "gpu_model": Node(lambda: "Samsung Xclipse 940"),
+        "gpu_clock": Node(lambda: domain.freq_hz // 1000 if domain.activity else 0),
+        "gpu_min_clock": request(domain.floors, 0),
+        "gpu_max_clock": request(domain.ceilings, (1 << 31) - 1),
+    }
+    tree.add("/sys/kernel/gpu", nodes)
+
+
+def _install_samsung_nodes(tree: Tree, domain: Domain, refusal: int, zero_releases: bool) -> None:
     tree.add(
         "/sys/kernel/gpu",
         {
@@ -50,16 +74,18 @@ def install_exynos(tree: Tree, soc: Soc, domain: Domain) -> None:
             "gpu_clock": lambda: domain.freq_hz // 1000,
             "gpu_busy": lambda: f"{round(100 * domain.activity):3}%",
             "gpu_min_clock": Node(
-                lambda: domain.low // 1000, _exact_step(domain, domain.floors, errno.ENOENT, True)
+                lambda: domain.low // 1000, _exact_step(domain, domain.floors, refusal, zero_releases)
             ),
             "gpu_max_clock": Node(
-                lambda: domain.high // 1000, _exact_step(domain, domain.ceilings, errno.ENOENT, True)
+                lambda: domain.high // 1000, _exact_step(domain, domain.ceilings, refusal, zero_releases)
             ),
         },
     )
 
 
-def _install_ged(tree: Tree, domain: Domain) -> None:
+def _install_ged(tree: Tree, soc: Soc, domain: Domain) -> None:
+    if "ged_ski" in soc.profile.features:
+        _install_samsung_nodes(tree, domain, errno.EINVAL, zero_releases=False)
     tree.add(
         "/sys/kernel/ged/hal",
         {
@@ -86,7 +112,7 @@ def install_gpufreq_v1(tree: Tree, soc: Soc, domain: Domain) -> None:
         ),
     }
     tree.add("/proc/gpufreq", nodes)
-    _install_ged(tree, domain)
+    _install_ged(tree, soc, domain)
 
 
 def install_gpufreq_v2(tree: Tree, soc: Soc, domain: Domain) -> None:
@@ -108,4 +134,4 @@ def install_gpufreq_v2(tree: Tree, soc: Soc, domain: Domain) -> None:
         "fix_target_opp_index": Node(read_fix, fix, root_only=True),
     }
     tree.add("/proc/gpufreqv2", nodes)
-    _install_ged(tree, domain)
+    _install_ged(tree, soc, domain)

@@ -1,4 +1,4 @@
-"""kgsl and bus_dcvs."""
+"""kgsl, bus_dcvs and core_ctl."""
 
 import errno
 
@@ -58,6 +58,7 @@ def install_kgsl(tree: Tree, soc: Soc, domain: Domain) -> None:
         {
             "gpu_available_frequencies": spaced(table),
             "freq_table_mhz": spaced(step // 10**6 for step in table),
+            "gpu_model": "Adreno",
             "num_pwrlevels": len(table),
             "max_pwrlevel": Node(lambda: gpu.max_level, gpu.write_max_level),
             "min_pwrlevel": Node(lambda: gpu.min_level, gpu.write_min_level),
@@ -89,6 +90,21 @@ def install_kgsl(tree: Tree, soc: Soc, domain: Domain) -> None:
         "gpu_clock": lambda: domain.freq_hz // 10**6,
     }
     tree.add("/sys/kernel/gpu", aliases)
+
+
+def install_core_ctl(tree: Tree, soc: Soc) -> None:
+    """As Qualcomm's boot scripts set it up: the prime core is parked while it is idle."""
+    prime = max(soc.of_kind("cpu"), key=lambda cluster: cluster.steps[-1])
+    prime.min_cpus = 0
+
+    def write_min_cpus(text: str) -> None:
+        prime.min_cpus = min(number(text), len(prime.spec.cpus))
+
+    nodes = {
+        "min_cpus": Node(lambda: prime.min_cpus, write_min_cpus),
+        "active_cpus": Node(lambda: prime.active_cpus),
+    }
+    tree.add(f"/sys/devices/system/cpu/cpu{prime.spec.cpus[0]}/core_ctl", nodes)
 
 
 def install_bus_dcvs(tree: Tree, soc: Soc, domain: Domain) -> None:

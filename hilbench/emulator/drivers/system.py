@@ -61,7 +61,7 @@ def install(tree: Tree, soc: Soc) -> None:
 
 def _install_battery(tree: Tree, soc: Soc) -> None:
     cell, sign = soc.battery, -1 if "inverted_current" in soc.profile.features else 1
-    charger_amps, hidden = 1.5, not soc.profile.root
+    charger_amps, hidden = 1.5, not soc.profile.root and soc.profile.shell_may_read is None
     readers = {
         "capacity": lambda: round(cell.level_pct),
         "temp": lambda: round(soc.celsius("battery") * 10),
