@@ -18,10 +18,11 @@ from hilbench.comparison.change import (
 from hilbench.comparison.differences import Difference, circumstances, differences
 from hilbench.comparison.estimates import Side, read_sides
 from hilbench.comparison.matching import match, params_key
-from hilbench.comparison.runs import can_regress, was_measured
+from hilbench.comparison.runs import can_regress
 from hilbench.results.figures import Figure, by_stream, figure_named, observed
 from hilbench.results.folder import Run
 from hilbench.results.records import CaseResult
+from hilbench.results.samples import was_measured
 
 FORMAT = 1
 

@@ -22,6 +22,7 @@ from hilbench.results.figures import by_stream, observed
 from hilbench.results.folder import Run
 from hilbench.results.labels import case_labels, with_stream
 from hilbench.results.records import CaseResult
+from hilbench.results.samples import was_measured
 
 FORMAT = 1
 
@@ -94,7 +95,11 @@ class Comparison:
     @property
     def exit_code(self) -> ExitCode:
         codes = [case.exit_code(self.allow_suspect) for case in self.cases]
-        if self.candidate.gaps or all(case.verdict == "skipped" for case in self.cases):
+        if (
+            self.candidate.gaps
+            or self.baseline.damaged
+            or all(case.verdict == "skipped" for case in self.cases)
+        ):
             codes.append(ExitCode.INCONCLUSIVE)
         return worst(codes)
 
@@ -119,6 +124,7 @@ class Comparison:
         """The limits of what was shown."""
         methods = {method for case in self.cases for method in case.methods}
         notes = [f"The candidate is incomplete. {gap}" for gap in self.candidate.gaps]
+        notes += [f"A case of the baseline is left out: {cause}." for cause in self.baseline.damaged.values()]
         if not self.cases:
             notes.append(
                 "No case matches by name, parameters and device. `--by-params` matches by parameters alone."
@@ -163,7 +169,8 @@ class Comparison:
 def check_comparable(baseline: Run, emulated: bool, allow_emulated: bool = False) -> None:
     """Refuse a baseline that says nothing about a device of this kind, before anything is measured."""
     if not baseline.cases:
-        raise InputError(f"{baseline.path} has no finished case to compare with")
+        causes = [f"{baseline.path} has no finished case to compare with", *baseline.damaged.values()]
+        raise InputError("\n  ".join(causes))
     if not allow_emulated and all(case.device.emulated != emulated for case in baseline.cases):
         theirs, ours = ("real", "emulated") if emulated else ("emulated", "real")
         raise InputError(
@@ -206,10 +213,6 @@ def can_regress(baseline: CaseResult, candidate: CaseResult) -> bool:
     codes = _suspect_codes(candidate)
     is_own_fault = candidate.status == "suspect" and bool(codes) and _OWN_FAULTS.issuperset(codes)
     return baseline.status == "valid" and (candidate.status == "valid" or is_own_fault)
-
-
-def was_measured(case: CaseResult) -> bool:
-    return case.status in ("valid", "suspect")
 
 
 def _suspect_codes(case: CaseResult) -> list[str]:

@@ -1,6 +1,7 @@
 """Text files as editors, shells and Windows save them."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 import chardet
@@ -10,20 +11,23 @@ from hilbench.errors import InputError
 MIB = 1 << 20
 
 
-def read_bytes(path: Path, max_bytes: int) -> bytes:
-    pieces: list[bytes] = []
+def read_pieces(path: Path, max_bytes: int) -> Iterator[bytes]:
+    """One read would reserve the whole limit, and a pipe does not tell its size."""
+    size = 0
     try:
         with path.open("rb") as file:
-            # In pieces, because one read would reserve the whole limit, and a pipe does not tell its size.
             while piece := file.read(MIB):
-                pieces.append(piece)
-                if (len(pieces) - 1) * MIB + len(piece) > max_bytes:
+                if (size := size + len(piece)) > max_bytes:
                     raise InputError(
                         f"{path}: larger than the limit of {max_bytes // MIB} MiB for this kind of file"
                     )
+                yield piece
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from error
-    return b"".join(pieces)
+
+
+def read_bytes(path: Path, max_bytes: int) -> bytes:
+    return b"".join(read_pieces(path, max_bytes))
 
 
 def read_text(path: Path, max_bytes: int = 4 * MIB) -> str:

@@ -2,13 +2,14 @@
 
 import contextlib
 import csv
+import errno
 import hashlib
 import json
 import os
 import platform
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,21 +22,28 @@ from hilbench.errors import InputError
 from hilbench.inputs.text import MIB, read_text
 from hilbench.results.labels import one_line
 from hilbench.results.records import FORMAT, CaseResult, Manifest
+from hilbench.results.samples import SAMPLE_COLUMNS, SAMPLES, TELEMETRY, TELEMETRY_COLUMNS, checked_samples
 
-MANIFEST, RESOLVED = "run.json", "resolved.yaml"
+MANIFEST, RESOLVED, CASE = "run.json", "resolved.yaml", "case.json"
 DEFAULT_PARENT = Path("reports")
-SAMPLE_COLUMNS = ("round", "attempt", "stream", "phase", "scheduled_ns", "start_ns", "duration_ns")
 
 R = TypeVar("R", bound=BaseModel)
 
 
 @dataclass(frozen=True)
 class Run:
-    """A run as it stands on disk: `cases` has the finished ones, in order."""
+    """A run as it stands on disk: `cases` has the finished ones, in order.
+
+    A case whose files are damaged counts as unfinished, and `damaged` says by its id what is wrong.
+    """
 
     path: Path
     manifest: Manifest
     cases: list[CaseResult]
+    damaged: Mapping[str, str] = field(default_factory=dict)
+
+    def case_folder(self, case: CaseResult) -> Path:
+        return RunFolder(self.path).case_folder(case.id)
 
     @property
     def unfinished(self) -> int:
@@ -46,6 +54,7 @@ class Run:
         """A sentence for each thing that it was meant to hold and does not."""
         failed = [device for device in self.manifest.devices if device.get("error")]
         found = [one_line(f"{device.get('address')} dropped out: {device['error']}") for device in failed]
+        found += [one_line(f"A case is left out: {cause}.") for cause in self.damaged.values()]
         if self.unfinished:
             found.append(f"Unfinished cases: {self.unfinished}. `run --resume` goes on with them.")
         if shards := self.manifest.missing_shards:
@@ -72,8 +81,14 @@ def id_on_device(case_id: str, address: str) -> str:
 def load_run(path: str | Path) -> Run:
     folder = RunFolder(Path(path).parent if Path(path).name == MANIFEST else Path(path))
     manifest = folder.read_manifest()
-    files = (folder.case_folder(case_id) / "case.json" for case_id in manifest.cases)
-    return Run(folder.path, manifest, [_read(CaseResult, file) for file in files if file.exists()])
+    cases, damaged = [], {}
+    for case_id in manifest.cases:
+        if (folder.case_folder(case_id) / CASE).exists():
+            try:
+                cases.append(folder.read_case(case_id))
+            except InputError as error:
+                damaged[case_id] = str(error)
+    return Run(folder.path, manifest, cases, damaged)
 
 
 @contextlib.contextmanager
@@ -90,9 +105,20 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             draft.write_bytes(content if isinstance(content, bytes) else content.encode(errors="replace"))
+            _sync(draft)
             os.replace(draft, path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def _sync(path: Path) -> None:
+    """Without this, a power cut can leave a file that has its name and not its content."""
+    with path.open("ab") as file:  # Windows syncs only what is open for writing
+        try:
+            os.fsync(file.fileno())
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some network file systems cannot
+                raise
 
 
 class GrowingCsv:
@@ -157,19 +183,32 @@ class RunFolder:
         return self.path / "cases" / case_id
 
     def samples_table(self, case_id: str, round_number: int = 1) -> GrowingCsv:
-        return GrowingCsv(self.case_folder(case_id) / "samples.csv", SAMPLE_COLUMNS, round_number)
+        return GrowingCsv(self.case_folder(case_id) / SAMPLES, list(SAMPLE_COLUMNS), round_number)
 
     def telemetry_table(self, case_id: str, columns: Sequence[str], round_number: int = 1) -> GrowingCsv:
-        header = ["round", "attempt", "time_ns", *columns]
-        return GrowingCsv(self.case_folder(case_id) / "telemetry.csv", header, round_number)
+        header = [*TELEMETRY_COLUMNS, *columns]
+        return GrowingCsv(self.case_folder(case_id) / TELEMETRY, header, round_number)
 
     def write_output(self, case_id: str, output: str) -> None:
         if output:
             write_atomically(self.case_folder(case_id) / "output.txt", output)
 
     def write_case(self, case: CaseResult) -> None:
-        """Last of a case's files: it marks the case as finished."""
-        write_atomically(self.case_folder(case.id) / "case.json", case.model_dump_json(indent=2) + "\n")
+        """Last of a case's files, once the others are on the disk: it marks the case as finished."""
+        folder = self.case_folder(case.id)
+        with writing(folder):
+            for file in filter(Path.is_file, folder.glob("*")):
+                _sync(file)
+        write_atomically(folder / CASE, case.model_dump_json(indent=2) + "\n")
+
+    def read_case(self, case_id: str) -> CaseResult:
+        """Raises if its files are damaged, or do not agree with each other."""
+        folder = self.case_folder(case_id)
+        case = _read(CaseResult, folder / CASE)
+        if case.id != case_id:
+            raise InputError(f"{folder / CASE} is damaged: it holds another case, '{case.id}'")
+        checked_samples(folder / SAMPLES, case)
+        return case
 
 
 def _new_folder(name: str) -> Path:

@@ -2,24 +2,40 @@
 
 import csv
 import io
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hilbench.errors import InputError
-from hilbench.inputs.text import MIB, read_bytes
-from hilbench.results.folder import SAMPLE_COLUMNS, Run, RunFolder
+from hilbench.inputs.text import MIB, read_pieces
 from hilbench.results.records import CaseResult
 from hilbench.results.telemetry import Mask, Telemetry, Values
 
+if TYPE_CHECKING:
+    from hilbench.results.folder import Run
+
+SAMPLES, TELEMETRY = "samples.csv", "telemetry.csv"
 MAX_BYTES = 4096 * MIB
 ABSENT = -1  # in place of a time that was not taken
 
-Integers = NDArray[np.int64]
+# Each column with the type that holds it. The narrow ones keep ten million samples in 300 MB.
+SAMPLE_COLUMNS = {
+    "round": np.int16,
+    "attempt": np.int16,
+    "stream": np.int8,
+    "phase": np.bool_,
+    "scheduled_ns": np.int64,
+    "start_ns": np.int64,
+    "duration_ns": np.int64,
+}
+TELEMETRY_COLUMNS = dict.fromkeys(("round", "attempt", "time_ns"), np.float64)  # before the device's own
+
+Integers = NDArray[np.integer[Any]]
 
 
 @dataclass(frozen=True)
@@ -37,7 +53,7 @@ class Samples:
         return len(self.round)
 
     def where(self, keep: Mask) -> "Samples":
-        return Samples(*(getattr(self, field.name)[keep] for field in fields(self)))
+        return self if keep.all() else Samples(*(getattr(self, field.name)[keep] for field in fields(self)))
 
     def measured(self, stream: int = 0) -> "Samples":
         return self.where(~self.is_warmup & (self.stream == stream))
@@ -53,22 +69,43 @@ class Samples:
         return (waited_ns + self.duration_ns) / 1e6
 
 
-def read_samples(run: Run, case: CaseResult) -> Samples:
+def was_measured(case: CaseResult) -> bool:
+    return case.status in ("valid", "suspect")
+
+
+def read_samples(run: "Run", case: CaseResult) -> Samples:
     """Empty where the program gave none."""
-    path = RunFolder(run.path).case_folder(case.id) / "samples.csv"
+    return checked_samples(run.case_folder(case) / SAMPLES, case)
+
+
+def checked_samples(path: Path, case: CaseResult) -> Samples:
+    """Raises unless they are the ones that the case's figures were taken from."""
     words = {b"warmup": b"1", b"measure": b"0"}
     columns = _read_columns(path, SAMPLE_COLUMNS, np.int64, b"%d" % ABSENT, words)
-    if (columns["duration_ns"] < 0).any():
+    samples = Samples(*(columns[name] for name in SAMPLE_COLUMNS if name != "attempt"))
+    if (samples.duration_ns < 0).any():
         raise InputError(f"{path} is damaged: a sample has no duration")
-    times = (columns[name] for name in ("scheduled_ns", "start_ns", "duration_ns"))
-    return Samples(columns["round"], columns["stream"], columns["phase"] == 1, *times)
+    latencies = [each.latency_ms for each in case.streams] or [case.latency_ms]
+    # A case that ended early has rows that no figure counts.
+    for stream, latency in enumerate(latencies if was_measured(case) else ()):
+        if latency.source not in ("samples", "launches"):
+            continue
+        times_ms = samples.latency_ms[~samples.is_warmup & (samples.stream == stream)]
+        if len(times_ms) != latency.n:
+            raise InputError(f"{path} is damaged: it has {len(times_ms)} of the case's {latency.n} samples")
+        # The file has whole nanoseconds.
+        if latency.mean and not math.isclose(times_ms.mean(), latency.mean, rel_tol=1e-9, abs_tol=1e-6):
+            raise InputError(
+                f"{path} is damaged: its mean is {times_ms.mean():.9g} ms, and the case's {latency.mean:.9g} ms"
+            )
+    return samples
 
 
-def read_telemetry(run: Run, case: CaseResult) -> dict[int, Telemetry]:
+def read_telemetry(run: "Run", case: CaseResult) -> dict[int, Telemetry]:
     """By round, with times in seconds since the device booted."""
-    path = RunFolder(run.path).case_folder(case.id) / "telemetry.csv"
-    columns = _read_columns(path, ("round", "attempt", "time_ns"), np.float64, b"nan", {})
-    rounds, _, time_ns = (columns.pop(name) for name in ("round", "attempt", "time_ns"))
+    path = run.case_folder(case) / TELEMETRY
+    columns = _read_columns(path, TELEMETRY_COLUMNS, np.float64, b"nan", {})
+    rounds, _, time_ns = (columns.pop(name) for name in TELEMETRY_COLUMNS)
     if not np.isfinite(rounds + time_ns).all():
         raise InputError(f"{path} is damaged: a row has no round or no time")
     order = np.argsort(time_ns, kind="stable")
@@ -80,33 +117,48 @@ def read_telemetry(run: Run, case: CaseResult) -> dict[int, Telemetry]:
 
 
 def _read_columns(
-    path: Path, required: Sequence[str], dtype: type, blank: bytes, words: Mapping[bytes, bytes]
+    path: Path, required: Mapping[str, type], dtype: type, blank: bytes, words: Mapping[bytes, bytes]
 ) -> dict[str, NDArray[Any]]:
-    header, _, body = (read_bytes(path, MAX_BYTES) if path.exists() else b"").partition(b"\n")
-    # A line without its end was cut off by a crash.
-    body = body[: body.rfind(b"\n") + 1].replace(b"\r", b"")
-    if not body.strip():
-        return {name: np.empty(0, dtype) for name in required}
-    # numpy's parser is ten times as fast as the csv module, but takes nothing but numbers.
-    gap = (b",,", b",%b," % blank)
-    for old, new in (*words.items(), gap, gap, (b",\n", b",%b\n" % blank)):
-        body = body.replace(old, new)
-    try:
-        names = next(csv.reader([header.decode("utf-8-sig").strip()]))
-        table: NDArray[Any] = np.loadtxt(io.BytesIO(body), dtype, comments=None, delimiter=",", ndmin=2)
-    except (ValueError, csv.Error) as error:
-        raise InputError(f"{path} is damaged: {str(error).partition(';')[0]}") from error
-    if len(names) != table.shape[1] or not set(required) <= set(names):
-        raise InputError(
-            f"{path} is damaged: its first line must name every column, with {', '.join(required)}"
-        )
-    counted = _of_last_attempts(table[:, names.index("round")], table[:, names.index("attempt")])
-    return dict(zip(names, (table if counted.all() else table[counted]).T, strict=True))
+    """Every cell is read as `dtype`, and a required column is kept as its own type."""
+    parts: dict[str, list[NDArray[Any]]] = {name: [np.empty(0, kind)] for name, kind in required.items()}
+    gap, header = (b",,", b",%b," % blank), b""
+    for lines in _whole_lines(path):
+        if not header:
+            header, _, lines = lines.partition(b"\n")
+        if not lines.strip():
+            continue
+        # numpy's parser is ten times as fast as the csv module, but takes nothing but numbers.
+        for old, new in (*words.items(), gap, gap, (b",\n", b",%b\n" % blank)):
+            lines = lines.replace(old, new)
+        try:
+            names = next(csv.reader([header.decode("utf-8-sig").strip()]))
+            table: NDArray[Any] = np.loadtxt(io.BytesIO(lines), dtype, comments=None, delimiter=",", ndmin=2)
+        except (ValueError, csv.Error) as error:
+            raise InputError(f"{path} is damaged: {str(error).partition(' at row')[0]}") from error
+        if len(names) != table.shape[1] or not set(required) <= set(names):
+            raise InputError(
+                f"{path} is damaged: its first line must name every column, with {', '.join(required)}"
+            )
+        for name, values in dict(zip(names, table.T, strict=True)).items():
+            parts.setdefault(name, []).append(values.astype(required.get(name, dtype)))
+    columns = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
+    counted = _of_last_attempts(columns["round"], columns["attempt"])
+    return columns if counted.all() else {name: columns.pop(name)[counted] for name in list(columns)}
+
+
+def _whole_lines(path: Path) -> Iterator[bytes]:
+    """A few thousand at a time. A last line without its end was cut off by a crash."""
+    rest = b""
+    for piece in read_pieces(path, MAX_BYTES) if path.exists() else ():
+        lines, end, rest = (rest + piece).rpartition(b"\n")
+        if len(rest) > MIB:
+            raise InputError(f"{path} is damaged: a line is longer than 1 MiB")
+        yield lines.replace(b"\r", b"") + end
 
 
 def _of_last_attempts(rounds: NDArray[Any], attempts: NDArray[Any]) -> Mask:
-    numbers, index = np.unique(rounds, return_inverse=True)
-    last = np.zeros(len(numbers), attempts.dtype)
-    np.fmax.at(last, index, attempts)
-    counted: Mask = attempts == last[index]
+    counted = np.ones(len(rounds), bool)
+    for number in np.unique(rounds[attempts > 1]):
+        own = rounds == number
+        counted[own] = attempts[own] == attempts[own].max()
     return counted
