@@ -1,7 +1,5 @@
 import json
 import os
-import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -86,13 +84,11 @@ class Finished:
 @pytest.fixture
 def cli(tmp_path):
     """`cli("run", ...)` runs the real command in the test's folder."""
+    from tests.rig.command import run_command
 
     def run(*arguments, env=None):
-        command = [sys.executable, "-m", "hilbench", *map(str, arguments)]
-        done = subprocess.run(
-            command, cwd=tmp_path, env=os.environ | (env or {}), capture_output=True, text=True, timeout=300
-        )
-        assert "Traceback" not in done.stderr, done.stderr
-        return Finished(done.returncode, done.stdout, done.stderr)
+        done = Finished(*run_command(list(map(str, arguments)), tmp_path, env))
+        assert "Traceback" not in done.err, done.err
+        return done
 
     return run

@@ -71,7 +71,7 @@ def test_run_and_report_print_the_same_summary(cli, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "code", "words"),
     [
-        (["run"], 2, "give a scenario"),
+        (["run"], 2, "give a model file, a scenario"),
         (["run", "quikstart"], 2, "Did you mean 'quickstart'?"),
         (["run", "quickstart", "-d", "emu:rk3589"], 2, "Did you mean 'rk3588'?"),
         (["run", "quickstart", "--lock", "gpu=min"], 2, "is swept"),
