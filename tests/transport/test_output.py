@@ -48,10 +48,13 @@ def follow(target, script, calls=None, until=Exit, **how):
     return samples, [event.text for event in events if isinstance(event, Output)], events[-1]
 
 
-@pytest.mark.parametrize("timer", ["none", "shell", "native"])
-def test_output_is_not_taken_for_records(target, timer):
-    if timer == "native":
+@pytest.mark.parametrize("timer", ["none", "shell", "native", "older native"])
+def test_output_is_not_taken_for_records(target, timer, tmp_path):
+    if "native" in timer:
         helper = sampler_for(platform.machine(), android=False) or pytest.skip("no compiler")
+        if timer == "older native":
+            wrapper = f'#!/bin/sh\n[ "$2" != --output-to-stderr ] && exec {helper} "$@"\n'
+            (helper := tmp_path / "older").write_text(wrapper)
         assert target.use_helper(helper)
     samples, lines, end = follow(target, f"{FORGE}; exit 5", calls=3, repeat=timer != "none")
     assert (samples, lines[::2], lines[1::2], end) == ([], FORGED, FORGED, Exit(5))

@@ -6,7 +6,7 @@ import queue
 import re
 import shlex
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from hilbench import native
@@ -27,6 +27,8 @@ from hilbench.transport.base import Channel, Completed, Transport
 PATIENCE_S = 2.0
 LOCAL_PATIENCE_S = 20.0  # no cable to pull, and the workload competes with the heartbeat
 QUIET_LINK_S = 3.0
+
+_Timer = Callable[[str, Sequence[str], int | None, str, Sequence[str]], tuple[str, ...]]
 
 # The undo records of guards that were not seen to leave, by address, boot and folder. Should the guard have been
 # killed and its folder deleted, this is the only copy.
@@ -59,7 +61,7 @@ class ShellTarget:
         self._records: dict[Layer, str] = {}
         self._identity = (self.address, login.boot_id, login.work_dir)
         self._helper: Path | None = None
-        self._helper_runs: dict[str, bool] = {}
+        self._timers: dict[Path, _Timer | None] = {}  # how each helper that was tried times a program
         self._leased = False
         self._heard_at = 0.0
         self.guard = Guard(transport, login, self._patience_s)
@@ -129,12 +131,15 @@ class ShellTarget:
     def use_helper(self, program: Path | None) -> bool:
         self._helper = None
         if program is not None:
-            path = self._placed(program)
-            if path not in self._helper_runs:
-                trial = native.timer_argv(path, ["true"], 1, f"{self.stop_file}-never")
-                self._helper_runs[path] = f"{PREFIX}sample" in self.run(trial).stdout
-            self._helper = program if self._helper_runs[path] else None
+            if program not in self._timers:
+                timers = (timer for timer in (_timer, _older_timer) if self._works(timer, program))
+                self._timers[program] = next(timers, None)
+            self._helper = program if self._timers[program] else None
         return program is None or self._helper is not None
+
+    def _works(self, timer: _Timer, program: Path) -> bool:
+        trial = timer(self._placed(program), ["true"], 1, f"{self.stop_file}-never", ())
+        return f"{PREFIX}sample" in self.run(trial).stdout
 
     def _placed(self, program: Path) -> str:
         return f"{self.place([program])}/{program.name}"
@@ -150,9 +155,11 @@ class ShellTarget:
         ]
         if launch.streams:
             role, argv = Role.RUNNER, (*launch.argv, *turns)
-        elif launch.repeat and self._helper:
-            timer, timed = self._placed(self._helper), _with_output_on_stderr(launch.argv)
-            role, argv = Role.TIMER, native.timer_argv(timer, timed, calls, self.stop_file, turns)
+        elif launch.repeat and self._helper and (timer := self._timers[self._helper]):
+            role, argv = (
+                Role.TIMER,
+                timer(self._placed(self._helper), launch.argv, calls, self.stop_file, turns),
+            )
         elif launch.arrivals:
             raise DeviceError(
                 f"{self.address}: pacing a command needs the native helper; see `measure.sampler`"
@@ -247,12 +254,24 @@ def _patience_s(transport: Transport) -> float:
         raise InputError(f"HILBENCH_HEARTBEAT_S: {error}") from error
 
 
-def _with_output_on_stderr(argv: Sequence[str]) -> Sequence[str]:
-    """A timer's own standard output is for its records. A shell's command line needs no second shell for that."""
+def _timer(
+    helper: str, argv: Sequence[str], calls: int | None, stop_file: str, turns: Sequence[str]
+) -> tuple[str, ...]:
+    """The timer's standard output is for its records alone."""
+    _, verb, *arguments = native.timer_argv(helper, argv, calls, stop_file, turns)
+    return (helper, verb, "--output-to-stderr", *arguments)
+
+
+def _older_timer(
+    helper: str, argv: Sequence[str], calls: int | None, stop_file: str, turns: Sequence[str]
+) -> tuple[str, ...]:
+    """A prebuilt one may lack that flag, so a shell moves the output. That can cost each call a fork."""
     match argv:
         case "sh", "-c", commands, *arguments:
-            return ("sh", "-c", f"exec >&2; {commands}", *arguments)
-    return ("sh", "-c", 'exec "$@" >&2', "sh", *argv)
+            argv = ("sh", "-c", f"exec >&2; {commands}", *arguments)
+        case _:
+            argv = ("sh", "-c", 'exec "$@" >&2', "sh", *argv)
+    return native.timer_argv(helper, argv, calls, stop_file, turns)
 
 
 def _tick_commands(paths: Sequence[str], whole: Sequence[str]) -> str:

@@ -11,7 +11,11 @@
 #include "timing.h"
 
 static const char USAGE[] =
-    "usage: hilbench-sampler nodes HZ [[--whole] PATH]... | launches " PACE_USAGE " -- PROGRAM...";
+    "usage: hilbench-sampler nodes HZ [[--whole] PATH]... | launches [--output-to-stderr] " PACE_USAGE
+    " -- PROGRAM...";
+
+/* Keeps what a launched program prints apart from the records. */
+static bool output_to_stderr;
 
 static void allow_many_descriptors(void) {
     struct rlimit limit;
@@ -60,6 +64,7 @@ __attribute__((noreturn)) static void sample_nodes(int count, char **words) {
 static int launch(void *argv) {
     pid_t child = vfork();
     if (child == 0) {
+        if (output_to_stderr) dup2(2, 1);
         execvp(*(char **)argv, argv);
         int cause = errno;
         fprintf(stderr, "%s: %s\n", *(char **)argv, strerror(cause));
@@ -72,6 +77,8 @@ static int launch(void *argv) {
 
 static int time_launches(char **words) {
     Pace pace = UNTIL_STOPPED;
+    output_to_stderr = *words && !strcmp(*words, "--output-to-stderr");
+    if (output_to_stderr) words++;
     for (int taken; *words && (taken = take_pace_flag(&pace, words));) words += taken;
     if (!words[0] || strcmp(words[0], "--") || !words[1]) fail("%s", USAGE);
     return time_calls(launch, words + 1, pace, 0);
