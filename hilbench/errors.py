@@ -12,11 +12,13 @@ class ExitCode(IntEnum):
     BAD_INPUT = 2
     DEVICE = 3
     INCONCLUSIVE = 4
+    UNEXPECTED = 70  # EX_SOFTWARE of sysexits.h
     INTERRUPTED = 130
 
 
 _PRECEDENCE = (
     ExitCode.INTERRUPTED,
+    ExitCode.UNEXPECTED,
     ExitCode.BAD_INPUT,
     ExitCode.FAILED,
     ExitCode.DEVICE,

@@ -1,8 +1,11 @@
 """The `hilbench` command. Each subcommand is a module with an `app`, imported only when it is used."""
 
+import contextlib
 import importlib
 import io
+import os
 import sys
+import traceback
 from typing import Annotated, Any
 
 import typer
@@ -10,6 +13,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from hilbench import __version__
 from hilbench.errors import ExitCode, HilbenchError
+from hilbench.inputs.secrets import without_secrets
 
 COMMANDS = {
     "init": ("init", "Write a first scenario for a model and a device."),
@@ -49,6 +53,16 @@ class LazyGroup(TyperGroup):
         module = importlib.import_module(f"{__name__}.{COMMANDS[str(name)][0]}")
         return name, typer.main.get_command(module.app), rest
 
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (
+            BrokenPipeError,
+            EOFError,
+            typer.Abort,
+        ) as error:  # Typer would exit with 1, as for a regression
+            raise typer.Exit(_unexpected(error)) from error
+
 
 def new_app() -> typer.Typer:
     """The `app` of a subcommand's module."""
@@ -78,13 +92,34 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")  # a console that lacks a character is no reason to fail
     try:
         app(prog_name="hilbench")
-    except HilbenchError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_code)
-    except OSError as error:
-        if error.filename is None:
-            raise
-        print(f"error: {error.filename}: {error.strerror}", file=sys.stderr)
-        sys.exit(ExitCode.BAD_INPUT)
     except KeyboardInterrupt:
         sys.exit(ExitCode.INTERRUPTED)
+    except HilbenchError as error:
+        _complain(f"error: {error}")
+        sys.exit(error.exit_code)
+    except Exception as error:
+        if isinstance(error, OSError) and error.filename is not None:
+            _complain(f"error: {error.filename}: {error.strerror}")
+            sys.exit(ExitCode.BAD_INPUT)
+        sys.exit(_unexpected(error))
+
+
+def _unexpected(error: Exception) -> ExitCode:
+    if isinstance(error, MemoryError):
+        cause = "the host ran out of memory. Free some, or raise the job's limit (`ulimit -v`)"
+    elif isinstance(error, BrokenPipeError):
+        cause = "a pipe was closed before everything was written"
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush fails too
+    else:
+        _complain("".join(traceback.format_exception(error)))
+        cause = f"hilbench {__version__} did not expect this. Please report it, with the lines above"
+    _complain(
+        f"error: {cause}.\nThis is neither a pass nor a regression. If a run was under way, "
+        "`hilbench restore` makes sure that the device is put back, and `run --resume` goes on."
+    )
+    return ExitCode.UNEXPECTED
+
+
+def _complain(message: str) -> None:
+    with contextlib.suppress(OSError):  # the exit code must get out even if the message cannot
+        print(without_secrets(message), file=sys.stderr)

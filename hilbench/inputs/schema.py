@@ -55,6 +55,11 @@ def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _spelt_out(value: object) -> object:
+    """YAML reads `true` as a flag, but it is also a program, and a value that programs take."""
+    return str(value).lower() if isinstance(value, bool) else value
+
+
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -80,6 +85,7 @@ def existing_path(path: Path, info: ValidationInfo) -> Path:
 
 Lower = BeforeValidator(_lower)
 Listed = BeforeValidator(_listed)
+Text = Annotated[str, BeforeValidator(_spelt_out)]
 Word = Annotated[str, Lower]
 Count = Annotated[int, BeforeValidator(_whole_number)]
 Seconds = Annotated[float, BeforeValidator(units.parse_seconds)]

@@ -19,12 +19,13 @@ from pydantic import BaseModel, ValidationError
 
 from hilbench import __version__
 from hilbench.errors import InputError
+from hilbench.inputs.secrets import masked, masked_params, without_secrets
 from hilbench.inputs.text import MIB, read_text
 from hilbench.results.labels import one_line
 from hilbench.results.records import FORMAT, CaseResult, Manifest
 from hilbench.results.samples import SAMPLE_COLUMNS, SAMPLES, TELEMETRY, TELEMETRY_COLUMNS, checked_samples
 
-MANIFEST, RESOLVED, CASE = "run.json", "resolved.yaml", "case.json"
+MANIFEST, RESOLVED, CASE, OUTPUT = "run.json", "resolved.yaml", "case.json", "output.txt"
 DEFAULT_PARENT = Path("reports")
 
 R = TypeVar("R", bound=BaseModel)
@@ -163,6 +164,7 @@ class RunFolder:
         return folder
 
     def write_manifest(self, manifest: Manifest) -> None:
+        manifest = manifest.model_copy(update={"devices": masked(manifest.devices)})
         write_atomically(self.path / MANIFEST, manifest.model_dump_json(indent=2) + "\n")
 
     def read_manifest(self) -> Manifest:
@@ -172,7 +174,7 @@ class RunFolder:
 
     def write_resolved(self, scenario: object, cases: Sequence[dict[str, Any]]) -> None:
         """The scenario as written, and each case's `id`, `params` and `settings`."""
-        resolved = {"format": FORMAT, "scenario": scenario, "cases": list(cases)}
+        resolved = masked({"format": FORMAT, "scenario": scenario, "cases": list(cases)})
         dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
         text = yaml.dump(resolved, Dumper=dumper, sort_keys=False, allow_unicode=True)
         write_atomically(self.path / RESOLVED, text)
@@ -191,7 +193,7 @@ class RunFolder:
 
     def write_output(self, case_id: str, output: str) -> None:
         if output:
-            write_atomically(self.case_folder(case_id) / "output.txt", output)
+            write_atomically(self.case_folder(case_id) / OUTPUT, without_secrets(output))
 
     def write_case(self, case: CaseResult) -> None:
         """Last of a case's files, once the others are on the disk: it marks the case as finished."""
@@ -199,7 +201,7 @@ class RunFolder:
         with writing(folder):
             for file in filter(Path.is_file, folder.glob("*")):
                 _sync(file)
-        write_atomically(folder / CASE, case.model_dump_json(indent=2) + "\n")
+        write_atomically(folder / CASE, _without_secrets(case).model_dump_json(indent=2) + "\n")
 
     def read_case(self, case_id: str) -> CaseResult:
         """Raises if its files are damaged, or do not agree with each other."""
@@ -208,7 +210,20 @@ class RunFolder:
         if case.id != case_id:
             raise InputError(f"{folder / CASE} is damaged: it holds another case, '{case.id}'")
         checked_samples(folder / SAMPLES, case)
-        return case
+        return _without_secrets(case)  # earlier releases stored them
+
+
+def _without_secrets(case: CaseResult) -> CaseResult:
+    settings = masked(case.settings)  # first, since it finds the secrets that the rest may repeat
+    findings = [
+        item.model_copy(
+            update={"message": without_secrets(item.message), **masked({"evidence": item.evidence})}
+        )
+        for item in case.findings
+    ]
+    return case.model_copy(
+        update={"settings": settings, "params": masked_params(case.params), "findings": findings}
+    )
 
 
 def _new_folder(name: str) -> Path:

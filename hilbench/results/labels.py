@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from hilbench.inputs.secrets import without_secrets
 from hilbench.inputs.units import format_hz, format_ms
 from hilbench.results.records import CaseResult, DeviceRecord, Latency, LockRecord
 
@@ -19,8 +20,8 @@ _CONTROL = re.compile(
 
 
 def printable(text: object) -> str:
-    """Without the control codes that would steer a terminal."""
-    return _CONTROL.sub("", str(text))
+    """Without secrets, and without the control codes that would steer a terminal."""
+    return _CONTROL.sub("", without_secrets(str(text)))
 
 
 def one_line(text: object) -> str:
@@ -64,6 +65,12 @@ def case_labels(cases: Sequence[CaseResult]) -> list[str]:
             label = f"{case.name} {label}"
         labels.append(one_line(f"{label} on {case.device.address}" if several_devices else label))
     return labels
+
+
+def why_unmeasured(case: CaseResult) -> str:
+    """Of a case that failed or was skipped."""
+    failures = [item for item in case.findings if item.severity == "failed"]
+    return next((item.message for item in failures or case.findings), "")
 
 
 def with_stream(label: str, stream: str | None) -> str:

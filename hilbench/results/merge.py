@@ -13,15 +13,8 @@ import yaml
 
 from hilbench.errors import InputError
 from hilbench.inputs.text import MIB, read_text
-from hilbench.results.folder import (
-    RESOLVED,
-    Run,
-    RunFolder,
-    id_on_device,
-    load_run,
-    writing,
-)
-from hilbench.results.records import Answer, Manifest
+from hilbench.results.folder import CASE, OUTPUT, RESOLVED, Run, RunFolder, id_on_device, load_run, writing
+from hilbench.results.records import Answer, CaseResult, Manifest
 
 NewIds = Mapping[str, str]  # for one run: from a case's id there to its id in the merged run
 
@@ -40,14 +33,7 @@ def merge_runs(runs: Sequence[Run], output: Path) -> Run:
     try:
         for run, ids in zip(runs, new_ids, strict=True):
             for case in run.cases:
-                target = folder.case_folder(ids[case.id])
-                with writing(target):
-                    target.mkdir(parents=True)
-                    # A link in a downloaded folder could lead to any file of this host.
-                    for file in RunFolder(run.path).case_folder(case.id).iterdir():
-                        if file.is_file() and not file.is_symlink():
-                            shutil.copyfile(file, target / file.name)
-                folder.write_case(case.model_copy(update={"id": ids[case.id]}))
+                _copy_case(run.case_folder(case), folder, case.model_copy(update={"id": ids[case.id]}))
         _join_resolved(runs, new_ids, folder)
         folder.write_manifest(_manifest(runs, new_ids))
     except BaseException:
@@ -56,6 +42,21 @@ def merge_runs(runs: Sequence[Run], output: Path) -> Run:
             (output / RESOLVED).unlink()
         raise
     return load_run(output)
+
+
+def _copy_case(source: Path, folder: RunFolder, case: CaseResult) -> None:
+    target = folder.case_folder(case.id)
+    with writing(target):
+        target.mkdir(parents=True)
+        for file in source.iterdir():
+            # A link in a downloaded folder could lead to any file of this host.
+            if file.is_symlink() or not file.is_file() or file.name == CASE:
+                continue
+            if file.name == OUTPUT:  # an earlier release left secrets in it
+                folder.write_output(case.id, read_text(file, 1024 * MIB))
+            else:
+                shutil.copyfile(file, target / file.name)
+    folder.write_case(case)
 
 
 def _shards_lacking(manifest: Manifest) -> set[int]:

@@ -17,6 +17,7 @@ from hilbench.inputs import shipped
 from hilbench.inputs.document import Document, KeyPath, load_document
 from hilbench.inputs.names import suggest, unknown
 from hilbench.inputs.schema import Count, Listed, Schema, check_format, validate
+from hilbench.inputs.secrets import FROM_HOST, has_mask, masked_params, texts
 from hilbench.inputs.units import format_hz
 from hilbench.scenario.experiment import Experiment, type_alone
 from hilbench.scenario.keys import Override, origin_of, split_key, sweepable_keys, value_at, with_value
@@ -162,7 +163,8 @@ class Scenario:
             ):
                 data = with_value(data, split_key(key), value)
         settings = validate(Settings, data, self.document, lambda path: origin_of(overrides, path))
-        case = Case(case_id(self.name, params), self.name, params, settings, self.document, overrides)
+        shown = masked_params(params)
+        case = Case(case_id(self.name, shown), self.name, shown, settings, self.document, overrides)
         return replace(case, settings=fill_placeholders(settings, params, case.error))
 
     def _axis(self, key: str, steps_of: StepsOf | None) -> list[Override]:
@@ -227,6 +229,10 @@ def command_scenario(line: str) -> Scenario:
 
 def scenario_from(document: Document) -> Scenario:
     check_format(document, FORMAT)
+    for keys, text in texts(document.data):
+        if has_mask(text):
+            cause = f"a secret was masked here. Write it in again or, in `env`, {{{FROM_HOST}: NAME}}"
+            raise document.error(keys, cause)
     scenario = Scenario(document, validate(Header, document.data, document))
     scenario.cases()
     return scenario

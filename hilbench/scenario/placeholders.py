@@ -7,6 +7,7 @@ from typing import Any
 from hilbench.errors import InputError
 from hilbench.inputs.document import KeyPath
 from hilbench.inputs.names import unknown
+from hilbench.scenario.environment import HostValue, remember_secrets
 from hilbench.scenario.settings import Settings
 from hilbench.scenario.workload import Workload
 
@@ -53,12 +54,13 @@ def _fill(workload: Workload, values: Mapping[str, str]) -> Workload:
         value = _value(match, values)
         return match[0] if value is None else value
 
+    def filled(text: str) -> str:
+        return text if isinstance(text, HostValue) else re.sub(_PLACEHOLDER, as_word, text)
+
+    env = {name: filled(text) for name, text in workload.env.items()}
+    remember_secrets(env)
     run, variables = fill_shell_line(workload.run or "", values)
-    changed = {
-        "run": run or None,
-        "args": tuple(re.sub(_PLACEHOLDER, as_word, word) for word in workload.args),
-        "env": {name: re.sub(_PLACEHOLDER, as_word, text) for name, text in workload.env.items()} | variables,
-    }
+    changed = {"run": run, "args": tuple(map(filled, workload.args)), "env": env | variables}
     return workload.model_copy(update={key: value for key, value in changed.items() if value})
 
 

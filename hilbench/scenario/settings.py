@@ -24,6 +24,7 @@ from hilbench.inputs.schema import (
     Percent,
     Schema,
     Seconds,
+    Text,
     Word,
     existing_path,
     lower_keys,
@@ -31,7 +32,7 @@ from hilbench.inputs.schema import (
 from hilbench.results.findings import CATALOGUE
 from hilbench.scenario.expect import Expect
 from hilbench.scenario.locks import Locks
-from hilbench.scenario.workload import Text, Workload
+from hilbench.scenario.workload import Workload
 
 MAX_ITERATIONS = 100_000_000
 

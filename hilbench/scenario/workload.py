@@ -6,8 +6,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from hilbench.inputs.schema import Count, HostPath, Listed, Lower, Schema, Shape, Word, lower_keys
+from hilbench.inputs.schema import Count, HostPath, Listed, Lower, Schema, Shape, Text, Word, lower_keys
 from hilbench.inputs.units import SECONDS
+from hilbench.scenario.environment import Environment
 from hilbench.scenario.scheduler import Options
 from hilbench.vocabulary import is_cpu
 
@@ -26,11 +27,6 @@ def _digest(text: str) -> str:
     return text
 
 
-def _spelt_out(value: object) -> object:
-    """YAML reads `true` as a flag, but it is also a program, and a value that programs take."""
-    return str(value).lower() if isinstance(value, bool) else value
-
-
 def _words(value: object) -> object:
     if isinstance(value, str):
         return shlex.split(value)
@@ -38,7 +34,6 @@ def _words(value: object) -> object:
 
 
 Pattern = Annotated[str, AfterValidator(_compiles)]
-Text = Annotated[str, BeforeValidator(_spelt_out)]
 Positive = Annotated[Count, Field(ge=1)]
 Version = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,63}$")]
 HostPaths = Annotated[tuple[HostPath, ...], Listed]
@@ -123,7 +118,7 @@ class Workload(Schema):
     args: Annotated[tuple[Text, ...], BeforeValidator(_words)] = ()
     samples: SamplePattern | None = None
     files: HostPaths = ()
-    env: dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], Text] = Field(default_factory=dict)
+    env: Environment = Field(default_factory=dict)
 
     @property
     def is_optional(self) -> bool:
