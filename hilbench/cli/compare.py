@@ -7,7 +7,7 @@ import typer
 
 from hilbench.cli import new_app
 from hilbench.cli.output import JsonOption
-from hilbench.cli.report import OutputOption, format_option
+from hilbench.cli.report import OutputOption, format_option, warn_of_damage
 from hilbench.comparison import MIN_EFFECT_PCT, compare_runs
 from hilbench.errors import InputError
 from hilbench.inputs.units import PERCENT, parse_quantity
@@ -59,6 +59,7 @@ def compare(
     """
     format_name = choose_format("json" if as_json else format_name, output, FORMATS)
     runs = load_run(baseline), load_run(candidate)
+    warn_of_damage(runs)
     comparison = compare_runs(
         *runs,
         min_effect_pct=min_effect,

@@ -8,7 +8,7 @@ import typer
 from hilbench.cli import new_app
 from hilbench.cli.compare import MinEffectOption
 from hilbench.cli.output import JsonOption, print_json, say
-from hilbench.cli.report import CaseOption
+from hilbench.cli.report import CaseOption, warn_of_damage
 from hilbench.comparison import MIN_EFFECT_PCT
 from hilbench.comparison.collection import load_runs, with_cases
 from hilbench.comparison.history import history_of
@@ -37,11 +37,13 @@ def history(
     hilbench history reports/ --case gpu=max
     ```
     """
-    found = history_of(with_cases(load_runs(runs or [DEFAULT_PARENT]), case or []), min_effect)
+    loaded, unopened = load_runs(runs or [DEFAULT_PARENT])
+    left_out = warn_of_damage(loaded, unopened)
+    found = history_of(with_cases(loaded, case or []), min_effect)
     if as_json:
-        print_json(found.as_json())
+        print_json(found.as_json() | {"left_out": left_out})
     elif found.cases:
-        show(view(found))
+        show(view(found, left_out))
     if not found.cases:
         say("These runs have no finished case.")
         raise typer.Exit(ExitCode.INCONCLUSIVE)

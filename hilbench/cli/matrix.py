@@ -9,6 +9,7 @@ import typer
 from hilbench.cli import new_app
 from hilbench.cli.history import RunsArgument
 from hilbench.cli.output import JsonOption, print_json, say
+from hilbench.cli.report import warn_of_damage
 from hilbench.comparison.collection import load_runs
 from hilbench.comparison.matrix import matrix_of
 from hilbench.errors import ExitCode
@@ -37,7 +38,8 @@ def matrix(
     hilbench matrix reports/ -o backends.json
     ```
     """
-    loaded = load_runs(runs or [DEFAULT_PARENT])
+    loaded, unopened = load_runs(runs or [DEFAULT_PARENT])
+    left_out = warn_of_damage(loaded, unopened)
     found = matrix_of(loaded, allow_unchecked)
     if as_json:
         print_json(found.as_json())
@@ -48,3 +50,5 @@ def matrix(
         deliver(json.dumps(found.as_json(), indent=2) + "\n", output, loaded)
     if not as_json:
         show(view(found))
+    if left_out:  # it may have been the case that denies a backend
+        raise typer.Exit(ExitCode.INCONCLUSIVE)

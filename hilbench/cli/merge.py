@@ -7,8 +7,9 @@ import typer
 
 from hilbench.cli import new_app
 from hilbench.cli.output import JsonOption, print_run, say
+from hilbench.cli.report import warn_of_damage
 from hilbench.comparison.collection import load_runs
-from hilbench.errors import ExitCode
+from hilbench.errors import ExitCode, InputError
 from hilbench.results.merge import merge_runs
 
 app = new_app()
@@ -26,7 +27,11 @@ def merge(
     hilbench merge shards/ -o reports/nightly
     ```
     """
-    merged = merge_runs(load_runs(runs), output)
+    loaded, unopened = load_runs(runs)
+    if unopened:  # the merged run could not say which cases it lacks
+        raise InputError(f"{unopened[0]}. Name the other runs to merge them without it")
+    warn_of_damage(loaded)
+    merged = merge_runs(loaded, output)
     print_run(merged, as_json)
     say(f"Run folder: {merged.path}")
     if merged.gaps:

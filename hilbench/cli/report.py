@@ -38,6 +38,14 @@ def format_option(formats: Iterable[str]) -> Any:
     )
 
 
+def warn_of_damage(runs: Iterable[Run], unopened: Iterable[str] = ()) -> list[str]:
+    """On stderr, since a report may go to a file or have no place for it. Returns what was left out."""
+    causes = [*unopened, *(cause for run in runs for cause in run.damaged.values())]
+    for cause in causes:
+        say(f"Left out: {cause}.")
+    return causes
+
+
 @app.command("report")
 def report(
     run: Annotated[Path, typer.Argument(help="A run folder.")],
@@ -57,7 +65,9 @@ def report(
     format_name = choose_format(format_name, output, FORMATS)
     if format_name == "perfetto" and not output and sys.stdout.isatty():
         raise InputError("a Perfetto trace is binary; name a file for it, as in -o run.pftrace")
-    [loaded] = with_cases([load_run(run)], case or [])
+    loaded = load_run(run)
+    warn_of_damage([loaded])
+    [loaded] = with_cases([loaded], case or [])
     if profile:
         loaded = _predicted(loaded, profile)
     if format_name == "table" and not output:

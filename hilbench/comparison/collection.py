@@ -10,8 +10,8 @@ from hilbench.results.labels import case_label, listed
 from hilbench.results.records import CaseResult
 
 
-def load_runs(paths: Iterable[Path]) -> list[Run]:
-    """Oldest first. Each path is a run folder, or a folder of them."""
+def load_runs(paths: Iterable[Path]) -> tuple[list[Run], list[str]]:
+    """The runs, oldest first, and why any other could not be opened. A path is a run, or a folder of runs."""
     folders: dict[Path, Path] = {}
     for path in paths:
         is_run = path.name == MANIFEST or (path / MANIFEST).exists()
@@ -19,7 +19,15 @@ def load_runs(paths: Iterable[Path]) -> list[Run]:
         if not found:
             raise InputError(f"{path} is no run folder, and has none in it")
         folders |= {folder.resolve(): folder for folder in found}
-    return sorted(map(load_run, folders.values()), key=lambda run: run.manifest.created)
+    runs, unopened = [], []
+    for folder in folders.values():
+        try:
+            runs.append(load_run(folder))
+        except InputError as error:
+            unopened.append(str(error))
+    if not runs:
+        raise InputError(listed(unopened))
+    return sorted(runs, key=lambda run: run.manifest.created), unopened
 
 
 def with_cases(runs: Sequence[Run], words: Sequence[str]) -> list[Run]:

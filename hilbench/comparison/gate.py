@@ -64,5 +64,5 @@ def _answer(comparison: Comparison) -> Answer:
 
 
 def _charge(case: CaseComparison) -> str:
-    words = case.verdict_words
+    words = ["skipped"] if case.candidate.status == "skipped" else case.verdict_words
     return ", ".join([movements(case.changes)[0], *words[1:]] if case.verdict == "worse" else words)

@@ -17,6 +17,7 @@ Ruling = Literal["allow", "unchecked", "undecided", "deny"]
 
 # These are the backend's doing. Heat or a lock that slipped says nothing about it.
 _FAULTS = ("workload-failed", "wrong-output", "fallback", "implausibly-fast")
+_ABSENT = "backend-absent"
 _RULINGS: tuple[Ruling, ...] = ("allow", "unchecked", "undecided", "deny")
 
 
@@ -94,14 +95,15 @@ class Matrix:
 
 def matrix_of(runs: Sequence[Run], allow_unchecked: bool = False) -> Matrix:
     """`runs` come oldest first, and a case's latest result replaces its earlier ones on the same driver."""
-    latest = {
-        (_deployment(run, case), _identity(case), case.name, params_key(case), case.device.address): case
-        for run in runs
-        for case in run.cases
-        if case.workload.get("model") and case.status != "skipped" and not case.streams
-    }
+    latest: dict[tuple[Deployment, object, object], CaseResult] = {}
+    for run in runs:
+        for case in (case for case in run.cases if case.workload.get("model") and not case.streams):
+            key = _deployment(run, case), _identity(case), (case.name, params_key(case), case.device.address)
+            # A skipped case says nothing of its backend, unless that was there once and has gone.
+            if case.status != "skipped" or (key in latest and _is_absent(case)):
+                latest[key] = case
     grouped: dict[Deployment, dict[object, list[BackendRuling]]] = defaultdict(lambda: defaultdict(list))
-    for (deployment, identity, *_), case in latest.items():
+    for (deployment, identity, _), case in latest.items():
         grouped[deployment][identity].append(_backend(case, allow_unchecked))
     return Matrix(
         [
@@ -138,6 +140,10 @@ def _identity(case: CaseResult) -> tuple[str | None, str, str | None]:
     return workload.get("runtime"), backend, accelerator or None
 
 
+def _is_absent(case: CaseResult) -> bool:
+    return any(item.code == _ABSENT for item in case.findings)
+
+
 def _backend(case: CaseResult, allow_unchecked: bool) -> BackendRuling:
     workload, latency_ms = case.workload, case.service_ms.typical
     against = [item for item in case.findings if item.severity != "note"]
@@ -146,6 +152,8 @@ def _backend(case: CaseResult, allow_unchecked: bool) -> BackendRuling:
     reason = None
     if faults := [item.code for item in against if item.code in _FAULTS]:
         ruling, reason = "deny", faults[0]
+    elif _is_absent(case):
+        ruling, reason = "undecided", _ABSENT
     elif case.status != "valid" or latency_ms is None:
         ruling, reason = "undecided", against[0].code if against else "no-samples"
     elif case.accuracy is None and not is_reference:

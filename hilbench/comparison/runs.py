@@ -20,7 +20,7 @@ from hilbench.comparison.matching import match
 from hilbench.errors import ExitCode, InputError, worst
 from hilbench.results.figures import by_stream, observed
 from hilbench.results.folder import Run
-from hilbench.results.labels import case_labels, with_stream
+from hilbench.results.labels import case_labels, why_unmeasured, with_stream
 from hilbench.results.records import CaseResult
 from hilbench.results.samples import was_measured
 
@@ -227,7 +227,7 @@ def _compare(
     for side, case in cases.items():
         if not was_measured(case):
             unjudged = new.status == "failed" or old.status == new.status
-            cause = next((item.message for item in case.findings if item.severity == "failed"), "")
+            cause = why_unmeasured(case)
             reason = f"the {side} {'failed' if case.status == 'failed' else 'was skipped'}. {cause}".strip()
             verdict: Any = new.status if unjudged else "not-enough-data"
             yield CaseComparison(old, new, None, verdict, reason, [], doubts)

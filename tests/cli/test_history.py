@@ -23,3 +23,16 @@ def test_it_finds_a_step_and_a_creep_but_not_a_throttled_night(cli, tmp_path):
 def test_a_folder_without_runs_is_bad_input(cli):
     refused = cli("history", ".")
     assert (refused.code, "has none in it" in refused.err) == (2, True)
+
+
+def test_damage_is_left_out_loudly_and_the_healthy_runs_are_shown(cli, tmp_path):
+    net = case(settings={"workload": {"model": "net.tflite"}})
+    runs = [write_run(tmp_path / "reports" / name, net).path for name in "abcd"]
+    (runs[1] / "run.json").write_text("")
+    (runs[2] / "cases/case-0/case.json").write_text("")
+    shown = cli("history", "--json")
+    assert (shown.code, len(shown.cases[0]["runs"]), len(shown.json["left_out"])) == (0, 2, 2)
+    assert "run.json is damaged" in shown.err and "case.json is damaged" in shown.err
+    listed = cli("matrix", "--json")
+    assert (listed.code, len(listed.json["rules"])) == (4, 1)
+    assert cli("history", runs[1]).code == cli("merge", runs[0], runs[1], "-o", "all").code == 2

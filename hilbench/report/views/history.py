@@ -9,13 +9,13 @@ from hilbench.comparison.change import movements
 from hilbench.comparison.history import CaseHistory, History
 from hilbench.inputs.units import format_ms
 from hilbench.report.terminal import bars, by_device, grid, line, section, spaced, styled
-from hilbench.results.labels import EMULATED, case_labels, shortened, with_stream
+from hilbench.results.labels import EMULATED, case_labels, shortened, why_unmeasured, with_stream
 
 TREND_RUNS = 20
 CASES_IN_FULL = 2
 
 
-def view(history: History) -> RenderableType:
+def view(history: History, left_out: Sequence[str] = ()) -> RenderableType:
     latest = [each.latest for each in history.cases]
     tables = [_table(history, heading, labels) for heading, labels in by_device(latest).items()]
     details: list[RenderableType] = []
@@ -27,6 +27,7 @@ def view(history: History) -> RenderableType:
         f"A change is one of {history.min_effect_pct:g}% or more from the valid run before, or from the first "
         "since the last change."
     )
+    details += section("Left out", map(line, left_out))
     return Group(*warning, Text(), *tables, *details, line(closing, "dim"))
 
 
@@ -74,7 +75,7 @@ def _runs(history: CaseHistory) -> RenderableType:
 
 
 def _events(history: CaseHistory) -> Iterator[Text]:
-    for point in history.points:
+    for at, point in enumerate(history.points):
         name = line(f" in {point.run.path.name}")
         if point.changed and point.since:
             moved = f": {', '.join(movements(point.changes))} since {point.since.path.name}"
@@ -84,3 +85,6 @@ def _events(history: CaseHistory) -> Iterator[Text]:
             codes = dict.fromkeys(item.code for item in point.case.findings if item.severity != "note")
             why = f"{'' if point.since else ', not judged'}: {', '.join(codes)}"
             yield Text.assemble(styled(point.case.status), name, line(why))
+        # A backend that was never there is no news, and one that has gone is news once.
+        if point.case.status == "skipped" and at and history.points[at - 1].case.status != "skipped":
+            yield Text.assemble(styled("skipped"), name, line(f": {why_unmeasured(point.case)}"))
