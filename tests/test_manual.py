@@ -81,7 +81,7 @@ def test_python_in_the_manual_runs(text, tmp_path, monkeypatch, capsys):
 
 def test_the_manuals_runtime_runs(tmp_path, monkeypatch):
     page = (ROOT / "docs/adding-a-runtime.md").read_text()
-    block = {language: text for language, text in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)}
+    block = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
     ((group, points),) = tomllib.loads(block["toml"])["project"]["entry-points"].items()
     files = {
         "my_runtime.py": block["py"],

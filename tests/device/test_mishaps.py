@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import platform
 import signal
 import socket
 import threading
@@ -15,6 +16,7 @@ from hilbench.device.lease import connected, take_lease
 from hilbench.device.shell import guard
 from hilbench.device.steps import Read, Write
 from hilbench.errors import DeviceBusyError, DeviceError, LinkError
+from hilbench.native import sampler_for
 from hilbench.transport.adb import AdbTransport
 from hilbench.transport.base import DeviceFullError
 from tests.device.test_guard import SLOW, guard_of, sleeping
@@ -104,6 +106,25 @@ def test_a_full_device_is_named(phone, tmp_path):
         fill(phone)
         with pytest.raises(DeviceFullError, match="storage is full"):
             target.store_record("run", "hilbench-undo 1 boot")
+
+
+@pytest.mark.parametrize(("root", "sampler"), [(None, "shell"), ("adbd", "native")])
+def test_a_pipeline_needs_no_fifo(make_phone, tmp_path, monkeypatch, root, sampler):
+    phone = make_phone(root=root)
+    assert "Permission denied" in phone.adb("shell", "mkfifo /data/local/tmp/fifo 2>&1", check=False)
+    helper = sampler_for(platform.machine(), android=False) or pytest.skip("no compiler")
+    choice = str(helper) if sampler == "native" else sampler
+    monkeypatch.setitem(phone.device.profile.properties, "ro.product.cpu.abi", platform.machine())
+    scenario = write_scenario(
+        tmp_path,
+        streams={name: {"workload": command(f"echo {name} >>order; sleep 0.02")} for name in "abc"},
+        pipeline="series",
+        **QUICK | {"measure": {"warmup": 0, "iterations": 3, "sampler": choice}},
+    )
+    (case,) = hilbench.run(scenario, phone.address, tmp_path / "run").cases
+    assert (case.latency_ms.n, case.software["timer"]["name"]) == (3, sampler)
+    assert phone.path("/data/local/tmp/order").read_text().split() == list("abc" * 3)
+    wait_until(lambda: not phone.processes())
 
 
 def test_a_failing_flock_is_not_taken_for_another_process(phone):

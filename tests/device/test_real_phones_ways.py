@@ -165,15 +165,12 @@ def test_a_debuggable_phone_is_planned_for_without_restarting_adbd(make_phone, c
     assert (done.code, "min_pwrlevel = 0" in done.out) == (0, True)
 
 
-def test_a_pipeline_runs_as_the_shell_user_or_says_why_not(phone, tmp_path):
+def test_a_pipeline_runs_as_the_shell_user(phone, tmp_path):
     streams = {name: {"workload": command("sleep 0.05")} for name in ("first", "second")}
     scenario = write_scenario(
         tmp_path, streams=streams, pipeline="series", measure={"warmup": 2, "iterations": 3}
     )
     assert hilbench.run(scenario, phone.address, tmp_path / "run").cases[0].latency_ms.min >= 100
-    phone.install("mkfifo", "#!/system/bin/sh\necho Permission denied; exit 1\n")
-    with pytest.raises(HilbenchError, match="a pipeline needs FIFOs: Permission denied"):
-        hilbench.run(scenario, phone.address, tmp_path / "denied")
 
 
 def test_after_run_hooks_follow_a_failed_before_run(tmp_path):

@@ -57,7 +57,7 @@ class Producer:
         return [event for event in self.seen if isinstance(event, kind)]
 
     def _start(self, argv):
-        return self._go(self.target.start(Launch((*self.command[:-1], *argv)), None))
+        return self._go(self.target.start(Launch((*self.command[:-1], *argv), streams=True), None))
 
     def _go(self, stream):
         stream.go()

@@ -14,6 +14,7 @@ import subprocess
 import sys
 
 _SOCKET_CALL = {"x86_64": 41, "aarch64": 198}
+_MKNOD_CALLS = {"x86_64": (133, 259), "aarch64": (33,)}
 _LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
 _ALLOW, _ERRNO = 0x7FFF0000, 0x50000
 _SET_SECCOMP, _FILTER_MODE = 22, 2
@@ -21,6 +22,19 @@ _SET_SECCOMP, _FILTER_MODE = 22, 2
 
 class Program(ctypes.Structure):
     _fields_ = (("length", ctypes.c_ushort), ("instructions", ctypes.c_char_p))
+
+
+def install_filter(steps):
+    program = Program(len(steps), b"".join(struct.pack("HBBI", *step) for step in steps))
+    if ctypes.CDLL(None).prctl(_SET_SECCOMP, ctypes.c_ulong(_FILTER_MODE), ctypes.byref(program)):
+        sys.exit("seccomp is not available, so adbd is not started")
+
+
+def refuse_fifos():
+    """As a retail phone's SELinux policy does."""
+    for call in _MKNOD_CALLS[platform.machine()]:
+        refusal = [(_JUMP_IF_EQUAL, 0, 1, call), (_RETURN, 0, 0, _ERRNO | errno.EACCES)]
+        install_filter([(_LOAD, 0, 0, 0), *refusal, (_RETURN, 0, 0, _ALLOW)])
 
 
 def refuse_vsock():
@@ -33,9 +47,7 @@ def refuse_vsock():
         (_RETURN, 0, 0, _ALLOW),
         (_RETURN, 0, 0, _ERRNO | errno.EPERM),
     ]
-    program = Program(len(steps), b"".join(struct.pack("HBBI", *step) for step in steps))
-    if ctypes.CDLL(None).prctl(_SET_SECCOMP, ctypes.c_ulong(_FILTER_MODE), ctypes.byref(program)):
-        sys.exit("seccomp is not available, so adbd is not started")
+    install_filter(steps)
     try:
         socket.socket(socket.AF_VSOCK).close()
     except PermissionError:
@@ -50,6 +62,7 @@ def main(root, port, uid):
     if os.getpid() != 1 or [line.split()[1] for line in interfaces.stdout.splitlines()] != ["lo:"]:
         sys.exit("not in private PID and network namespaces, so adbd is not started")
     refuse_vsock()
+    refuse_fifos()
     subprocess.run(["mount", "-t", "proc", "-o", "ro", "proc", f"{root}/.proc"], check=True)
     os.chroot(root)
     os.chdir("/")

@@ -60,6 +60,11 @@ def test_output_is_not_taken_for_records(target, timer, tmp_path):
     assert (samples, lines[::2], lines[1::2], end) == ([], FORGED, FORGED, Exit(5))
 
 
+def test_a_program_that_runs_once_gives_no_samples(target):
+    samples, lines, _ = follow(target, f"echo '@hb hello 1 other 1'; echo '{FORGED[0]}'")
+    assert (samples, lines) == ([], FORGED[:1])
+
+
 def test_a_runner_gives_its_samples_but_not_its_status(target):
     script = "echo '@hb sample - 1.0 1.5'; echo '@hb exit 0'; echo broken >&2; exit 5"
     samples, lines, end = follow(target, script, streams=True)

@@ -55,14 +55,16 @@ read_process() {
   process_group=$3 process_start=${20}
 }
 
-# await_go "$@": lead a process group, tell the host which, and wait until the guard owns it and the host says go.
-await_go() {
+# lead_group "$@": start this script again as the leader of a process group, unless it is one.
+lead_group() {
   read_process $$
-  if [ "$process_group" != $$ ]; then
-    exec setsid "$shell" -c "$source" "$0" "$source" "$@"
-  fi
+  [ "$process_group" = $$ ] || exec setsid "$shell" -c "$source" "$0" "$source" "$@"
+}
+
+# await_go: tell the host the group, and wait until the guard owns it and the host says go. Else the group ends.
+await_go() {
   print_line "${mark}pid $$"
-  read_from_host && [ "$line" = owned ] || exit 1
+  read_from_host && [ "$line" = owned ] || kill -s KILL 0
   # From here on, the guard ends this script if the host falls silent.
-  read -r line && [ "$line" = go ] || exit 1
+  read -r line && [ "$line" = go ] || kill -s KILL 0
 }

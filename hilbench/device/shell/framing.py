@@ -13,7 +13,7 @@ the middle of another producer's line.
 import secrets
 from enum import StrEnum
 
-from hilbench.protocol import HELLO, Decoder, Event, Exit, Info, Output
+from hilbench.protocol import HELLO, Decoder, Event, Exit, Info, Output, Sample, Tick
 
 MAX_LINE_BYTES = 1 << 20
 KILLED = 128 + 9
@@ -29,7 +29,7 @@ class Role(StrEnum):
     REPEATED = "repeated"  # the shell times each start of it
     TIMER = "timer"  # the native timer of another program
     RUNNER = "runner"  # it prints its own samples
-    PLAIN = "plain"  # it runs once. A runner's untimed pass is one, and begins its records with `hello`.
+    PLAIN = "plain"  # it runs once. A runner's untimed pass is one: after `hello` it may give `info`.
 
 
 class Demultiplexer:
@@ -94,4 +94,5 @@ class Demultiplexer:
 
     def _decode(self, line: str) -> list[Event]:
         events = self._decoder.decode(line)
-        return [Output(line)] if events and isinstance(events[-1], Exit) else events
+        may_give = (Output, Info) if self._role == Role.PLAIN else (Output, Info, Sample, Tick)
+        return events if all(isinstance(event, may_give) for event in events) else [Output(line)]

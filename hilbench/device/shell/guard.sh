@@ -242,12 +242,6 @@ leave_cgroup() {
   op_write /acct/cgroup.procs $$
 }
 
-make_fifo() {
-  result=$(umask 0; [ -p "$1" ] || mkfifo "$1" 2>&1) && return
-  result="a pipeline needs FIFOs: $result"
-  return 1
-}
-
 # ---- Workloads
 
 prepare_launch() {

@@ -1,5 +1,6 @@
 # A shell that is kept open, and runs one command line after another on its own input and output.
-await_go "$@"
+lead_group "$@"
+await_go
 
 while IFS= read -r line; do
   # Any other line was meant for a command that has ended.

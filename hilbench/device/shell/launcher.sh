@@ -7,7 +7,7 @@
 #
 # Descriptors: 3 is the host's input, 4 and 5 are a pipeline's pipes, 6 is the host's output, 7 takes news to
 # `report`, 8 appends to the file and 9 reads it.
-await_go "$@"
+lead_group "$@"
 role=$1 calls=$2 stop_file=$3 pipe_before=$4 pipe_after=$5 free_slots=$6 output_file=$7 folder=$8 exports=$9
 shift 9
 
@@ -49,6 +49,20 @@ run_once() (
     *) exec "$@" >&2 ;;
   esac
 )
+
+# A retail phone forbids FIFOs. So a process holds a nameless pipe, and $pipe_before is a link to it through /proc.
+make_pipe() {
+  rm -f "$pipe_before"
+  true | sh -c 'ln -s /proc/$$/fd/0 "$1" && exec sleep 2000000' sh "$pipe_before" >/dev/null 2>&1 &
+  tries_left=500
+  until [ -p "$pipe_before" ]; do
+    if [ $((tries_left -= 1)) = 0 ]; then
+      print_line "the pipe $pipe_before cannot be made"
+      kill -s KILL 0
+    fi
+    sleep 0.01
+  done
+}
 
 # In a pipeline, a call takes a token from descriptor 4, unless a slot is free, and then puts one into 5.
 run_repeatedly() {
@@ -145,6 +159,10 @@ watch_host() {
 }
 
 # ---- The main part
+
+# Every stage has its pipe before any is told to go.
+[ -z "$pipe_before" ] || make_pipe
+await_go
 
 exec 2>&1 3<&0 6>&1 </dev/null
 if ! command exec 8>>"$output_file" 9<"$output_file"; then

@@ -1,6 +1,7 @@
 # The sampler: reads nodes at a steady pace, with builtins alone, unless the native one is named.
 # Arguments: PERIOD TICK_COMMANDS, or -- PROGRAM...
-await_go "$@"
+lead_group "$@"
+await_go
 if [ "$1" = -- ]; then
   shift
   exec "$@" </dev/null

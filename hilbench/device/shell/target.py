@@ -147,8 +147,6 @@ class ShellTarget:
     def start(self, launch: Launch, calls: int | None) -> Stream:
         self.guard.call("prepare_launch")
         relay = self._relay(launch.relay) if launch.relay else []
-        for path in relay[:2]:
-            self.guard.require("make_fifo", path)
         turns = [
             *(launch.arrivals.flags() if launch.arrivals else ()),
             *(("--relay", *relay) if relay else ()),
@@ -179,9 +177,9 @@ class ShellTarget:
         return self._follow(channel, Demultiplexer(mark, role), keeps_output=True)
 
     def _relay(self, relay: Relay) -> list[str]:
-        """The FIFO to wait on, the one to write to, and how many calls need not wait."""
-        fifos = (f"{self.scratch}/stage{stage % relay.stages}" for stage in (relay.stage, relay.stage + 1))
-        return [*fifos, str(0 if relay.stage else relay.slots)]
+        """The pipe to wait on, the one to write to, and how many calls need not wait."""
+        pipes = (f"{self.scratch}/stage{stage % relay.stages}" for stage in (relay.stage, relay.stage + 1))
+        return [*pipes, str(0 if relay.stage else relay.slots)]
 
     def start_sampler(self, paths: Sequence[str], whole: Sequence[str], rate_hz: float) -> Stream:
         if self._helper:
