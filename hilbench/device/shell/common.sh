@@ -58,7 +58,10 @@ read_process() {
 # lead_group "$@": start this script again as the leader of a process group, unless it is one.
 lead_group() {
   read_process $$
-  [ "$process_group" = $$ ] || exec setsid "$shell" -c "$source" "$0" "$source" "$@"
+  [ "$process_group" != $$ ] || return 0
+  # Android's setsid forks and returns at once. So this waits until nobody holds descriptor 5 any more.
+  { leader_status=$(setsid "$shell" -c "$source" "$0" "$source" "$@" 5>&1 >&4 4>&-; echo $?); } 4>&1
+  exit "$leader_status"
 }
 
 # await_go: tell the host the group, and wait until the guard owns it and the host says go. Else the group ends.
