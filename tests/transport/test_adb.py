@@ -143,6 +143,32 @@ def test_files_are_pushed_once_and_again_if_damaged(phone, tmp_path):
     place()
 
 
+def test_a_large_file_is_hashed_on_the_device_only_until_it_is_known(phone, tmp_path):
+    (library := tmp_path / "lib.so").write_bytes(content := bytes(5 << 20))
+    phone.install("sha256sum", "#!/system/bin/sh\necho >>/data/hashed; exec toybox sha256sum\n")
+
+    def place():
+        phone.path("/data/hashed").unlink(missing_ok=True)
+        with connected(connector(phone.address)) as target:
+            target.acquire("a test", 0)
+            return phone.path(f"{target.place([library])}/lib.so")
+
+    place()
+    pushed = place()
+    assert not phone.path("/data/hashed").exists()
+    pushed.write_bytes(b"\1" + content[1:])
+    os.utime(pushed, (1, 1))  # as if it had been written in another second
+    assert place().read_bytes() == content
+
+
+def test_a_setsid_that_forks_as_androids_does(phone, cli):
+    phone.install("setsid", '#!/system/bin/sh\nexec /usr/bin/setsid --fork "$@"\n')
+    (case,) = cli(
+        "run", "-d", phone.address, "--json", "-n", "3", "--warmup", "0", "--", "sleep", "0.2"
+    ).cases
+    assert case["latency_ms"]["n"] == 3 and case["software"]["sampler"]["name"] == "shell"
+
+
 def test_arguments_reach_the_program_as_they_are(make_phone, cli, tmp_path):
     phone = make_phone(root="magisk")
     words = ["two  spaces", "it's", '"q"', "$(echo no)", "`x`", "a\nb", "*", "\\n", "模型"]

@@ -1,7 +1,6 @@
 """Files on the device: pushed once, and checked by SHA-256."""
 
 import contextlib
-import functools
 import hashlib
 import shlex
 import tempfile
@@ -11,25 +10,14 @@ from pathlib import Path, PurePosixPath
 from hilbench.device.shell.guard import Guard
 from hilbench.device.shell.login import Login
 from hilbench.errors import DeviceError, InputError, LinkError
+from hilbench.inputs.digests import digest_of
 from hilbench.transport.base import DeviceFullError, Transport
 
+sha256_of = digest_of
 HASH_TIMEOUT_S = 600.0
 _FILES_PER_COMMAND = 50
+_ALWAYS_HASHED_BYTES = 4 << 20
 _LEAST_ROOM = 64 << 10  # a file system can refuse a small write while a few blocks are free
-
-
-def sha256_of(path: Path) -> str:
-    try:
-        status = path.stat()
-        return _digest(path, status.st_size, status.st_mtime_ns)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
-
-
-@functools.cache
-def _digest(path: Path, size: int, modified_ns: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class DeviceFiles:
@@ -44,10 +32,23 @@ class DeviceFiles:
 
     def place(self, files: Sequence[Path]) -> str:
         sources = _by_relative_name(files)
-        digests = {name: sha256_of(path) for name, path in sorted(sources.items())}
+        digests = {name: digest_of(path) for name, path in sorted(sources.items())}
         folder = f"{self._work_dir}/files/{hashlib.sha256(repr(digests).encode()).hexdigest()[:16]}"
         if folder in self._placed and self._guard.call("test", "-d", folder).ok:  # others may delete it
             return folder
+        if sum(path.stat().st_size for path in sources.values()) < _ALWAYS_HASHED_BYTES:
+            self._mend(folder, sources, digests)
+        else:
+            # A phone takes seconds to hash a runtime's libraries. So their sizes and times are noted once they match.
+            listing = f"cd {shlex.quote(folder)} && find . -type f -exec stat -c '%s %Y %n' {{}} + | sort"
+            receipt = shlex.quote(f"{folder}.checked")
+            if self._transport.run(f'listed=$({listing}) && [ "$listed" = "$(cat {receipt})" ]').status:
+                self._mend(folder, sources, digests)
+                self._transport.run(f"rm -f {receipt}; set -C; ({listing}) >{receipt}")
+        self._placed.add(folder)
+        return folder
+
+    def _mend(self, folder: str, sources: dict[str, Path], digests: dict[str, str]) -> None:
         self._run(f"sha256sum </dev/null && mkdir -p {shlex.quote(folder)}")
         if stale := self._differing(folder, digests):
             for name in stale:
@@ -60,8 +61,6 @@ class DeviceFiles:
                     f"{self._transport.address}: {damaged[0]} arrived with another SHA-256. "
                     "Is the device's storage full?"
                 )
-        self._placed.add(folder)
-        return folder
 
     def fetch(self, path: str) -> bytes | None:
         if self._transport.run(f"[ -f {shlex.quote(path)} ]").status:

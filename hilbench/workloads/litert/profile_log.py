@@ -2,9 +2,9 @@
 
 import re
 
+from hilbench.inputs import tables
 from hilbench.results.records import Layer
 from hilbench.workloads.litert.delegate_log import delegate_name, is_kernel
-from hilbench.workloads.logs import tables
 from hilbench.workloads.logs.lines import NUMBER
 
 HEADING = "Operator-wise Profiling Info"

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from hilbench.inputs import tables
 from hilbench.workloads.base import Outcome
 from hilbench.workloads.llama import placement
-from hilbench.workloads.logs import tables
 from hilbench.workloads.logs.lines import NUMBER, base_name, first
 from hilbench.workloads.logs.reading import Reading, failure_in, own_figures, stated
 

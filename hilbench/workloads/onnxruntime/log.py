@@ -5,11 +5,12 @@ import json
 import re
 from collections import Counter
 
+from hilbench.inputs import tables
 from hilbench.results.records import Latency, Layer, Placement, Startup
 from hilbench.vocabulary import is_cpu
 from hilbench.workloads import placing
 from hilbench.workloads.base import Outcome
-from hilbench.workloads.logs import nnapi, tables
+from hilbench.workloads.logs import nnapi
 from hilbench.workloads.logs.lines import (
     COUNT,
     MS_PER,

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from hilbench.inputs import tables
 from hilbench.results.records import Layer, Placement, Startup
 from hilbench.workloads.base import Outcome
-from hilbench.workloads.logs import tables
 from hilbench.workloads.logs.lines import NUMBER, first, number
 from hilbench.workloads.logs.reading import Reading, averaged, own_figures, stated
 
