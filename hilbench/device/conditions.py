@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from hilbench.device.change import Change, Proof
+from hilbench.device.change import Change, Proof, fixed_undo
 from hilbench.device.probe import integer
 from hilbench.device.steps import Command, Result, Step
 from hilbench.device.target import Target
@@ -69,8 +69,7 @@ def _screen_changes(awake: bool) -> list[Change]:
             else "the screen is on"
         )
 
-    steps = (_screen(awake), _DISMISS_LOCK_SCREEN) if awake else (_screen(awake),)
-    switch = Change("screen", steps, _undo_screen, (_POWER,), proofs=(Proof(_POWER, difference),))
+    switch = Change("screen", (_screen(awake),), _undo_screen, (_POWER,), proofs=(Proof(_POWER, difference),))
     if not awake:
         return [switch]
     # The lock screen has a short timeout of its own, which only the second setting overrules.
@@ -78,6 +77,7 @@ def _screen_changes(awake: bool) -> list[Change]:
         _setting("system", "screen_off_timeout", _LONGEST_TIMEOUT_MS),
         _setting("global", "stay_on_while_plugged_in", _ANY_CHARGER),
         switch,
+        fixed_undo("lock-screen", [_DISMISS_LOCK_SCREEN], []),  # it returns when the screen goes off
     ]
 
 

@@ -119,6 +119,11 @@ def test_a_gpu_by_the_link_to_its_driver(make_phone, tmp_path):
     assert ([clock.name for clock in hardware.clocks], hardware.identity.gpu_driver) == (["gpu"], "gk20a")
 
 
+def test_a_voters_driver_makes_no_memory_clock():
+    files = devfreq("soc:keepalive", **{"device/uevent": "OF_COMPATIBLE_0=qcom,devbw-ddr"})
+    assert [clock.kind for clock in hardware_of(files).clocks] == ["cpu", "other"]
+
+
 def test_memory_on_thor_and_on_tensor_g5():
     thor, g5 = hardware_of(devfreq("bwmgr")), hardware_of(devfreq("gmc_freq") | devfreq("irm_gmc_freq"))
     assert [(c.name, c.has_ceiling) for c in thor.clocks[1:]] == [("ddr", True)]

@@ -81,7 +81,8 @@ def kind_of(name: str, *signs: str) -> Kind | None:
     """By a device's name, or else by other names for it. None for a voter, which is no clock."""
     if _VOTER.search(name):
         return None
-    kinds = (kind for sign in (name, *signs) for kind, pattern in _KINDS if re.search(pattern, sign.lower()))
+    telling = [name, *(sign for sign in signs if not _VOTER.search(sign))]
+    kinds = (kind for sign in telling for kind, pattern in _KINDS if re.search(pattern, sign.lower()))
     return next(kinds, "other")
 
 
