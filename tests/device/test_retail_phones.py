@@ -32,6 +32,7 @@ CONDITIONS = {"max_busy": "off", "screen": "keep", "brightness": "keep", "chambe
 @pytest.mark.parametrize("profile", RETAIL)
 def test_every_experiment_runs(make_phone, tmp_path, profile):
     phone = as_shipped(make_phone, profile, bionic=True)
+    assert "denied" in phone.adb("shell", "mkfifo /data/local/tmp/fifo 2>&1", check=False)
     before = state_of(phone.device)
     for name, sections in EXPERIMENTS.items():
         scenario = write_scenario(tmp_path, name, experiment=name, conditions=CONDITIONS, **sections)

@@ -1,4 +1,4 @@
-"""Rig phones as they are sold: the shell is uid 2000, there is no `su`, and denied nodes are absent."""
+"""Rig phones as they are sold: the shell is uid 2000, there is no `su`, and FIFOs and most nodes are denied."""
 
 from pathlib import Path
 
