@@ -17,7 +17,17 @@ LAYERS = (
     *("report", "lab", "api", "cli"),
 )
 MEASURE = (
-    *("progress", "stopping", "telemetry", "launch", "preconditions", "plan", "controls", "hooks"),
+    *(
+        "progress",
+        "resuming",
+        "stopping",
+        "telemetry",
+        "launch",
+        "preconditions",
+        "plan",
+        "controls",
+        "hooks",
+    ),
     *("session", "passes", "attempt", "case", "worklist", "run", "dry_run"),
 )
 

@@ -13,7 +13,10 @@ from hilbench.results.records import Check, Checks, Finding, LockRecord
 from hilbench.results.telemetry import ColumnKind, Mask, Telemetry, Values, merged_spans
 
 MAX_SPANS = 20
+MAX_NAMED = 3
 LONGEST_GAP_S = 1.5
+MIN_COVERAGE = 0.9
+_HEAT_SIGNALS = (ColumnKind.THERMAL_CAP, ColumnKind.CEILING, ColumnKind.COOLING, ColumnKind.MITIGATION)
 _OFF_STEP = 0.05  # a PLL or a measured frequency lands beside a step, but not further than this
 
 
@@ -49,7 +52,7 @@ class WatchedClock:
 
 
 def check_device(
-    device: DeviceEvidence, locks: Sequence[LockRecord], telemetry: Telemetry, length_s: float
+    device: DeviceEvidence, locks: Sequence[LockRecord], telemetry: Telemetry, start_s: float, length_s: float
 ) -> tuple[Checks, list[Finding]]:
     """The checks of clocks and heat. `telemetry` is that of the timed stretch."""
     applied = {lock.clock: lock for lock in locks if lock.applied and lock.max_hz}
@@ -69,11 +72,56 @@ def check_device(
     if clocks == "verified" and any(not lock.applied or lock.mode == "requested" for lock in locks):
         clocks = "unobserved"
     gap_s = float(np.diff(telemetry.time_s, prepend=0.0).max())
-    if gap_s > max(LONGEST_GAP_S, 3 / device.sample_rate_hz) and "verified" in (clocks, heat):
+    if gap_s > _longest_gap_s(device) and "verified" in (clocks, heat):
         clocks, heat = weakest({clocks, "unobserved"}), weakest({heat, "unobserved"})
         heat_findings.append(finding("unverified", f"The telemetry has a gap of {gap_s:.1f} s.", gap_s=gap_s))
+    elif blind := blind_spots(device, _relied_on(device, watched), start_s, length_s):
+        # Heat may show in nothing but the frequency of a locked clock.
+        heat = weakest({heat, "unobserved"})
+        if ColumnKind.FREQUENCY.among(blind):
+            clocks = weakest({clocks, "unobserved"})
+        listed = "; ".join(f"{name} {how}" for name, how in list(blind.items())[:MAX_NAMED])
+        more = f"; and {len(blind) - MAX_NAMED} more" if len(blind) > MAX_NAMED else ""
+        heat_findings.append(
+            finding("unverified", f"Readings are missing: {listed}{more}.", signals=list(blind))
+        )
     heat_findings += capped_from_the_start(watched, telemetry)
     return Checks(clocks=clocks, heat=heat), [*lock_findings, *heat_findings]
+
+
+def _longest_gap_s(device: DeviceEvidence) -> float:
+    return max(LONGEST_GAP_S, 3 / device.sample_rate_hz)
+
+
+def _relied_on(device: DeviceEvidence, clocks: Sequence[WatchedClock]) -> list[str]:
+    """The columns on which `verified` rests."""
+    locked = [ColumnKind.FREQUENCY.column(clock.name) for clock in clocks if clock.lock]
+    signals = [column.name for kind in _HEAT_SIGNALS for column in kind.among(device.asked)]
+    return [name for name in (*locked, *signals, ColumnKind.THERMAL_STATUS.column()) if name in device.asked]
+
+
+def blind_spots(
+    device: DeviceEvidence, columns: Sequence[str], start_s: float, length_s: float
+) -> dict[str, str]:
+    """Those that the device answers, but too seldom during the timed stretch, each with how seldom."""
+    blind = {}
+    for name in columns:
+        rows = np.flatnonzero(device.asked[name])
+        times_s, values = device.telemetry.time_s[rows] - start_s, device.telemetry.get(name)[rows]
+        # A GPU or an NPU reads 0 while it is powered off. A CPU that runs the workload cannot be.
+        answered = values > 0 if name.startswith("cpu") else ~np.isnan(values)
+        timed = (times_s >= 0) & (times_s <= length_s)
+        if not answered.any():
+            continue
+        looks, readings = int(timed.sum()), int((answered & timed).sum())
+        # From the first of a row of misses to its last, which a slow look at a service does not lengthen.
+        missed = np.flatnonzero(np.diff(np.concatenate([[False], timed & ~answered, [False]])))
+        blind_s = float((times_s[missed[1::2] - 1] - times_s[missed[::2]]).max(initial=0))
+        if readings < MIN_COVERAGE * looks:
+            blind[name] = f"gave {readings} of {looks}"
+        elif blind_s > _longest_gap_s(device):
+            blind[name] = f"gave none for {blind_s:.1f} s"
+    return blind
 
 
 def weakest(checks: set[Check]) -> Check:

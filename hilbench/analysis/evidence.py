@@ -1,5 +1,6 @@
 """What was observed of a case: by one attempt on a device, or in a log. `result.py` draws the conclusions."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,8 +10,9 @@ import numpy as np
 from hilbench.analysis.timings import Timings
 from hilbench.device.hardware import Hardware
 from hilbench.device.sensors import Sensor
+from hilbench.errors import DeviceError
 from hilbench.results.records import Accuracy, Finding, LockRecord, Startup
-from hilbench.results.telemetry import Telemetry, Values
+from hilbench.results.telemetry import Mask, Telemetry, Values
 from hilbench.scenario.settings import Load
 from hilbench.workloads.base import Outcome
 
@@ -26,10 +28,11 @@ class StreamEvidence:
     batch: int = 1
     exit_status: int | None = None
     unsteady: bool = False  # the warm-up ran out of time
+    shortfall: str | None = None  # how it gave less than was asked for, though it did not fail
     has_model: bool = True
     is_benchmark: bool = True  # a converter's log shows the placement, and is not meant to have timings
 
-    @property
+    @functools.cached_property
     def times_ms(self) -> Values:
         return self.timings.latency_ms if self.timings else np.asarray(self.outcome.samples_ms, dtype=float)
 
@@ -47,6 +50,9 @@ class DeviceEvidence:
     began_ns: int
     ended_ns: int
     telemetry: Telemetry
+    asked: Mapping[
+        str, Mask
+    ]  # by column, the rows that should have a value. A trace's rows come after these.
     sample_rate_hz: float
     before: Mapping[str, float]  # the last telemetry before the launch
     kernel_log: Sequence[str]
@@ -69,6 +75,7 @@ class Evidence:
     cold_startup: Startup | None = None
     accuracy: Accuracy | None = None
     trace: str | None = None
+    cleanup_error: DeviceError | None = None  # it came when all had been measured
 
     @property
     def timings(self) -> Timings | None:

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hilbench.device.shell.files import sha256_of
 from hilbench.errors import InputError
 from hilbench.formats import load_graph
 from hilbench.formats.graph import Graph
+from hilbench.inputs.digests import digest_of
 from hilbench.inputs.units import parse_shape
 from hilbench.model.compute import Compute
 from hilbench.model.measured import policy_of, precision_of
@@ -51,7 +51,7 @@ def model_inputs(case: CaseResult) -> ModelInputs:
     if not (policy := policy_of(workload.get("backend"))):
         raise InputError(f"the scheduler model has no backend '{workload.get('backend')}'")
     path, measured_sha256 = Path(name), case.software.get("model_sha256")
-    if measured_sha256 and measured_sha256 != sha256_of(path):
+    if measured_sha256 and measured_sha256 != digest_of(path):
         raise InputError(f"{path} has changed since it was measured")
     shape = workload.get("shape")
     graph = load_graph(path, parse_shape(shape) if shape else None, case.batch)

@@ -17,11 +17,13 @@ from hilbench.vocabulary import is_cpu, nearest_precision
 
 # Calling into a runtime and back, with nothing to compute, takes about this long.
 FASTEST_INFERENCE_MS = 0.01
+MAX_SHARE_OF_ZEROS = 0.05
 
 MIN_STEP_RATIO = 1.3
 MIN_STEP_SIDE = 20
 MAX_STEP_WINDOW = 200
 MIN_SLOWDOWN = 1.05
+_WINDOWS_AT_ONCE = 100_000
 
 # Settings that choose or tune the unit. Cases that differ in any other did not do the same work.
 UNIT_KEYS = frozenset(
@@ -35,7 +37,12 @@ def latency_findings(
 ) -> list[Finding]:
     found = _step(np.asarray(times_ms, float), starts_ns)
     typical_ms = latency.typical
-    if has_model and typical_ms is not None and typical_ms < FASTEST_INFERENCE_MS:
+    zeros = int(np.count_nonzero(times_ms <= 0))
+    if zeros > MAX_SHARE_OF_ZEROS * len(times_ms) or typical_ms == 0:
+        which = f"{zeros} of {len(times_ms)} samples are" if zeros else "The program's figure is"
+        message = f"{which} 0 ms: nothing was timed, or the timer is too coarse."
+        found.append(finding("implausibly-fast", message, typical_ms=typical_ms))
+    elif has_model and typical_ms is not None and typical_ms < FASTEST_INFERENCE_MS:
         message = f"{format_ms(typical_ms)} ms is no more than an empty call into a runtime takes."
         found.append(finding("implausibly-fast", message, typical_ms=typical_ms))
     return found
@@ -50,11 +57,7 @@ def _step(times_ms: NDArray[Any], starts_ns: NDArray[Any] | None) -> list[Findin
     count = len(times_ms)
     if count < 2 * MIN_STEP_SIDE or times_ms.min() <= 0:
         return []
-    # A running median keeps spikes from drawing the split to themselves, and leaves a step where it is.
-    logs = np.log(np.median(sliding_window_view(np.pad(times_ms, 2, mode="reflect"), 5), axis=1))
-    splits = np.arange(MIN_STEP_SIDE, count - MIN_STEP_SIDE + 1)
-    contrast = np.abs(np.cumsum(logs - logs.mean())[splits - 1]) / np.sqrt(splits * (count - splits))
-    at = int(splits[contrast.argmax()])
+    at = _likeliest_split(times_ms)
     window = int(np.clip(count // 20, MIN_STEP_SIDE, MAX_STEP_WINDOW))
     before, after = times_ms[:at], times_ms[at:]
     if not (_apart(before, after) and _apart(before[-window:], after[:window])):
@@ -67,6 +70,21 @@ def _step(times_ms: NDArray[Any], starts_ns: NDArray[Any] | None) -> list[Findin
         when += f", {evidence['after_s']:.1f} s in"
     message = f"Latency stepped from {format_ms(before_ms)} to {format_ms(after_ms)} ms {when}."
     return [finding("latency-step", message, **evidence)]
+
+
+def _likeliest_split(times_ms: NDArray[Any]) -> int:
+    count = len(times_ms)
+    # A running median keeps spikes from drawing the split to themselves, and leaves a step where it is.
+    windows = sliding_window_view(np.pad(times_ms, 2, mode="reflect"), 5)
+    pieces = np.array_split(windows, count // _WINDOWS_AT_ONCE + 1)
+    sums = np.concatenate([np.log(np.median(piece, axis=1)) for piece in pieces])
+    del windows, pieces  # there may be ten million samples, so the rest is done in place
+    sums -= sums.mean()
+    contrast = np.cumsum(sums, out=sums)[MIN_STEP_SIDE - 1 : count - MIN_STEP_SIDE]
+    splits = np.arange(MIN_STEP_SIDE, count - MIN_STEP_SIDE + 1, dtype=float)
+    splits *= count - splits
+    contrast /= np.sqrt(splits, out=splits)
+    return MIN_STEP_SIDE + int(np.abs(contrast, out=contrast).argmax())
 
 
 def _apart(one: NDArray[Any], other: NDArray[Any]) -> bool:

@@ -1,7 +1,6 @@
 """The rounds of a case as one result. Samples are put together, and each other figure pools as its row says."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
@@ -14,19 +13,10 @@ from hilbench.analysis.timings import throughput_of
 from hilbench.results.figures import COMMON, metrics_of
 from hilbench.results.findings import status_of
 from hilbench.results.records import CaseResult, Checks, Finding, Latency
-from hilbench.results.telemetry import Values
+from hilbench.results.rounds import RoundResult
 from hilbench.vocabulary import FALLBACKS
 
 _WEIGHT = ("valid", "suspect", "failed")
-
-
-@dataclass(frozen=True)
-class RoundResult:
-    """The samples stay beside the result until the rounds are pooled."""
-
-    result: CaseResult
-    times_ms: Values
-    service_ms: Values
 
 
 def pool(rounds: Sequence[RoundResult]) -> CaseResult:

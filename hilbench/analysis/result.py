@@ -16,7 +16,7 @@ from hilbench.analysis.expectations import weigh
 from hilbench.analysis.model_inputs import clock_shares
 from hilbench.analysis.placement import placement_check, placement_findings
 from hilbench.analysis.plausibility import latency_findings
-from hilbench.analysis.pooling import RoundResult, pool
+from hilbench.analysis.pooling import pool
 from hilbench.analysis.stats import per_item, sample_findings, summarize
 from hilbench.analysis.timings import pacing_of, throughput_of
 from hilbench.results.figures import METRICS, figure_named
@@ -25,11 +25,11 @@ from hilbench.results.records import (
     CaseResult,
     Checks,
     DeviceRecord,
-    EarlierAttempt,
     Finding,
     Latency,
     StreamResult,
 )
+from hilbench.results.rounds import CaseHistory, RoundResult
 from hilbench.results.settings import CaseSettings
 from hilbench.results.telemetry import Telemetry
 from hilbench.workloads.base import Outcome
@@ -67,7 +67,7 @@ def round_result(identity: CaseIdentity, evidence: Evidence, observe: Observe | 
         end_ns = int(timings.end_ns[-1]) if timings else device.ended_ns
         length_s = (end_ns - start_ns) / 1e9
         telemetry = device.telemetry.during(start_ns / 1e9, end_ns / 1e9)
-        checks, of_device = check_device(device, evidence.locks, telemetry, length_s)
+        checks, of_device = check_device(device, evidence.locks, telemetry, start_ns / 1e9, length_s)
         energy = energy_of(telemetry, length_s, len(timings) if timings else None, device.plugged)
         findings += [*of_device, *of_streams]
         if observe:
@@ -76,6 +76,8 @@ def round_result(identity: CaseIdentity, evidence: Evidence, observe: Observe | 
     else:
         findings += of_streams
     findings += evidence.setup_findings
+    if evidence.cleanup_error:
+        findings.append(finding("cleanup-failed", f"After it was measured: {evidence.cleanup_error}."))
 
     whole, model_sha256 = results[0], identity["file_sha256"].get("workload.model")
     placement = weakest({placement_check(stream.outcome.placement) for stream in streams})
@@ -113,18 +115,26 @@ def round_result(identity: CaseIdentity, evidence: Evidence, observe: Observe | 
 
 def case_result(
     rounds: Sequence[RoundResult],
-    earlier_attempts: Sequence[EarlierAttempt] = (),
+    history: CaseHistory | None = None,
     steps_hz: Mapping[str, Sequence[int]] | None = None,
 ) -> CaseResult:
     """The rounds pooled, and judged by the scenario. `steps_hz` has the device's clocks by name."""
-    case = pool(rounds)
+    case, history = pool(rounds), history or CaseHistory()
     shares = {} if steps_hz is None else {"clock_share": clock_shares(case, steps_hz)}
     ending = {
-        "findings": [*case.findings, *sample_findings(case.latency_ms)],
+        "findings": [*case.findings, *sample_findings(case.latency_ms), *_restarts(history.restarts)],
         "conditions": case.conditions | shares,
-        "earlier_attempts": list(earlier_attempts),
+        "earlier_attempts": history.earlier_attempts,
     }
     return weigh(case.model_copy(update=ending))
+
+
+def _restarts(rounds: Sequence[int]) -> Iterator[Finding]:
+    if rounds:
+        listed = ", and again with round ".join(map(str, rounds))
+        yield finding(
+            "restarted", f"It was interrupted, and went on with round {listed}.", rounds=list(rounds)
+        )
 
 
 def has_figures(outcome: Outcome) -> bool:
@@ -163,6 +173,8 @@ def _stream_findings(stream: StreamEvidence) -> list[Finding]:
     if not (timings or outcome.failure or has_figures(outcome)):
         message = f"Nothing was measured: {outcome.unmeasured or 'no timings came'}."
         findings.append(finding("no-samples", message, severity=None if stream.is_benchmark else "note"))
+    elif stream.shortfall and not outcome.failure:
+        findings.append(finding("missing-samples", f"The program {stream.shortfall}."))
     if stream.unsteady:
         findings.append(finding("unsteady", f"Latency had not settled after {outcome.warmup} warm-up calls."))
     if not stream.name:

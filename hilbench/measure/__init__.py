@@ -6,6 +6,7 @@
     attempt     one try: `preconditions`, locks, the timed launch, then the other `passes`
     session     one device: connected, given its `plan`, leased and put back; its `controls` and `hooks`
     launch      programs followed to their end, with `telemetry` beside them and the rules for `stopping`
+    resuming    what must be the same for an earlier run to go on
 
 It only gathers evidence. `analysis/` turns that into results.
 """

@@ -1,7 +1,7 @@
 """One try at a case: cool, lock, launch, sample, release. It gives the evidence, and draws no conclusion."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from hilbench.analysis.stats import samples_needed
 from hilbench.device.conditions import observe_conditions
 from hilbench.device.site import Arrivals, Launch, Relay
 from hilbench.device.vitals import lmh_log
+from hilbench.errors import DeviceError
 from hilbench.measure.launch import BatteryTooHotError, CountedSample, Launcher, LaunchState
 from hilbench.measure.passes import Passes
 from hilbench.measure.plan import CasePlan, StreamPlan
@@ -21,6 +22,7 @@ from hilbench.protocol import Sample
 from hilbench.results.findings import finding
 from hilbench.results.folder import GrowingCsv
 from hilbench.results.telemetry import Telemetry
+from hilbench.scenario.workload import Workload
 from hilbench.workloads.base import Outcome, Pace, Transcript
 
 _END_TO_END = -1  # in place of a launch: the stream that comes before a pipeline's first stage
@@ -35,13 +37,14 @@ class AttemptSlot:
     attempt: int
     samples: GrowingCsv
     telemetry: GrowingCsv
+    telemetry_columns: Sequence[str]
 
 
 class Attempt:
     def __init__(self, session: DeviceSession, plan: CasePlan, slot: AttemptSlot) -> None:
         self._session, self._plan, self._slot, self._target = session, plan, slot, session.target
         self._settings = plan.case.settings
-        self._monitor = Monitor(session.target, session.hardware, slot.telemetry, (slot.round, slot.attempt))
+        self._monitor = Monitor(session.target, session.hardware, self._write_telemetry)
         self._launcher = Launcher(session.target, self._settings, self._monitor, self._on_samples)
         self._lead: Tally | None = None
         self._evidence = Evidence(is_pipeline=bool(self._settings.pipeline), attempt=slot.attempt)
@@ -65,13 +68,17 @@ class Attempt:
             evidence.skipped = True
             return evidence
         evidence.conditions = self._conditions(readiness)
-        with session.controls.in_force(plan):
-            self._monitor.start(self._settings.measure.sample_rate)
-            try:
-                self._launch_all(readiness)
-            except BatteryTooHotError as error:
-                evidence.findings.append(finding("aborted", str(error)))
+        session.controls.put_in_force(plan)  # on an error, the guard undoes it as the target closes
+        self._monitor.start(self._settings.measure.sample_rate)
+        try:
+            self._launch_all(readiness)
+        except BatteryTooHotError as error:
+            evidence.findings.append(finding("aborted", str(error)))
+        try:
             self._monitor.stop()
+            session.controls.release()
+        except DeviceError as error:
+            evidence.cleanup_error = error
         evidence.locks = session.controls.locks
         evidence.setup_findings += session.controls.findings(plan)
         return evidence
@@ -100,6 +107,7 @@ class Attempt:
             began_ns=launches[0].began_ns,
             ended_ns=launches[0].ended_ns,
             telemetry=self._monitor.telemetry().filled_from(traced) if traced else self._monitor.telemetry(),
+            asked=self._monitor.asked(),
             sample_rate_hz=self._settings.measure.sample_rate,
             before=before,
             kernel_log=[line for line in lmh_log(self._target, hardware) if line not in logged],
@@ -199,6 +207,7 @@ class Attempt:
             batch=workload.batch or 1,
             exit_status=transcript.status,
             unsteady=bool(tally and tally.unsteady),
+            shortfall=_shortfall(state, told, workload, self._pace(place)),
             has_model=workload.model is not None,
         )
 
@@ -236,6 +245,10 @@ class Attempt:
             for place, phase, call in samples
         )
 
+    def _write_telemetry(self, time_ns: int, values: Mapping[str, float | None]) -> None:
+        slot = self._slot
+        slot.telemetry.add([(slot.round, slot.attempt, time_ns, *map(values.get, slot.telemetry_columns))])
+
     def _on_samples(self, samples: list[CountedSample]) -> None:
         self._write_samples(samples)
         lead = self._lead
@@ -261,6 +274,18 @@ class Attempt:
             "skin_sensor": f"{skin.name} ({skin.source})" if skin else None,
             "cooled_s": readiness.waited_s,
         }
+
+
+def _shortfall(state: LaunchState, outcome: Outcome, workload: Workload, pace: Pace) -> str | None:
+    if state.ended_early and state.tally:
+        of_all = f" of {pace.iterations}" if pace.iterations else ""
+        return f"ended by itself after {state.tally.count}{of_all} samples"
+    given = len(outcome.samples_ms) or (outcome.reported and outcome.reported.n)
+    # A program that is read by a pattern knows of no warm-up, which comes out of what it prints.
+    dropped = (pace.warmup or 0) if workload.samples else 0
+    if given and pace.iterations and not pace.duration_s and given + dropped < pace.iterations:
+        return f"gave {given} samples, and {pace.iterations} were asked for"
+    return None
 
 
 def _failure(state: LaunchState, outcome: Outcome) -> str | None:

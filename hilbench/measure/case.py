@@ -2,38 +2,59 @@
 
 import contextlib
 import functools
-import hashlib
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import cast
 
 from hilbench import experiments
 from hilbench.analysis.evidence import Evidence
-from hilbench.analysis.pooling import RoundResult
 from hilbench.analysis.result import CaseIdentity, case_result, round_result
-from hilbench.device.shell.files import sha256_of
+from hilbench.errors import DeviceError
 from hilbench.measure.attempt import Attempt, AttemptSlot
 from hilbench.measure.hooks import HookError
 from hilbench.measure.plan import CasePlan
+from hilbench.measure.resuming import file_digests
 from hilbench.measure.session import DeviceSession
 from hilbench.measure.telemetry import telemetry_columns
 from hilbench.results.findings import finding
+from hilbench.results.folder import writing
 from hilbench.results.records import CaseResult, DeviceRecord, EarlierAttempt, Finding
+from hilbench.results.rounds import CaseHistory, KeptRounds, RoundResult
 from hilbench.results.settings import CaseSettings
-from hilbench.scenario.keys import host_files
-from hilbench.scenario.settings import Settings
+
+# After these the device is in no state for the next case, and `--resume` goes on with the case.
+_STOPPERS = ("refused", "aborted")
 
 
-@dataclass
+def stops_the_device(result: CaseResult) -> bool:
+    return any(item.code in _STOPPERS for item in result.findings)
+
+
 class CaseRun:
-    session: DeviceSession
-    plan: CasePlan
-    id: str
-    result: CaseResult | None = None
-    _rounds: list[RoundResult] = field(default_factory=list)
-    _earlier_attempts: list[EarlierAttempt] = field(default_factory=list)
+    """It goes on from the rounds that its folder holds."""
+
+    def __init__(self, session: DeviceSession, plan: CasePlan, case_id: str) -> None:
+        self.session, self.plan, self.id = session, plan, case_id
+        self.result: CaseResult | None = None
+        self._kept = KeptRounds(session.folder.case_folder(case_id))
+        self._rounds: list[RoundResult] = []
+        self._history = CaseHistory()
+        self._cleanup_error: DeviceError | None = None
+
+    @property
+    def rounds_done(self) -> int:
+        return len(self._rounds)
+
+    def take_up(self) -> None:
+        """Rounds of another device, or of other files, are not pooled with this one's."""
+        if not self._kept.was_begun:
+            return
+        first, now = self._kept.first(), self._identity
+        if first and (first.device.address, first.file_sha256) != (now["device"].address, now["file_sha256"]):
+            self._kept.clear()
+        stale = self._kept.case_folder / "case.json"
+        with writing(stale):
+            stale.unlink(missing_ok=True)
+        self._rounds, self._history = self._kept.take_up()
+        self._history.restarts.append(self.rounds_done + 1)
 
     def measure_round(self) -> CaseResult | None:
         """The case's result, if this round was its last. One that fails or is refused ends the case."""
@@ -48,11 +69,15 @@ class CaseRun:
         if not self._rounds and (reason := self._shows_no_backend(latest.result)):
             return self.skip(self._absence(reason))
         self._rounds.append(latest)
-        is_last = len(self._rounds) == settings.measure.rounds or latest.result.status in (
-            "failed",
-            "skipped",
-        )
-        return self._finish() if is_last else None
+        if self.rounds_done >= settings.measure.rounds or latest.result.status in ("failed", "skipped"):
+            return self._finish()
+        self._kept.add(self.rounds_done, latest, self._history)
+        return None
+
+    def check_cleanup(self) -> None:
+        """Raise what went wrong after the last round was measured. That round is on the disk by now."""
+        if self._cleanup_error:
+            raise self._cleanup_error
 
     def skip(self, reason: Finding) -> CaseResult:
         """It counts as failed if the reason is a failure."""
@@ -76,9 +101,11 @@ class CaseRun:
 
     def _finish(self) -> CaseResult:
         steps_hz = {clock.name: clock.steps_hz for clock in self.session.hardware.clocks}
-        self.result = case_result(self._rounds, self._earlier_attempts, steps_hz)
+        self.result = case_result(self._rounds, self._history, steps_hz)
         self._rounds.clear()  # the samples are on disk, and a long sweep must not keep them all in memory
         self.session.folder.write_case(self.result)
+        if not stops_the_device(self.result):
+            self._kept.clear()
         return self.result
 
     def _between_hooks(self) -> RoundResult:
@@ -87,30 +114,38 @@ class CaseRun:
         try:
             hooks.run("before_case", *asked.before_case)
             evidence, judged = self._until_not_throttled()
-            hooks.run("after_case", *asked.after_case)
+            try:
+                hooks.run("after_case", *asked.after_case)
+            except DeviceError as error:
+                evidence.cleanup_error = evidence.cleanup_error or error
+                return self._judged(evidence)
         except HookError as error:
             evidence.findings.insert(0, finding("hook-failed", str(error)))
             return self._judged(evidence)
+        finally:
+            self._cleanup_error = evidence.cleanup_error
         return judged
 
     def _until_not_throttled(self) -> tuple[Evidence, RoundResult]:
         """A throttled attempt is repeated if the scenario asks, and both are kept."""
         session, number = self.session, len(self._rounds) + 1
-        columns = telemetry_columns(session.target, session.hardware)
+        columns = self._history.telemetry_columns
+        columns[:] = columns or telemetry_columns(session.target, session.hardware)
         retries = self.plan.case.settings.measure.retries
         with (
             contextlib.closing(session.folder.samples_table(self.id, number)) as samples,
             contextlib.closing(session.folder.telemetry_table(self.id, columns, number)) as telemetry,
         ):
             for attempt in range(1, retries + 2):
-                slot = AttemptSlot(self.id, number, attempt, samples, telemetry)
+                slot = AttemptSlot(self.id, number, attempt, samples, telemetry, columns)
                 evidence = Attempt(session, self.plan, slot).run()
                 judged = self._judged(evidence)
                 tried, codes = judged.result, {item.code for item in judged.result.findings}
-                if tried.status == "failed" or "throttled" not in codes or attempt > retries:
+                is_final = tried.status == "failed" or evidence.cleanup_error or attempt > retries
+                if is_final or "throttled" not in codes:
                     break
                 session.observer.notice("Throttled; trying again after cooling.")
-                self._earlier_attempts.append(
+                self._history.earlier_attempts.append(
                     EarlierAttempt(
                         attempt=attempt,
                         status=tried.status,
@@ -137,18 +172,5 @@ class CaseRun:
                 address=target.address, emulated=target.emulated, model=device.model, soc=device.soc
             ),
             settings=cast(CaseSettings, settings.model_dump(mode="json", exclude_none=True)),
-            file_sha256=_file_digests(settings),
+            file_sha256=file_digests(settings, self.session.folder.path),
         )
-
-
-def _file_digests(settings: Settings) -> dict[str, str]:
-    """One for each key that names files or folders."""
-    files: dict[str, list[Path]] = defaultdict(list)
-    for key, path in host_files(settings):
-        files[".".join(key)] += [each for each in (path, *sorted(path.rglob("*"))) if each.is_file()]
-    return {key: _digest(paths) for key, paths in files.items() if paths}
-
-
-def _digest(paths: Sequence[Path]) -> str:
-    digests = list(map(sha256_of, paths))
-    return digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()

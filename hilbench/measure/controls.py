@@ -1,7 +1,6 @@
 """A case's conditions, QoS and locks, put in force and taken off again."""
 
-import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from hilbench.device.change import Change
@@ -26,6 +25,7 @@ class Controls:
     _not_applied: dict[str, None] = field(default_factory=dict)
     _refused_conditions: dict[str, str] = field(default_factory=dict)
     _conditions: dict[str, list[Change]] = field(default_factory=dict)
+    _standing: set[str] = field(default_factory=set)  # the changes that outlast an attempt
 
     def __post_init__(self) -> None:
         self._held = self.lease.held_locks()
@@ -43,10 +43,9 @@ class Controls:
             if key in asked:  # a default is a courtesy, and its failure no news
                 self._not_applied[f"conditions.{key}: {reason}"] = None
 
-    @contextlib.contextmanager
-    def in_force(self, plan: CasePlan) -> Iterator[None]:
-        """On an error the guard undoes everything as the target closes, so only success is handled here."""
-        standing = set(self.lease.run.entries)
+    def put_in_force(self, plan: CasePlan) -> None:
+        """Its QoS and locks, until `release`."""
+        self._standing = set(self.lease.run.entries)
         # Services stop first, or they would rewrite the limits.
         for key, reason in self._apply(plan.qos_changes).items():
             self._fall_short(f"qos.{key}: {reason}")
@@ -62,8 +61,9 @@ class Controls:
         overruled = {lock.clock for lock in own if lock.applied and lock.mode != "governor"}
         held = [lock.model_copy(update={"note": "held by `hilbench lock`"}) for lock in self._held]
         self.locks = [*own, *(lock for lock in held if lock.clock not in overruled)]
-        yield
-        self.lease.run.revert(set(self.lease.run.entries) - standing)
+
+    def release(self) -> None:
+        self.lease.run.revert(set(self.lease.run.entries) - self._standing)
 
     def schedule(self, plan: StreamPlan, stream: Stream) -> None:
         steps = {key: step(str(stream.pid)) for key, step in plan.qos.process.items()}

@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -60,10 +59,12 @@ class LaunchState:
     last_result_ns: int = 0
     status: int | None = None
     stopped: str | None = None
+    ended_early: bool = False  # it exited with status 0 while samples were still wanted
     memory_looks_mb: list[float] = field(default_factory=list)
     info: dict[str, Any] = field(default_factory=dict)
-    _lines: deque[str] = field(default_factory=deque)
-    _size: int = 0
+    _output: bytearray = field(
+        default_factory=bytearray
+    )  # as separate lines it would take ten times the room
 
     @property
     def gives_samples(self) -> bool:
@@ -83,14 +84,15 @@ class LaunchState:
     def failure(self) -> str | None:
         if self.stopped or not self.status:
             return self.stopped
-        said = (line.strip() for line in reversed(self._lines) if not _SHELL_ON_A_SIGNAL.fullmatch(line))
+        lines = self._output[-MIB:].decode(errors="replace").split("\n")
+        said = (line.strip() for line in reversed(lines) if not _SHELL_ON_A_SIGNAL.fullmatch(line))
         last_line = next(filter(None, said), "")
         signal = _SIGNALS.get(self.status - 128)
         cause = f"was killed ({signal})" if signal else f"exited with status {self.status}"
         return f"the program {cause}" + (f": {last_line[:300]}" if last_line else "")
 
     def transcript(self) -> Transcript:
-        output = "".join(f"{line}\n" for line in self._lines)
+        output = self._output.decode(errors="replace")
         return Transcript(output, self.info, KILLED if self.status is None else self.status)
 
     def note(self, event: Event) -> None:
@@ -100,10 +102,9 @@ class LaunchState:
             case Exit(status):
                 self.status = status
             case Output(text):
-                self._lines.append(text)
-                self._size += len(text) + 1
-                while self._size > MAX_OUTPUT:
-                    self._size -= len(self._lines.popleft()) + 1
+                self._output += f"{text}\n".encode(errors="replace")
+                if (excess := len(self._output) - MAX_OUTPUT) > 0:
+                    del self._output[: self._output.index(b"\n", excess - 1) + 1]
                     if not self.gives_samples:  # otherwise only the end of the output matters
                         self.stopped = f"the program printed more than {MAX_OUTPUT // MIB} MiB"
 
@@ -144,6 +145,9 @@ class Launcher:
             now_ns = max(self.monitor.now_ns, lead.last_result_ns) if events else self.target.now_ns()
             if lead.tally and until_settled and settling.has_settled(now_ns, self.monitor.latest):
                 lead.tally.stop()
+            for state in () if finishing or (lead.tally and lead.tally.done) else launches:
+                wants_more = state.gives_samples and state.tally is not None and not state.tally.done
+                state.ended_early = state.status == 0 and wants_more
             if not finishing and lead.has_done_enough:
                 finishing = True
                 for stream in streams:

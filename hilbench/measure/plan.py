@@ -127,6 +127,10 @@ def _check(case: Case, stream: StreamPlan) -> None:
         (("qos" if getattr(running[stream.name].qos, key, None) else "workload", key), cause)
         for key, cause in runtime.problems(workload)
     ]
+    qos = running[stream.name].qos
+    problems += [
+        (("qos", key), why) for key, why in runtime.overruled_qos(workload).items() if getattr(qos, key)
+    ]
     needs = {
         "be paced": stream.load.rate,
         "be a stage of a pipeline": case.settings.pipeline,

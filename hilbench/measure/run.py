@@ -2,8 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
-import json
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -16,15 +14,16 @@ from hilbench.addresses import EMULATED, choose_address
 from hilbench.analysis.plausibility import with_cpu_comparison
 from hilbench.analysis.prediction import with_prediction
 from hilbench.comparison.gate import Gate
-from hilbench.device.shell.files import sha256_of
 from hilbench.errors import DeviceError, HilbenchError, InputError
 from hilbench.measure.plan import checked_streams, wants_root
+from hilbench.measure.resuming import changed_files, check_same_devices, fingerprint
 from hilbench.measure.session import DeviceSession, RunOptions
 from hilbench.measure.worklist import Worklist
 from hilbench.profile import load_profile
 from hilbench.results.folder import MANIFEST, Run, RunFolder, load_run, new_manifest
+from hilbench.results.lock import FolderLock
 from hilbench.results.records import CaseResult
-from hilbench.scenario.load import Case, Scenario, load_scenario
+from hilbench.scenario.load import Scenario, load_scenario
 from hilbench.starter import Starter, model_named
 
 
@@ -58,9 +57,16 @@ def run_scenario(scenario: Scenario, options: RunOptions) -> Run:
         scenario = scenario.as_gate()
         for address in chosen:
             gate.check(address.startswith(EMULATED))
-    earlier, folder = _earlier_run(scenario, options, chosen), None
+    with FolderLock() as lock:
+        return _run_into_folder(scenario, options, _earlier_run(scenario, options, chosen, lock), lock)
+
+
+def _run_into_folder(scenario: Scenario, options: RunOptions, earlier: Run | None, lock: FolderLock) -> Run:
+    gate, folder = options.gate, None
     try:
         with planned(scenario, options) as sessions:
+            if earlier:
+                check_same_devices(earlier, [session.facts for session in sessions])
             _on_each(sessions, DeviceSession.check)
             worklist = Worklist(_owners(sessions, options), earlier.cases if earlier else ())
             _on_each([session for session in sessions if session.plans], DeviceSession.lease)
@@ -68,11 +74,11 @@ def run_scenario(scenario: Scenario, options: RunOptions) -> Run:
                 raise_errors(sessions)
             ids = [case_id for session in sessions for case_id in worklist.ids_for(session)]
             ids = list(dict.fromkeys([*(earlier.manifest.cases if earlier else ()), *ids]))
-            folder = open_folder(scenario, options, sessions, ids, earlier)
+            folder = open_folder(scenario, options, sessions, ids, lock, earlier)
             options.observer.run_started(folder.path, len(ids), sum(map(worklist.is_finished, ids)))
             # When a device drops out, those that share its cases go round again.
             while busy := list(filter(worklist.has_work_for, sessions)):
-                worklist.release_claims()
+                worklist.renew_claims(busy, folder)
                 _on_each(busy, functools.partial(worklist.work, folder=folder), worklist.cancel)
         complete(
             folder, sessions, [worklist.results[case_id] for case_id in ids if case_id in worklist.results]
@@ -127,6 +133,7 @@ def open_folder(
     options: RunOptions,
     sessions: Sequence[DeviceSession],
     ids: list[str],
+    lock: FolderLock,
     earlier: Run | None = None,
 ) -> RunFolder:
     """A new one for the cases with these ids, or that of the `earlier` run."""
@@ -139,12 +146,15 @@ def open_folder(
         manifest = new_manifest(
             scenario.name,
             ids,
-            fingerprint=_fingerprint(scenario),
+            fingerprint=fingerprint(scenario),
             devices=[session.facts for session in sessions],
             shard=options.shard,
             shared=options.share,
         )
+        if options.output:
+            lock.take(options.output)
         folder = RunFolder.create(options.output, manifest)
+        lock.take(folder.path)
     cases = {plan.case.id: plan.case for session in sessions for plan in session.plans}
     resolved = [
         {
@@ -245,7 +255,9 @@ def _owners(sessions: Sequence[DeviceSession], options: RunOptions) -> dict[str,
     return {session.address: "shared" for session in sessions}
 
 
-def _earlier_run(scenario: Scenario, options: RunOptions, addresses: Sequence[str]) -> Run | None:
+def _earlier_run(
+    scenario: Scenario, options: RunOptions, addresses: Sequence[str], lock: FolderLock
+) -> Run | None:
     """The run to go on with, if there is one. Raises if the folder cannot be used."""
     if options.resume and options.output is None:
         raise InputError("--resume needs -o, the folder of the run to go on with")
@@ -254,28 +266,19 @@ def _earlier_run(scenario: Scenario, options: RunOptions, addresses: Sequence[st
     if not (options.resume and (options.output / MANIFEST).exists()):
         RunFolder.check_unused(options.output)
         return None
+    lock.take(options.output)
     run = load_run(options.output)
     manifest = run.manifest
+    if files := changed_files(run, scenario):
+        raise InputError(f"{options.output} cannot be resumed: it was made with another {', '.join(files)}")
     differences = {
-        "scenario, option or model file": manifest.fingerprint != _fingerprint(scenario),
+        "scenario, option or model file": manifest.fingerprint != fingerprint(scenario),
         "set of devices": {device.get("address") for device in manifest.devices} != set(addresses),
         "--shard or --share": (manifest.shard, manifest.shared) != (options.shard, options.share),
     }
     if changed := [what for what, differs in differences.items() if differs]:
         raise InputError(f"{options.output} cannot be resumed: it was made with another {changed[0]}")
     return run
-
-
-def _fingerprint(scenario: Scenario) -> str:
-    """Of what the scenario says, so that neither its place on disk nor a later release's defaults change it."""
-    said = [scenario.name, scenario.document.data, [override[:2] for override in scenario.extra]]
-    models = sorted({digest for case in scenario.cases() for digest in _model_digests(case)})
-    return hashlib.sha256(json.dumps([said, models], sort_keys=True).encode()).hexdigest()
-
-
-def _model_digests(case: Case) -> list[str]:
-    models = (stream.workload.model for stream in case.settings.running().values())
-    return [sha256_of(model) for model in models if model and model.is_file()]
 
 
 def _beside(name: str, folder: Path, prefix: str = "") -> str:

@@ -22,10 +22,12 @@ from hilbench.measure.controls import Controls, refusal
 from hilbench.measure.hooks import HookError, HookRunner, chamber_hook
 from hilbench.measure.plan import CasePlan, plan_cases
 from hilbench.measure.progress import Observer
+from hilbench.measure.resuming import serial_digest
 from hilbench.model.compute import Compute, compute_in
 from hilbench.profile import NamedNodes, profile_document, shipped_profile_for
 from hilbench.results.folder import RunFolder
 from hilbench.scenario.load import Case, Scenario
+from hilbench.workloads.platform import platform_of
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,7 @@ class DeviceSession:
             "emulated": self.target.emulated,
             "root": self.target.access.root,
             **asdict(self.hardware.identity),
+            "serial_sha256": serial_digest(self.target),
         }
         self.facts["clocks"] = {clock.name: list(clock.steps_hz) for clock in self.hardware.clocks}
 
@@ -199,6 +202,8 @@ class DeviceSession:
         while True:
             try:
                 self._open()
+                if serial_digest(self.target) != self.facts["serial_sha256"]:
+                    raise DeviceError(f"{self.address} came back as another device, by its serial number")
                 return self.lease()
             except LinkError as error:
                 self.close()
@@ -215,8 +220,17 @@ def _native_helper(case: Case, target: Target, hardware: Hardware) -> Path | Non
     choice = _sampler_choice(case)
     if choice == "shell" or target.emulated:
         return None
-    prebuilt = None if choice in ("auto", "native") else Path(choice)
-    return native.sampler_for(hardware.identity.abi, target.android, prebuilt, required=choice != "auto")
+    if choice not in ("auto", "native"):
+        from hilbench.libraries import elf
+
+        elf.require_fit(Path(choice), hardware.identity.abi)
+        return Path(choice)
+    try:
+        return native.sampler_on(platform_of(target))
+    except InputError:
+        if choice == "native":
+            raise
+        return None
 
 
 def _sampler_choice(case: Case) -> str:

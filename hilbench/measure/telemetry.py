@@ -2,18 +2,19 @@
 
 import functools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from hilbench.device.hardware import Hardware
 from hilbench.device.target import Stream, Target, read
 from hilbench.device.vitals import read_vitals
 from hilbench.protocol import Tick
-from hilbench.results.folder import GrowingCsv
 from hilbench.results.spool import Spool
-from hilbench.results.telemetry import ColumnKind, Telemetry
+from hilbench.results.telemetry import ColumnKind, Mask, Telemetry
 
 THERMAL_STATUS = ColumnKind.THERMAL_STATUS.column()
 SERVICE_PERIOD_NS = 5 * 10**9  # dumpsys costs the device tens of milliseconds
+
+OnRow = Callable[[int, Mapping[str, float]], None]  # its time in nanoseconds, and the columns that were read
 
 
 def telemetry_columns(target: Target, hardware: Hardware) -> list[str]:
@@ -27,15 +28,13 @@ def telemetry_columns(target: Target, hardware: Hardware) -> list[str]:
 
 
 class Monitor:
-    def __init__(
-        self, target: Target, hardware: Hardware, table: GrowingCsv | None, label: tuple[int, int] = (1, 1)
-    ) -> None:
-        """`label` is the round and the attempt. Without a table, only the latest values are kept."""
+    def __init__(self, target: Target, hardware: Hardware, on_row: OnRow | None = None) -> None:
+        """Without `on_row`, only the latest values are kept."""
         self.stream: Stream | None = None
         self.sampler: object = None  # as it named itself
         self.latest: dict[str, float] = {}
         self.now_ns = 0
-        self._target, self._hardware, self._table, self._label = target, hardware, table, label
+        self._target, self._hardware, self._on_row = target, hardware, on_row
         self._columns = telemetry_columns(target, hardware)
         probes = hardware.probes()
         self._paths = list(dict.fromkeys(probe.path for probe in probes))
@@ -50,7 +49,7 @@ class Monitor:
         ]
         self._needs_services = any(not sensor.path for sensor in hardware.sensors) or not hardware.cooling
         self._services_due_ns = 0
-        self._rows = Spool("d", 1 + len(self._columns))
+        self._rows = Spool("d", 2 + len(self._columns))
 
     def start(self, rate_hz: float) -> None:
         self.look()
@@ -71,7 +70,8 @@ class Monitor:
 
     def add(self, tick: Tick) -> None:
         if len(tick.values) == len(self._paths):
-            self._record(tick.time_ns, [parse(tick.values[index]) for index, parse in self._parsers])
+            row = [parse(tick.values[index]) for index, parse in self._parsers]
+            self._record(tick.time_ns, row, is_tick=True)
 
     def keep_up(self) -> None:
         if self._needs_services and self.now_ns >= self._services_due_ns:
@@ -82,8 +82,14 @@ class Monitor:
         return max((celsius for sensor, celsius in temps.items() if sensor.part == role), default=None)
 
     def telemetry(self) -> Telemetry:
-        times_s, *columns = self._rows.columns()
+        times_s, _, *columns = self._rows.columns()
         return Telemetry(times_s, dict(zip(self._columns, columns, strict=True)))
+
+    def asked(self) -> dict[str, Mask]:
+        """For each column, the rows of `telemetry` that were meant to have a value of it."""
+        is_tick = self._rows.columns()[1] == 1
+        nodes, others = self._columns[: len(self._parsers)], self._columns[len(self._parsers) :]
+        return dict.fromkeys(nodes, is_tick) | dict.fromkeys(others, ~is_tick)
 
     def _ask_services(self) -> None:
         if not self._target.android:
@@ -93,24 +99,25 @@ class Monitor:
             THERMAL_STATUS: vitals.thermal_status,
             **{sensor.column: sensor.celsius for sensor in vitals.sensors if not sensor.path},
         }
-        self._record(self._target.now_ns(), [seen.get(name) for name in self._columns])
+        self._record(self._target.now_ns(), [seen.get(name) for name in self._columns], is_tick=False)
         self._services_due_ns = self.now_ns + SERVICE_PERIOD_NS
 
-    def _record(self, time_ns: int, row: list[float | None]) -> None:
+    def _record(self, time_ns: int, row: list[float | None], is_tick: bool) -> None:
         row += [None] * (len(self._columns) - len(row))
         # A look through the guard can overtake ticks that are still on their way.
         self.now_ns = max(self.now_ns, time_ns)
-        self.latest.update({name: v for name, v in zip(self._columns, row, strict=True) if v is not None})
-        if self._table:
-            self._rows.add([time_ns / 1e9, *[math.nan if value is None else value for value in row]])
-            self._table.add([(*self._label, time_ns, *row)])
+        seen = {name: v for name, v in zip(self._columns, row, strict=True) if v is not None}
+        self.latest.update(seen)
+        if self._on_row:
+            self._rows.add([time_ns / 1e9, is_tick, *[math.nan if value is None else value for value in row]])
+            self._on_row(time_ns, seen)
 
 
 def readings(
     target: Target, hardware: Hardware, interval_s: float
 ) -> Iterator[tuple[float, dict[str, float]]]:
     """The device's boot time in seconds, and the columns that could be read. It needs no lease."""
-    monitor = Monitor(target, hardware, table=None)
+    monitor = Monitor(target, hardware)
     while True:
         monitor.latest.clear()
         monitor.look()

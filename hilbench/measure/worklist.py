@@ -6,20 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from hilbench import experiments
 from hilbench.errors import LinkError
-from hilbench.measure.case import CaseRun
+from hilbench.measure.case import CaseRun, stops_the_device
 from hilbench.measure.session import DeviceGoneError, DeviceSession
 from hilbench.results.findings import finding
 from hilbench.results.folder import RunFolder, id_on_device
 from hilbench.results.records import CaseResult
+from hilbench.results.rounds import KeptRounds
 
-MAX_RECONNECTS = 3
-
-# After these the device is in no state for the next case, and `--resume` measures the case again.
-_STOPPERS = ("refused", "aborted")
-
-
-def stops_the_device(result: CaseResult) -> bool:
-    return any(item.code in _STOPPERS for item in result.findings)
+MAX_RECONNECTS = 3  # in a row, with no round finished between them
 
 
 class Worklist:
@@ -45,35 +39,48 @@ class Worklist:
     def has_work_for(self, session: DeviceSession) -> bool:
         return not (session.error or session.stopped or all(map(self.is_finished, self.ids_for(session))))
 
-    def release_claims(self) -> None:
+    def renew_claims(self, sessions: Sequence[DeviceSession], folder: RunFolder) -> None:
+        """A case stays with the device that has finished rounds of it, if that is among these."""
         self._claims.clear()
+        for session in sessions:
+            for case_id in self.ids_for(session):
+                first = KeptRounds(folder.case_folder(case_id)).first()
+                if first and first.device.address == session.target.address:
+                    self._claims[case_id] = session.address
 
     def cancel(self) -> None:
         self._cancelled.set()
 
     def work(self, session: DeviceSession, folder: RunFolder) -> None:
         """Measure until nothing is left for this device, and come back after a dropped link."""
-        patience_s = session.options.reconnect_s
-        for reconnects in range(MAX_RECONNECTS + 1):
+        patience_s, reconnects = session.options.reconnect_s, 0
+        while True:
             try:
                 with session.working(folder, self._check_cancelled):
-                    return self._measure(session)
+                    for case in self._measured_rounds(session):
+                        reconnects = 0
+                        case.check_cleanup()
+                    return
             except LinkError as error:
                 final = any(isinstance(cause, KeyboardInterrupt | DeviceGoneError) for cause in _chain(error))
-                if final or reconnects == MAX_RECONNECTS or not patience_s:
+                if final or session.stopped or reconnects == MAX_RECONNECTS or not patience_s:
                     raise
                 session.observer.notice(f"{error}. Waiting up to {patience_s:g} s for it.")
-        return None
+                reconnects += 1
 
-    def _measure(self, session: DeviceSession) -> None:
-        """A case that a dropped link cut short starts again from its first round."""
+    def _measured_rounds(self, session: DeviceSession) -> Iterator[CaseRun]:
+        """Gives a case each time that a round of it is on the disk. Only one that was cut short is made again."""
         cases = [CaseRun(session, *pair) for pair in zip(session.plans, self.ids_for(session), strict=True)]
         shuffler = random.Random(session.scenario.header.seed)
         most_rounds = max(plan.case.settings.measure.rounds for plan in session.plans)
-        for _ in range(most_rounds):
+        for number in range(1, most_rounds + 1):
             # Random order keeps heat from favouring whichever case comes first.
             for case in shuffler.sample(cases, len(cases)) if most_rounds > 1 else cases:
                 if case.result or not self._claim(case.id, session.address):
+                    continue
+                if number == 1:
+                    case.take_up()
+                if case.rounds_done >= number:
                     continue
                 if reason := self._reason_to_skip(session, case, cases):
                     result: CaseResult | None = case.skip(finding("not-needed", reason))
@@ -82,6 +89,7 @@ class Worklist:
                 if result:
                     self.results[case.id], session.stopped = result, stops_the_device(result)
                     session.observer.case_finished(result)
+                yield case
                 if session.stopped:
                     return
 

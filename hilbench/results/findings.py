@@ -8,6 +8,7 @@ from hilbench.results.records import Finding, Severity, Status
 CATALOGUE: dict[str, tuple[Severity, str]] = {
     "workload-failed": ("failed", "The program's last output is in the case's output.txt."),
     "no-samples": ("suspect", "Read the case's output.txt, and check `samples.pattern` and the warm-up."),
+    "missing-samples": ("suspect", "Make the program go on for longer, or ask for as much as it gives."),
     "requirement-unmet": ("failed", "Use another device, or change `requires`."),
     "refused": ("note", "Mend the condition, or change its limit under `conditions`."),
     "aborted": ("failed", "Let the battery cool; lower the clocks or shorten the case."),
@@ -31,6 +32,14 @@ CATALOGUE: dict[str, tuple[Severity, str]] = {
     "unverified": ("note", "`hilbench inspect` shows what this device lets hilbench observe."),
     "nearest-step": ("note", "`hilbench inspect` lists the steps."),
     "not-applied": ("note", "`hilbench inspect` shows which controls this device has."),
+    "restarted": (
+        "note",
+        "No finished round was repeated. If it happens often, check the cable or the network.",
+    ),
+    "cleanup-failed": (
+        "note",
+        "The figures hold. `hilbench restore` makes sure that the device is put back.",
+    ),
     "busy-device": ("note", "Close other apps, or wait for background work to end."),
     "hot-start": ("suspect", "Cool the device, or raise `conditions.max_skin` or `conditions.cool_timeout`."),
     "fallback": ("suspect", "Check the delegate's library, the driver and the unsupported operators."),
@@ -38,7 +47,10 @@ CATALOGUE: dict[str, tuple[Severity, str]] = {
     "backend-absent": ("note", ""),
     "latency-step": ("note", "Set the time of the step against the telemetry and the runtime's log."),
     "slower-than-cpu": ("note", "Look for many partitions or CPU operators in the per-layer profile."),
-    "implausibly-fast": ("suspect", "Check that the model loaded and that its outputs are right."),
+    "implausibly-fast": (
+        "suspect",
+        "Check that the model loaded, and that the timer or `samples.pattern` shows the time.",
+    ),
     "wrong-output": ("suspect", "Try a higher precision or another backend, or recalibrate the model."),
     "not-needed": ("note", ""),
     "hook-failed": ("failed", "Run the hook's command by hand, or raise its `timeout`."),

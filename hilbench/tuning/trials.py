@@ -9,10 +9,9 @@ from typing import Any
 from hilbench.analysis.energy import MIN_GAUGE_S
 from hilbench.analysis.stats import samples_needed
 from hilbench.errors import InputError
-from hilbench.measure.case import CaseRun
+from hilbench.measure.case import CaseRun, stops_the_device
 from hilbench.measure.plan import CasePlan
 from hilbench.measure.session import DeviceSession
-from hilbench.measure.worklist import stops_the_device
 from hilbench.results.figures import PERCENTILES, figure_named
 from hilbench.results.folder import RunFolder, writing
 from hilbench.results.records import CaseResult
@@ -124,7 +123,9 @@ class Trials:
 
     def _length(self, session: DeviceSession, index: int, calls: int) -> dict[str, Any]:
         """Energy cannot be read from a few calls."""
-        settings = self.plans[index].case.settings
+        settings, lead = self.plans[index].case.settings, self.plans[index].streams[0]
+        if lead.workload.samples or (lead.workload.app and not lead.runtime.accompanies):
+            return {}  # it runs its own loop, and is told no count
         wanted = [self.objective.figure, *map(figure_named, settings.expect.bounds())]
         if settings.pipeline or not any(map(needs_power, wanted)):
             return {"iterations": max(calls, settings.measure.rounds), "duration": None}
@@ -153,10 +154,12 @@ def _measured(session: DeviceSession, plan: CasePlan) -> CaseResult:
     """Its files end up under `trials/`, in place of the setting's earlier ones."""
     run, case = CaseRun(session, plan, plan.case.id), None
     while case is None:
-        case = run.measure_round()
+        if (case := run.measure_round()) is None:
+            run.check_cleanup()
     aside = trial_folder(session.folder, case.id)
     with writing(aside):
         shutil.rmtree(aside, ignore_errors=True)
         aside.parent.mkdir(exist_ok=True)
         session.folder.case_folder(case.id).rename(aside)
+    run.check_cleanup()
     return case

@@ -7,6 +7,7 @@ from hilbench.errors import InputError
 from hilbench.measure.run import complete, open_folder, planned
 from hilbench.measure.session import DeviceSession, RunOptions
 from hilbench.results.folder import Run, RunFolder, load_run, write_atomically, writing
+from hilbench.results.lock import FolderLock
 from hilbench.results.records import CaseResult
 from hilbench.scenario.load import Scenario
 from hilbench.tuning.answer import answer
@@ -22,7 +23,7 @@ def tune(scenario: Scenario, options: RunOptions, figure: str = "p50", warmup: i
     """Whatever is raised, the device has been put back and the folder says how far the search came."""
     objective = Objective.named(figure)
     _check(scenario, options)
-    with planned(scenario, options) as sessions:
+    with FolderLock() as lock, planned(scenario, options) as sessions:
         (session,) = sessions
         if session.error:
             raise session.error
@@ -32,7 +33,7 @@ def tune(scenario: Scenario, options: RunOptions, figure: str = "p50", warmup: i
             )
         session.check()
         session.lease()
-        folder = open_folder(scenario, options, sessions, [])
+        folder = open_folder(scenario, options, sessions, [], lock)
         # Without a fingerprint, `run --resume` does not take it for a sweep that was cut short.
         folder.write_manifest(folder.read_manifest().model_copy(update={"fingerprint": None}))
         options.observer.run_started(folder.path, len(session.plans), 0)

@@ -106,6 +106,10 @@ class Runtime(ABC):
         if "model" in self.keys:
             yield from model_files.problems(workload, self.name, self.formats)
 
+    def overruled_qos(self, workload: Workload) -> Mapping[str, str]:
+        """The keys under `qos` that its program would undo, each with the reason."""
+        return {}
+
     def published(self, workload: Workload, platform: Platform) -> list[Artifact]:
         """The downloads that `workload` needs on such a device. Raises UnpublishedError if there are none."""
         raise UnpublishedError(f"{self.name}'s libraries for {platform}, as `library`: none are published")

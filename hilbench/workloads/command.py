@@ -1,6 +1,8 @@
 """Any program as a workload: each launch is a sample, or each match in its output."""
 
+import functools
 import re
+from collections.abc import Iterator
 
 from hilbench.device.site import Launch, Site
 from hilbench.inputs.units import parse_quantity
@@ -36,28 +38,38 @@ class Command(Runtime):
 
 
 def matched_samples(samples: SamplePattern, output: str, warmup: int) -> Outcome:
-    pattern = re.compile(samples.pattern, re.MULTILINE)
-    texts = []
-    for match in pattern.finditer(output):
+    try:
+        times_ms = tuple(_times_ms(samples, output))
+    except ValueError as error:
+        return Outcome(failure=f"'{samples.pattern}' matched {error}")
+    if not times_ms:
+        return Outcome(unmeasured=f"nothing in the output matches '{samples.pattern}'")
+    if len(times_ms) <= warmup:
+        return Outcome(unmeasured=f"a warm-up of {warmup} leaves none of the {len(times_ms)} samples")
+    return Outcome(samples_ms=times_ms[warmup:])
+
+
+def _times_ms(samples: SamplePattern, output: str) -> Iterator[float]:
+    # Among millions of samples most texts recur, and can share one number.
+    @functools.lru_cache(1 << 17)
+    def parsed(text: str) -> float:
+        try:
+            time_ms = parse_quantity(text, {}, bare=samples.ms_per_unit)
+        except ValueError as error:
+            raise ValueError(f"something that is no time: {error}") from error
+        if time_ms < 0:
+            raise ValueError(f"a negative time: {time_ms:g} ms")
+        return time_ms
+
+    for match in re.finditer(samples.pattern, output, re.MULTILINE):
         # With alternatives in the pattern, only some of its groups take part in a match.
         group = next((number for number, text in enumerate(match.groups(), 1) if text), 0)
         if whole := _cut_number(match, group):
-            return Outcome(
-                failure=f"'{samples.pattern}' matched only '{match[group]}' of the number '{whole}'. "
+            raise ValueError(
+                f"only '{match[group]}' of the number '{whole}'. "
                 "A group such as ([-+.0-9eE]+) takes all of a number that has no commas"
             )
-        texts.append(match[group])
-    if not texts:
-        return Outcome(unmeasured=f"nothing in the output matches '{samples.pattern}'")
-    if len(texts) <= warmup:
-        return Outcome(unmeasured=f"a warm-up of {warmup} leaves none of the {len(texts)} samples")
-    try:
-        values = [parse_quantity(text, {}, bare=samples.ms_per_unit) for text in texts]
-    except ValueError as error:
-        return Outcome(failure=f"'{samples.pattern}' matched something that is no time: {error}")
-    if min(values) < 0:
-        return Outcome(failure=f"'{samples.pattern}' matched a negative time: {min(values):g} ms")
-    return Outcome(samples_ms=tuple(values[warmup:]))
+        yield parsed(match[group])
 
 
 def _cut_number(match: re.Match[str], group: int) -> str | None:

@@ -37,7 +37,8 @@ def test_a_step_is_found_where_it_is(at, after_ms):
 
 
 @pytest.mark.parametrize(
-    ("mean", "has_model", "flagged"), [(0.0, True, True), (0.0, False, False), (0.05, True, False)]
+    ("mean", "has_model", "flagged"),
+    [(0.005, True, True), (0.005, False, False), (0.0, False, True), (0.05, True, False)],
 )
 def test_implausibly_fast(mean, has_model, flagged):
     found = latency_findings(np.array([]), None, Latency(mean=mean), has_model)

@@ -28,6 +28,7 @@ def test_samples_from_logcat_or_a_file(measure, stand_ins, app):
     cases = measure(
         {"runtime": "app", "samples": SAMPLES},
         stand_ins.address,
+        measure={"warmup": 2},
         activity=app(extras={"runs": 7, "model": "{model}", "note": "a; b"})
         | {"model": stand_ins.file("m.bin")},
         file=app(results="times.txt"),

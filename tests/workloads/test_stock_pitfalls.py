@@ -50,7 +50,6 @@ def test_mnn_is_judged_by_its_own_lines_in_logcat_too(measure, stand_ins):
 
     assert "Can't run session" in failure(cases["broken"])
     assert "computed in fp32" in finding(succeeded(cases["half"]), "not-applied").message
-    assert any("`qos.cpus`" in each.message for each in cases["half"].findings)
 
 
 def test_mindspore_without_nnrt_says_which_build_has_it(measure, stand_ins):

@@ -1,7 +1,7 @@
 """ncnn's `benchncnn`. It reads only the .param file, and has no switch for the precision or the warm-up."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 from hilbench.device.site import Site
@@ -40,6 +40,13 @@ class BenchNcnn(StockProgram):
                 yield "options", unknown("option", key, ["powersave"])
             elif value not in CLUSTERS:
                 yield "options", unknown("powersave", value, CLUSTERS)
+
+    def overruled_qos(self, workload: Workload) -> Mapping[str, str]:
+        if (powersave := workload.options.get("powersave", "all")) == "all":
+            return {}
+        return {
+            "cpus": f"with `powersave: {powersave}` ncnn chooses the cores itself. Give only one of the two"
+        }
 
     def arguments(self, workload: Workload, counts: Counts, placed: Placed) -> list[str]:
         sizes = reversed(ncnn_shape(workload.shape or ())[1:])

@@ -3,7 +3,7 @@
 import dataclasses
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 from hilbench.device.site import Site
@@ -66,6 +66,11 @@ class Mnn(StockProgram):
             elif not (has_mode and value.isdecimal()):
                 yield "options", "gpu_mode is a number, for OpenCL or Vulkan"
 
+    def overruled_qos(self, workload: Workload) -> Mapping[str, str]:
+        """The program asks for Power_High, and has no flag against it."""
+        reason = "MNN binds its threads to the fastest cores, whatever this says. Use `qos.cpuset`"
+        return {"cpus": reason} if is_cpu(workload.backend) else {}
+
     def arguments(self, workload: Workload, counts: Counts, placed: Placed) -> list[str]:
         mode = workload.options.get("gpu_mode", WIDE_TUNING)
         numbers = (
@@ -96,15 +101,8 @@ class Mnn(StockProgram):
 
 
 def _overruled(workload: Workload, text: str) -> Iterator[Finding]:
-    if not is_cpu(workload.backend):
-        return
-    if workload.precision == "fp16" and _NO_FP16.search(text):
+    if is_cpu(workload.backend) and workload.precision == "fp16" and _NO_FP16.search(text):
         yield finding("not-applied", "MNN found no fp16 arithmetic in this CPU, so it computed in fp32.")
-    # The program asks for Power_High, and has no flag against it.
-    yield finding(
-        "unverified",
-        "MNN binds its threads to the fastest cores, whatever `qos.cpus` says. `qos.cpuset` holds.",
-    )
 
 
 def _run(text: str) -> list[Reading]:

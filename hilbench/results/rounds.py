@@ -1,0 +1,102 @@
+"""The finished rounds of a case that is not finished. They outlast a dropped link and a killed host."""
+
+import contextlib
+import io
+import itertools
+import os
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from hilbench.results.folder import write_atomically, writing
+from hilbench.results.records import CaseResult, EarlierAttempt, Record
+from hilbench.results.telemetry import Values
+
+_TABLES = ("samples.csv", "telemetry.csv")
+
+
+@dataclass(frozen=True)
+class RoundResult:
+    """The samples stay beside the result until the rounds are pooled."""
+
+    result: CaseResult
+    times_ms: Values
+    service_ms: Values
+
+
+@dataclass(frozen=True)
+class CaseHistory:
+    """What a case carries from one round to the next."""
+
+    earlier_attempts: list[EarlierAttempt] = field(default_factory=list)
+    restarts: list[int] = field(
+        default_factory=list
+    )  # the round with which it went on after each interruption
+    telemetry_columns: list[str] = field(default_factory=list)  # a device that has come back may offer others
+
+
+class _Checkpoint(Record):
+    result: CaseResult
+    history: CaseHistory
+    table_bytes: dict[str, int]
+
+
+@dataclass(frozen=True)
+class KeptRounds:
+    case_folder: Path
+
+    @property
+    def was_begun(self) -> bool:
+        return any((self.case_folder / name).exists() for name in _TABLES)
+
+    def first(self) -> CaseResult | None:
+        """It tells on which device, and with which files, the case was begun."""
+        return next((each.result for _, each in self._intact()), None)
+
+    def add(self, number: int, finished: RoundResult, history: CaseHistory) -> None:
+        """Its rows reach the disk before the file that counts them."""
+        with writing(self.case_folder):
+            for name in _TABLES:
+                with (self.case_folder / name).open("ab") as table:
+                    os.fsync(table.fileno())
+        sizes = {name: self._size(name) for name in _TABLES}
+        record = _Checkpoint(result=finished.result, history=history, table_bytes=sizes).model_dump_json()
+        packed = io.BytesIO()
+        np.savez(packed, record=record.encode(), times_ms=finished.times_ms, service_ms=finished.service_ms)
+        write_atomically(self._file(number), packed.getvalue())
+
+    def take_up(self) -> tuple[list[RoundResult], CaseHistory]:
+        """The rounds up to the first that is missing or damaged. What came after them is removed."""
+        intact = list(self._intact())
+        self.clear(but=len(intact))
+        if not intact:
+            return [], CaseHistory()
+        last = intact[-1][0]
+        with writing(self.case_folder):
+            for name in _TABLES:
+                os.truncate(self.case_folder / name, last.table_bytes[name])
+        return [each for _, each in intact], last.history
+
+    def clear(self, but: int = 0) -> None:
+        """All but that many of the first."""
+        with writing(self.case_folder):
+            for file in set(self.case_folder.glob("round-*.npz")) - set(map(self._file, range(1, but + 1))):
+                file.unlink()
+
+    def _intact(self) -> Iterator[tuple[_Checkpoint, RoundResult]]:
+        with contextlib.suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            for number in itertools.count(1):
+                with self._file(number).open("rb") as file, np.load(file) as stored:
+                    record = _Checkpoint.model_validate_json(stored["record"].item())
+                    if any(self._size(name) < record.table_bytes[name] for name in _TABLES):
+                        return
+                    yield record, RoundResult(record.result, stored["times_ms"], stored["service_ms"])
+
+    def _file(self, number: int) -> Path:
+        return self.case_folder / f"round-{number}.npz"
+
+    def _size(self, name: str) -> int:
+        return (self.case_folder / name).stat().st_size
