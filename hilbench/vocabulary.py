@@ -1,6 +1,5 @@
 """Backends, units, precisions and fallbacks: the words that scenarios, runtimes and reports share."""
 
-from collections.abc import Iterable
 from typing import Literal, get_args
 
 Unit = Literal["cpu", "gpu", "npu"]
@@ -10,6 +9,7 @@ Fallback = Literal["unknown", "none", "partial", "full"]
 UNITS: tuple[Unit, ...] = get_args(Unit)
 PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 FALLBACKS: tuple[Fallback, ...] = get_args(Fallback)  # from the least grave to the gravest
+ELEMENT_BYTES: dict[Precision, int] = {"fp32": 4, "fp16": 2, "int8": 1}
 
 # A backend, as a scenario asks for it or as a runtime reports it. NNAPI is absent: it chooses the unit itself.
 _BACKENDS: dict[Unit, tuple[str, ...]] = {
@@ -33,7 +33,3 @@ def is_cpu(backend: str | None) -> bool:
 def nearest_precision(name: str | None) -> Precision | None:
     """The one of `PRECISIONS` that costs about the same."""
     return next((each for each in PRECISIONS if each == name), _NEAREST_PRECISION.get(name or ""))
-
-
-def gravest(fallbacks: Iterable[Fallback]) -> Fallback:
-    return max(fallbacks, key=FALLBACKS.index)

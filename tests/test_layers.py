@@ -1,6 +1,8 @@
 """Data flows one way, so no package may import one that comes after it."""
 
+import ast
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -64,3 +66,15 @@ def test_the_model_knows_no_findings_run_folders_or_scenarios(package, allowed):
     assert {
         name for own, name in imports() if is_within(own, "model") and is_within(name, package)
     } == allowed
+
+
+def test_no_two_classes_share_a_name():
+    homes = defaultdict(list)
+    for path in sorted(ROOT.rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ClassDef):
+                homes[node.name].append(path.relative_to(ROOT).as_posix())
+    shared = {name: paths for name, paths in homes.items() if len(paths) > 1}
+    # The one pair that is left. No other may join it.
+    assert shared.pop("Command", None) in (None, ["device/steps.py", "workloads/command.py"])
+    assert shared == {}

@@ -30,7 +30,7 @@ FORMAT = 1
 Positive = Annotated[Count, Field(ge=1, le=10**9)]
 
 
-class Row(Schema):
+class LayerRow(Schema):
     """One operator, or a group of rows under `layers`."""
 
     op: str | None = None
@@ -47,10 +47,10 @@ class Row(Schema):
     weights: Annotated[Count, Field(ge=0)] | None = None
     dynamic: bool = False
     repeat: Positive = 1
-    layers: tuple["Row", ...] = ()
+    layers: tuple["LayerRow", ...] = ()
 
     @model_validator(mode="after")
-    def _is_operator_or_group(self) -> "Row":
+    def _is_operator_or_group(self) -> "LayerRow":
         if bool(self.op) == bool(self.layers):
             raise ValueError("a row needs either `op` or `layers`")
         return self
@@ -60,7 +60,7 @@ class Table(Schema):
     format: Count = FORMAT
     name: str | None = None
     input: schema.Shape
-    layers: Annotated[list[Row], Field(min_length=1)]
+    layers: Annotated[list[LayerRow], Field(min_length=1)]
 
 
 def read(path: Path, shape: Shape | None) -> Graph:
@@ -78,11 +78,11 @@ def read(path: Path, shape: Shape | None) -> Graph:
     return rows.builder.finish(table.name or path.stem)
 
 
-def _count(rows: Sequence[Row]) -> int:
+def _count(rows: Sequence[LayerRow]) -> int:
     return sum(row.repeat * (_count(row.layers) or 1) for row in rows)
 
 
-def _unrolled(rows: Sequence[Row], parent: KeyPath) -> Iterator[tuple[KeyPath, Row]]:
+def _unrolled(rows: Sequence[LayerRow], parent: KeyPath) -> Iterator[tuple[KeyPath, LayerRow]]:
     for index, row in enumerate(rows):
         key = (*parent, "layers", index)
         for _ in range(row.repeat):
@@ -98,7 +98,7 @@ class _Rows:
         self._tensors = ["input"]
         self._named = {"input": "input"}
 
-    def add(self, row: Row) -> None:
+    def add(self, row: LayerRow) -> None:
         op = row.op or ""
         name = row.name or op
         while name in self.builder.shapes or name == op != row.name:
@@ -131,7 +131,7 @@ class _Rows:
         return self._tensors[int(reference)]
 
 
-def _infer(row: Row, op: str, shapes: Sequence[Shape]) -> tuple[Shape, Work]:
+def _infer(row: LayerRow, op: str, shapes: Sequence[Shape]) -> tuple[Shape, Work]:
     *space, depth = shapes[0]
     channels = row.channels or depth
     strided = [math.ceil(size / row.stride) for size in space]

@@ -33,7 +33,9 @@ def reserved(tags: Mapping[str, str], coordinator: str | None = None, wait_s: fl
     if not tags:
         raise InputError("name at least one tag of the labgrid place, as in board=pixel8")
     with contextlib.ExitStack() as stack:
-        client = stack.enter_context(contextlib.closing(_Client(_coordinator_address(coordinator))))
+        client = stack.enter_context(
+            contextlib.closing(_CoordinatorClient(_coordinator_address(coordinator)))
+        )
         client.sign_in()
         _check_known(tags, client)
         token = client.call("CreateReservation", filters={"main": {"filter": dict(tags)}}).reservation.token
@@ -43,7 +45,7 @@ def reserved(tags: Mapping[str, str], coordinator: str | None = None, wait_s: fl
         yield _device_address(client, name)
 
 
-class _Client:
+class _CoordinatorClient:
     """labgrid's own client is a command line that prints its results, so this speaks its gRPC protocol."""
 
     def __init__(self, address: str) -> None:
@@ -123,7 +125,7 @@ def _spelt(tags: Mapping[str, str]) -> str:
     return " ".join(f"{key}={value}" for key, value in sorted(tags.items()))
 
 
-def _check_known(tags: Mapping[str, str], client: _Client) -> None:
+def _check_known(tags: Mapping[str, str], client: _CoordinatorClient) -> None:
     """The coordinator would let such a reservation wait for ever."""
     places = [{**place.tags, "name": place.name} for place in client.places()]
     if not any(tags.items() <= place.items() for place in places):
@@ -134,7 +136,7 @@ def _check_known(tags: Mapping[str, str], client: _Client) -> None:
         )
 
 
-def _allocated(client: _Client, token: str, wait_s: float, tags: Mapping[str, str]) -> str:
+def _allocated(client: _CoordinatorClient, token: str, wait_s: float, tags: Mapping[str, str]) -> str:
     deadline = time.monotonic() + wait_s
     while not (places := client.call("PollReservation", token=token).reservation.allocations):
         if time.monotonic() >= deadline:
@@ -146,7 +148,7 @@ def _allocated(client: _Client, token: str, wait_s: float, tags: Mapping[str, st
 
 
 @contextlib.contextmanager
-def _kept_alive(client: _Client, token: str, name: str) -> Iterator[None]:
+def _kept_alive(client: _CoordinatorClient, token: str, name: str) -> Iterator[None]:
     done = threading.Event()
 
     def poll() -> None:
@@ -172,13 +174,13 @@ def _kept_alive(client: _Client, token: str, name: str) -> Iterator[None]:
         thread.join()
 
 
-def _cancel(client: _Client, token: str) -> None:
+def _cancel(client: _CoordinatorClient, token: str) -> None:
     # If this fails, the reservation is gone already or lapses by itself. The caller's own error matters more.
     with contextlib.suppress(DeviceError):
         client.call("CancelReservation", token=token)
 
 
-def _device_address(client: _Client, name: str) -> str:
+def _device_address(client: _CoordinatorClient, name: str) -> str:
     """From the place's tag, since labgrid 26 has no resource for adb; else from its NetworkService."""
     from labgrid.remote.common import Place, build_dict_from_map
 

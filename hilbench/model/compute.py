@@ -14,13 +14,11 @@ from hilbench.inputs import shipped
 from hilbench.inputs.document import Document, load_document
 from hilbench.inputs.schema import Count, Listed, Lower, Schema, check_format, lower_keys, validate
 from hilbench.model.terms import Term
-from hilbench.vocabulary import UNITS, Unit
-from hilbench.vocabulary import Precision as Precision
+from hilbench.vocabulary import UNITS, Precision, Unit
 
 FORMAT = 1
 PRIOR_PATH = Path(__file__).with_name("prior.yaml")
 
-UnitName = Unit
 
 Positive = Annotated[float, Field(ge=1e-9, le=1e9)]
 NonNegative = Annotated[float, Field(ge=0, le=1e9)]

@@ -11,12 +11,11 @@ from hilbench.formats.graph import GraphLayer
 from hilbench.formats.graph.kinds import HEAVY
 from hilbench.model import terms
 from hilbench.model.compute import Compute, UnitProfile, prior
-from hilbench.vocabulary import PRECISIONS, Precision, Unit
+from hilbench.vocabulary import ELEMENT_BYTES, PRECISIONS, Precision, Unit
 
 Array = NDArray[np.float64]
 Clocks = Mapping[str, float]
 
-ELEMENT_BYTES: dict[Precision, int] = {"fp32": 4, "fp16": 2, "int8": 1}
 TUNED_WORKGROUPS = (8, 16, 32, 64, 128, 256, 512)
 
 # A demand has a row for each layer and these columns: the dispatch, then each term.

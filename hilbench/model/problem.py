@@ -9,9 +9,9 @@ import numpy as np
 
 from hilbench.formats.graph import Graph
 from hilbench.model.compute import Compute
-from hilbench.model.costs import ELEMENT_BYTES, Clocks, Costs, link_gbps, roofline, sides
+from hilbench.model.costs import Clocks, Costs, link_gbps, roofline, sides
 from hilbench.scenario.scheduler import Options
-from hilbench.vocabulary import UNITS, Unit
+from hilbench.vocabulary import ELEMENT_BYTES, UNITS, Unit
 
 Placement = Sequence[Unit]
 

@@ -51,7 +51,7 @@ class _Connection(adbutils.AdbConnection):  # type: ignore[misc]
         self.conn.close()
 
 
-class _Client(adbutils.AdbClient):  # type: ignore[misc]
+class _AdbClient(adbutils.AdbClient):  # type: ignore[misc]
     def __init__(self, server: "AdbServer") -> None:
         super().__init__(server.host, server.port)
         self._server = server
@@ -146,7 +146,7 @@ class AdbTransport(Transport):
     def __init__(self, serial: str, server: AdbServer, address: str | None = None) -> None:
         self.address = address or serial
         self.over_network = ":" in serial or "._adb" in serial
-        self._device = _Client(server).device(serial)
+        self._device = _AdbClient(server).device(serial)
         states = server.states()
         if serial not in states:
             attached = ", ".join(states) or "none"

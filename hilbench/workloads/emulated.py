@@ -11,8 +11,8 @@ from hilbench.model.measured import policy_of, precision_of, priority_of
 from hilbench.model.predict import POLICIES
 from hilbench.results.records import Layer, Placement, Startup
 from hilbench.scenario.workload import Workload
-from hilbench.vocabulary import PRECISIONS, Fallback
-from hilbench.workloads import model_files
+from hilbench.vocabulary import PRECISIONS
+from hilbench.workloads import model_files, placing
 from hilbench.workloads.base import Execute, Outcome, Pace, Runtime, Transcript
 
 
@@ -83,15 +83,7 @@ def _placement(policy: str, plan: dict[str, Any]) -> Placement:
     operators = plan["operators"]
     if policy == "cpu":
         return Placement(fallback="none", operators=operators)
-    share = 1 - operators.get("cpu", 0) / sum(operators.values())
+    found = placing.counted(policy, operators, partitions=plan["segments"], unsupported=plan["unsupported"])
     # A policy that is free to choose the CPU has not fallen back to it.
     chose = policy in ("fusion", "optimal") and not plan["unsupported"]
-    fallback: Fallback = "none" if share == 1 or chose else "partial" if share else "full"
-    return Placement(
-        fallback=fallback,
-        delegate=policy,
-        delegated_share=share,
-        partitions=plan["segments"],
-        operators=operators,
-        unsupported=plan["unsupported"],
-    )
+    return found.model_copy(update={"fallback": "none"}) if chose else found

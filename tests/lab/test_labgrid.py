@@ -51,7 +51,7 @@ def lab(tmp_path_factory):
     (folder / "places.yaml").write_text(PLACES)
     with started("coordinator", "--listen", "127.0.0.1:0", folder=folder) as process:
         address = next(text for text in process.stdout if text.startswith("listening on")).split()[-1]
-        with contextlib.closing(labgrid._Client(address)) as client:
+        with contextlib.closing(labgrid._CoordinatorClient(address)) as client:
             client.sign_in()
             yield client
 

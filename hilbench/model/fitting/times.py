@@ -11,14 +11,15 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from hilbench.errors import InputError
+from hilbench.formats import load_graph
 from hilbench.inputs import tables
 from hilbench.inputs.document import Document
 from hilbench.inputs.schema import Count, HostPath, Lower, Schema, Shape, validate
 from hilbench.inputs.text import read_text
 from hilbench.inputs.units import SECONDS, parse_quantity
-from hilbench.model.compute import Precision, UnitName
 from hilbench.model.fitting.measurement import Measurement, Measurements
-from hilbench.model.graphs import load_graph
+from hilbench.model.measured import precision_of
+from hilbench.vocabulary import Precision, Unit
 
 MAX_ROWS = 5_000
 REQUIRED = ("model", "unit", "latency_ms")
@@ -33,10 +34,10 @@ def _milliseconds(cell: str) -> float:
     return parse_quantity(_THOUSANDS.sub(lambda match: match[0].replace(match[1], ""), cell), _MS, bare=1.0)
 
 
-class Row(Schema):
+class TimesRow(Schema):
     model: HostPath
     shape: Shape | None = None
-    unit: Annotated[UnitName, Lower]
+    unit: Annotated[Unit, Lower]
     latency_ms: Annotated[float, BeforeValidator(_milliseconds), Field(ge=1e-4, le=1e8)]
     precision: Annotated[Precision, Lower] | None = None
     threads: Annotated[Count, Field(ge=1, le=4096)] | None = None
@@ -53,12 +54,12 @@ def read_times(path: Path) -> Measurements:
         if "latency_ms" not in cells or _is_summary(cells):
             skipped.append(f"{where}: it has no model's latency")
             continue
-        row = validate(Row, cells, Document(cells, where, path.absolute().parent))
+        row = validate(TimesRow, cells, Document(cells, where, path.absolute().parent))
         try:
             graph = load_graph(row.model, row.shape, row.batch)
         except InputError as error:
             raise InputError(f"{where}: {error}") from error
-        precision = row.precision or graph.precision or "fp32"
+        precision = precision_of(row.precision, graph)
         usable.append(
             Measurement(str(row.model.resolve()), graph, row.unit, row.latency_ms, precision, row.threads)
         )
@@ -87,7 +88,7 @@ def _records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
                     f"{path}:{number}: more cells than the header has. Quote a value that contains '{delimiter}'"
                 )
             known = {
-                name: cell for name, cell in zip(header, cells, strict=False) if name in Row.model_fields
+                name: cell for name, cell in zip(header, cells, strict=False) if name in TimesRow.model_fields
             }
             yield number, {name: cell for name, cell in known.items() if cell.lower() not in _NO_VALUE}
     except csv.Error as error:
@@ -102,11 +103,13 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
         for delimiter in tables.SEPARATORS
     ]
     number, delimiter, header = max(candidates, key=lambda item: len(set(item[2]) & set(REQUIRED)))
-    for name in Row.model_fields:
+    for name in TimesRow.model_fields:
         if header.count(name) > 1:
             raise InputError(f"{path}:{number + 1}: the column '{name}' is there twice")
         # Other columns are the user's own, but ignoring a misspelt `shape` would fit the wrong graph.
-        near = [column for column in header if column not in Row.model_fields and _resembles(column, name)]
+        near = [
+            column for column in header if column not in TimesRow.model_fields and _resembles(column, name)
+        ]
         if name not in header and (near or name in REQUIRED):
             hint = f"Rename '{near[0]}'." if near else "The header is model,shape,unit,latency_ms."
             raise InputError(f"{path}:{number + 1}: no column '{name}'. {hint}")

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from hilbench.results.records import Fallback, Layer, Placement
-from hilbench.vocabulary import is_cpu
+from hilbench.results.records import Layer, Placement
+from hilbench.vocabulary import Fallback, is_cpu
 from hilbench.workloads import placing
 from hilbench.workloads.logs.lines import COUNT, first, lines_with
 

@@ -63,9 +63,11 @@ class Flags:
 
 def uses_nnapi(workload: Workload) -> bool:
     """NNAPI is the way to a DSP, and to an NPU that is named as `accelerator`."""
-    return (
-        not workload.delegate and workload.backend in ("nnapi", "npu", "dsp") and not is_for_own_npu(workload)
-    )
+    return not workload.delegate and _is_for_nnapi_or_npu(workload) and not is_for_own_npu(workload)
+
+
+def _is_for_nnapi_or_npu(workload: Workload) -> bool:
+    return workload.backend == "nnapi" or unit_of(workload.backend) == "npu"
 
 
 def is_for_own_npu(workload: Workload) -> bool:
@@ -79,9 +81,9 @@ def is_for_own_gpu(workload: Workload) -> bool:
 def for_interpreter(workload: Workload, tools: str, scratch: str) -> Flags:
     if workload.delegate:
         return _external(workload, f"{tools}/{workload.delegate.name}", tools, scratch)
-    if workload.backend in ("nnapi", "npu", "dsp"):
+    if _is_for_nnapi_or_npu(workload):
         return _nnapi(workload, scratch)
-    if workload.backend in ("gpu", "opencl", "opengl"):
+    if unit_of(workload.backend) == "gpu":
         return _gpu(workload, scratch)
     if workload.backend == "builtin":
         flags = Flags("the built-in kernels", {"use_xnnpack": False})
@@ -156,7 +158,7 @@ def for_compiled_model(
     workload: Workload, tools: str, scratch: str, has_flag: Callable[[str], bool]
 ) -> Flags:
     flags = Flags("the CompiledModel build", {})
-    if workload.backend in ("gpu", "opencl", "opengl"):
+    if unit_of(workload.backend) == "gpu":
         flags.add("backend", use_gpu=True)
         if workload.backend != "gpu":
             flags.add("backend", gpu_backend=workload.backend)
@@ -174,7 +176,7 @@ def for_compiled_model(
             "qualcomm_htp_performance_mode"
         ):
             flags.add("performance_profile", qualcomm_htp_performance_mode=workload.performance_profile)
-    elif workload.backend not in (None, "cpu", "xnnpack"):
+    elif workload.backend == "builtin" or not is_cpu(workload.backend):
         flags.refused["backend"] = "the CompiledModel build has cpu, gpu and npu"
     if workload.precision == "fp16" and "use_gpu" not in flags.values:
         flags.refused["precision"] = "the CompiledModel build sets the precision only on the GPU"

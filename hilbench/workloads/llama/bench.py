@@ -13,6 +13,7 @@ from hilbench.libraries import downloads
 from hilbench.libraries.artifacts import Artifact, overridden
 from hilbench.libraries.platforms import Platform
 from hilbench.scenario.workload import Workload
+from hilbench.vocabulary import UNITS, is_cpu
 from hilbench.workloads import search_paths
 from hilbench.workloads.base import Outcome, Pace, PassError, Transcript
 from hilbench.workloads.llama import devices, log, published
@@ -42,7 +43,7 @@ class LlamaBench(StockProgram):
     formats = (".gguf",)
     usual_counts = Counts(warmup=0, iterations=5)
     keys = COMMON_KEYS | {"threads", "accelerator", "prompt_tokens", "generated_tokens", "args", "versions"}
-    choices: ClassVar = {"backend": ("cpu", "gpu", "npu")}
+    choices: ClassVar = {"backend": UNITS}
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         yield from super().problems(workload)
@@ -152,7 +153,7 @@ class LlamaBench(StockProgram):
 
 
 def _is_offloaded(workload: Workload) -> bool:
-    return workload.backend not in (None, "cpu")
+    return not is_cpu(workload.backend)
 
 
 def _tokens(workload: Workload) -> tuple[int, int]:

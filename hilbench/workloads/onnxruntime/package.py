@@ -48,12 +48,11 @@ class OnnxRuntimePackage(OnnxRuntimeRunner, PythonRunner):
         return {"options": options.provider_options(workload)}
 
     def provider(self, workload: Workload, site: Site) -> str | None:
-        if workload.backend in (None, "cpu") and not workload.accelerator:
-            return "CPU"
+        backend = workload.backend or "cpu"
+        if backend == "cpu" and not workload.accelerator:
+            return "CPU"  # every build has this provider
         try:
-            return providers.choose(
-                self.offered(workload, site), workload.backend or "cpu", workload.accelerator
-            )
+            return providers.choose(self.offered(workload, site), backend, workload.accelerator)
         except JobError:
             return None
 

@@ -20,7 +20,7 @@ def of_assignment(found: Assignment, workload: Workload, errors: Sequence[str]) 
     requested = short_name(found.requested or "CPU")
     operators = [(short_name(unit), op) for unit, op in found.operators]
     miscount = _miscount(requested, {op for _, op in operators})
-    if is_cpu(requested) and workload.backend not in ("gpu", "npu", "nnapi"):
+    if is_cpu(requested) and is_cpu(workload.backend):
         return placing.listed(None, operators, evidence=miscount)
     if found.active and requested not in found.active:
         return placing.fell_back(requested, f"the session has only {', '.join(found.active)}", *errors[:4])

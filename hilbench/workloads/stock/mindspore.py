@@ -7,6 +7,7 @@ from typing import ClassVar
 from hilbench.device.site import Site
 from hilbench.results.records import Layer, Placement, Startup
 from hilbench.scenario.workload import Workload
+from hilbench.vocabulary import is_cpu
 from hilbench.workloads import placing
 from hilbench.workloads.base import Execute, Outcome, Pace
 from hilbench.workloads.logs.lines import COUNT, NUMBER, base_name, count, first, lines_with, number, runs
@@ -79,7 +80,7 @@ class MindSpore(StockProgram):
         return super().interpret(workload, counts, text, site)
 
     def from_system_log(self, workload: Workload, log: str) -> Placement | None:
-        return None if workload.backend in (None, "cpu") else _placement(log, None)
+        return None if is_cpu(workload.backend) else _placement(log, None)
 
     def profile(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Outcome:
         return self.run_pass(workload, Counts(3, 10), site, execute, "--timeProfiling=true")

@@ -10,7 +10,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import matplotlib
 import numpy as np
@@ -22,6 +22,7 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from hilbench.profile import Role
 from hilbench.results.labels import shortened
 from hilbench.results.telemetry import Values
 
@@ -35,7 +36,7 @@ BAD, DOUBT = "#d1352b", "#d99a00"
 
 # In a tag: ids that would repeat in the page, fonts that the page's own replaces, and digits below a pixel.
 _NEEDLESS = re.compile(r'(?<=<g) id="[^"]*"|font-family: [^;"]*;? ?|(?<=\.\d\d)\d+(?=[ "),])')
-_KINDS = ("cpu", "gpu", "npu", "ddr", "soc", "skin", "battery", "other")
+_KINDS = get_args(Role)
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "hilbench",
