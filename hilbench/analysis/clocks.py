@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hilbench.analysis.evidence import DeviceEvidence
+from hilbench.device.sensors import never_moved
 from hilbench.inputs.units import format_hz
 from hilbench.results.findings import finding
 from hilbench.results.records import Check, Checks, Finding, LockRecord
@@ -87,6 +88,23 @@ def check_device(
         )
     heat_findings += capped_from_the_start(watched, telemetry)
     return Checks(clocks=clocks, heat=heat), [*lock_findings, *heat_findings]
+
+
+def without_placeholders(telemetry: Telemetry, device: DeviceEvidence) -> tuple[Telemetry, list[Finding]]:
+    """A constant would pass for the hottest part of the die."""
+    still = never_moved(
+        {
+            sensor: device.telemetry.get(sensor.column)
+            for sensor in device.hardware.sensors
+            if sensor.column in telemetry.columns
+        }
+    )
+    if not still:
+        return telemetry, []
+    dropped, names = {sensor.column for sensor in still}, [sensor.name for sensor in still]
+    message = f"Left out as placeholders, since they never moved while the die warmed or cooled: {', '.join(names)}."
+    columns = {name: values for name, values in telemetry.columns.items() if name not in dropped}
+    return Telemetry(telemetry.time_s, columns), [finding("placeholder-sensor", message, sensors=names)]
 
 
 def _longest_gap_s(device: DeviceEvidence) -> float:

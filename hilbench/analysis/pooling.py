@@ -78,7 +78,9 @@ def _findings(rounds: Sequence[CaseResult]) -> Iterator[Finding]:
     subjects: dict[tuple[str, object], dict[int, list[Finding]]] = {}
     for number, one in enumerate(rounds, 1):
         for item in one.findings:
-            by_round = subjects.setdefault((item.code, item.evidence.get("clock")), {})
+            by_round = subjects.setdefault(
+                (item.code, item.evidence.get("clock") or item.evidence.get("control")), {}
+            )
             by_round.setdefault(number, []).append(item)
     for by_round in subjects.values():
         # A fallback is a note where it is partial, and must not hide a later one that is full.

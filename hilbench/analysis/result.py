@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from hilbench.analysis.clocks import check_device, weakest
+from hilbench.analysis.clocks import check_device, weakest, without_placeholders
 from hilbench.analysis.energy import energy_of
 from hilbench.analysis.evidence import Evidence, StreamEvidence, TimedStretch
 from hilbench.analysis.expectations import weigh
@@ -67,9 +67,10 @@ def round_result(identity: CaseIdentity, evidence: Evidence, observe: Observe | 
         end_ns = int(timings.end_ns[-1]) if timings else device.ended_ns
         length_s = (end_ns - start_ns) / 1e9
         telemetry = device.telemetry.during(start_ns / 1e9, end_ns / 1e9)
+        telemetry, of_sensors = without_placeholders(telemetry, device)
         checks, of_device = check_device(device, evidence.locks, telemetry, start_ns / 1e9, length_s)
         energy = energy_of(telemetry, length_s, len(timings) if timings else None, device.plugged)
-        findings += [*of_device, *of_streams]
+        findings += [*of_device, *of_sensors, *of_streams]
         if observe:
             experiment, found = observe(TimedStretch(timings, telemetry, device.hardware.sensors, findings))
             findings += found

@@ -98,6 +98,9 @@ class Attempt:
         logged, before = set(lmh_log(self._target, hardware)), dict(self._monitor.latest)
         traced = self._run_traced(launches)
         self._monitor.look()
+        sampled = self._monitor.telemetry()
+        during = sampled.during(launches[0].began_ns / 1e9, launches[0].ended_ns / 1e9).summary()
+        self._session.controls.read_back(self._plan, {name: seen["max"] for name, seen in during.items()})
         evidence.streams = [
             self._read(place, *pair) for place, pair in enumerate(zip(plans, launches, strict=True))
         ]
@@ -106,7 +109,7 @@ class Attempt:
             hardware=hardware,
             began_ns=launches[0].began_ns,
             ended_ns=launches[0].ended_ns,
-            telemetry=self._monitor.telemetry().filled_from(traced) if traced else self._monitor.telemetry(),
+            telemetry=sampled.filled_from(traced) if traced else sampled,
             asked=self._monitor.asked(),
             sample_rate_hz=self._settings.measure.sample_rate,
             before=before,
@@ -178,9 +181,11 @@ class Attempt:
                 else None
             )
             launch = replace(launch, arrivals=Arrivals(load.rate, seed, load.phase))
-        return LaunchState(
-            launch, functools.partial(self._session.controls.schedule, stream), pace.calls, tally
+        controls = self._session.controls
+        schedule, check = (
+            functools.partial(each, stream) for each in (controls.schedule, controls.check_threads)
         )
+        return LaunchState(launch, schedule, pace.calls, tally, check)
 
     def _read(self, place: int, stream: StreamPlan, state: LaunchState) -> StreamEvidence:
         """What the runtime reads from the program's output, completed by what hilbench itself saw."""

@@ -15,7 +15,7 @@ from hilbench.measure.resuming import file_digests
 from hilbench.measure.session import DeviceSession
 from hilbench.measure.telemetry import telemetry_columns
 from hilbench.results.findings import finding
-from hilbench.results.folder import writing
+from hilbench.results.folder import CASE, writing
 from hilbench.results.records import CaseResult, DeviceRecord, EarlierAttempt, Finding
 from hilbench.results.rounds import CaseHistory, KeptRounds, RoundResult
 from hilbench.results.settings import CaseSettings
@@ -50,7 +50,7 @@ class CaseRun:
         first, now = self._kept.first(), self._identity
         if first and (first.device.address, first.file_sha256) != (now["device"].address, now["file_sha256"]):
             self._kept.clear()
-        stale = self._kept.case_folder / "case.json"
+        stale = self._kept.case_folder / CASE
         with writing(stale):
             stale.unlink(missing_ok=True)
         self._rounds, self._history = self._kept.take_up()

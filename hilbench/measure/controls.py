@@ -1,18 +1,20 @@
-"""A case's conditions, QoS and locks, put in force and taken off again."""
+"""A case's conditions, QoS and locks, put in force, read back and taken off again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from hilbench.device.change import Change
 from hilbench.device.hardware import Hardware
 from hilbench.device.lease import Lease
 from hilbench.device.locking import lock_changes
+from hilbench.device.readback import lapses
+from hilbench.device.scheduling import parked
 from hilbench.device.steps import describe
 from hilbench.device.target import Stream, Target
 from hilbench.errors import DeviceError
 from hilbench.measure.plan import CasePlan, StreamPlan
 from hilbench.results.findings import finding
-from hilbench.results.records import Finding, LockRecord
+from hilbench.results.records import Finding, LockRecord, Severity
 
 
 @dataclass
@@ -23,6 +25,7 @@ class Controls:
     best_effort: bool
     locks: list[LockRecord] = field(default_factory=list)
     _not_applied: dict[str, None] = field(default_factory=dict)
+    _lapses: dict[str, str] = field(default_factory=dict)  # how each control differed when it was read back
     _refused_conditions: dict[str, str] = field(default_factory=dict)
     _conditions: dict[str, list[Change]] = field(default_factory=dict)
     _standing: set[str] = field(default_factory=set)  # the changes that outlast an attempt
@@ -33,7 +36,7 @@ class Controls:
 
     def set_conditions(self, plan: CasePlan) -> None:
         """They stay until a case wants others, so that the screen does not blink between cases."""
-        self._not_applied = dict.fromkeys(plan.obstacles)
+        self._not_applied, self._lapses = dict.fromkeys(plan.obstacles), {}
         if [c.steps for c in _flat(plan.conditions)] != [c.steps for c in _flat(self._conditions)]:
             self.lease.run.revert()
             self._conditions = plan.conditions
@@ -71,9 +74,38 @@ class Controls:
             if not result.ok:
                 self._fall_short(f"qos.{key}: `{describe(step)}` failed ({result.text[:200]})")
 
+    def check_threads(self, plan: StreamPlan, stream: Stream) -> None:
+        """While the workload runs: a program may set its own affinity or priority."""
+        lapsed = plan.qos.thread_lapses(self.target, stream.pid)
+        self._lapses |= {f"qos.{key}": how for key, how in lapsed.items()}
+
+    def read_back(self, plan: CasePlan, peaks: Mapping[str, float]) -> None:
+        """As the timed launch ends. `peaks` has each telemetry column's maximum during it."""
+        asked = plan.case.settings.conditions.model_fields_set
+        conditions = {
+            f"conditions.{key}": changes
+            for key, changes in self._conditions.items()
+            if key not in self._refused_conditions and (key in asked or key == "screen")
+        }
+        qos = {f"qos.{key}": changes for key, changes in plan.qos_changes.items()}
+        self._lapses |= lapses(self.target, conditions | qos)
+        for stream in plan.streams:
+            if "cpus" in stream.qos.process and (asleep := parked(stream.qos.cpus, self.hardware, peaks)):
+                self._lapses["qos.cpus"] = f"every core of {' and '.join(asleep)} stayed parked"
+
+    def _lapse_findings(self, plan: CasePlan) -> Iterator[Finding]:
+        """The case would pass for a measurement under something that it never had, unless that is a mere default."""
+        is_default = "screen" not in plan.case.settings.conditions.model_fields_set
+        for key, how in self._lapses.items():
+            if not any(reason.startswith(f"{key}:") for reason in self._not_applied):
+                is_harmless = self.best_effort or (key == "conditions.screen" and is_default)
+                severity: Severity | None = "note" if is_harmless else None
+                yield finding("not-held", f"{key} did not hold: {how}.", severity=severity, control=key)
+
     def findings(self, plan: CasePlan) -> list[Finding]:
         findings = [finding("nearest-step", message) for message in plan.locks.moved]
         findings += [finding("not-applied", f"{reason}.") for reason in self._not_applied]
+        findings += self._lapse_findings(plan)
         if not any(lock.applied for lock in self.locks):
             findings.append(finding("unlocked", "No clock was locked.", root=bool(self.target.access.root)))
         for lock in self.locks:

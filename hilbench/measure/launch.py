@@ -20,7 +20,7 @@ MAX_OUTPUT = 64 * MIB
 KILLED = 128 + 9
 
 _WAIT_S = 0.5
-_FIRST_MEMORY_LOOK_NS, _LONGEST_MEMORY_GAP_NS = 100_000_000, 10 * 10**9
+_FIRST_LOOK_NS, _LONGEST_MEMORY_GAP_NS = 100_000_000, 10 * 10**9
 # By Linux's numbers, whatever the host is.
 _SIGNALS = {
     4: "SIGILL",
@@ -54,6 +54,7 @@ class LaunchState:
     prepare: Callable[[Stream], None]  # QoS for the process, before it begins
     calls: int | None = 1
     tally: Tally | None = None
+    check_threads: Callable[[Stream], None] = lambda _: None  # have they kept that QoS?
     began_ns: int = 0
     ended_ns: int = 0
     last_result_ns: int = 0
@@ -138,16 +139,15 @@ class Launcher:
         launches = list(streams.values())
         lead, settling, finishing = launches[0], Settling(), False
         until_settled = self.settings.measure.until == "settled"
-        memory_due_ns = lead.began_ns + _FIRST_MEMORY_LOOK_NS
+        memory_due_ns = threads_due_ns = lead.began_ns + _FIRST_LOOK_NS
         while _still_running(launches):
             events = self.target.events(_WAIT_S)
             self.on_progress(self._dispatch(events, streams))
             now_ns = max(self.monitor.now_ns, lead.last_result_ns) if events else self.target.now_ns()
             if lead.tally and until_settled and settling.has_settled(now_ns, self.monitor.latest):
                 lead.tally.stop()
-            for state in () if finishing or (lead.tally and lead.tally.done) else launches:
-                wants_more = state.gives_samples and state.tally is not None and not state.tally.done
-                state.ended_early = state.status == 0 and wants_more
+            if not finishing:
+                _mark_early_ends(launches)
             if not finishing and lead.has_done_enough:
                 finishing = True
                 for stream in streams:
@@ -157,6 +157,10 @@ class Launcher:
                 # A high-water mark needs few looks, and each costs the device a little.
                 memory_due_ns = now_ns + min(now_ns - lead.began_ns, _LONGEST_MEMORY_GAP_NS)
                 _sample_memory(streams)
+            if now_ns >= threads_due_ns:
+                threads_due_ns = now_ns + 3 * (now_ns - lead.began_ns)  # these cost more, so they grow rarer
+                for stream, state in streams.items():
+                    state.check_threads(stream)
             self._check_battery()
 
     def _dispatch(
@@ -208,6 +212,14 @@ class Launcher:
 def _still_running(launches: Sequence[LaunchState]) -> bool:
     has_failed = any(state.stopped or state.status for state in launches)
     return not has_failed and any(state.status is None for state in launches)
+
+
+def _mark_early_ends(launches: Sequence[LaunchState]) -> None:
+    """Streams besides the first are wanted for as long as it is."""
+    if launches[0].tally and not launches[0].tally.done:
+        for state in launches:
+            if state.status == 0 and state.gives_samples and state.tally and not state.tally.done:
+                state.ended_early = True
 
 
 def _sample_memory(streams: dict[Stream, LaunchState]) -> None:

@@ -214,7 +214,8 @@ def _with_qos(case: Case, stream: StreamPlan, target: Target, hardware: Hardware
         return _mistake(case, stream.name, ("qos", key), cause)
 
     asked = case.settings.running()[stream.name].qos
-    return replace(stream, qos=plan_qos(asked, hardware, target.access, target.android, mistake))
+    is_app = stream.workload.app is not None
+    return replace(stream, qos=plan_qos(asked, hardware, target.access, target.android, mistake, is_app))
 
 
 def _with_runtime_qos(case: Case, name: str) -> Workload:

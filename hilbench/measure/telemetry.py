@@ -1,4 +1,4 @@
-"""Telemetry during a case, or by itself: the sampler's ticks, and slower looks through Android's services."""
+"""Telemetry during a case, or by itself: the sampler's ticks, and slower looks through services and firmware."""
 
 import functools
 import math
@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from hilbench.device.hardware import Hardware
 from hilbench.device.target import Stream, Target, read
+from hilbench.device.throttling import FIRMWARE_COLUMN
 from hilbench.device.vitals import read_vitals
 from hilbench.protocol import Tick
 from hilbench.results.spool import Spool
@@ -23,6 +24,7 @@ def telemetry_columns(target: Target, hardware: Hardware) -> list[str]:
         *(probe.name for probe in hardware.probes()),
         *slow,
         *([THERMAL_STATUS] if target.android else []),
+        *([FIRMWARE_COLUMN] if hardware.has_vcgencmd else []),
     ]
     return list(dict.fromkeys(names))
 
@@ -47,7 +49,8 @@ class Monitor:
             )
             for p in probes
         ]
-        self._needs_services = any(not sensor.path for sensor in hardware.sensors) or not hardware.cooling
+        has_slow_sensors = hardware.has_vcgencmd or any(not sensor.path for sensor in hardware.sensors)
+        self._needs_services = has_slow_sensors or not hardware.cooling
         self._services_due_ns = 0
         self._rows = Spool("d", 2 + len(self._columns))
 
@@ -92,11 +95,12 @@ class Monitor:
         return dict.fromkeys(nodes, is_tick) | dict.fromkeys(others, ~is_tick)
 
     def _ask_services(self) -> None:
-        if not self._target.android:
+        if not (self._target.android or self._hardware.has_vcgencmd):
             return
         vitals = read_vitals(self._target, self._hardware)
         seen: Mapping[str, float | None] = {
             THERMAL_STATUS: vitals.thermal_status,
+            FIRMWARE_COLUMN: vitals.firmware_flags,
             **{sensor.column: sensor.celsius for sensor in vitals.sensors if not sensor.path},
         }
         self._record(self._target.now_ns(), [seen.get(name) for name in self._columns], is_tick=False)

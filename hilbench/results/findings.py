@@ -17,6 +17,7 @@ CATALOGUE: dict[str, tuple[Severity, str]] = {
         "If the case is also throttled, cool the device or lock lower. Otherwise a service rewrites the "
         "limits: try `qos: {stop_services: true}`.",
     ),
+    "not-held": ("suspect", "The case did not run as it was asked to. Remove the cause, or the setting."),
     "throttled": ("suspect", "Cool the device, lock lower clocks, or set `measure.retries`."),
     "few-samples": ("note", "Raise `measure.iterations` or `measure.time_limit`."),
     "outliers": (
@@ -30,6 +31,7 @@ CATALOGUE: dict[str, tuple[Severity, str]] = {
         "Governors chose the clocks. Add a `lock:` where `hilbench inspect` shows lockable clocks.",
     ),
     "unverified": ("note", "`hilbench inspect` shows what this device lets hilbench observe."),
+    "placeholder-sensor": ("note", "A profile can give such a sensor the role `other`."),
     "nearest-step": ("note", "`hilbench inspect` lists the steps."),
     "not-applied": ("note", "`hilbench inspect` shows which controls this device has."),
     "restarted": (

@@ -11,11 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from hilbench.results.folder import write_atomically, writing
+from hilbench.results.folder import _sync, _without_secrets, write_atomically, writing
 from hilbench.results.records import CaseResult, EarlierAttempt, Record
+from hilbench.results.samples import SAMPLES, TELEMETRY
 from hilbench.results.telemetry import Values
 
-_TABLES = ("samples.csv", "telemetry.csv")
+_TABLES = (SAMPLES, TELEMETRY)
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,10 @@ class KeptRounds:
         """Its rows reach the disk before the file that counts them."""
         with writing(self.case_folder):
             for name in _TABLES:
-                with (self.case_folder / name).open("ab") as table:
-                    os.fsync(table.fileno())
+                _sync(self.case_folder / name)
         sizes = {name: self._size(name) for name in _TABLES}
-        record = _Checkpoint(result=finished.result, history=history, table_bytes=sizes).model_dump_json()
+        result = _without_secrets(finished.result)
+        record = _Checkpoint(result=result, history=history, table_bytes=sizes).model_dump_json()
         packed = io.BytesIO()
         np.savez(packed, record=record.encode(), times_ms=finished.times_ms, service_ms=finished.service_ms)
         write_atomically(self._file(number), packed.getvalue())

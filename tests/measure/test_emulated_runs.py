@@ -8,6 +8,7 @@ import hilbench
 from hilbench.emulator.domain import USER
 from hilbench.errors import DeviceError, ExitCode, InputError
 from hilbench.measure.progress import Observer
+from tests.measure.meddler import Meddler
 from tests.rig.scenarios import codes, emulated, model, run_on
 from tests.rig.state import state_of
 from tests.workloads.models import tflite_classifier
@@ -18,18 +19,6 @@ SHORT = {"warmup": 5, "iterations": 100}
 def rows(run, name):
     with (run.path / "cases" / run.cases[0].id / name).open() as file:
         return list(csv.DictReader(file))
-
-
-class Meddler(Observer):
-    """Acts once, when the case is half done."""
-
-    def __init__(self, action):
-        self.action = action
-
-    def progress(self, address, case, activity, share_done):
-        if share_done >= 0.5 and self.action:
-            action, self.action = self.action, None
-            action()
 
 
 def test_the_quickstart_is_seeded_and_faster_at_each_step(tmp_path):

@@ -239,3 +239,21 @@ def test_a_second_job_may_not_write_the_folder(tmp_path, first_job):
         scenario = load_scenario(write_scenario(tmp_path, **ROUNDS))
         tune(scenario, RunOptions(("emu:reference",), tmp_path / "run", observer=observer))
     assert len(refusals) == 1
+
+
+def test_a_damaged_case_is_measured_again(tmp_path):
+    device, observer = emulated(), Interrupter()
+    damaged = go_on(device, tmp_path, Observer()).cases[0].id
+    (tmp_path / "run" / "cases" / damaged / "case.json").write_text("")
+
+    assert_whole(go_on(device, tmp_path, observer))
+    assert observer.begun == [(damaged, number) for number in (1, 2, 3, 4)]
+
+
+def test_a_kept_round_holds_no_secret(tmp_path):
+    workload = model(env={"API_TOKEN": "hunter2hunter2"}, options={"header": "Bearer hunter2hunter2"})
+    with pytest.raises(KeyboardInterrupt):
+        go_on(emulated(), tmp_path, Interrupter([3], press_ctrl_c), ROUNDS | {"workload": workload})
+
+    kept = [file.read_bytes() for file in tmp_path.glob("run/cases/*/round-1.npz")]
+    assert [(b"API_TOKEN" in each, b"hunter2" in each) for each in kept] == [(True, False)] * 2

@@ -1,14 +1,16 @@
 """A figure that rests on too little, or on a control that did not hold, does not pass as verified."""
 
 import itertools
+import os
 
 import pytest
 
 import hilbench
 from hilbench.emulator.tree import Node
-from hilbench.errors import ExitCode, InputError
+from hilbench.errors import DeviceError, ExitCode, InputError
 from hilbench.measure.progress import Observer
 from hilbench.workloads import emulated as runtime
+from tests.measure.meddler import Meddler
 from tests.rig.scenarios import codes, command, emulated, model, run_on, write_scenario
 
 LOCKED = {"workload": model(), "lock": {"gpu": "max", "cpu": "50%"}}
@@ -111,3 +113,93 @@ def test_an_affinity_that_the_program_would_undo_is_refused(tmp_path, workload, 
         )
     with pytest.raises(InputError, match=r"^missing: "):
         hilbench.run(write_scenario(tmp_path, workload=workload, qos={"nice": 5}), "local", tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    ("features", "conditions", "lapsed", "status"),
+    [
+        ([], {"battery_saver": "on", "screen": "on"}, None, "valid"),
+        (["charger"], {"battery_saver": "on"}, "conditions.battery_saver", "suspect"),
+        (["secure_lock_screen"], {"screen": "on"}, "conditions.screen", "suspect"),
+        (["secure_lock_screen"], {}, "conditions.screen", "valid"),
+    ],
+)
+def test_conditions_are_read_back(tmp_path, features, conditions, lapsed, status):
+    device = emulated("retail-pixel", features=features)
+    (case,) = run_on(
+        device, tmp_path, workload=model(), measure={"duration": 15}, conditions=conditions
+    ).cases
+
+    assert [item.evidence["control"] for item in case.findings if item.code == "not-held"] == [lapsed] * bool(
+        lapsed
+    )
+    assert case.status == status
+
+
+@pytest.mark.parametrize(("best_effort", "status"), [(False, "suspect"), (True, "valid")])
+def test_a_service_that_comes_back_is_reported(tmp_path, best_effort, status):
+    device = emulated("snapdragon-8-gen-3")
+    restart = Meddler(lambda: device.soc.system.services.update({"perf2-hal-1-0": "running"}))
+    options = {"observer": restart, "best_effort": best_effort}
+    (case,) = run_on(device, tmp_path, options, workload=model(), qos={"stop_services": True}).cases
+
+    assert "perf2-hal-1-0 reads 'running'" in codes(case)["not-held"]["message"]
+    assert case.status == status
+
+
+def test_a_program_that_leaves_its_cores_is_found_out(tmp_path):
+    cpus = sorted(os.sched_getaffinity(0))[:2]
+    if len(cpus) < 2:
+        pytest.skip("it takes two CPUs")
+    busy = "sh -c 'while :; do :; done' & sleep 1; kill $!; echo took 1"
+    scenario = write_scenario(
+        tmp_path,
+        workload=command("true", samples={"pattern": "took (1)"}),
+        qos={"cpus": str(cpus[0])},
+        conditions={"max_busy": "off"},
+        sweep={"workload.run": [busy, f"taskset -c {cpus[1]} {busy}"]},
+    )
+    stays, leaves = hilbench.run(scenario, "local", tmp_path / "run").cases
+
+    assert (stays.status, leaves.status) == ("valid", "suspect")
+    assert f"may run on CPUs {cpus[1]}" in codes(leaves)["not-held"]["message"]
+
+
+def test_cores_that_stay_parked_are_reported(tmp_path):
+    device = emulated("retail-qualcomm")
+    device.tree.nodes["/sys/devices/system/cpu/cpu7/core_ctl/active_cpus"] = Node(lambda: 0)
+    sections = {"workload": model(backend="cpu"), "measure": {"duration": 2}}
+    prime, big = run_on(device, tmp_path, **sections, sweep={"qos.cpus": ["prime", "big"]}).cases
+
+    assert "cpu.prime stayed parked" in codes(prime)["not-held"]["message"]
+    assert "not-held" not in codes(big)
+
+
+def test_process_qos_for_an_app_is_refused(tmp_path):
+    workload = model(app={"package": "com.example.app"})
+    with pytest.raises(DeviceError, match=r"qos\.nice: Android starts an app itself"):
+        run_on(emulated(), tmp_path, workload=workload, qos={"nice": 5})
+
+
+def test_a_raspberry_pi_without_the_firmwares_node_is_asked_through_vcgencmd(tmp_path):
+    device = emulated("raspberry-pi-5", compute="compute/rk3588.yaml")
+    device.tree.deny("/sys/devices/platform/soc/soc:firmware/get_throttled")
+    sections = {"workload": model(backend="cpu"), "lock": {"cpu": "max"}, "measure": {"duration": 12}}
+    (cool,) = run_on(device, tmp_path, **sections).cases
+    heat = Meddler(lambda: device.soc.forced_c.update(cpu=85.0))
+    (hot,) = run_on(device, tmp_path, {"observer": heat}, **sections).cases
+
+    assert (cool.checks.heat, hot.checks.heat) == ("verified", "violated")
+    assert codes(hot)["throttled"]["evidence"]["signals"] == ["cooling device firmware"]
+
+
+def test_a_sensor_that_never_moves_is_left_out(tmp_path):
+    sections = {"workload": model(), "lock": {"gpu": "max"}, "measure": {"duration": 10}}
+    (live,) = run_on(emulated(), tmp_path, **sections).cases
+    device = emulated()
+    device.soc.forced_c["npu"] = 70.0
+    (stuck,) = run_on(device, tmp_path, **sections).cases
+
+    (column,) = live.telemetry.keys() - stuck.telemetry.keys()
+    assert column.startswith("temp.npu.")
+    assert ["placeholder-sensor" in codes(case) for case in (live, stuck)] == [False, True]
