@@ -23,6 +23,7 @@ BENCHMARKS = {
     "tune_emulated": [],
     "compare_power": [],
     "report_scale": [],
+    "parsed_samples": [],
 }
 
 failed = []

@@ -47,9 +47,12 @@ def mishaps(count, chance):
             print(f"run {number} ({mishap}, {root}): {'; '.join(faults[-1])}")
     put_back, flawless = sum("not put back" not in each for each in faults), faults.count([])
     bars.report(
-        "put back after a wipe, a stall or a full device", f"{put_back} of {count}", "all", put_back == count
+        "put back after a wipe, a stall, a full device or a kill",
+        f"{put_back} of {count}",
+        "all",
+        put_back == count,
     )
-    name = "finished or refused by name, with no finished round repeated"
+    name = "finished, by `--resume` if need be, with no finished round repeated"
     bars.report(name, f"{flawless} of {count}", "all", flawless == count)
 
 

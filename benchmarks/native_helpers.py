@@ -7,7 +7,6 @@ The defaults come from the packages mediapipe 0.10.21 and litert-lm-api.
 
 import importlib.metadata
 import os
-import platform
 import signal
 import subprocess
 import sys
@@ -19,11 +18,12 @@ import numpy as np
 from scipy import stats
 
 from benchmarks.bars import missed, report
-from hilbench.native import runner_for, sampler_argv, sampler_for
+from hilbench.native import runner_for, sampler_argv
 from hilbench.protocol import Decoder, Info, Sample, Tick
 from hilbench.scenario.settings import Measure
 from hilbench.workloads.runner import examples
 from hilbench.workloads.runner.records import Records
+from tests.rig.sampler import host_sampler
 
 NODES, RATE_HZ, SAMPLING_S = 60, 100, 10
 PAIRS, BLOCK_S = 240, 0.3
@@ -46,7 +46,7 @@ def sampler_command(rate_hz):
     paths = ["/proc/stat", *(str(path) for path in sysfs if path.is_file() and path.name != "uevent")]
     if len(paths) < 10:
         sys.exit("this machine's sysfs shows no CPU caches, which are the nodes to sample")
-    program = sampler_for(platform.machine(), android=False, required=True)
+    program = host_sampler()
     return sampler_argv(str(program), (paths * NODES)[:NODES], [], rate_hz)
 
 

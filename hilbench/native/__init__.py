@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hilbench.errors import InputError
-from hilbench.libraries.platforms import Platform, architecture_of
+from hilbench.libraries.platforms import Platform
 
 if TYPE_CHECKING:
     from hilbench.native.build import Helper
@@ -38,23 +38,6 @@ def runner_for(library: Path) -> Path:
             "name a runner of your own as `runner`"
         )
     return runner_on(Platform(binary.architecture, binary.libc))
-
-
-def sampler_for(
-    abi: str | None, android: bool, prebuilt: Path | None = None, required: bool = False
-) -> Path | None:
-    """A sampler for `abi`, which is Android's `ro.product.cpu.abi` or `uname -m`, or None if there is none."""
-    from hilbench.libraries import elf
-
-    if prebuilt:
-        elf.require_fit(prebuilt, abi)
-        return prebuilt
-    try:
-        return sampler_on(Platform(architecture_of(abi), "bionic" if android else "glibc"))
-    except InputError:
-        if required:
-            raise
-        return None
 
 
 def _program(helper: "Helper", platform: Platform) -> Path:

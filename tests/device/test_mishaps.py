@@ -16,12 +16,12 @@ from hilbench.device.lease import connected, take_lease
 from hilbench.device.shell import guard
 from hilbench.device.steps import Read, Write
 from hilbench.errors import DeviceBusyError, DeviceError, LinkError
-from hilbench.native import sampler_for
 from hilbench.transport.adb import AdbTransport
 from hilbench.transport.base import DeviceFullError
 from tests.device.test_guard import SLOW, guard_of, sleeping
 from tests.rig.crashes import fill, start_run, wipe
 from tests.rig.phone import wait_until
+from tests.rig.sampler import host_sampler
 from tests.rig.scenarios import command, write_scenario
 from tests.rig.state import state_of
 
@@ -112,7 +112,7 @@ def test_a_full_device_is_named(phone, tmp_path):
 def test_a_pipeline_needs_no_fifo(make_phone, tmp_path, monkeypatch, root, sampler):
     phone = make_phone(root=root)
     assert "Permission denied" in phone.adb("shell", "mkfifo /data/local/tmp/fifo 2>&1", check=False)
-    helper = sampler_for(platform.machine(), android=False) or pytest.skip("no compiler")
+    helper = host_sampler()
     choice = str(helper) if sampler == "native" else sampler
     monkeypatch.setitem(phone.device.profile.properties, "ro.product.cpu.abi", platform.machine())
     scenario = write_scenario(

@@ -10,8 +10,8 @@ import pytest
 from hilbench.errors import InputError
 from hilbench.libraries import elf
 from hilbench.libraries.archives import libraries_in
-from hilbench.libraries.platforms import BY_ABI, Platform
-from hilbench.native import build, runner_for, runner_on, sampler_for, sampler_on
+from hilbench.libraries.platforms import BY_ABI, Platform, architecture_of
+from hilbench.native import build, runner_for, runner_on, sampler_on
 from tests.native.conftest import run, tool
 
 HOST = Platform(BY_ABI[platform.machine()], "glibc")
@@ -112,9 +112,8 @@ def test_a_cache_that_cannot_be_written(bare_host, tmp_path):
     ("abi", "cause"), [("x86", "no C compiler"), ("../mips", "is '../mips'"), (None, "unknown")]
 )
 def test_no_sampler_can_be_built(bare_host, abi, cause):
-    assert sampler_for(abi, android=True) is None
     with pytest.raises(InputError, match=cause):
-        sampler_for(abi, android=True, required=True)
+        sampler_on(Platform(architecture_of(abi), "bionic"))
 
 
 def test_an_android_library_takes_zig_and_no_other_compiler(android_library, bare_host):
@@ -125,11 +124,11 @@ def test_an_android_library_takes_zig_and_no_other_compiler(android_library, bar
 
 def test_a_prebuilt_sampler_has_to_suit_the_device(android_library, bare_host, tmp_path):
     for abi in ("armeabi-v7a", "aarch64", None):
-        assert sampler_for(abi, True, android_library) == android_library
+        assert elf.require_fit(android_library, abi).processor == "arm"
     with pytest.raises(InputError, match="built for arm, and the device is x86_64"):
-        sampler_for("x86_64", True, android_library)
+        elf.require_fit(android_library, "x86_64")
     with pytest.raises(InputError, match="No such file"):
-        sampler_for("x86_64", True, tmp_path / "absent")
+        elf.require_fit(tmp_path / "absent", "x86_64")
 
 
 def test_a_damaged_library_is_bad_input(android_library, tmp_path):

@@ -1,7 +1,6 @@
 """One set of tests for the shell's sampler and timer, and for every build of the native one."""
 
 import itertools
-import platform
 import subprocess
 import time
 
@@ -10,10 +9,11 @@ import pytest
 import hilbench
 from hilbench.device.shell.target import ShellTarget
 from hilbench.device.site import Launch
-from hilbench.native import build, sampler_argv, sampler_for, timer_argv
+from hilbench.native import build, sampler_argv, timer_argv
 from hilbench.protocol import Exit, Info, Output, Sample, Tick
 from hilbench.transport.local import LocalTransport
 from tests.native.conftest import SANITIZED, tool
+from tests.rig.sampler import host_sampler
 
 CROSS = {"aarch64": "aarch64-linux-gnu-gcc", "arm": "arm-linux-gnueabihf-gcc"}
 NATIVE = ["native", "sanitized", *CROSS]
@@ -71,7 +71,7 @@ def producer(request, built):
             command = []
         case "native":
             tool("cc")
-            command = [sampler_for(platform.machine(), android=False, required=True)]
+            command = [host_sampler()]
         case "sanitized":
             command = [built(build.SAMPLER, "cc", *SANITIZED)]
         case name:
@@ -182,10 +182,13 @@ def test_launches_go_on_until_the_stop_file_appears(producer, tmp_path):
     assert (producer.status(), len(producer.all(Sample))) == (0, 4)
 
 
-@pytest.mark.parametrize(("abi", "used"), [(platform.machine(), "native"), ("mips", "shell")])
-def test_a_case_on_a_phone_says_which_sampler_it_used(phone, tmp_path, monkeypatch, abi, used):
+@pytest.mark.parametrize(("has_bionic", "used"), [(False, "native"), (True, "shell")])
+def test_a_phones_sampler_is_chosen_by_its_linker(phone, tmp_path, monkeypatch, has_bionic, used):
+    """Android's properties count only where Android's linker is, and there is no sampler for this ABI."""
     tool("cc")
-    monkeypatch.setitem(phone.device.profile.properties, "ro.product.cpu.abi", abi)
+    monkeypatch.setitem(phone.device.profile.properties, "ro.product.cpu.abi", "mips")
+    if has_bionic:
+        phone.install("linker64", "")
     (scenario := tmp_path / "scenario.yaml").write_text(
         "workload: {runtime: command, run: sleep 0.05}\n"
         "measure: {warmup: 0, iterations: 5, sampler: auto}\n"

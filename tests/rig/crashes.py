@@ -1,6 +1,7 @@
 """Ending a run the hard way, for the tests and the benchmark."""
 
 import contextlib
+import csv
 import os
 import random
 import signal
@@ -14,7 +15,7 @@ from tests.rig.scenarios import command, write_scenario
 from tests.rig.state import state_of
 
 ENDINGS = ("host killed", "adb server killed", "link cut")
-MISHAPS = ("folder wiped", "link stalled", "device full")
+MISHAPS = ("folder wiped", "link stalled", "device full", "host killed")
 
 EVERYTHING = {
     "workload": command("sleep 0.02 & sleep 0.01; wait"),
@@ -82,8 +83,22 @@ def stall(phone, seconds):
     phone.server.send_signal(signal.SIGCONT)
 
 
+def finished_rows(run):
+    """The samples of the rounds that count as finished, with the device's own timestamps."""
+    found = set()
+    for case in run.glob("cases/*"):
+        kept = {path.stem.removeprefix("round-") for path in case.glob("round-*.npz")}
+        is_whole = (case / "case.json").exists()
+        rows = list(csv.reader((case / "samples.csv").read_text().splitlines()))[1:]
+        found |= {(case.name, *row) for row in rows if is_whole or row[0] in kept}
+    return found
+
+
 def disturb(phone, folder, mishap, delay_s, stall_s):
-    """What went wrong in a run of 2 cases and 4 rounds that meets a mishap in its second half, if anything did."""
+    """What went wrong in a run of 2 cases and 4 rounds that meets a mishap in its second half, if anything did.
+
+    One that was killed, or refused for lack of room, is resumed.
+    """
     before, calls = state_of(phone.device), phone.path("/data/local/tmp/.calls")
     calls.write_bytes(b"\n")  # its block is taken now, so that it can grow on a full device
     calls.chmod(0o666)
@@ -98,6 +113,7 @@ def disturb(phone, folder, mishap, delay_s, stall_s):
             wait_until(lambda: len(calls.read_text().split()) > rounds * calls_in_a_round, 120)
             time.sleep(delay_s)
             assert host.poll() is None, host.communicate()
+            finished = finished_rows(folder / "run")
             match mishap:
                 case "folder wiped":
                     wipe(phone)
@@ -105,18 +121,28 @@ def disturb(phone, folder, mishap, delay_s, stall_s):
                     stall(phone, stall_s)
                 case "device full":
                     fill(phone)
+                case "host killed":
+                    host.kill()
             said = host.communicate(timeout=180)[1]
         finally:
             host.kill()
     with contextlib.suppress(TimeoutError):
         wait_until(lambda: not phone.processes(), 3)
+    is_put_back = state_of(phone.device) == before and not phone.processes()
     is_refused_by_name = mishap == "device full" and host.returncode == 3 and "storage is full" in said
+    if is_refused_by_name or mishap == "host killed":
+        finished |= finished_rows(folder / "run")
+        phone.path("/data/filler").unlink(missing_ok=True)
+        with start_run(phone, folder, "-o", "run", "--resume", **sections) as host:
+            said = host.communicate(timeout=180)[1]
     # The round that was cut short may be made again, and no other.
     extra_calls = len(calls.read_text().split()) - 2 * rounds * calls_in_a_round
+    in_the_end = finished_rows(folder / "run")
     faults = {
-        "not put back": state_of(phone.device) != before or phone.processes(),
-        "a finished round was repeated": extra_calls > calls_in_a_round,
-        f"exit {host.returncode}: {said[-300:]}": host.returncode not in (0, 4) and not is_refused_by_name,
+        "not put back": not is_put_back or state_of(phone.device) != before,
+        "a finished round was repeated": extra_calls > calls_in_a_round or not finished <= in_the_end,
+        f"{len(in_the_end)} samples in the end": len(in_the_end) != 2 * rounds * calls_in_a_round,
+        f"exit {host.returncode}: {said[-300:]}": host.returncode not in (0, 4),
     }
     return [fault for fault, happened in faults.items() if happened]
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import platform
 import random
 import shutil
 import time
@@ -13,10 +12,10 @@ import hilbench
 from hilbench.device.shell.framing import Demultiplexer, Role
 from hilbench.device.shell.target import ShellTarget
 from hilbench.device.site import Launch
-from hilbench.native import sampler_for
 from hilbench.protocol import Exit, Output, Sample
 from hilbench.transport.local import LocalTransport
 from tests.rig.phone import wait_until
+from tests.rig.sampler import host_sampler
 from tests.rig.scenarios import codes, command, write_scenario
 
 FORGED = ["@hb sample - 1.0 1.5", "@hb info timer 1", "@hb hello 2 other 1", "@hb exit 0"]
@@ -51,7 +50,7 @@ def follow(target, script, calls=None, until=Exit, **how):
 @pytest.mark.parametrize("timer", ["none", "shell", "native", "older native"])
 def test_output_is_not_taken_for_records(target, timer, tmp_path):
     if "native" in timer:
-        helper = sampler_for(platform.machine(), android=False) or pytest.skip("no compiler")
+        helper = host_sampler()
         if timer == "older native":
             wrapper = f'#!/bin/sh\n[ "$2" != --output-to-stderr ] && exec {helper} "$@"\n'
             (helper := tmp_path / "older").write_text(wrapper)
