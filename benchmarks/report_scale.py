@@ -1,6 +1,6 @@
-"""The time, memory and size of `hilbench report` on very long and very wide runs.
+"""The time and memory of `hilbench report` on very long and very wide runs, and of `history` over many.
 
-Usage: python -m benchmarks.report_scale
+Usage: python -m benchmarks.report_scale [report] [history]
 """
 
 import os
@@ -10,8 +10,10 @@ import tempfile
 import time
 from pathlib import Path
 
+import hilbench
 from benchmarks.bars import missed, report
 from hilbench.report import FORMATS
+from hilbench.results.labels import counted
 from tests.report.synthetic import case, noisy, write_run
 
 # As many columns as a phone's telemetry has.
@@ -26,7 +28,7 @@ COLUMNS = [
 # A report's own peak: a child of this process would start from this one's.
 MEASURER = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(used.ru_utime + used.ru_stime, used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
 """
@@ -43,20 +45,39 @@ def sweep(folder, cases, samples):
     return write_run(folder / f"{cases}x{samples}", *made, columns=COLUMNS).path
 
 
-def measure(run, format_name):
-    """Seconds, CPU seconds, peak MB and the file's MB, with compiled modules at hand as after an install."""
-    output = run.parent / "report"
+def nights(folder, template, cases, count):
+    """Runs with all that the first `cases` of a real run store, and fresh samples that step up twice."""
+    for night in range(count):
+        made = (
+            case(
+                noisy(own.latency_ms.p50 * 1.1 ** (3 * night // count), own.latency_ms.n, [night, at]),
+                **{name: value for name, value in own if name != "latency_ms"},
+            )
+            for at, own in enumerate(template.cases[:cases])
+        )
+        write_run(folder / str(night), *made, devices=template.manifest.devices)
+    return folder
+
+
+def timed(folder, *arguments):
+    """A command's seconds, CPU seconds and peak MB, with compiled modules at hand as after an install."""
     environment = os.environ | {
         "PYTHONDONTWRITEBYTECODE": "",
-        "PYTHONPYCACHEPREFIX": str(run.parent / "compiled"),
+        "PYTHONPYCACHEPREFIX": str(folder / "compiled"),
     }
-    command = [sys.executable, "-m", "hilbench", "report", run, "-f", format_name, "-o", output]
+    command = [sys.executable, "-m", "hilbench", *arguments]
     start = time.perf_counter()
     used = subprocess.check_output([sys.executable, "-S", "-c", MEASURER, *command], env=environment)
-    return time.perf_counter() - start, *map(float, used.split()), output.stat().st_size / 1e6
+    return time.perf_counter() - start, *map(float, used.split())
 
 
-def main(folder):
+def measure(run, format_name):
+    """What `timed` gives, and the file's MB."""
+    output = run.parent / "report"
+    return *timed(run.parent, "report", run, "-f", format_name, "-o", output), output.stat().st_size / 1e6
+
+
+def reports(folder):
     small = sweep(folder, 2, 20)
     for format_name in FORMATS:
         measure(small, format_name)  # compiles the modules
@@ -81,7 +102,24 @@ def main(folder):
         )
 
 
+def history(folder):
+    quickstart = hilbench.run("quickstart", output=folder / "quickstart")
+    for cases in (1, len(quickstart.cases)):
+        runs = nights(folder / f"{cases}-cases", quickstart, cases, 1000)
+        timed(folder, "history", runs / "0")  # compiles the modules
+        for options in ([], ["--json"]):
+            wall, cpu, peak = timed(folder, "history", runs, *options)
+            report(
+                " ".join(["history", *options, f"over 1,000 runs of {counted(cases, 'case')}"]),
+                f"{wall:.1f} s ({cpu:.1f} s CPU), {peak:.0f} MB",
+                "5 s",
+                wall <= 5,
+            )
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+    parts = {"report": reports, "history": history}
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[name](Path(scratch))
     sys.exit(bool(missed))

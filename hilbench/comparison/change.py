@@ -67,6 +67,15 @@ def changes(
     }
 
 
+def could_differ(baseline: Side, candidate: Side, min_effect_pct: float) -> bool:
+    """Whether any value has moved so far that its interval could make it better or worse."""
+    return any(
+        abs(100 * math.expm1(_log(new.value) - _log(old.value))) >= min_effect_pct
+        for name, new in candidate.estimates.items()
+        if (old := baseline.estimates.get(name))
+    )
+
+
 def _is_metric(name: str) -> bool:
     return name.startswith(METRICS)
 

@@ -60,14 +60,18 @@ def circumstances(run: Run, case: CaseResult) -> dict[str, str]:
         "partitions": case.placement.partitions,
         "hilbench": run.manifest.hilbench,
     }
-    return {
-        name: value if isinstance(value, str) else json.dumps(value)
-        for name, value in facts.items()
-        if value is not None
-    }
+    return {name: _spelt(value) for name, value in facts.items() if value is not None}
+
+
+def _spelt(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    return str(value).lower() if isinstance(value, int) else json.dumps(value)
 
 
 def differences(old: dict[str, str], new: dict[str, str]) -> list[Difference]:
+    if old == new:
+        return []
     digests = {name for name in old | new if name.endswith(_FILE_DIGESTS)}
     same_content = {name.removesuffix(_DIGEST) for name in digests if old.get(name) == new.get(name)}
     ignored = same_content | (digests - (old.keys() & new.keys()))

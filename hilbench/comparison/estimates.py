@@ -4,6 +4,7 @@ Calls that follow each other are alike, and so are the calls of one launch. So w
 or, where there are too few, whole blocks of consecutive calls.
 """
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -14,7 +15,7 @@ from hilbench.analysis.stats import PERCENTILES, samples_needed, summarize
 from hilbench.results.figures import LATENCY, by_stream, figure_named, metrics_of
 from hilbench.results.folder import Run
 from hilbench.results.records import CaseResult, Latency
-from hilbench.results.samples import Integers, read_samples
+from hilbench.results.samples import Integers, Samples, read_samples
 from hilbench.results.telemetry import Values
 
 Method = Literal["rounds", "blocks", "launches", "summary"]
@@ -55,16 +56,14 @@ class Side:
 def read_sides(run: Run, case: CaseResult) -> dict[str | None, Side]:
     """By the stream's name, which is None in a case with one workload."""
     samples = read_samples(run, case)
-    sides = {}
-    for index, (name, stream) in enumerate(by_stream(case)):
-        own, latency = samples.measured(index), stream.latency_ms
-        side = (
-            from_samples(own.latency_ms, own.round, each_a_launch=latency.source == "launches")
-            if len(own)
-            else from_summary(latency)
-        )
-        sides[name] = replace(side, estimates={**side.estimates, **dict(_from_deviations(stream))})
-    return sides
+    return {name: side_of(own, samples.measured(at)) for at, (name, own) in enumerate(by_stream(case))}
+
+
+def side_of(stream: CaseResult, samples: Samples | None = None) -> Side:
+    """Without its samples it has the same values, at once, and wider bounds."""
+    latency = stream.latency_ms
+    side = from_samples(samples.latency_ms, samples.round, latency) if samples else from_summary(latency)
+    return replace(side, estimates={**side.estimates, **dict(_from_deviations(stream))})
 
 
 def _from_deviations(case: CaseResult) -> Iterator[tuple[str, Estimate]]:
@@ -78,13 +77,17 @@ def _from_deviations(case: CaseResult) -> Iterator[tuple[str, Estimate]]:
             yield figure.name, Estimate(mean, (None, None))
 
 
-def from_samples(times_ms: Values, rounds: Integers, each_a_launch: bool = False) -> Side:
-    n, latency = len(times_ms), summarize(times_ms)
-    numbers, group_of = np.unique(rounds, return_inverse=True)
+def from_samples(times_ms: Values, rounds: Integers, stored: Latency | None = None) -> Side:
+    """`stored` is their summary, where a case has it already."""
+    n = len(times_ms)
+    latency = stored if stored and stored.n == n and stored.intervals else summarize(times_ms)
+    numbers = np.unique(rounds)
     method: Method = "rounds"
-    if len(numbers) < MIN_ROUNDS:
-        method = "launches" if each_a_launch else "blocks"
-        group_of = np.arange(n) * min(int(np.clip(n // _BLOCK_CALLS, _MIN_BLOCKS, _MAX_BLOCKS)), n) // n
+    if len(numbers) >= MIN_ROUNDS:
+        group_of = np.searchsorted(numbers, rounds)
+    else:
+        method = "launches" if latency.source == "launches" else "blocks"
+        group_of = np.arange(n) * min(max(n // _BLOCK_CALLS, _MIN_BLOCKS), _MAX_BLOCKS, n) // n
     groups = int(group_of.max()) + 1
     # The bootstrap of few groups falls short of their variance by this factor.
     variances = _resampled_logs(times_ms, group_of, groups).var(axis=1) * groups / max(groups - 1, 1)
@@ -116,7 +119,7 @@ def _resampled_logs(times_ms: Values, group_of: Integers, groups: int) -> Values
     levels = ordered[np.linspace(0, len(ordered) - 1, min(len(ordered), _MAX_LEVELS)).astype(int)]
     cells = np.searchsorted(levels, times_ms) * groups + group_of
     up_to = np.bincount(cells, minlength=len(levels) * groups).reshape(-1, groups).cumsum(axis=0)
-    weights = np.random.default_rng(0).multinomial(groups, np.full(groups, 1 / groups), RESAMPLES)
+    weights = _weights(groups)
     ranks = -(-np.outer(PERCENTILES, weights @ up_to[-1]) // 100)
     low, high = np.zeros_like(ranks), np.full_like(ranks, len(levels) - 1)
     while (low < high).any():
@@ -125,3 +128,9 @@ def _resampled_logs(times_ms: Values, group_of: Integers, groups: int) -> Values
         low, high = np.where(reached, low, middle + 1), np.where(reached, middle, high)
     logs: Values = np.log(np.maximum(levels[low], TICK_MS))
     return logs
+
+
+@functools.lru_cache(16)
+def _weights(groups: int) -> Integers:
+    """How often each resample (rows) draws each group (columns)."""
+    return np.random.default_rng(0).multinomial(groups, np.full(groups, 1 / groups), RESAMPLES)

@@ -3,7 +3,8 @@
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,11 @@ from hilbench.comparison.change import (
     Verdict,
     changes,
     check_min_effect,
+    could_differ,
     overall,
 )
 from hilbench.comparison.differences import Difference, circumstances, differences
-from hilbench.comparison.estimates import Side, read_sides
+from hilbench.comparison.estimates import Side, read_sides, side_of
 from hilbench.comparison.matching import match, params_key
 from hilbench.comparison.runs import can_regress
 from hilbench.results.figures import Figure, by_stream, figure_named, observed
@@ -27,30 +29,51 @@ from hilbench.results.samples import was_measured
 FORMAT = 1
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Point:
-    """`changes` count from the run `since`, and `differences` from the valid run before this one.
-
-    `case` has the figures of the history's stream.
-    """
+    """One stream of a case in one run. Most runs change nothing, so intervals are found only when asked for."""
 
     run: Run
-    case: CaseResult
-    side: Side
-    since: Run | None = None
-    changes: dict[str, FigureChange] = field(default_factory=dict)
-    differences: Sequence[Difference] = ()
+    whole: CaseResult
+    stream: str | None
+    case: CaseResult  # with the stream's figures
+    before: "Point | None" = field(default=None, repr=False)  # the valid one, if this one can be judged
+    since: "Point | None" = field(default=None, repr=False)  # what `changes` count from
+    min_effect_pct: float = MIN_EFFECT_PCT
+    among: int = 1  # comparisons that share the risk
+    changed: bool = False
+
+    @cached_property
+    def summary(self) -> Side:
+        return side_of(self.case)
+
+    @cached_property
+    def side(self) -> Side:
+        return read_sides(self.run, self.whole)[self.stream]
+
+    @cached_property
+    def circumstances(self) -> dict[str, str]:
+        return circumstances(self.run, self.case)
+
+    @cached_property
+    def changes(self) -> dict[str, FigureChange]:
+        return changes(self.since.side, self.side, self.min_effect_pct, self.among) if self.since else {}
+
+    @property
+    def differences(self) -> list[Difference]:
+        return differences(self.before.circumstances, self.circumstances) if self.before else []
 
     @property
     def verdict(self) -> Verdict | None:
         return overall(self.changes) if self.since else None
 
-    @property
-    def changed(self) -> bool:
-        return self.verdict in ("better", "worse")
+    def differs_from(self, earlier: "Point", among: int) -> bool:
+        return could_differ(earlier.summary, self.summary, self.min_effect_pct) and overall(
+            changes(earlier.side, self.side, self.min_effect_pct, among)
+        ) in ("better", "worse")
 
     def value(self, figure: str) -> float | None:
-        estimate = self.side.estimates.get(figure)
+        estimate = self.summary.estimates.get(figure)
         return estimate.value if estimate else None
 
     def as_json(self) -> dict[str, Any]:
@@ -60,7 +83,7 @@ class Point:
             "status": self.case.status,
             "latency_ms": {name: self.value(name) for name in ("p50", "p95", "p99", "mean")},
             "figures": observed(self.case),
-            "since": self.since and str(self.since.path),
+            "since": self.since and str(self.since.run.path),
             "verdict": self.verdict,
             "changes": {name: change.as_json() for name, change in self.changes.items()},
             "differences": [asdict(difference) for difference in self.differences],
@@ -79,7 +102,7 @@ class CaseHistory:
     @property
     def figure(self) -> Figure:
         """The one to follow: the first that any run has of P50, the mean and the runtime's own."""
-        known = dict.fromkeys(name for point in self.points for name in point.side.estimates)
+        known = dict.fromkeys(name for point in self.points for name in point.summary.estimates)
         return figure_named(next((name for name in ("p50", "mean", *known) if name in known), "p50"))
 
 
@@ -102,9 +125,8 @@ def history_of(runs: Sequence[Run], min_effect_pct: float = MIN_EFFECT_PCT) -> H
     check_min_effect(min_effect_pct)
     series: dict[tuple[int, str | None], list[Point]] = defaultdict(list)
     for run, case, number in _numbered(runs):
-        sides = read_sides(run, case)
         for stream, own in by_stream(case):
-            series[number, stream].append(Point(run, own, sides[stream]))
+            series[number, stream].append(Point(run, case, stream, own, min_effect_pct=min_effect_pct))
     # `compare` divides its risk among the cases of one pair of runs.
     pairs = Counter(
         point.run.path
@@ -112,11 +134,9 @@ def history_of(runs: Sequence[Run], min_effect_pct: float = MIN_EFFECT_PCT) -> H
         for before, point in itertools.pairwise(points)
         if was_measured(before.case) and was_measured(point.case)
     )
-    histories = [
-        CaseHistory(stream, list(_judged(points, min_effect_pct, pairs)))
-        for (_, stream), points in series.items()
-    ]
-    return History(histories, min_effect_pct)
+    for points in series.values():
+        _judge(points, pairs)
+    return History([CaseHistory(stream, points) for (_, stream), points in series.items()], min_effect_pct)
 
 
 def _numbered(runs: Sequence[Run]) -> Iterator[tuple[Run, CaseResult, int]]:
@@ -136,27 +156,24 @@ def _numbered(runs: Sequence[Run]) -> Iterator[tuple[Run, CaseResult, int]]:
         yield from ((run, case, numbers[case.id]) for case in run.cases)
 
 
-def _judged(points: Sequence[Point], min_effect_pct: float, pairs: Counter[Path]) -> Iterator[Point]:
+def _judge(points: Sequence[Point], pairs: Counter[Path]) -> None:
     """Against the valid run before. If that shows no change, against the first since the last change.
 
     The second look finds a slow creep. It is taken so often that the whole history shares its risk.
     """
     before: Point | None = None
     level: Point | None = None
+    in_all = pairs.total() or 1
     for point in points:
         if before and level and can_regress(before.case, point.case):
-            differing = differences(*(circumstances(each.run, each.case) for each in (before, point)))
-            step = changes(before.side, point.side, min_effect_pct, pairs[point.run.path] or 1)
-            point = replace(point, since=before.run, changes=step, differences=differing)
-            if level is not before and not point.changed:
-                creep = changes(level.side, point.side, min_effect_pct, pairs.total() or 1)
-                crept = replace(point, since=level.run, changes=creep)
-                point = crept if crept.changed else point
+            point.before, point.since, point.among = before, before, pairs[point.run.path] or 1
+            point.changed = point.differs_from(before, point.among)
+            if not point.changed and level is not before and point.differs_from(level, in_all):
+                point.since, point.among, point.changed = level, in_all, True
         if point.case.status == "valid":
-            if level is None or point.changed or not _can_be_judged(level.side):
+            if level is None or point.changed or not _can_be_judged(level.summary):
                 level = point
             before = point
-        yield point
 
 
 def _can_be_judged(side: Side) -> bool:

@@ -4,7 +4,6 @@ import contextlib
 import csv
 import errno
 import hashlib
-import json
 import os
 import platform
 import re
@@ -16,17 +15,27 @@ from typing import Any, TypeVar
 
 import yaml
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 
 from hilbench import __version__
 from hilbench.errors import InputError
 from hilbench.inputs.secrets import masked, masked_params, without_secrets
-from hilbench.inputs.text import MIB, read_text
+from hilbench.inputs.text import MIB, decode, read_bytes
 from hilbench.results.labels import one_line
 from hilbench.results.records import FORMAT, CaseResult, Manifest
-from hilbench.results.samples import SAMPLE_COLUMNS, SAMPLES, TELEMETRY, TELEMETRY_COLUMNS, checked_samples
+from hilbench.results.samples import (
+    SAMPLE_COLUMNS,
+    SAMPLES,
+    TELEMETRY,
+    TELEMETRY_COLUMNS,
+    Samples,
+    checked_samples,
+)
 
 MANIFEST, RESOLVED, CASE, OUTPUT = "run.json", "resolved.yaml", "case.json", "output.txt"
 DEFAULT_PARENT = Path("reports")
+
+_MOST_SAMPLES_AT_HAND = 5000  # of a case: they are parsed only once, and take no more memory than its record
 
 R = TypeVar("R", bound=BaseModel)
 
@@ -42,6 +51,7 @@ class Run:
     manifest: Manifest
     cases: list[CaseResult]
     damaged: Mapping[str, str] = field(default_factory=dict)
+    samples_at_hand: Mapping[str, Samples] = field(default_factory=dict, compare=False, repr=False)
 
     def case_folder(self, case: CaseResult) -> Path:
         return RunFolder(self.path).case_folder(case.id)
@@ -82,14 +92,23 @@ def id_on_device(case_id: str, address: str) -> str:
 def load_run(path: str | Path) -> Run:
     folder = RunFolder(Path(path).parent if Path(path).name == MANIFEST else Path(path))
     manifest = folder.read_manifest()
-    cases, damaged = [], {}
+    cases, damaged, at_hand = [], {}, {}
     for case_id in manifest.cases:
-        if (folder.case_folder(case_id) / CASE).exists():
-            try:
-                cases.append(folder.read_case(case_id))
-            except InputError as error:
-                damaged[case_id] = str(error)
-    return Run(folder.path, manifest, cases, damaged)
+        case_folder = folder.case_folder(case_id)
+        if not (case_folder / CASE).exists():
+            continue
+        try:
+            case = _read(CaseResult, case_folder / CASE)
+            if case.id != case_id:
+                raise InputError(f"{case_folder / CASE} is damaged: it holds another case, '{case.id}'")
+            samples = checked_samples(case_folder / SAMPLES, case)
+        except InputError as error:
+            damaged[case_id] = str(error)
+            continue
+        cases.append(_without_secrets(case))  # earlier releases stored them
+        if 0 < len(samples) <= _MOST_SAMPLES_AT_HAND:
+            at_hand[case_id] = samples
+    return Run(folder.path, manifest, cases, damaged, at_hand)
 
 
 @contextlib.contextmanager
@@ -203,17 +222,15 @@ class RunFolder:
                 _sync(file)
         write_atomically(folder / CASE, _without_secrets(case).model_dump_json(indent=2) + "\n")
 
-    def read_case(self, case_id: str) -> CaseResult:
-        """Raises if its files are damaged, or do not agree with each other."""
-        folder = self.case_folder(case_id)
-        case = _read(CaseResult, folder / CASE)
-        if case.id != case_id:
-            raise InputError(f"{folder / CASE} is damaged: it holds another case, '{case.id}'")
-        checked_samples(folder / SAMPLES, case)
-        return _without_secrets(case)  # earlier releases stored them
+
+def _has_variables(case: CaseResult) -> bool:
+    streams = case.settings.get("streams", {}).values()
+    return any(workload.get("env") for workload in (case.workload, *(each["workload"] for each in streams)))
 
 
 def _without_secrets(case: CaseResult) -> CaseResult:
+    if not _has_variables(case):
+        return case
     settings = masked(case.settings)  # first, since it finds the secrets that the rest may repeat
     findings = [
         item.model_copy(
@@ -239,14 +256,19 @@ def _new_folder(name: str) -> Path:
             attempt += 1
 
 
+def _parsed(data: bytes) -> Any:
+    # As hilbench wrote it, it needs no look at its encoding, which takes longer than parsing it.
+    return from_json(data if data.isascii() and data.startswith(b"{\n") else decode(data))
+
+
 def _read(record: type[R], path: Path) -> R:
     try:
-        data = json.loads(read_text(path, 256 * MIB))
+        data = _parsed(read_bytes(path, 256 * MIB))
         if record is Manifest and isinstance(data, dict) and data.get("format") != FORMAT:
             raise InputError(f"{path} has format {data.get('format')}; this hilbench reads format {FORMAT}")
         return record.model_validate(data)
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{path} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise InputError(f"{path} is damaged: {error}") from error

@@ -75,7 +75,7 @@ def was_measured(case: CaseResult) -> bool:
 
 def read_samples(run: "Run", case: CaseResult) -> Samples:
     """Empty where the program gave none."""
-    return checked_samples(run.case_folder(case) / SAMPLES, case)
+    return run.samples_at_hand.get(case.id) or checked_samples(run.case_folder(case) / SAMPLES, case)
 
 
 def checked_samples(path: Path, case: CaseResult) -> Samples:

@@ -68,8 +68,6 @@ def test_a_regression_in_the_lost_samples_does_not_pass(tmp_path):
     comparison = compare_runs(baseline, load_run(slower.path))
     assert comparison.exit_code == ExitCode.INCONCLUSIVE
     assert "it has 100 of the case's 1000 samples" in comparison.notes[0]
-    with pytest.raises(hilbench.InputError, match="100 of"):  # cut since it was opened
-        compare_runs(baseline, slower)
 
 
 def test_every_report_shows_the_healthy_cases(tmp_path):

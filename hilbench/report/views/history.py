@@ -78,7 +78,7 @@ def _events(history: CaseHistory) -> Iterator[Text]:
     for at, point in enumerate(history.points):
         name = line(f" in {point.run.path.name}")
         if point.changed and point.since:
-            moved = f": {', '.join(movements(point.changes))} since {point.since.path.name}"
+            moved = f": {', '.join(movements(point.changes))} since {point.since.run.path.name}"
             yield Text.assemble(styled(str(point.verdict)), name, line(moved))
             yield from (line(f"  {difference}", "dim") for difference in point.differences)
         if point.case.status in ("suspect", "failed"):
