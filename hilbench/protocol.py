@@ -105,6 +105,12 @@ class Decoder:
         return to_ns(seconds) + self._offset_ns
 
 
+def info_in(output: str) -> dict[str, Any]:
+    """The `info` records in all that a program printed."""
+    events = (event for line in output.split("\n") for event in Decoder().decode(line))
+    return {event.key: event.value for event in events if isinstance(event, Info)}
+
+
 def to_ns(seconds: str) -> int:
     """Exact, where a float would lose the microseconds of a wall-clock time."""
     # bash writes $EPOCHREALTIME with the locale's decimal mark.

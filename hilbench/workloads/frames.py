@@ -7,6 +7,7 @@ from pathlib import Path
 from hilbench.device.site import Launch, Site
 from hilbench.scenario.workload import Workload
 from hilbench.workloads.base import Outcome, Pace, Runtime, Transcript
+from hilbench.workloads.errands import place_file
 
 SCRIPT = Path(__file__).with_name("frames.sh")
 
@@ -37,7 +38,7 @@ class Frames(Runtime):
     def launch(self, workload: Workload, pace: Pace, site: Site) -> Launch:
         centiseconds = str(max(round(100 * pace.duration_s), 1)) if pace.duration_s else ""
         frames = str((pace.warmup or 0) + pace.iterations) if pace.iterations else ""
-        script = f"{site.place([SCRIPT])}/{SCRIPT.name}"
+        script = place_file(site, SCRIPT)
         return Launch(("sh", script, _package(workload), pace.stop_file, centiseconds, frames))
 
     def read(self, workload: Workload, pace: Pace, transcript: Transcript, site: Site) -> Outcome:

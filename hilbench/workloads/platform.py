@@ -1,9 +1,8 @@
 """Which libraries a device can load."""
 
-from weakref import WeakKeyDictionary
-
 from hilbench.device.site import Site
 from hilbench.libraries.platforms import Libc, Platform, architecture_of
+from hilbench.workloads.errands import run_once
 
 # Its dynamic linker tells what a device runs. A container may have Android's properties without bionic, and a
 # board may have a 32-bit system on a 64-bit kernel.
@@ -17,7 +16,6 @@ else echo static; uname -m; fi
 echo "$(getprop ro.soc.model)"; echo "$(getprop ro.board.platform)"
 """
 _LIBCS: dict[str, Libc] = {"bionic": "bionic", "glibc": "glibc"}
-_KNOWN: WeakKeyDictionary[Site, Platform] = WeakKeyDictionary()
 
 
 def platform_of(site: Site) -> Platform:
@@ -25,9 +23,7 @@ def platform_of(site: Site) -> Platform:
 
     Raises InputError for a processor that hilbench does not know.
     """
-    if site not in _KNOWN:
-        answers = [line.strip()[:40] for line in site.run(["sh", "-c", _QUESTIONS]).stdout.split("\n")]
-        libc, abi, *names = (answers + [""] * 4)[:4]
-        soc = next((name for name in names if name.lower() not in ("", "unknown")), None)
-        _KNOWN[site] = Platform(architecture_of(abi), _LIBCS.get(libc, "static"), soc)
-    return _KNOWN[site]
+    answers = [line.strip()[:40] for line in run_once(site, ("sh", "-c", _QUESTIONS)).stdout.split("\n")]
+    libc, abi, *names = (answers + [""] * 4)[:4]
+    soc = next((name for name in names if name.lower() not in ("", "unknown")), None)
+    return Platform(architecture_of(abi), _LIBCS.get(libc, "static"), soc)

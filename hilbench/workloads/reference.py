@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, cast
 from hilbench import formats
 from hilbench.errors import InputError
 from hilbench.inputs.text import read_text
-from hilbench.protocol import Decoder, Info
+from hilbench.protocol import info_in
 from hilbench.scenario.workload import Workload
 from hilbench.workloads import model_files, runtime_named
 from hilbench.workloads.base import PassError, Tensors
@@ -118,8 +118,7 @@ def _run(job: RunnerJob) -> dict[str, dict[str, list[str]]]:
         )
     except subprocess.TimeoutExpired as error:
         raise PassError(f"the reference took more than {TIME_LIMIT_S} s") from error
-    events = [event for line in done.stdout.splitlines() for event in Decoder().decode(line)]
-    info = {event.key: event.value for event in events if isinstance(event, Info)}
+    info = info_in(done.stdout)
     if done.returncode:
         cause = info.get("error") or f"exit status {done.returncode}. {done.stderr.strip()[-400:]}"
         raise PassError(f"the reference did not run: {cause}")

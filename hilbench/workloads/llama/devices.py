@@ -2,24 +2,20 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from weakref import WeakKeyDictionary
 
 from hilbench.device.site import Site
 from hilbench.vocabulary import unit_of
+from hilbench.workloads.errands import run_once, with_env
 
 _HEADING = "Available devices:"
 _TIME_LIMIT_S = 120.0  # OpenCL may compile its kernels as it starts
-_LISTED: WeakKeyDictionary[Site, dict[tuple[str, ...], list[str] | None]] = WeakKeyDictionary()
 
 
 def listed(program: str, environment: Mapping[str, str], site: Site) -> list[str] | None:
     """None for a build that is too old to have `--list-devices`, and so `-dev`."""
-    argv = ("env", *(f"{name}={value}" for name, value in environment.items()), program, "--list-devices")
-    known = _LISTED.setdefault(site, {})
-    if argv not in known:
-        _, heading, rows = site.run(argv, _TIME_LIMIT_S).stdout.partition(_HEADING)
-        known[argv] = re.findall(r"(?m)^  (\w[\w:.-]*): .* MiB free\)", rows) if heading else None
-    return known[argv]
+    done = run_once(site, with_env(environment, program, "--list-devices"), _TIME_LIMIT_S)
+    _, heading, rows = done.stdout.partition(_HEADING)
+    return re.findall(r"(?m)^  (\w[\w:.-]*): .* MiB free\)", rows) if heading else None
 
 
 def chosen(names: Sequence[str], backend: str | None) -> str:

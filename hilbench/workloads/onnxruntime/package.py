@@ -1,14 +1,11 @@
 """ONNX Runtime's Python package."""
 
 from typing import Any
-from weakref import WeakKeyDictionary
 
-from pydantic import TypeAdapter, ValidationError
-
-from hilbench import formats
 from hilbench.device.site import Site
 from hilbench.scenario.workload import Workload
-from hilbench.workloads.base import PassError, Tensors
+from hilbench.workloads.base import Tensors
+from hilbench.workloads.errands import place_file, place_model, remembered
 from hilbench.workloads.onnxruntime import options
 from hilbench.workloads.onnxruntime.base import OWN_KEYS, OnnxRuntimeRunner
 from hilbench.workloads.onnxruntime.python import providers
@@ -16,6 +13,7 @@ from hilbench.workloads.runner.base import COMMON_KEYS, query
 from hilbench.workloads.runner.bundle import bundle
 from hilbench.workloads.runner.loop.engine import JobError, Port
 from hilbench.workloads.runner.python import PythonRunner
+from hilbench.workloads.runner.records import Records
 
 # A plugin counts as offered once it is installed. Whether it finds a device shows only when it is registered.
 _SURVEY = f"""import importlib.util, os
@@ -27,7 +25,6 @@ if hasattr(onnxruntime, "register_execution_provider_library"):
 for name in dict.fromkeys(names): print("offers:", name)
 """
 _DESCRIBE = "import sys; sys.path.insert(0, sys.argv[1]); import {}.engine as e; e.describe(sys.argv[2])"
-_INPUTS: WeakKeyDictionary[Site, dict[tuple[str, ...], list[Port]]] = WeakKeyDictionary()
 
 
 class OnnxRuntimePackage(OnnxRuntimeRunner, PythonRunner):
@@ -72,14 +69,6 @@ class OnnxRuntimePackage(OnnxRuntimeRunner, PythonRunner):
     def inputs(self, workload: Workload, site: Site) -> list[Port]:
         """Empty for a model that the CPU cannot load, such as one that is compiled already."""
         assert workload.model
-        program = bundle(self.engine)
-        model = f"{site.place(formats.with_weights(workload.model))}/{workload.model.name}"
-        describe = (_DESCRIBE.format(self.engine), f"{site.place([program])}/{program.name}", model)
-        known = _INPUTS.setdefault(site, {})
-        if describe not in known:
-            said = query(site, (str(site.python), "-B", "-c", *describe), workload.env).info.get("ports", [])
-            try:
-                known[describe] = TypeAdapter(list[Port]).validate_python(said)
-            except ValidationError as error:
-                raise PassError("the runner's record 'ports' is damaged") from error
-        return known[describe]
+        model, program = place_model(site, workload.model), place_file(site, bundle(self.engine))
+        argv = (str(site.python), "-B", "-c", _DESCRIBE.format(self.engine), program, model)
+        return remembered(site, argv, lambda: Records.of(query(site, argv, workload.env).info).ports)

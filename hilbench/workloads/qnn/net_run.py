@@ -8,6 +8,7 @@ from hilbench.device.site import Launch, Site
 from hilbench.scenario.workload import Workload
 from hilbench.workloads import search_paths
 from hilbench.workloads.base import Execute, Outcome, Pace, PassError, Tensors, check_pass
+from hilbench.workloads.errands import with_env
 from hilbench.workloads.logs import lines
 from hilbench.workloads.logs.reading import failure_in
 from hilbench.workloads.qnn import log
@@ -92,9 +93,9 @@ class QnnNetRun(StockProgram):
             return Outcome(failure=failure)
         tools, out = self.place(workload, site).tools, f"{site.scratch}/out"
         viewer = f"{tools}/{workload.viewer.name}" if workload.viewer else VIEWER
-        env = [f"{name}={value}" for name, value in search_paths.environment(workload, tools).items()]
+        env = search_paths.environment(workload, tools)
         files = ["--input_log", f"{out}/qnn-profiling-data_0.log", "--output", f"{out}/profile.csv"]
-        viewed = site.run(["env", *env, viewer, *files], VIEWER_TIME_LIMIT_S)
+        viewed = site.run(with_env(env, viewer, *files), VIEWER_TIME_LIMIT_S)
         readings = log.read(lines.plain((site.fetch(f"{out}/profile.csv") or b"").decode(errors="replace")))
         if not readings:
             return Outcome(

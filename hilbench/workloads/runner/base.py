@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from hilbench.device.site import Site
-from hilbench.protocol import Decoder, Info
+from hilbench.protocol import info_in
 from hilbench.results.findings import finding
 from hilbench.results.records import Placement, Startup
 from hilbench.scenario.workload import Workload
 from hilbench.workloads import reference
 from hilbench.workloads.base import Outcome, Pace, PassError, Runtime, Transcript, check_pass
+from hilbench.workloads.errands import with_env
 from hilbench.workloads.logs import lines
 from hilbench.workloads.runner.records import Records
 
@@ -33,6 +34,9 @@ class Runner(Runtime):
 
     @abstractmethod
     def software(self, workload: Workload, records: Records, site: Site) -> dict[str, Any]: ...
+
+    def environment(self, workload: Workload, site: Site) -> dict[str, str]:
+        return {}
 
     def simulator(self, workload: Workload, site: Site) -> str | None:
         """The simulator or software GPU that this device would use in place of the backend's hardware."""
@@ -84,10 +88,8 @@ class Runner(Runtime):
 
 def query(site: Site, argv: Sequence[str], env: Mapping[str, str]) -> Transcript:
     """A runner's answer to a question that needs no timing, and so no locks and no telemetry."""
-    done = site.run(["env", *(f"{name}={value}" for name, value in env.items()), *argv], QUERY_TIME_LIMIT_S)
-    events = [event for line in done.stdout.split("\n") for event in Decoder().decode(line)]
-    info = {event.key: event.value for event in events if isinstance(event, Info)}
-    return Transcript(done.stderr, info, done.status)
+    done = site.run(with_env(env, *argv), QUERY_TIME_LIMIT_S)
+    return Transcript(done.stderr, info_in(done.stdout), done.status)
 
 
 def simulated(outcome: Outcome, simulator: str, backend: str | None) -> Outcome:

@@ -5,9 +5,8 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
-from hilbench import formats, native
+from hilbench import native
 from hilbench.device.site import Launch, Site
 from hilbench.errors import InputError
 from hilbench.libraries import downloads, elf
@@ -17,6 +16,7 @@ from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import is_cpu
 from hilbench.workloads import reference, search_paths
 from hilbench.workloads.base import Execute, Outcome, Pace, PassError, Tensors
+from hilbench.workloads.errands import place_file, place_model, remembered
 from hilbench.workloads.platform import platform_of
 from hilbench.workloads.runner import examples
 from hilbench.workloads.runner.base import COMMON_KEYS, PROFILED_CALLS, Runner, query
@@ -27,10 +27,6 @@ from hilbench.workloads.runner.toolkit import Toolkit, named_libraries, toolkit_
 NATIVE_KEYS = COMMON_KEYS | {"library", "runner", "versions"}
 
 Flags = Iterable[tuple[str, object]]
-
-# What has been found out about a device. Every case of a sweep asks the same.
-_TOOLKITS: WeakKeyDictionary[Site, dict[object, Toolkit]] = WeakKeyDictionary()
-_DESCRIPTIONS: WeakKeyDictionary[Site, dict[object, Records]] = WeakKeyDictionary()
 
 
 class NativeRunner(Runner):
@@ -55,9 +51,6 @@ class NativeRunner(Runner):
     def first_example(self, workload: Workload, ports: Sequence[Port]) -> Tensors:
         return examples.first(ports, workload.inputs, workload.shape, workload.batch)
 
-    def environment(self, workload: Workload, site: Site) -> dict[str, str]:
-        return {}
-
     def software(self, workload: Workload, records: Records, site: Site) -> dict[str, Any]:
         libraries = self.toolkit(workload, site).provenance()
         return {self.name: records.version, "runner": "native", "libraries": libraries}
@@ -69,10 +62,10 @@ class NativeRunner(Runner):
         lacking = []
         try:
             libraries = named_libraries(workload, site)
-            if not workload.runner:
-                native.runner_for(self.loaded(libraries)[0]) if libraries else native.runner_on(
-                    platform_of(site)
-                )
+            if libraries and not workload.runner:
+                native.runner_for(self.loaded(libraries)[0])
+            elif not workload.runner:
+                native.runner_on(platform_of(site))
             self.artifacts(workload, site)
         except UnpublishedError as error:
             lacking = [str(error)] if is_cpu(workload.backend) else []
@@ -107,10 +100,8 @@ class NativeRunner(Runner):
     def infer(
         self, workload: Workload, inputs: Sequence[Tensors], site: Site, execute: Execute
     ) -> list[Tensors]:
-        path, placed = (
-            f"{site.scratch}/outputs",
-            examples.place(inputs, self.model_inputs(workload, site), site),
-        )
+        path = f"{site.scratch}/outputs"
+        placed = examples.place(inputs, self.model_inputs(workload, site), site)
         launch = self.start("outputs", workload, site, "--inputs", placed, "--outputs", path)
         outputs = self.records(workload, execute(launch)).outputs
         return examples.fetch(path, len(inputs), list(map(examples.port_of, outputs)), site)
@@ -120,18 +111,16 @@ class NativeRunner(Runner):
         return "--inputs", examples.place([self.first_example(workload, ports)], ports, site)
 
     def toolkit(self, workload: Workload, site: Site) -> Toolkit:
-        artifacts, known = self.artifacts(workload, site), _TOOLKITS.setdefault(site, {})
-        key = (workload.library, workload.runner, *artifacts)
-        if key not in known:
-            known[key] = toolkit_for(workload, artifacts, site)
-        return known[key]
+        artifacts = self.artifacts(workload, site)
+        question = ("toolkit", workload.library, workload.runner, *artifacts)
+        return remembered(site, question, lambda: toolkit_for(workload, artifacts, site))
 
     def start(self, task: str, workload: Workload, site: Site, *more: str) -> Launch:
         assert workload.model
         toolkit = self.toolkit(workload, site)
         # Each in a folder of its own, so that another model does not push the libraries again.
-        runner = f"{site.place([toolkit.runner])}/{toolkit.runner.name}"
-        model = f"{site.place(formats.with_weights(workload.model))}/{workload.model.name}"
+        runner = place_file(site, toolkit.runner)
+        model = place_model(site, workload.model)
         folder = site.place([*toolkit.libraries, *filter(None, [workload.delegate]), *workload.files])
         settings = [
             *(("library", f"{folder}/{path.name}") for path in self.loaded(toolkit.libraries)),
@@ -147,10 +136,11 @@ class NativeRunner(Runner):
 
     def model_inputs(self, workload: Workload, site: Site) -> list[Port]:
         """The device's library reads the model, so the host needs none."""
-        launch, known = self.start("describe", workload, site), _DESCRIPTIONS.setdefault(site, {})
-        if launch.argv not in known:
-            known[launch.argv] = self.records(workload, query(site, launch.argv, launch.env))
-        return self.ports(workload, list(map(examples.port_of, known[launch.argv].inputs)))
+        launch = self.start("describe", workload, site)
+        records = remembered(
+            site, launch.argv, lambda: self.records(workload, query(site, launch.argv, launch.env))
+        )
+        return self.ports(workload, list(map(examples.port_of, records.inputs)))
 
 
 def _spelt(value: object) -> str:

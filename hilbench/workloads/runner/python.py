@@ -5,14 +5,14 @@ import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
-from weakref import WeakKeyDictionary
 
 from hilbench import formats
 from hilbench.device.site import Launch, Site
 from hilbench.scenario.workload import Workload
 from hilbench.transport.base import Completed
-from hilbench.workloads import reference, search_paths
+from hilbench.workloads import reference, search_paths, tensor_files
 from hilbench.workloads.base import Execute, Outcome, Pace, Tensors
+from hilbench.workloads.errands import place_file, run_once, with_env
 from hilbench.workloads.runner.base import PROFILED_CALLS, QUERY_TIME_LIMIT_S, Runner
 from hilbench.workloads.runner.bundle import bundle
 from hilbench.workloads.runner.loop.engine import JobError, RunnerJob
@@ -21,8 +21,6 @@ from hilbench.workloads.runner.records import Records
 _ABSENT_MODULES = """import importlib.util, sys
 print(*[name for name in sys.argv[1:] if not importlib.util.find_spec(name)], "python" * (sys.version_info < (3, 8)))
 """
-# Every case of a sweep asks the same.
-_ANSWERS: WeakKeyDictionary[Site, dict[tuple[str, ...], Completed]] = WeakKeyDictionary()
 
 
 class PythonRunner(Runner):
@@ -37,9 +35,6 @@ class PythonRunner(Runner):
 
     def job_settings(self, workload: Workload, folder: str) -> dict[str, Any]:
         """Fields of the `RunnerJob` that are not the workload's own values. `folder` holds its `files`."""
-        return {}
-
-    def environment(self, workload: Workload, site: Site) -> dict[str, str]:
         return {}
 
     def software(self, workload: Workload, records: Records, site: Site) -> dict[str, Any]:
@@ -85,8 +80,6 @@ class PythonRunner(Runner):
     def infer(
         self, workload: Workload, inputs: Sequence[Tensors], site: Site, execute: Execute
     ) -> list[Tensors]:
-        from hilbench.workloads import tensor_files
-
         files = {f"{number:06}.npz": tensor_files.npz(arrays) for number, arrays in enumerate(inputs)}
         launch = self._start(workload, site, task="outputs", inputs=[tensor_files.place(site, files)])
         self.records(workload, execute(launch))
@@ -113,24 +106,19 @@ class PythonRunner(Runner):
         folder = site.place([*formats.with_weights(workload.model), *delegate, *workload.files])
         job = self.job(workload, folder, site.scratch, **{"inputs": _first_input(workload, site), **task})
         env = self.environment(workload, site) | search_paths.environment(workload, folder)
-        program = bundle(self.engine)
-        argv = (str(site.python), "-B", f"{site.place([program])}/{program.name}", job.as_json())
+        argv = (str(site.python), "-B", place_file(site, bundle(self.engine)), job.as_json())
         return Launch(argv, env, site.scratch)
 
 
 def _ask(workload: Workload, site: Site, program: str, *arguments: str) -> Completed:
     """The workload's `env` counts, since it may say where the packages or their drivers are."""
-    variables = (f"{name}={value}" for name, value in workload.env.items())
-    argv = ("env", *variables, str(site.python), "-B", "-c", program, *arguments)
-    answers = _ANSWERS.setdefault(site, {})
-    if argv not in answers:
-        answers[argv] = site.run(argv, QUERY_TIME_LIMIT_S)
-    return answers[argv]
+    argv = with_env(workload.env, str(site.python), "-B", "-c", program, *arguments)
+    return run_once(site, argv, QUERY_TIME_LIMIT_S)
 
 
 def _first_input(workload: Workload, site: Site) -> list[str]:
     """Timing needs only one example, however many there are to check with."""
     for path in workload.inputs[:1]:
         file = min(path.glob("[!.]*"), default=path) if path.is_dir() else path
-        return [f"{site.place([file])}/{file.name}"]
+        return [place_file(site, file)]
     return []

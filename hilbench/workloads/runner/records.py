@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from hilbench.results.records import Layer
 from hilbench.workloads.base import PassError
+from hilbench.workloads.runner.loop.engine import Port
 
 Measure = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -59,6 +60,7 @@ class Records(BaseModel):
     placement: Assignment | None = None
     inputs: list[TensorInfo] = []
     outputs: list[TensorInfo] = []
+    ports: list[Port] = []  # the inputs, from the Python runner
     steps: list[TimedNode] = []
     layers: list[Layer] = []
     gpus: list[tuple[str, bool]] = []  # Vulkan's devices, and whether each is software

@@ -1,29 +1,26 @@
 """Is a device's Vulkan GPU a real one? Mesa and SwiftShader offer one that computes on the CPU."""
 
-from weakref import WeakKeyDictionary
-
 from hilbench import native
 from hilbench.device.site import Site
 from hilbench.errors import InputError
 from hilbench.scenario.workload import Workload
+from hilbench.workloads.errands import place_file, remembered
 from hilbench.workloads.platform import platform_of
 from hilbench.workloads.runner.base import query
 from hilbench.workloads.runner.records import Records
 
-_DEVICES: WeakKeyDictionary[Site, dict[object, list[tuple[str, bool]]]] = WeakKeyDictionary()
-
 
 def devices(workload: Workload, site: Site) -> list[tuple[str, bool]]:
     """Each one's name, and whether it is software. The workload's `env` counts, since it may choose the driver."""
-    known, variables = _DEVICES.setdefault(site, {}), tuple(workload.env.items())
-    if variables not in known:
+
+    def ask() -> list[tuple[str, bool]]:
         try:
             runner = native.runner_on(platform_of(site))
         except InputError:
             return []
-        argv = [f"{site.place([runner])}/{runner.name}", "gpus"]
-        known[variables] = Records.of(query(site, argv, workload.env).info).gpus
-    return known[variables]
+        return Records.of(query(site, [place_file(site, runner), "gpus"], workload.env).info).gpus
+
+    return remembered(site, ("gpus", *workload.env.items()), ask)
 
 
 def software_gpu(workload: Workload, site: Site) -> str | None:

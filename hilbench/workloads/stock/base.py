@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
-from weakref import WeakKeyDictionary
 
 from hilbench.device.site import Launch, Site
 from hilbench.errors import InputError
@@ -18,6 +17,7 @@ from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import is_cpu
 from hilbench.workloads import placing, reference, search_paths, system_log
 from hilbench.workloads.base import Execute, Outcome, Pace, Runtime, Transcript, check_pass
+from hilbench.workloads.errands import run_once
 from hilbench.workloads.logs import lines
 from hilbench.workloads.logs.reading import Reading
 
@@ -26,7 +26,6 @@ DEFAULT_LAUNCHES = 30
 
 _LAUNCH_MARK = "--- hilbench: next launch ---"
 _RELAUNCH = f'n=$1; shift; while [ "$n" -gt 0 ]; do echo "{_LAUNCH_MARK}"; "$@" || exit; n=$((n - 1)); done'
-_ON_PATH: WeakKeyDictionary[Site, dict[str, bool]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -207,10 +206,7 @@ def after_warmup(outcome: Outcome, dropped: int) -> Outcome:
 
 
 def is_on_path(name: str, site: Site) -> bool:
-    known = _ON_PATH.setdefault(site, {})
-    if name not in known:
-        known[name] = site.run(["sh", "-c", 'command -v "$1"', "sh", name]).status == 0
-    return known[name]
+    return run_once(site, ("sh", "-c", 'command -v "$1"', "sh", name)).status == 0
 
 
 def lacking_tool(name: str, file: Path | None, key: str, origin: str, site: Site) -> list[str]:
