@@ -11,16 +11,30 @@ from typer.testing import CliRunner
 from hilbench.cli import fetch as command
 from hilbench.errors import InputError
 from hilbench.libraries import downloads
-from hilbench.libraries.artifacts import Artifact, Maven, Release, UnpublishedError, Wheel, all_overridden
+from hilbench.libraries.artifacts import (
+    MAVEN_CENTRAL,
+    Artifact,
+    Maven,
+    Release,
+    UnpublishedError,
+    Wheel,
+    all_overridden,
+)
 from hilbench.libraries.platforms import BY_ABI, Platform
 from hilbench.workloads import built_in_runtimes
 from hilbench.workloads.catalogue import Need, catalogue, has_downloads, supply
-from hilbench.workloads.qnn.published import qnn_delegate
+from hilbench.workloads.qnn import published as qualcomm
 from tests.rig.repository import packed
 
 CONTENT = {"jni/arm64-v8a/libengine.so": b"arm64", "jni/x86/libengine.so": b"x86"}
 PINNED = packed("engine.aar", CONTENT)
-DELEGATE = qnn_delegate(Platform(BY_ABI["arm64-v8a"], "bionic", "SM8650"), "2.50.0")
+DELEGATE = Artifact(
+    "qnn-litert-delegate",
+    "2.50.0",
+    Maven(MAVEN_CENTRAL, "com.qualcomm.qti", "qnn-litert-delegate"),
+    ("jni/arm64-v8a/libQnnTFLiteDelegate.so",),
+    licence=qualcomm.LICENCE,
+)
 
 
 def engine(abi="arm64-v8a"):
@@ -37,7 +51,9 @@ class Engine:
     def published(self, workload, platform):
         if workload.backend == "gpu" or platform.libc != "bionic":
             raise UnpublishedError("nobody has built it")
-        npu = [qnn_delegate(platform, "2.50.0")] if workload.backend == "npu" else []
+        npu = [DELEGATE] if workload.backend == "npu" else []
+        if npu:
+            qualcomm.require_htp(platform)
         return all_overridden([engine(platform.architecture.android_abi), *npu], workload.versions)
 
 

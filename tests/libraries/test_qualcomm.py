@@ -3,7 +3,7 @@ import pytest
 from hilbench.libraries import downloads
 from hilbench.libraries.artifacts import UnpublishedError
 from hilbench.libraries.platforms import BY_ABI, Platform
-from hilbench.workloads.qnn.published import hexagon_version, qnn_delegate, qnn_runtime
+from hilbench.workloads.qnn.published import hexagon_version, qnn_runtime
 
 COMMON = ["libQnnSystem.so", "libQnnHtp.so", "libQnnHtpPrepare.so"]
 
@@ -28,10 +28,10 @@ def test_hexagon_version(soc, version):
 def test_a_known_soc_gets_its_own_pair_and_an_unknown_one_all(repository, soc, versions):
     pairs = {version: [f"libQnnHtpV{version}{end}.so" for end in ("Stub", "Skel")] for version in (73, 85)}
     names = [*COMMON, *pairs[73], *pairs[85], "libQnnGpu.so", "libQnnDspV66Skel.so"]
-    runtime = qnn_runtime(phone(soc), "2.50.0")
+    runtime = qnn_runtime(phone(soc), "2.49.0")
     repository.publish(runtime, {f"jni/arm64-v8a/{name}": b"" for name in names})
     downloads.obtain([runtime], lambda question: "Qualcomm" in question, lambda *_: None)
-    assert repository.requests[0] == "com/qualcomm/qti/qnn-runtime/2.50.0/qnn-runtime-2.50.0.aar"
+    assert repository.requests[0] == "com/qualcomm/qti/qnn-runtime/2.49.0/qnn-runtime-2.49.0.aar"
     wanted = {*COMMON, *(name for version in versions for name in pairs[version])}
     assert {path.name for path in downloads.files(runtime)} == wanted
 
@@ -49,6 +49,5 @@ def test_a_known_soc_gets_its_own_pair_and_an_unknown_one_all(repository, soc, v
     ],
 )
 def test_no_npu_libraries(platform, reason):
-    for artifact in (qnn_runtime, qnn_delegate):
-        with pytest.raises(UnpublishedError, match=reason):
-            artifact(platform, "2.50.0")
+    with pytest.raises(UnpublishedError, match=reason):
+        qnn_runtime(platform, "2.50.0")

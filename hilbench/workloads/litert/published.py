@@ -40,7 +40,6 @@ litert-gpu 2.3.0 aar 4.7 173a4c3813601f7e9542f4e6a49e237775e2f9ce1e0948f35407098
 litert-npu-runtime-qualcomm 2.3.0 aar 0.5 55aa22e89b7decb9e2f56548188b9e8c42cc8f7a828e2ec4a17715079b313679
 litert-npu-runtime-mediatek 2.3.0 aar ? 949fcd3a40d597f07473eb8d6b4d89ab6343b5a8fd2d21c118e2855e613c4587
 litert-npu-runtime-google-tensor 2.3.0 aar ? 5f38ab3de4b99ef75edf13c595cf0c090b10a82d9697f5b55703409757e786f7
-qnn-runtime 2.50.0 aar 71.3 b507656e4031d8aa6a7ab0fecf725b941096737ad7440ad7ea288f7c9cc9d743
 """
 _ROWS = [line.split() for line in _PINS.strip().split("\n")]
 
@@ -52,8 +51,8 @@ _SUPPORTED = {
 
 
 def libraries(workload: Workload, platform: Platform) -> list[Artifact]:
-    chosen = all_overridden(_chosen(workload, platform), workload.versions, [row[0] for row in _ROWS])
-    return list(map(_pinned, chosen))
+    names = [qualcomm.RUNTIME, *(row[0] for row in _ROWS)]
+    return list(map(_pinned, all_overridden(_chosen(workload, platform), workload.versions, names)))
 
 
 def _chosen(workload: Workload, platform: Platform) -> list[Artifact]:
@@ -98,10 +97,8 @@ def _for_npu(workload: Workload, platform: Platform) -> list[Artifact]:
         raise UnpublishedError(f"LiteRT's NPU libraries are published from {_NPU_VERSION}, not for {version}")
     chosen = [_archive(name, version, platform) for name in ("litert", f"litert-npu-runtime-{vendor}")]
     if vendor == "qualcomm":
-        return [
-            *chosen,
-            qualcomm.qnn_runtime(platform, _QNN_FOR.get(_release(version), _QNN_FOR[max(_QNN_FOR)])),
-        ]
+        fitting = _QNN_FOR.get(_release(version), _QNN_FOR[max(_QNN_FOR)])
+        return [*chosen, qualcomm.qnn_runtime(platform, workload.versions.get(qualcomm.RUNTIME, fitting))]
     if workload.optional and not re.search(_SUPPORTED[vendor], str(platform.soc), re.IGNORECASE):
         raise UnpublishedError(f"LiteRT does not list the NPU of {platform.soc} as supported")
     return chosen  # these vendors' own runtimes are part of the phone

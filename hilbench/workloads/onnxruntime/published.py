@@ -21,12 +21,11 @@ _VERSIONS = {
     "onnxruntime": "1.32.0",
     "onnxruntime-ep-webgpu": "0.4.0",
     "onnxruntime-qnn": "2.7.0",
-    "qnn-runtime": "2.51.0",
+    qualcomm.RUNTIME: "2.51.0",
 }
 _ANDROID_SHA256 = {
     "onnxruntime": "8e8dbb412ed4939675a157702f0c1e3621b436a645af7f7244536ac20bfad628",
     "onnxruntime-qnn": "ecd36df222e2a947ceb13bdd6fec181d1f1841b40379e21ce519830f2fbd562a",
-    "qnn-runtime": "6388face1d5aa5e8958d745e5a547e92b5bec6fc332dfb1b438b1e17ffa02861",
 }
 # By project and processor: the oldest glibc, the size in MB and the SHA-256.
 _WHEELS = {
@@ -70,8 +69,7 @@ def _for_android(workload: Workload, platform: Platform) -> list[Artifact]:
         return [core]
     if name != "QNN":
         raise _unpublished(name, platform)
-    runtime = qualcomm.qnn_runtime(platform, _VERSIONS["qnn-runtime"])
-    runtime = dataclasses.replace(runtime, sha256=_ANDROID_SHA256["qnn-runtime"])
+    runtime = qualcomm.qnn_runtime(platform, (_VERSIONS | workload.versions)[qualcomm.RUNTIME])
     if options.qnn_backend(workload) == "gpu":
         runtime = dataclasses.replace(
             runtime, members=(f"{folder}/libQnnSystem.so", f"{folder}/libQnnGpu.so")

@@ -10,6 +10,13 @@ LICENCE = Licence(
     "https://central.sonatype.com/artifact/com.qualcomm.qti/qnn-runtime",
 )
 
+RUNTIME = "qnn-runtime"
+# The versions that other runtimes were built with: the size in MB, and the SHA-256 where it is known.
+_PINS: dict[str, tuple[float, str | None]] = {
+    "2.50.0": (71.3, "b507656e4031d8aa6a7ab0fecf725b941096737ad7440ad7ea288f7c9cc9d743"),
+    "2.51.0": (70, "6388face1d5aa5e8958d745e5a547e92b5bec6fc332dfb1b438b1e17ffa02861"),
+    "2.52.0": (70, None),
+}
 _FIRST_HTP = 68  # older Hexagons are DSPs without the tensor processor
 # By Hexagon version: values of `ro.soc.model`, then of `ro.board.platform`, which is all that Android 11 has.
 _SOCS = {
@@ -54,13 +61,10 @@ def qnn_runtime(platform: Platform, version: str) -> Artifact:
     require_htp(platform)
     hexagon = hexagon_version(platform.soc) or "[0-9][0-9]"
     names = ("System", "Htp", "HtpPrepare", f"HtpV{hexagon}Stub", f"HtpV{hexagon}Skel")
-    return _artifact("qnn-runtime", version, [f"libQnn{name}.so" for name in names], size_mb=70)
-
-
-def qnn_delegate(platform: Platform, version: str) -> Artifact:
-    """The delegate for LiteRT's classic API. It needs `qnn_runtime` of the same version."""
-    require_htp(platform)
-    return _artifact("qnn-litert-delegate", version, ["libQnnTFLiteDelegate.so"])
+    members = tuple(f"jni/arm64-v8a/libQnn{name}.so" for name in names)
+    size_mb, sha256 = _PINS.get(version, (None, None))
+    source = Maven(MAVEN_CENTRAL, "com.qualcomm.qti", RUNTIME)
+    return Artifact(RUNTIME, version, source, members, size_mb, sha256, LICENCE)
 
 
 def require_htp(platform: Platform) -> None:
@@ -76,12 +80,6 @@ def require_htp(platform: Platform) -> None:
         raise UnpublishedError(
             f"the NPU's libraries are published for Android on arm64-v8a, not for {platform}"
         )
-
-
-def _artifact(name: str, version: str, libraries: list[str], size_mb: float | None = None) -> Artifact:
-    members = tuple(f"jni/arm64-v8a/{library}" for library in libraries)
-    source = Maven(MAVEN_CENTRAL, "com.qualcomm.qti", name)
-    return Artifact(name, version, source, members, size_mb, licence=LICENCE)
 
 
 def _words(soc: str | None) -> list[str]:

@@ -65,8 +65,10 @@ def test_one_pinned_download_serves_cpu_and_gpu(platform):
 def test_a_pin_holds_for_its_own_version_alone():
     pinned = libraries(phone("SM8650"), backend="npu")
     assert all(each.sha256 for each in pinned) and "V75Skel" in pinned[-1].members[-1]
-    other = libraries(phone("SM8650"), backend="npu", versions={"qnn-runtime": "2.51.0"})
-    assert other[:2] == pinned[:2] and (other[2].version, other[2].sha256) == ("2.51.0", None)
+    other = libraries(phone("SM8650"), backend="npu", versions={"qnn-runtime": "2.49.0"})
+    assert other[:2] == pinned[:2] and (other[2].version, other[2].sha256) == ("2.49.0", None)
+    onnx_runtimes = libraries(phone("SM8650"), backend="npu", versions={"qnn-runtime": "2.51.0"})[2]
+    assert onnx_runtimes.sha256 not in (None, pinned[2].sha256)
     with pytest.raises(InputError, match="unknown library 'tflite'"):
         libraries(phone(), versions={"tflite": "2.17.0"})
 
