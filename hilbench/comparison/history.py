@@ -91,7 +91,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class CaseHistory:
+class CaseSeries:
     stream: str | None
     points: Sequence[Point]
 
@@ -108,7 +108,7 @@ class CaseHistory:
 
 @dataclass(frozen=True)
 class History:
-    cases: Sequence[CaseHistory]
+    cases: Sequence[CaseSeries]
     min_effect_pct: float
 
     def as_json(self) -> dict[str, Any]:
@@ -136,7 +136,7 @@ def history_of(runs: Sequence[Run], min_effect_pct: float = MIN_EFFECT_PCT) -> H
     )
     for points in series.values():
         _judge(points, pairs)
-    return History([CaseHistory(stream, points) for (_, stream), points in series.items()], min_effect_pct)
+    return History([CaseSeries(stream, points) for (_, stream), points in series.items()], min_effect_pct)
 
 
 def _numbered(runs: Sequence[Run]) -> Iterator[tuple[Run, CaseResult, int]]:

@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from hilbench.comparison.change import movements
-from hilbench.comparison.history import CaseHistory, History
+from hilbench.comparison.history import CaseSeries, History
 from hilbench.inputs.units import format_ms
 from hilbench.report.terminal import bars, by_device, grid, line, section, spaced, styled
 from hilbench.results.labels import EMULATED, case_labels, shortened, why_unmeasured, with_stream
@@ -46,7 +46,7 @@ def _table(history: History, heading: str, labels: Mapping[int, str]) -> Rendera
     return spaced(table)
 
 
-def _values(history: CaseHistory) -> list[float | None]:
+def _values(history: CaseSeries) -> list[float | None]:
     """The mean stands in where a run has no P50."""
     name = history.figure.name
     return [point.value(name) or (point.value("mean") if name == "p50" else None) for point in history.points]
@@ -60,7 +60,7 @@ def _trend(values: Sequence[float | None], min_effect_pct: float) -> str:
     return bars([(1 + 7 * (value - low) / span) / 8 if value else 0 for value in values])
 
 
-def _runs(history: CaseHistory) -> RenderableType:
+def _runs(history: CaseSeries) -> RenderableType:
     table = grid("run", "date", history.figure.heading, "P95 ms", "P99 ms", "", left=2)
     table.show_edge = False
     for point, value in zip(history.points, _values(history), strict=True):
@@ -74,7 +74,7 @@ def _runs(history: CaseHistory) -> RenderableType:
     return table
 
 
-def _events(history: CaseHistory) -> Iterator[Text]:
+def _events(history: CaseSeries) -> Iterator[Text]:
     for at, point in enumerate(history.points):
         name = line(f" in {point.run.path.name}")
         if point.changed and point.since:
