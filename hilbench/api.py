@@ -15,7 +15,7 @@ from hilbench.device.target import Target
 from hilbench.errors import DeviceError, InputError
 from hilbench.inputs.document import Document
 from hilbench.inputs.schema import Schema, validate
-from hilbench.profile import load_profile, shipped_profile_for
+from hilbench.profile import load_profile, profile_document, shipped_profile_for
 from hilbench.scenario.locks import Locks
 
 
@@ -41,7 +41,6 @@ def inspect(device: str | None = None, profile: str | None = None) -> dict[str, 
 def capture_profile(device: str | None = None, name: str = "captured", profile: str | None = None) -> str:
     """The device as the text of a profile, with the compute model of `profile` or of its SoC."""
     from hilbench.model.compute import compute_in
-    from hilbench.profile import profile_document
 
     with discovered(device, profile) as (target, hardware):
         similar = profile or shipped_profile_for(hardware.identity.soc)

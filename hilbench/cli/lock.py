@@ -39,18 +39,10 @@ def lock(
         say(message)
     emulated = address.startswith(EMULATED)
     if as_json:
-        print_json(
-            {
-                "format": FORMAT,
-                "address": address,
-                "emulated": emulated,
-                "locks": [held.model_dump() for held in plan.locks],
-            }
-        )
+        held = [each.model_dump() for each in plan.locks]
+        print_json({"format": FORMAT, "address": address, "emulated": emulated, "locks": held})
     else:
-        print(
-            "\n".join(describe_lock(held) + (f" ({held.note})" if held.note else "") for held in plan.locks)
-        )
+        print("\n".join(describe_lock(one) + (f" ({one.note})" if one.note else "") for one in plan.locks))
     say(
         "An emulated device ends with the command, and so do its locks."
         if emulated

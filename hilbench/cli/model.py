@@ -27,10 +27,9 @@ from hilbench.model.predict import POLICIES, policies_for
 from hilbench.model.predict import predict as predict_plan
 from hilbench.report.views.model import clients_view, events_csv, fit_view, plans_view
 from hilbench.results.folder import write_atomically
+from hilbench.results.records import FORMAT
 from hilbench.scenario.scheduler import Options
 from hilbench.vocabulary import PRECISIONS
-
-FORMAT = 1
 
 app = new_app()
 

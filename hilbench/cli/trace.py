@@ -10,6 +10,7 @@ from hilbench.cli import new_app
 from hilbench.cli.output import JsonOption, console, print_json
 from hilbench.errors import ExitCode
 from hilbench.experiments.fusion import activity_facts, answer_from
+from hilbench.results.records import FORMAT
 from hilbench.results.telemetry import column_named
 from hilbench.tracing import read_trace
 
@@ -37,7 +38,7 @@ def trace(
     facts = activity_facts(read.telemetry())
     answer = answer_from(facts, expect_fusion)
     summary = {
-        "format": 1,
+        "format": FORMAT,
         "kind": read.kind,
         "duration_s": round(read.end_s - read.start_s, 6),
         "incomplete": read.incomplete,

@@ -55,12 +55,8 @@ def watch(
             elif out.is_terminal:
                 live.update(_view(title, hardware, values), refresh=True)
             else:
-                print(
-                    title,
-                    f"{time_s:.2f}",
-                    *(f"{name}={value:.10g}" for name, value in values.items()),
-                    flush=True,
-                )
+                pairs = (f"{name}={value:.10g}" for name, value in values.items())
+                print(title, f"{time_s:.2f}", *pairs, flush=True)
 
 
 def _view(title: str, hardware: Hardware, values: Mapping[str, float]) -> Group:

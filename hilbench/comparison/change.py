@@ -53,7 +53,8 @@ def changes(
     Where there are too few calls to bound the latency, a runtime's own figure, such as its speed, decides.
     """
     shared = [name for name in candidate.estimates if name in baseline.estimates]
-    stand_ins = [] if baseline.is_bounded and candidate.is_bounded else filter(_is_metric, shared)
+    is_bounded = baseline.is_bounded and candidate.is_bounded
+    stand_ins = [] if is_bounded else [name for name in shared if name.startswith(METRICS)]
     return {
         name: _change(
             figure_named(name),
@@ -74,10 +75,6 @@ def could_differ(baseline: Side, candidate: Side, min_effect_pct: float) -> bool
         for name, new in candidate.estimates.items()
         if (old := baseline.estimates.get(name))
     )
-
-
-def _is_metric(name: str) -> bool:
-    return name.startswith(METRICS)
 
 
 def overall(by_figure: Mapping[str, FigureChange]) -> Verdict:

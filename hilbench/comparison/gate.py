@@ -15,6 +15,8 @@ EXPERIMENT = "baseline"
 
 @dataclass(frozen=True)
 class Gate:
+    """Its fields are arguments of `compare_runs`."""
+
     baseline: Run
     min_effect_pct: float = MIN_EFFECT_PCT
     allow_emulated: bool = False
@@ -26,13 +28,7 @@ class Gate:
         check_comparable(self.baseline, emulated, self.allow_emulated)
 
     def judge(self, run: Run) -> Comparison:
-        comparison = compare_runs(
-            self.baseline,
-            run,
-            min_effect_pct=self.min_effect_pct,
-            allow_emulated=self.allow_emulated,
-            allow_suspect=self.allow_suspect,
-        )
+        comparison = compare_runs(candidate=run, **vars(self))
         write_atomically(run.path / "comparison.json", json.dumps(comparison.as_json(), indent=2) + "\n")
         answers = [answer for answer in run.manifest.answers if answer.experiment != EXPERIMENT]
         manifest = run.manifest.model_copy(update={"answers": [*answers, _answer(comparison)]})

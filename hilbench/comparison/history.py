@@ -23,10 +23,8 @@ from hilbench.comparison.matching import match, params_key
 from hilbench.comparison.runs import can_regress
 from hilbench.results.figures import Figure, by_stream, figure_named, observed
 from hilbench.results.folder import Run
-from hilbench.results.records import CaseResult
+from hilbench.results.records import FORMAT, CaseResult
 from hilbench.results.samples import was_measured
-
-FORMAT = 1
 
 
 @dataclass(eq=False)

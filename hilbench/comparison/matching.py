@@ -2,19 +2,13 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from hilbench.results.records import CaseResult
-
-Key = Callable[[CaseResult], Hashable]
 
 
 def params_key(case: CaseResult) -> str:
     return json.dumps({key.lower(): str(value) for key, value in case.params.items()}, sort_keys=True)
-
-
-def _on_this_device(case: CaseResult) -> Hashable:
-    return _on_such_a_device(case), case.device.address
 
 
 def _on_such_a_device(case: CaseResult) -> Hashable:
@@ -31,8 +25,8 @@ def match(
     by_params: bool = False,
 ) -> list[tuple[CaseResult, CaseResult]]:
     """Pairs in the candidate's order. The closest likeness is tried first, and no case is used twice."""
-    keys: list[Key] = [
-        _on_this_device,
+    keys: list[Callable[[CaseResult], Hashable]] = [
+        lambda case: (_on_such_a_device(case), case.device.address),
         lambda case: (case.name, params_key(case), case.device.address, case.device.emulated),
         _on_such_a_device,
     ]
@@ -43,15 +37,11 @@ def match(
     partners: dict[str, CaseResult] = {}
     for key in keys:
         taken = {id(case) for case in partners.values()}  # a history's cases come from several runs
-        free = _grouped((case for case in baseline if id(case) not in taken), key)
+        free = defaultdict(list)
+        for case in baseline:
+            if id(case) not in taken:
+                free[key(case)].append(case)
         for case in candidate:
             if case.id not in partners and free[key(case)]:
                 partners[case.id] = free[key(case)].pop(0)
     return [(partners[case.id], case) for case in candidate if case.id in partners]
-
-
-def _grouped(cases: Iterable[CaseResult], key: Key) -> dict[Hashable, list[CaseResult]]:
-    groups = defaultdict(list)
-    for case in cases:
-        groups[key(case)].append(case)
-    return groups

@@ -3,22 +3,19 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from hilbench.analysis.plausibility import asks_for_cpu
 from hilbench.comparison.differences import device_facts, file_name
 from hilbench.comparison.matching import params_key
 from hilbench.results.folder import Run
-from hilbench.results.records import CaseResult
+from hilbench.results.records import FORMAT, CaseResult
 
-FORMAT = 1
-
-Ruling = Literal["allow", "unchecked", "undecided", "deny"]
+Ruling = Literal["allow", "unchecked", "undecided", "deny"]  # best first
 
 # These are the backend's doing. Heat or a lock that slipped says nothing about it.
 _FAULTS = ("workload-failed", "wrong-output", "fallback", "implausibly-fast")
 _ABSENT = "backend-absent"
-_RULINGS: tuple[Ruling, ...] = ("allow", "unchecked", "undecided", "deny")
 
 
 @dataclass(frozen=True)
@@ -162,7 +159,7 @@ def _backend(case: CaseResult, allow_unchecked: bool) -> BackendRuling:
 
 
 def _rank(backend: BackendRuling) -> tuple[int, float]:
-    return _RULINGS.index(backend.ruling), backend.latency_ms or 0.0
+    return get_args(Ruling).index(backend.ruling), backend.latency_ms or 0.0
 
 
 def _agreed(results: Sequence[BackendRuling]) -> BackendRuling:

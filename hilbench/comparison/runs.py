@@ -21,10 +21,8 @@ from hilbench.errors import ExitCode, InputError, worst
 from hilbench.results.figures import by_stream, observed
 from hilbench.results.folder import Run
 from hilbench.results.labels import case_labels, why_unmeasured, with_stream
-from hilbench.results.records import CaseResult
+from hilbench.results.records import FORMAT, CaseResult
 from hilbench.results.samples import was_measured
-
-FORMAT = 1
 
 # These come from the software under test, so they explain a slowdown and do not excuse it.
 _OWN_FAULTS = {"fallback", "wrong-output"}
