@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -121,91 +121,52 @@ def _calibrations(compute: Compute) -> list[str]:
 
 
 def _comparison(plans: Sequence[Plan]) -> Table:
-    return _table(
-        "<policy|<precision|total ms|hand-off|segments|<layers|mJ",
-        (
-            (
-                plan.policy,
-                plan.precision,
-                format_ms(plan.latency_ms),
-                format_ms(plan.handoff_ms),
-                len(plan.segments),
-                " ".join(f"{unit}:{count}" for unit, count in sorted(plan.operators.items())),
-                format_ms(plan.energy_mj),
-            )
-            for plan in plans
-        ),
-    )
+    table = _table("<policy", "<precision", "total ms", "hand-off", "segments", "<layers", "mJ")
+    table.columns[5].no_wrap = False
+    for plan in plans:
+        times = map(format_ms, (plan.latency_ms, plan.handoff_ms))
+        layers = " ".join(f"{unit}:{count}" for unit, count in sorted(plan.operators.items()))
+        energy = format_ms(plan.energy_mj)
+        table.add_row(*_lines(plan.policy, plan.precision, *times, len(plan.segments), layers, energy))
+    return table
 
 
 def _segments(plan: Plan) -> Table:
-    return _table(
-        "<segment|layers|<unit|compute ms|hand-off|<bound by|of peak",
-        (
-            (
-                " .. ".join(map(_name, (segment.first, segment.last)[: segment.layers])),
-                segment.layers,
-                segment.unit,
-                format_ms(segment.time_ms),
-                format_ms(segment.handoff_ms),
-                segment.bound,
-                f"{segment.peak_share:.0%}",
-            )
-            for segment in plan.segments
-        ),
-    )
+    table = _table("<segment", "layers", "<unit", "compute ms", "hand-off", "<bound by", "of peak")
+    for segment in plan.segments:
+        name = " .. ".join(map(_name, (segment.first, segment.last)[: segment.layers]))
+        times, peak = map(format_ms, (segment.time_ms, segment.handoff_ms)), f"{segment.peak_share:.0%}"
+        table.add_row(*_lines(name, segment.layers, segment.unit, *times, segment.bound, peak))
+    return table
 
 
 def _layers(plan: Plan) -> Table:
-    return _table(
-        "<layer|<op|<unit|ms|hand-off|<bound by|of peak",
-        (
-            (
-                _name(step.name),
-                step.op[:16],
-                step.unit,
-                format_ms(step.time_ms),
-                format_ms(step.handoff_ms) if step.handoff_ms else "",
-                step.bound,
-                f"{step.peak_share:.0%}",
-            )
-            for step in plan.layers
-        ),
-    )
+    table = _table("<layer", "<op", "<unit", "ms", "hand-off", "<bound by", "of peak")
+    for step in plan.layers:
+        times = format_ms(step.time_ms), format_ms(step.handoff_ms) if step.handoff_ms else ""
+        peak = f"{step.peak_share:.0%}"
+        table.add_row(*_lines(_name(step.name), step.op[:16], step.unit, *times, step.bound, peak))
+    return table
 
 
-def _checks(rows: Sequence[Check]) -> Table:
-    return _table(
-        "<network|<unit|measured ms|left out ms|error",
-        (
-            (
-                Path(row.measurement.network).name,
-                row.measurement.unit,
-                format_ms(row.measurement.latency_ms),
-                format_ms(row.held_out_ms),
-                "-" if row.error is None else f"{row.error:+.0%}",
-            )
-            for row in rows
-        ),
-    )
+def _checks(checks: Sequence[Check]) -> Table:
+    table = _table("<network", "<unit", "measured ms", "left out ms", "error")
+    for check in checks:
+        measured = check.measurement
+        times = map(format_ms, (measured.latency_ms, check.held_out_ms))
+        error = "-" if check.error is None else f"{check.error:+.0%}"
+        table.add_row(*_lines(Path(measured.network).name, measured.unit, *times, error))
+    return table
 
 
-def _clients(summaries: Sequence[ClientSummary]) -> Table:
-    return _table(
-        "<client|prio|done|P50|P95|P99|wait|paused|starved",
-        (
-            (
-                client.name,
-                client.priority,
-                f"{client.endings.get('completed', 0)}/{client.requested}",
-                *(format_ms(client.latency_ms[name]) for name in ("p50", "p95", "p99")),
-                format_ms(client.waiting_ms["mean"]),
-                client.preemptions,
-                client.starved,
-            )
-            for client in summaries
-        ),
-    )
+def _clients(clients: Sequence[ClientSummary]) -> Table:
+    table = _table("<client", "prio", "done", "P50", "P95", "P99", "wait", "paused", "starved")
+    for client in clients:
+        done = f"{client.endings.get('completed', 0)}/{client.requested}"
+        percentiles = (client.latency_ms[name] for name in ("p50", "p95", "p99"))
+        times = map(format_ms, (*percentiles, client.waiting_ms["mean"]))
+        table.add_row(*_lines(client.name, client.priority, done, *times, client.preemptions, client.starved))
+    return table
 
 
 def _name(layer: str) -> str:
@@ -213,19 +174,14 @@ def _name(layer: str) -> str:
     return layer.partition(";")[0]
 
 
-def _lines(*lines: str) -> list[Text]:
+def _lines(*lines: object) -> list[Text]:
     return list(map(line, lines))
 
 
-def _table(headings: str, rows: Iterable[Sequence[object]]) -> Table:
+def _table(*headings: str) -> Table:
     """`<` aligns a column left. Only the first column, a name, may wrap."""
-    table = grid(*(heading.lstrip("<") for heading in headings.split("|")))
+    table = grid(*(heading.lstrip("<") for heading in headings))
     table.show_edge = False
-    for column, heading in zip(table.columns, headings.split("|"), strict=True):
-        column.justify, column.no_wrap = (
-            "left" if "<" in heading else "right",
-            column.no_wrap and heading != "<layers",
-        )
-    for row in rows:
-        table.add_row(*map(line, row))
+    for column, heading in zip(table.columns, headings, strict=True):
+        column.justify = "left" if heading.startswith("<") else "right"
     return table
