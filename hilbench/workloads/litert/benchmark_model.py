@@ -4,21 +4,19 @@ import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import ClassVar
 
 from hilbench.device.site import Launch, Site
 from hilbench.results.findings import finding
 from hilbench.results.records import Placement
 from hilbench.scenario.workload import App, Workload
-from hilbench.vocabulary import PRECISIONS, is_cpu, unit_of
+from hilbench.vocabulary import is_cpu, unit_of
 from hilbench.workloads import model_files
 from hilbench.workloads.app import android
 from hilbench.workloads.base import Execute, Outcome, Pace, Tensors
 from hilbench.workloads.litert import benchmark_model_log, delegate_log, engines, options
 from hilbench.workloads.logs import lines, nnapi
-from hilbench.workloads.qnn import options as qualcomm
 from hilbench.workloads.runner.loop.engine import JobError
-from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram
+from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram, long_flags
 
 APK_PACKAGE = "org.tensorflow.lite.benchmark"
 APK_ACTIVITY = ".BenchmarkModelActivity"
@@ -32,23 +30,9 @@ class BenchmarkModel(StockProgram):
     read_log = staticmethod(benchmark_model_log.read)
     formats = (".tflite",)
     runs_for_a_duration = True
-    keys = COMMON_KEYS | {
-        "threads",
-        "precision",
-        "shape",
-        "batch",
-        "inputs",
-        "accelerator",
-        "delegate",
-        "args",
-    }
-    keys |= {"performance_profile", "priority", "options", "cache", "layers", "launches", "check"}
-    choices: ClassVar = {
-        "backend": options.BACKENDS,
-        "precision": PRECISIONS,
-        "performance_profile": options.NNAPI_PREFERENCES.keys() | qualcomm.PERFORMANCE_PROFILES,
-        "priority": options.NNAPI_PRIORITIES,
-    }
+    keys = COMMON_KEYS | {"threads", "precision", "shape", "batch", "inputs", "accelerator", "delegate"}
+    keys |= {"performance_profile", "priority", "options", "cache", "layers", "launches", "check", "args"}
+    choices = options.CHOICES | {"priority": options.NNAPI_PRIORITIES}
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         if general := list(super().problems(workload)):
@@ -61,22 +45,19 @@ class BenchmarkModel(StockProgram):
                     yield key, "the APK runs in a sandbox that rules this out: use the native program"
             if workload.model and " " in workload.model.name + "".join(workload.args):
                 yield "model", "the APK splits its arguments at every space"
-        if workload.model and _feeds_inputs(workload) and not _no_reader(workload.model):
+        if workload.model and (input_key := _input_key(workload)) and not _no_reader(workload.model):
             from hilbench.workloads.litert import benchmark_model_io
 
             try:
                 benchmark_model_io.first_example(workload)
             except JobError as error:
-                yield (
-                    next(key for key in ("inputs", "shape", "batch", "check") if getattr(workload, key)),
-                    str(error),
-                )
+                yield input_key, str(error)
 
     def missing(self, workload: Workload, site: Site) -> list[str]:
         lacking = (
             android.missing(_app(workload), site) if _is_apk(workload) else super().missing(workload, site)
         )
-        if workload.model and _feeds_inputs(workload):
+        if workload.model and _input_key(workload):
             lacking += _no_reader(workload.model)
         if "use_nnapi" in _backend_flags(workload, "", "").values and not site.android:
             lacking.append("NNAPI, which only Android has")
@@ -107,8 +88,7 @@ class BenchmarkModel(StockProgram):
                 workload, example, placed.site if workload.inputs else None
             )
         # Of a flag that is given twice the program keeps the first, and complains of the other.
-        overridden = {argument.lstrip("-").partition("=")[0] for argument in workload.args}
-        return _spelt({key: value for key, value in values.items() if key not in overridden})
+        return long_flags(values, overridden_by=workload.args)
 
     def start(self, workload: Workload, counts: Counts, site: Site, *more: str) -> Launch:
         if not _is_apk(workload):
@@ -155,17 +135,9 @@ class BenchmarkModel(StockProgram):
         for example in inputs:
             site.run(["rm", "-f", path])
             more = benchmark_model_io.input_flags(workload, example, site) | {"output_filepath": path}
-            self.run_pass(unfed, Counts(1, 1), site, execute, *_spelt(more))
+            self.run_pass(unfed, Counts(1, 1), site, execute, *long_flags(more))
             outputs.append(benchmark_model_io.outputs(workload, example, fetch(site, path)))
         return outputs
-
-
-def _spelt(values: dict[str, object]) -> list[str]:
-    return [
-        f"--{key}={str(value).lower() if isinstance(value, bool) else value}"
-        for key, value in values.items()
-        if value is not None
-    ]
 
 
 def _backend_flags(workload: Workload, tools: str, scratch: str) -> options.Flags:
@@ -176,8 +148,9 @@ def _backend_flags(workload: Workload, tools: str, scratch: str) -> options.Flag
     return options.for_interpreter(workload, tools, scratch)
 
 
-def _feeds_inputs(workload: Workload) -> bool:
-    return bool(workload.shape or workload.batch or workload.inputs or workload.check)
+def _input_key(workload: Workload) -> str | None:
+    """The first key for which the host has to read the model's inputs."""
+    return next((key for key in ("inputs", "shape", "batch", "check") if getattr(workload, key)), None)
 
 
 def _no_reader(model: Path) -> list[str]:

@@ -3,20 +3,18 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import ClassVar
 
 from hilbench.device.site import Site
 from hilbench.libraries.artifacts import Artifact
 from hilbench.libraries.platforms import Platform
 from hilbench.results.records import Layer, Placement
 from hilbench.scenario.workload import Workload
-from hilbench.vocabulary import PRECISIONS, is_cpu
+from hilbench.vocabulary import is_cpu
 from hilbench.workloads import placing
 from hilbench.workloads.base import Execute, Pace, PassError
 from hilbench.workloads.litert import assignment, delegate_log, engines, options, published, steps
 from hilbench.workloads.logs import lines
 from hilbench.workloads.platform import platform_of
-from hilbench.workloads.qnn import options as qualcomm
 from hilbench.workloads.runner import vulkan
 from hilbench.workloads.runner.base import PROFILED_CALLS
 from hilbench.workloads.runner.loop import tensors
@@ -30,11 +28,7 @@ class NativeLiteRt(NativeRunner):
     name = "litert"
     formats = (".tflite",)
     keys = NATIVE_KEYS | {"batch", "accelerator", "delegate", "performance_profile"}
-    choices: ClassVar = {
-        "backend": options.BACKENDS,
-        "precision": PRECISIONS,
-        "performance_profile": options.NNAPI_PREFERENCES.keys() | qualcomm.PERFORMANCE_PROFILES,
-    }
+    choices = options.CHOICES
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         """Those that no library would mend. Which engine runs is known only with the libraries."""
@@ -110,9 +104,8 @@ class NativeLiteRt(NativeRunner):
         if is_cpu(workload.backend):
             return None
         flags = (*self.input_flags(workload, site), "--calls", "1", "--use_xnnpack", "false")
-        if self._is_compiled_model(
-            workload, site
-        ):  # some GPU accelerators have no profiler, so this comes first
+        # Some GPU accelerators have no profiler, so this comes first.
+        if self._is_compiled_model(workload, site):
             strict = execute(self.start("time", workload, site, *flags, "--cpu_fallback", "false"))
             if (records := Records.of(strict.info)).placement:
                 return self.placement(workload, records, strict.output)

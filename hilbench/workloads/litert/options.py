@@ -5,15 +5,14 @@ Each function gives the flags, and for each key that this backend cannot honour,
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from hilbench.scenario.workload import Workload
-from hilbench.vocabulary import is_cpu, unit_of
+from hilbench.vocabulary import PRECISIONS, is_cpu, unit_of
 from hilbench.workloads.litert.python.units import XNNPACK_FP16
 from hilbench.workloads.qnn import options as qualcomm
 
-BACKENDS = ("cpu", "xnnpack", "builtin", "gpu", "opencl", "opengl", "nnapi", "npu", "dsp")
 NNAPI_PREFERENCES = {
     **dict.fromkeys(("fast_single_answer", "burst", "high_performance"), "fast_single_answer"),
     **dict.fromkeys(("sustained_speed", "sustained_high_performance"), "sustained_speed"),
@@ -26,6 +25,11 @@ NNAPI_PRIORITIES = {
     "normal": "medium",
     "medium": "medium",
     "high": "high",
+}
+CHOICES: dict[str, Collection[str]] = {
+    "backend": ("cpu", "xnnpack", "builtin", "gpu", "opencl", "opengl", "nnapi", "npu", "dsp"),
+    "precision": PRECISIONS,
+    "performance_profile": NNAPI_PREFERENCES.keys() | qualcomm.PERFORMANCE_PROFILES,
 }
 NO_FP32_ON_NPU = f"LiteRT cannot make an NPU compute in fp32. {qualcomm.NO_FP32}"
 # The keys whose meaning depends on the backend.

@@ -1,6 +1,6 @@
 """ONNX Runtime through its C API."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hilbench.device.site import Launch, Site
@@ -28,11 +28,6 @@ _FIRST_API_LEVEL_TO_CHOOSE_DEVICES = 29
 class NativeOnnxRuntime(OnnxRuntimeRunner, NativeRunner):
     keys = NATIVE_KEYS | OWN_KEYS
     choices = options.CHOICES | {"backend": tuple(providers.BY_BACKEND)}
-
-    def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
-        yield from super().problems(workload)
-        if workload.accelerator and workload.backend == "nnapi":
-            yield "accelerator", "ONNX Runtime lets NNAPI choose the device"
 
     def published(self, workload: Workload, platform: Platform) -> list[Artifact]:
         return published.libraries(workload, platform)

@@ -19,9 +19,8 @@ CHOICES = {
 
 
 def problems(workload: Workload) -> Iterator[tuple[str, str]]:
-    if (model := workload.model) and (
-        absent := list(filterfalse(os.path.isfile, formats.weight_files(model)))
-    ):
+    model = workload.model
+    if model and (absent := list(filterfalse(os.path.isfile, formats.weight_files(model)))):
         name = absent[0].relative_to(model.parent)
         yield "model", f"{model.name} keeps weights in {name}, which is not in its folder"
     for key in ("performance_profile", "priority"):
@@ -29,15 +28,12 @@ def problems(workload: Workload) -> Iterator[tuple[str, str]]:
             yield key, "only QNN has this setting: it needs `backend: npu`"
     if workload.precision == "fp32" and _is_for_hexagon(workload):
         yield "precision", "Hexagon computes an fp32 model in fp16: ask for fp16, or leave `precision` out"
-    elif (
-        workload.precision in ("fp32", "fp16") and workload.backend not in ("npu", "nnapi") and workload.model
-    ):
-        stored = formats.stored_precision(workload.model)
+    elif model and workload.precision in ("fp32", "fp16") and workload.backend not in ("npu", "nnapi"):
+        stored = formats.stored_precision(model)
         if stored in ("fp32", "fp16") and stored != workload.precision:
-            yield (
-                "precision",
-                f"this backend computes as the file says, and {workload.model.name} is {stored}",
-            )
+            yield "precision", f"this backend computes as the file says, and {model.name} is {stored}"
+    if workload.accelerator and workload.backend == "nnapi":
+        yield "accelerator", "ONNX Runtime lets NNAPI choose the device"
 
 
 def provider_options(workload: Workload) -> dict[str, str]:

@@ -15,12 +15,12 @@ from hilbench.workloads import model_files, placing
 from hilbench.workloads.base import Execute, Outcome, Pace
 from hilbench.workloads.logs import nnapi
 from hilbench.workloads.onnxruntime import dimensions, log, options, profiles
+from hilbench.workloads.onnxruntime.python import providers
 from hilbench.workloads.runner.loop import tensors
 from hilbench.workloads.runner.loop.engine import JobError, Port
 from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram, after_warmup, last_of
 
 PROVIDERS = {"cpu": "cpu", "xnnpack": "xnnpack", "nnapi": "nnapi", "npu": "qnn", "gpu": "qnn"}
-QNN_BACKENDS = {"npu": "libQnnHtp.so", "gpu": "libQnnGpu.so"}
 WITHOUT_OPTIONS = ("cpu", "xnnpack", "nnapi")
 RESULTS = "results.csv"
 COMPILED = "compiled.onnx"
@@ -39,8 +39,6 @@ class PerfTest(StockProgram):
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         yield from super().problems(workload)
         yield from options.problems(workload)
-        if workload.accelerator and workload.backend == "nnapi":
-            yield "accelerator", "ONNX Runtime lets NNAPI choose the device"
         if workload.cache and _provider(workload) not in ("cpu", "qnn"):
             yield "cache", "the program can keep a compiled model only for the CPU and QNN"
         if any(" " in word or "|" in word for option in workload.options.items() for word in option):
@@ -70,10 +68,8 @@ class PerfTest(StockProgram):
         provider, given = _provider(workload), options.provider_options(workload)
         session = {key: value for key, value in given.items() if "." in key}
         own = {key: value for key, value in given.items() if "." not in key}
-        if provider == "qnn" and "backend_type" not in own:
-            own = {"backend_path": QNN_BACKENDS.get(workload.backend or "", QNN_BACKENDS["npu"])} | own
-        if provider == "qnn" and workload.precision == "fp16":
-            own.setdefault("enable_htp_fp16_precision", "1")
+        if provider == "qnn":
+            own = providers.with_qnn_defaults(own, workload.backend, workload.precision)
         settings = [f"{key}|{value}" for key, value in own.items()]
         if provider == "nnapi":
             # Otherwise NNAPI may use its own CPU code, which ONNX Runtime counts as delegated.

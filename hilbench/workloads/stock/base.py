@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -193,6 +193,16 @@ class StockProgram(Runtime):
         if pace.duration_s and (workload.launches or not self.runs_for_a_duration):
             message = f"{self.executable} takes a number of runs here, so `measure.duration` had no effect."
             yield finding("not-applied", message)
+
+
+def long_flags(values: Mapping[str, object], overridden_by: Sequence[str] = ()) -> list[str]:
+    """`--key=value` for each value that is set, unless that flag is among the user's own arguments."""
+    overridden = {argument.lstrip("-").partition("=")[0] for argument in overridden_by}
+    return [
+        f"--{key}={str(value).lower() if isinstance(value, bool) else value}"
+        for key, value in values.items()
+        if value is not None and key not in overridden
+    ]
 
 
 def last_of(readings: Sequence[Reading]) -> Outcome:

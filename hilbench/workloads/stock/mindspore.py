@@ -12,7 +12,7 @@ from hilbench.workloads import placing
 from hilbench.workloads.base import Execute, Outcome, Pace
 from hilbench.workloads.logs.lines import COUNT, NUMBER, base_name, count, first, lines_with, number, runs
 from hilbench.workloads.logs.reading import Reading, failure_in, own_figures, stated
-from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram
+from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram, long_flags
 
 DEVICES = {"cpu": "CPU", "gpu": "GPU", "npu": "NPU", "nnrt": "NNRT"}
 
@@ -62,14 +62,11 @@ class MindSpore(StockProgram):
             "loopCount": counts.iterations,
             "warmUpLoopCount": counts.warmup,
             "numThreads": workload.threads,
-            "enableFp16": workload.precision and str(workload.precision == "fp16").lower(),
+            "enableFp16": workload.precision and workload.precision == "fp16",
             "inputShapes": shape and ",".join(map(str, shape)),
             "cpuBindMode": 0,  # `qos.cpus` chooses the cores
         }
-        overridden = {argument.lstrip("-").partition("=")[0] for argument in workload.args}
-        return [
-            f"--{key}={value}" for key, value in flags.items() if value is not None and key not in overridden
-        ]
+        return long_flags(flags, overridden_by=workload.args)
 
     def interpret(self, workload: Workload, counts: Counts, text: str, site: Site) -> Outcome:
         if workload.backend == "nnrt" and first(_UNKNOWN_DEVICE, text):

@@ -73,6 +73,14 @@ def choose(offered: Sequence[str], backend: str, accelerator: str | None) -> str
     )
 
 
+def with_qnn_defaults(given: Mapping[str, str], backend: str | None, precision: str | None) -> dict[str, str]:
+    library = "libQnnGpu.so" if backend == "gpu" else "libQnnHtp.so"
+    options = dict(given) if "backend_type" in given else {"backend_path": library, **given}
+    if precision == "fp16":
+        options.setdefault("enable_htp_fp16_precision", "1")
+    return options
+
+
 def session_setup(
     provider: str, backend: str, precision: str | None, threads: int | None, options: Mapping[str, str]
 ) -> SessionSetup:
@@ -83,15 +91,12 @@ def session_setup(
         raise JobError(f"only the QNN provider has {', '.join(sorted(foreign))}; this is {provider}")
     if provider in ("CPU", "Nnapi") and own:
         raise JobError(f"the {provider} provider takes no options, and {', '.join(own)} is no session key")
-    if provider == "QNN" and "backend_type" not in own:
-        own.setdefault("backend_path", "libQnnGpu.so" if backend == "gpu" else "libQnnHtp.so")
-    if provider == "QNN" and precision == "fp16":
-        own.setdefault("enable_htp_fp16_precision", "1")
+    if provider == "QNN":
+        own = with_qnn_defaults(own, backend, precision)
     if provider == "Xnnpack":
         own.setdefault("intra_op_num_threads", str(threads or 1))
-        if (
-            own["intra_op_num_threads"] != "1"
-        ):  # it has a pool of its own, which the other's would contend with
+        # It has a pool of its own, which the other's would contend with.
+        if own["intra_op_num_threads"] != "1":
             session_keys["session.intra_op.allow_spinning"] = "0"
     for key, value in options.items():
         if key.startswith(DIMENSION_PREFIX):
