@@ -94,9 +94,8 @@ class Artifact:
     def version_in(self, file_name: str) -> str | None:
         """The version, if a file of that name is this archive in some version."""
         pattern = re.escape(self.at("VERSION").file_name).replace("VERSION", _VERSION_IN_A_NAME)
-        if isinstance(
-            self.source, Wheel
-        ):  # its real name also has Python's tags, and may have more platforms
+        if isinstance(self.source, Wheel):
+            # Its real name also has Python's tags, and may have more platforms.
             stem, platform = (re.escape(part) for part in (self.source.stem, self.source.platform))
             pattern = rf"{stem}-(\d[\w.+]*)-(?:.*[-.])?{platform}(?:\..*)?\.whl"
         as_published = re.sub(r" ?\(\d+\)", "", file_name)  # a browser numbers a second copy

@@ -8,23 +8,14 @@ from hilbench.formats.graph.fusing import fuse_operators
 from hilbench.inputs.names import unknown
 from hilbench.model.compute import Compute
 from hilbench.model.costs import KernelSettings, layer_costs
-from hilbench.model.plan import Plan, Step, describe
+from hilbench.model.plan import Plan, describe
 from hilbench.model.policies import HEURISTICS, optimal
 from hilbench.model.problem import TOP_CLOCKS, Problem
 from hilbench.model.timeline import simulate
 from hilbench.scenario.scheduler import Options
 from hilbench.vocabulary import PRECISIONS
 
-__all__ = [
-    "POLICIES",
-    "Plan",
-    "Step",
-    "as_run",
-    "default_policy",
-    "policies_for",
-    "pose",
-    "predict",
-]
+__all__ = ["POLICIES", "Plan", "as_run", "default_policy", "policies_for", "pose", "predict"]
 
 POLICIES = (*HEURISTICS, "optimal")
 

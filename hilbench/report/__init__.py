@@ -21,9 +21,8 @@ def export(run: Run, format_name: str) -> str | bytes:
     """Bytes for `perfetto`, and text for the others."""
     if format_name.lower() not in FORMATS:
         raise InputError(unknown("format", format_name, FORMATS))
-    report: str | bytes = importlib.import_module(
-        f"{__name__}.formats.{FORMATS[format_name.lower()]}"
-    ).render(run)
+    module = importlib.import_module(f"{__name__}.formats.{FORMATS[format_name.lower()]}")
+    report: str | bytes = module.render(run)
     return report
 
 

@@ -40,10 +40,8 @@ def rounds_of(run: Run, case: CaseResult, samples: Samples) -> list[Round]:
         seen = telemetry.get(number) or Telemetry(np.empty(0), {})
         measured = own.where(~own.is_warmup)
         if measured.has_timestamps:
-            start_s, end_s = (
-                measured.start_ns.min() / 1e9,
-                (measured.start_ns + measured.duration_ns).max() / 1e9,
-            )
+            start_s = measured.start_ns.min() / 1e9
+            end_s = (measured.start_ns + measured.duration_ns).max() / 1e9
         else:
             start_s, end_s = seen.time_s[[0, -1]] if len(seen.time_s) else (0.0, 0.0)
         spans = [span for item in case.findings for span in _spans(item, number, float(start_s))]

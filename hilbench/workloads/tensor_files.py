@@ -45,10 +45,9 @@ def loaded(content: bytes) -> dict[str, NDArray[Any]]:
     """The arrays in an .npy or .npz file that came from a device."""
     try:
         found = np.load(io.BytesIO(content), allow_pickle=False)
-        arrays = {"": found} if isinstance(found, np.ndarray) else dict(found)
+        return {"": found} if isinstance(found, np.ndarray) else dict(found)
     except Exception as error:  # numpy, zipfile and zlib each have their own
         raise PassError(f"the outputs are not a numpy file: {error}") from error
-    return arrays
 
 
 def by_example(content: bytes) -> list[Tensors]:

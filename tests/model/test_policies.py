@@ -1,12 +1,13 @@
 import itertools
 from dataclasses import replace
+from typing import get_args
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hilbench.errors import InputError
-from hilbench.formats.graph.kinds import HEAVY, KINDS
+from hilbench.formats.graph.kinds import HEAVY, Kind
 from hilbench.model.graphs import Graph, Layer
 from hilbench.model.policies.optimal import lower_bound_ms
 from hilbench.model.predict import POLICIES, pose, predict
@@ -24,7 +25,7 @@ def graphs(draw, min_layers=1, max_layers=6, branched=True):
     for index in range(1, 1 + draw(st.integers(min_layers, max_layers))):
         earlier = st.lists(st.integers(max(index - 3, 0), index - 1), min_size=1, max_size=2, unique=True)
         sources = tuple(draw(earlier)) if branched else (index - 1,)
-        kind = draw(st.sampled_from([*HEAVY, *KINDS[2:]]))
+        kind = draw(st.sampled_from([*HEAVY, *get_args(Kind)[2:]]))
         size = 4 ** draw(st.integers(5, 11))
         read = sum(layers[source].output_elements for source in sources)
         depth = draw(st.sampled_from([3, 64, 512])) if kind in HEAVY else 1

@@ -1,6 +1,6 @@
 """The classes of operator that costs are stated for, and which operator of which format is in each."""
 
-from typing import Literal, get_args
+from typing import Literal
 
 Kind = Literal[
     "input",
@@ -24,7 +24,6 @@ Kind = Literal[
     "gather",
     "custom",
 ]
-KINDS: tuple[Kind, ...] = get_args(Kind)
 
 # These multiply and accumulate, and are what GPUs and NPUs are built for.
 HEAVY: tuple[Kind, ...] = ("conv", "pointwise", "depthwise", "gemm", "attention")

@@ -26,9 +26,8 @@ except ImportError as error:
 
 MAX_BYTES = 2048 * MIB
 _QUANTISED = re.compile("^Q(Linear|Gemm|uantize)|Integer|DynamicQuantize|NBits")
-_DEQUANTISED = re.compile(
-    "Quantize|Dequantize"
-)  # with these alone, a file stores integers and computes in floats
+# With these alone, a file stores integers and computes in floats.
+_DEQUANTISED = re.compile("Quantize|Dequantize")
 _MALFORMED = (LookupError, ArithmeticError, TypeError, ValueError, StopIteration)
 
 

@@ -62,7 +62,7 @@ class Shapes:
     def follow(self, node: onnx.NodeProto, live: Sequence[str]) -> dict[str, Shape]:
         """The shapes of the node's outputs. `live` are its inputs that are not constants."""
         inputs, outputs = [name for name in node.input if name], [name for name in node.output if name]
-        largest = max(live or inputs, key=lambda name: math.prod(self._shapes[name]), default="")
+        largest = max(live or inputs, key=self._elements, default="")
         like, unsure = self._shapes.get(largest, ()), not self._guessed.isdisjoint(inputs)
         inferred = self._infer(node, inputs, unsure)
         if any(map(_is_open, inferred.values())):
@@ -80,12 +80,13 @@ class Shapes:
                 self.dynamic.add(name)
             self.declare(name, kind.tensor_type.elem_type or onnx.TensorProto.FLOAT, _closed(axes, like))
         if self._guessed.isdisjoint(outputs):
-            if node.op_type == "Reshape" and math.prod(self._shapes[outputs[0]]) != math.prod(
-                self._shapes[inputs[0]]
-            ):
+            if node.op_type == "Reshape" and self._elements(outputs[0]) != self._elements(inputs[0]):
                 raise GraphError("it reshapes to a fixed size, which this input does not fill")
             self._remember(node, inputs, outputs)
         return {name: self._shapes[name] for name in outputs}
+
+    def _elements(self, name: str) -> int:
+        return math.prod(self._shapes[name])
 
     def _infer(self, node: onnx.NodeProto, inputs: list[str], unsure: bool) -> dict[str, onnx.TypeProto]:
         try:

@@ -71,13 +71,9 @@ class UnitFit:
         if len(networks) < 2:
             return [Check(measurement, None) for measurement in self.measurements]
         folds = [self.without(*networks[first::MAX_FOLDS]) for first in range(min(len(networks), MAX_FOLDS))]
+        fold_of = {network: folds[place % MAX_FOLDS] for place, network in enumerate(networks)}
         return [
-            Check(
-                item,
-                predict(
-                    item.graph, folds[networks.index(item.network) % MAX_FOLDS], **item.conditions
-                ).latency_ms,
-            )
+            Check(item, predict(item.graph, fold_of[item.network], **item.conditions).latency_ms)
             for item in self.measurements
         ]
 

@@ -63,9 +63,7 @@ class LiteRtPackage(PythonRunner):
             yield "performance_profile", "only a Qualcomm NPU has this setting"
         if workload.cache and (workload.delegate or workload.backend in ("builtin", "gpu")):
             yield "cache", "LiteRT's Python package caches only for XNNPACK and for its own NPU compiler"
-        if workload.precision == "fp16" and not (
-            qnn or (workload.backend != "builtin" and not workload.delegate)
-        ):
+        if workload.precision == "fp16" and not qnn and (workload.delegate or workload.backend == "builtin"):
             yield "precision", "this backend has no switch for fp16"
         if workload.precision == "fp32" and workload.backend == "npu" and (qnn or not workload.delegate):
             yield "precision", qualcomm.NO_FP32 if qnn else options.NO_FP32_ON_NPU

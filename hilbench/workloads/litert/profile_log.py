@@ -25,9 +25,8 @@ def layers(text: str, delegate: str | None) -> tuple[Layer, ...]:
     """`delegate` is whom the operators inside a delegate belong to, since the rows do not say."""
     rows: list[tuple[str, str, float]] = []
     for section in re.split(r"={5,} Run Order ={5,}", regular_runs(text))[1:]:
-        header, *lines = [line for line in section.split("=====")[0].split("\n") if line.strip(_EMPTY)] or [
-            ""
-        ]
+        filled = [line for line in section.split("=====")[0].split("\n") if line.strip(_EMPTY)]
+        header, *lines = filled or [""]
         rows += _table_rows(header, lines) if "[" in header else _csv_rows(header, lines)
     return tuple(
         Layer(name=name, op=op, unit=unit_of(op, name, delegate), time_ms=time_ms)

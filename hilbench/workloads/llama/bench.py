@@ -94,9 +94,8 @@ class LlamaBench(StockProgram):
         launch = super().start(self._with_release(workload, site), counts, site, *more)
         if not self.artifacts(workload, site):
             return launch
-        return dataclasses.replace(
-            launch, cwd=posixpath.dirname(launch.argv[0])
-        )  # ggml looks for backends there
+        # ggml looks for backends in the working folder.
+        return dataclasses.replace(launch, cwd=posixpath.dirname(launch.argv[0]))
 
     def read(self, workload: Workload, pace: Pace, transcript: Transcript, site: Site) -> Outcome:
         outcome = super().read(workload, pace, transcript, site)

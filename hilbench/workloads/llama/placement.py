@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from hilbench.results.records import Placement
 from hilbench.vocabulary import is_cpu
 from hilbench.workloads import placing
-from hilbench.workloads.logs.lines import COUNT, NUMBER, first, lines_with
+from hilbench.workloads.logs.lines import COUNT, NUMBER, count, first, lines_with
 
 _NO_DEVICE = r"ggml_\w+: (No devices found|.*failed to initialize|.*could not find any)"
 _OFFLOADED = rf"offloaded ({COUNT})/({COUNT}) layers to GPU"
@@ -105,17 +105,9 @@ def _loads(text: str) -> set[_Load]:
         for part in re.split(r"(?m)^(?=.*offloaded \d+/\d+ layers to GPU)", text):
             buffers = tuple((name, float(size)) for name, size in re.findall(_BUFFER, part))
             if (asked := re.search(_OFFLOADED, part)) and (not buffers or any(size for _, size in buffers)):
-                splits = re.search(_SPLITS, part)
+                splits = count(_SPLITS, part)
                 evidence = lines_with(f"{_OFFLOADED}|{_BUFFER}", part) + lines_with(_SPLITS, part)[:1]
-                loads.add(
-                    _Load(
-                        int(asked[1]),
-                        int(asked[2]),
-                        buffers,
-                        int(splits[1]) if splits else None,
-                        tuple(evidence),
-                    )
-                )
+                loads.add(_Load(int(asked[1]), int(asked[2]), buffers, splits, tuple(evidence)))
     return loads
 
 

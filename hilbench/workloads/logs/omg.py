@@ -25,15 +25,10 @@ def read(text: str) -> list[Reading]:
             operators.append(({"success": "NPU", "failed": "CPU"}[entry["result"]], str(entry["type"])))
     if not operators:
         return []
-    placement = placing.listed("NPU", operators)
     failed = list(dict.fromkeys(kind for unit, kind in operators if unit == "CPU"))
-    update = {"unsupported": failed}
+    update: dict[str, object] = {"unsupported": failed}
     if count(rf'"total"\s*:\s*"?({COUNT})', text) != len(operators):
         any_failed = failed or count(rf'"fail"\s*:\s*"?({COUNT})', text)
-        placement = placement.model_copy(
-            update={"fallback": "partial" if any_failed else "unknown", "delegated_share": None}
-        )
-    outcome = Outcome(
-        placement=placement.model_copy(update=update), unmeasured="an operator check has no timings"
-    )
-    return [Reading(None, outcome)]
+        update |= {"fallback": "partial" if any_failed else "unknown", "delegated_share": None}
+    placement = placing.listed("NPU", operators).model_copy(update=update)
+    return [Reading(None, Outcome(placement=placement, unmeasured="an operator check has no timings"))]

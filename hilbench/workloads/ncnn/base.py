@@ -63,10 +63,8 @@ class NcnnRunner(Runner):
 def chosen_gpu(workload: Workload, site: Site) -> int:
     """The number of the Vulkan device that `accelerator` names. ncnn numbers them as Vulkan lists them."""
     assert workload.accelerator
+    names = [name for name, _ in vulkan.devices(workload, site)]
     try:
-        return (
-            units.vulkan_device([name for name, _ in vulkan.devices(workload, site)], workload.accelerator)
-            or 0
-        )
+        return units.vulkan_device(names, workload.accelerator) or 0
     except JobError as error:
         raise PassError(str(error)) from error

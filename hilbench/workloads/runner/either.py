@@ -64,9 +64,8 @@ class EitherRunner(Runtime):
         runner = self._on(site, workload)
         other = "a .so file as `library`" if runner is self.python else f"{self.python.package} on the device"
         refusals = [(key, cause) for key, cause in runner.problems(workload) if key not in _NATIVE_ONLY]
-        return [f"{other}. Without it, `{key}`: {cause}" for key, cause in refusals] or runner.missing(
-            workload, site
-        )
+        lacking = [f"{other}. Without it, `{key}`: {cause}" for key, cause in refusals]
+        return lacking or runner.missing(workload, site)
 
     def unavailable(self, workload: Workload, site: Site) -> list[str]:
         return self._on(site, workload).unavailable(workload, site)

@@ -101,12 +101,8 @@ def _latency(
     marks["deadline"] = (case.pacing.deadline_ms if case.pacing else None, BAD, ":")
     for mark, (time_ms, tint, dashes) in marks.items():
         if time_ms:
-            entries.append(
-                (
-                    f"{mark} {format_ms(time_ms)} ms",
-                    axes.axhline(time_ms, color=tint, linestyle=dashes, linewidth=0.9),
-                )
-            )
+            rule = axes.axhline(time_ms, color=tint, linestyle=dashes, linewidth=0.9)
+            entries.append((f"{mark} {format_ms(time_ms)} ms", rule))
     axes.set(ylabel="latency, ms", xlabel="" if shifts_s else "call (the program gives no timestamps)")
     _histograms(canvas.axes(_SIDE, 28, WIDE - _SIDE - 20, _LATENCY_HEIGHT), axes, streams)
     return entries

@@ -97,12 +97,11 @@ class Interpreted(TfliteEngine):
     def __init__(self, job: RunnerJob) -> None:
         self._job = job
         resolvers = tflite.OpResolverType
+        delegates = [tflite.load_delegate(job.delegate, job.options)] if job.delegate else None
         self._interpreter = tflite.Interpreter(
             model_path=job.model,
             num_threads=self.threads(),
-            experimental_delegates=[tflite.load_delegate(job.delegate, job.options)]
-            if job.delegate
-            else None,
+            experimental_delegates=delegates,
             experimental_op_resolver_type=(
                 resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES if job.backend == "builtin" else resolvers.AUTO
             ),
@@ -138,14 +137,13 @@ class Interpreted(TfliteEngine):
         owners: dict[int, str] = {}
         kernels = [node for node in nodes if node["op_name"] == "DELEGATE"]
         for kernel in kernels:
+            owner = "EXTERNAL" if kernel["index"] < self._external_until else "XNNPACK"
             inputs, pending = set(map(int, kernel["inputs"])), list(map(int, kernel["outputs"]))
             while pending:
                 tensor = pending.pop()
                 node = None if tensor in inputs else producers.get(tensor)
                 if node and node["index"] not in owners:
-                    owners[node["index"]] = (
-                        "EXTERNAL" if kernel["index"] < self._external_until else "XNNPACK"
-                    )
+                    owners[node["index"]] = owner
                     pending += map(int, node["inputs"])
         # Operators that only unpack weights run once, at load.
         computed = {details["index"] for details in self._interpreter.get_input_details()}
@@ -190,12 +188,10 @@ class Compiled(TfliteEngine):
         if job.cache:
             os.makedirs(job.cache, exist_ok=True)
             if job.backend == "npu":
-                if (
-                    "compiler_cache_dir"
-                    not in inspect.signature(compiled_model.Environment.create).parameters
-                ):
+                create = compiled_model.Environment.create
+                if "compiler_cache_dir" not in inspect.signature(create).parameters:
                     raise JobError(units.NO_COMPILER_CACHE)
-                environment = compiled_model.Environment.create(compiler_cache_dir=job.cache)
+                environment = create(compiler_cache_dir=job.cache)
         self._model = compiled_model.CompiledModel.from_file(
             job.model, environment=environment, options=self._options(job)
         )

@@ -80,12 +80,8 @@ def _makers_of(operator: Any, constant_makers: dict[int, Any]) -> list[Any]:
 
 def _packed(model: Any, chain: list[Any], inputs: dict[int, NDArray[Any]]) -> bytes:
     part, graph = schema.ModelT(), schema.SubGraphT()
-    part.version, part.subgraphs, part.buffers, part.operatorCodes = (
-        model.version,
-        [graph],
-        [schema.BufferT()],
-        [],
-    )
+    part.version, part.subgraphs = model.version, [graph]
+    part.buffers, part.operatorCodes = [schema.BufferT()], []
     graph.tensors, graph.operators = [], []
     renumbered = {-1: -1}  # an optional input that is left out
 
