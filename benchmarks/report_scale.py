@@ -106,7 +106,7 @@ def history(folder):
     quickstart = hilbench.run("quickstart", output=folder / "quickstart")
     for cases in (1, len(quickstart.cases)):
         runs = nights(folder / f"{cases}-cases", quickstart, cases, 1000)
-        timed(folder, "history", runs / "0")  # compiles the modules
+        timed(folder, "history", runs / "0", runs / "1")  # compiles the modules
         for options in ([], ["--json"]):
             wall, cpu, peak = timed(folder, "history", runs, *options)
             report(

@@ -47,3 +47,10 @@ def test_cases_are_matched_as_compare_matches_them(tmp_path):
     )
     both = [write_run(tmp_path / name, case(), case(noisy(20), device=twin)) for name in "ab"]
     assert [[p.verdict for p in each.points] for each in history_of(both).cases] == [[None, "no-change"]] * 2
+
+
+def test_a_long_history_lists_its_last_runs_and_every_change(tmp_path):
+    before, after = (write_run(tmp_path / f"night{n}", case(noisy(10 + 5 * n))) for n in (0, 1))
+    shown = as_text(view(history_of([before, *[after] * 120])))
+    assert (shown.count("night1 "), "The last 100 runs" in shown) == (100, True)
+    assert "worse in night1: P50 +" in shown

@@ -13,6 +13,7 @@ from hilbench.results.labels import EMULATED, case_labels, shortened, why_unmeas
 
 TREND_RUNS = 20
 CASES_IN_FULL = 2
+LISTED_RUNS = 100  # of such a case. Its changes are listed however long ago they were.
 
 
 def view(history: History, left_out: Sequence[str] = ()) -> RenderableType:
@@ -63,7 +64,9 @@ def _trend(values: Sequence[float | None], min_effect_pct: float) -> str:
 def _runs(history: CaseSeries) -> RenderableType:
     table = grid("run", "date", history.figure.heading, "P95 ms", "P99 ms", "", left=2)
     table.show_edge = False
-    for point, value in zip(history.points, _values(history), strict=True):
+    if len(history.points) > LISTED_RUNS:
+        table.caption = f"The last {LISTED_RUNS} runs. --json has them all."
+    for point, value in zip(history.points[-LISTED_RUNS:], _values(history)[-LISTED_RUNS:], strict=True):
         is_news = point.changed or (point.verdict == "not-enough-data" and point.case.status == "valid")
         table.add_row(
             line(shortened(point.run.path.name, 26)),
