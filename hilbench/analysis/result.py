@@ -29,7 +29,7 @@ from hilbench.results.records import (
     Latency,
     StreamResult,
 )
-from hilbench.results.rounds import CaseHistory, RoundResult
+from hilbench.results.rounds import CarriedOver, RoundResult
 from hilbench.results.settings import CaseSettings
 from hilbench.results.telemetry import Telemetry
 from hilbench.workloads.base import Outcome
@@ -116,11 +116,11 @@ def round_result(identity: CaseIdentity, evidence: Evidence, observe: Observe | 
 
 def case_result(
     rounds: Sequence[RoundResult],
-    history: CaseHistory | None = None,
+    history: CarriedOver | None = None,
     steps_hz: Mapping[str, Sequence[int]] | None = None,
 ) -> CaseResult:
     """The rounds pooled, and judged by the scenario. `steps_hz` has the device's clocks by name."""
-    case, history = pool(rounds), history or CaseHistory()
+    case, history = pool(rounds), history or CarriedOver()
     shares = {} if steps_hz is None else {"clock_share": clock_shares(case, steps_hz)}
     ending = {
         "findings": [*case.findings, *sample_findings(case.latency_ms), *_restarts(history.restarts)],

@@ -17,7 +17,7 @@ from hilbench.measure.telemetry import telemetry_columns
 from hilbench.results.findings import finding
 from hilbench.results.folder import CASE, writing
 from hilbench.results.records import CaseResult, DeviceRecord, EarlierAttempt, Finding
-from hilbench.results.rounds import CaseHistory, KeptRounds, RoundResult
+from hilbench.results.rounds import CarriedOver, KeptRounds, RoundResult
 from hilbench.results.settings import CaseSettings
 
 # After these the device is in no state for the next case, and `--resume` goes on with the case.
@@ -36,7 +36,7 @@ class CaseRun:
         self.result: CaseResult | None = None
         self._kept = KeptRounds(session.folder.case_folder(case_id))
         self._rounds: list[RoundResult] = []
-        self._history = CaseHistory()
+        self._history = CarriedOver()
         self._cleanup_error: DeviceError | None = None
 
     @property

@@ -14,7 +14,7 @@ from hilbench.errors import InputError
 from hilbench.inputs.digests import digest_of
 from hilbench.results.folder import Run, RunFolder
 from hilbench.results.rounds import KeptRounds
-from hilbench.scenario.keys import host_files
+from hilbench.scenario.keys import host_files, split_key
 from hilbench.scenario.load import Scenario
 from hilbench.scenario.settings import Settings
 
@@ -73,11 +73,11 @@ def changed_files(earlier: Run, scenario: Scenario) -> list[str]:
     """Those that are not what they were when a case, or a round of one, was measured with them."""
     folder, finished = RunFolder(earlier.path), {case.id for case in earlier.cases}
     begun = (KeptRounds(folder.case_folder(i)).first() for i in earlier.manifest.cases if i not in finished)
-    cases, changed = scenario.cases(), []
+    cases, changed = {case.id: case for case in scenario.cases()}, []
     for stored in (*earlier.cases, *filter(None, begun)):
         # Before a device is known, a sweep over `all` of a clock's steps has one case for them all.
-        alike = (case for case in cases if _agree(case.params, stored.params))
-        if stored.file_sha256 and (case := next(alike, None)):
+        alike = (case for case in cases.values() if _agree(case.params, stored.params))
+        if stored.file_sha256 and (case := cases.get(stored.id) or next(alike, None)):
             now, named = file_digests(case.settings, earlier.path), _named_files(case.settings)
             changed += [
                 f"{key} ({', '.join(path.name for path in named[key])})"
@@ -88,7 +88,8 @@ def changed_files(earlier: Run, scenario: Scenario) -> list[str]:
 
 
 def _agree(params: Mapping[str, Any], stored: Mapping[str, Any]) -> bool:
-    return all(stored.get(key) == value for key, value in params.items() if not key.startswith("lock."))
+    """In all but their locks."""
+    return all(stored.get(key) == value for key, value in params.items() if split_key(key)[0] != "lock")
 
 
 def serial_digest(target: Target) -> str | None:

@@ -29,7 +29,7 @@ class RoundResult:
 
 
 @dataclass(frozen=True)
-class CaseHistory:
+class CarriedOver:
     """What a case carries from one round to the next."""
 
     earlier_attempts: list[EarlierAttempt] = field(default_factory=list)
@@ -41,7 +41,7 @@ class CaseHistory:
 
 class _Checkpoint(Record):
     result: CaseResult
-    history: CaseHistory
+    history: CarriedOver
     table_bytes: dict[str, int]
 
 
@@ -57,7 +57,7 @@ class KeptRounds:
         """It tells on which device, and with which files, the case was begun."""
         return next((each.result for _, each in self._intact()), None)
 
-    def add(self, number: int, finished: RoundResult, history: CaseHistory) -> None:
+    def add(self, number: int, finished: RoundResult, history: CarriedOver) -> None:
         """Its rows reach the disk before the file that counts them."""
         with writing(self.case_folder):
             for name in _TABLES:
@@ -69,12 +69,12 @@ class KeptRounds:
         np.savez(packed, record=record.encode(), times_ms=finished.times_ms, service_ms=finished.service_ms)
         write_atomically(self._file(number), packed.getvalue())
 
-    def take_up(self) -> tuple[list[RoundResult], CaseHistory]:
+    def take_up(self) -> tuple[list[RoundResult], CarriedOver]:
         """The rounds up to the first that is missing or damaged. What came after them is removed."""
         intact = list(self._intact())
         self.clear(but=len(intact))
         if not intact:
-            return [], CaseHistory()
+            return [], CarriedOver()
         last = intact[-1][0]
         with writing(self.case_folder):
             for name in _TABLES:

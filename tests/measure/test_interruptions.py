@@ -214,6 +214,7 @@ def test_resume_refuses_other_weights_or_another_model(tmp_path, changed, named)
     sections = {
         "workload": {"runtime": "ncnn", "model": "m.param"},
         "measure": {"warmup": 0, "iterations": 3},
+        "sweep": {"lock.gpu": "all"},
     }
     go_on(emulated(), tmp_path, Observer(), sections)
     with (tmp_path / changed).open("a") as file:
