@@ -110,8 +110,7 @@ def test_soak_through_adbd(phone, tmp_path):
 def test_corun_through_adbd(phone, tmp_path):
     # A lock stands for the unit that they share. The lease holds the one on /data/local/tmp.
     streams = {
-        name: {"workload": command("exec 3</system/bin && flock 3 3<&3 && sleep 0.04")}
-        for name in ("a", "b")
+        name: {"workload": command("exec 3</system/bin && flock 3 3<&3 && sleep 0.04")} for name in ("a", "b")
     }
     done = run(
         tmp_path, phone.address, experiment="corun", streams=streams, measure={"warmup": 1, "iterations": 15}
