@@ -10,10 +10,20 @@ from tests.rig import isolation
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 MESA_25 = isolation.ADBD_ROOT.with_name("mesa")
+RIG_PROGRAMS = isolation.ADBD_ROOT.with_name("bin")
 
 
 def pytest_configure(config):
     isolation.isolate()
+    os.environ["PATH"] += f"{os.pathsep}{RIG_PROGRAMS}"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The second tier: what needs more than pip can install. Other tests of it carry the mark themselves."""
+    for item in items:
+        if {"make_phone", "mesa_25"} & set(item.fixturenames):
+            item.add_marker("rig")
 
 
 def require(reason):
@@ -27,8 +37,14 @@ def private_surroundings(tmp_path_factory, monkeypatch):
     """Each test has `local` to itself, and a heartbeat that a loaded machine does not miss."""
     monkeypatch.setenv("HILBENCH_DEVICE_DIR", str(tmp_path_factory.mktemp("device")))
     monkeypatch.setenv("HILBENCH_HEARTBEAT_S", "20")
-    monkeypatch.setenv("HILBENCH_SAMPLER", "shell")
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+    monkeypatch.delenv("HILBENCH_SAMPLER", raising=False)
+    # pytest's workers share the cache, so that each native helper is built once.
+    base = tmp_path_factory.getbasetemp()
+    monkeypatch.setenv(
+        "XDG_CACHE_HOME", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")
+    )
+    for name in ("CACHE", "OFFLINE", "MIRROR", "ACCEPT_LICENSES"):
+        monkeypatch.delenv(f"HILBENCH_{name}", raising=False)
     monkeypatch.delenv("ANDROID_SERIAL", raising=False)
 
 

@@ -19,8 +19,9 @@ def problems(workload: Workload, runtime: str, suffixes: Sequence[str]) -> Itera
     if not model.is_file():
         yield "model", f"{model} is not a file"
         return
-    if suffixes and formats.format_of(model) and model.suffix.lower() not in suffixes:
-        yield "model", f"{runtime} loads {' and '.join(suffixes)} files, not {model.suffix}"
+    if suffixes and (known := formats.format_of(model)) and model.suffix.lower() not in suffixes:
+        hint = ". A table of layers runs only on an emulated device" if known.module == "table" else ""
+        yield "model", f"{runtime} loads {' and '.join(suffixes)} files, not {model.suffix}{hint}"
         return
     if workload.sha256 and (digest := digest_of(model)) != workload.sha256:
         yield "sha256", f"{model} is another file: its SHA-256 is {digest}"

@@ -1,6 +1,8 @@
 """`run MODEL` and `init`."""
 
+import platform
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,8 @@ from hilbench.measure.plan import checked_streams
 from hilbench.report import backends
 from hilbench.results.records import CaseResult, DeviceRecord, Latency
 from hilbench.starter import MODEL_SUFFIXES, Starter
+from tests.native.conftest import packaged
+from tests.rig import isolation
 from tests.workloads import models
 from tests.workloads.conftest import failure, finding
 
@@ -38,6 +42,38 @@ def test_a_model_file_ends_in_one_table_and_the_best_backend(cli, tmp_path):
     shown = " ".join(done.out.split())
     assert "cpu valid CPU x1 662" in shown and "gpu was skipped: " in shown
     assert shown.partition("2 skipped, 1 valid. ")[2].startswith("The best backend is cpu, with P50")
+
+
+def test_a_phone_with_no_python_and_no_root_runs_published_libraries(make_phone, cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("HILBENCH_CACHE", str(tmp_path / "cache"))
+    fetch = ["fetch", "litert", "onnxruntime", "--abi", f"linux-{platform.machine()}", "--backend", "cpu"]
+    isolation.run_with_network([sys.executable, "-m", "hilbench", *fetch], check=True)
+    monkeypatch.setenv("HILBENCH_OFFLINE", "1")
+    phone = make_phone("unrooted", root=None, real_cpus=True)
+    trained = packaged("mediapipe", "mediapipe/modules/face_landmark/face_landmark.tflite")
+
+    def pushed():
+        return {file: file.stat().st_mtime_ns for file in phone.path("data/local/tmp").glob("*/files/*/*")}
+
+    for model in (trained, LIGHT / "light_squeezenet.onnx"):
+        done = cli("run", model, "-d", phone.address, "--json")
+        cpu, *others = done.cases
+        assert (done.code, cpu["latency_ms"]["n"], cpu["conditions"]["uid"]) == (0, 662, 2000)
+        assert cpu["accuracy"]["cosine"] > 0.9999 and cpu["software"]["runner"] == "native"
+        assert [len(each["sha256"]) for each in cpu["software"]["libraries"].values()] == [64]
+        assert [case["status"] for case in others] == ["skipped", "skipped"]
+    before = pushed()
+    assert cli("run", trained, "-d", phone.address, "--backend", "cpu", "-n", "5").code == 0
+    assert before and pushed() == before
+
+
+def test_a_dry_run_lists_the_downloads_and_makes_none(phone, cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("HILBENCH_CACHE", str(tmp_path / "cache"))
+    done = cli("run", image_model(tmp_path / "net.onnx"), "-d", phone.address, "--dry-run", "--json")
+
+    downloads = done.json["devices"][0]["downloads"]
+    assert done.code == 0 and [each["name"] for each in downloads] == ["onnxruntime", "onnxruntime-ep-webgpu"]
+    assert all(each["size_mb"] > 1 for each in downloads) and not (tmp_path / "cache/downloads").exists()
 
 
 def test_an_emulated_device_takes_locks_and_a_baseline(cli):

@@ -57,3 +57,11 @@ headers=${image/image/headers}
 unpack kernel "$image:arm64" "$headers:arm64" $(parts_of "$headers:arm64" 'linux-(headers|kbuild)-')
 # The headers name the place where they would have been installed.
 sed -i "s| /usr/src| $home/kernel/usr/src|" "$home/kernel/usr/src/$headers/Makefile"
+
+# The real llama-bench is conda-forge's. Without micromamba its test is skipped.
+if command -v micromamba >/dev/null && [ ! -e "$home/bin/llama-bench" ]; then
+  rm -rf "$home/llama"
+  micromamba create -y -q -p "$home/llama" -c conda-forge 'llama.cpp=*=cpu*'
+  mkdir -p "$home/bin"
+  ln -sf "$home/llama/bin/llama-bench" "$home/bin/"
+fi

@@ -7,13 +7,17 @@ import numpy as np
 import onnx
 import pytest
 
+from tests.conftest import require
 from tests.workloads import models
 from tests.workloads.conftest import failure, finding, succeeded
+
+pytestmark = pytest.mark.rig
 
 
 def real(runtime, executable=None, **keys):
     if not shutil.which(executable or runtime):
-        pytest.skip(f"{executable or runtime} is not on the PATH")
+        # Only llama-bench can be had from a package registry, so only that one must be there in CI.
+        (require if runtime == "llama-bench" else pytest.skip)(f"{executable or runtime} is not on the PATH")
     return {"runtime": runtime, **keys}
 
 
