@@ -11,7 +11,7 @@ MIN_GAUGE_S = 5.0  # a fuel gauge updates about once a second, or more slowly
 def energy_of(
     telemetry: Telemetry, length_s: float, calls: int | None, plugged: bool | None
 ) -> Energy | None:
-    """From Pixel's rails where there are some, else from the battery. It is the whole device's, idle included."""
+    """From the power rails where there are some, else from the battery. It is the whole device's, idle included."""
 
     def per_call_mj(watts: float) -> float | None:
         return 1000 * watts * length_s / calls if calls else None
@@ -21,6 +21,10 @@ def energy_of(
         times, counts = telemetry.time_s[~np.isnan(joules)], joules[~np.isnan(joules)]
         if times[-1] > times[0]:
             rails_w[rail.source] = float((counts[-1] - counts[0]) / (times[-1] - times[0]))
+    for rail, volts in telemetry.all_of(ColumnKind.RAIL_VOLTAGE).items():
+        drawn_w = volts * telemetry.get(ColumnKind.RAIL_CURRENT.column(source=rail.source))
+        if not np.isnan(drawn_w).all():
+            rails_w[rail.source] = float(np.nanmean(drawn_w))
     if rails_w:
         total_w = sum(rails_w.values())
         return Energy(source="rails", mean_w=total_w, per_inference_mj=per_call_mj(total_w), rails_w=rails_w)

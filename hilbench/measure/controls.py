@@ -41,6 +41,9 @@ class Controls:
             self.lease.run.revert()
             self._conditions = plan.conditions
             self._refused_conditions = self._apply(plan.conditions)
+        else:  # a lock screen may have turned the display off since
+            accepted = {k: v for k, v in self._conditions.items() if k not in self._refused_conditions}
+            self._apply({key: accepted[key] for key in lapses(self.target, accepted)})
         asked = plan.case.settings.conditions.model_fields_set
         for key, reason in self._refused_conditions.items():
             if key in asked:  # a default is a courtesy, and its failure no news

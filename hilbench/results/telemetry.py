@@ -25,11 +25,14 @@ class ColumnKind(Enum):
     VOLTAGE = "battery.voltage_v", "V"
     CURRENT = "battery.current_a", "A"
     RAIL = "rail.{source}_j", "J"
+    RAIL_VOLTAGE = "rail.{source}_v", "V"
+    RAIL_CURRENT = "rail.{source}_a", "A"
     FREQUENCY = "{part}.freq_hz", "Hz"
     FLOOR = "{part}.min_hz", "Hz"
     CEILING = "{part}.max_hz", "Hz"
     THERMAL_CAP = "{part}.cap_hz", "Hz"
     LOAD = "{part}.load_pct", "%"
+    ACTIVE_CPUS = "{part}.active_cpus", ""  # those of a cluster that are not parked
     UNKNOWN = "{source}", ""  # from a later release
 
     def __init__(self, template: str, unit: str) -> None:

@@ -11,11 +11,6 @@ from hilbench.emulator.target import EmulatedTarget
 from tests.rig.retail import as_shipped
 
 
-def pytest_collection_modifyitems(items):
-    """Without root nothing can be locked, so there is nothing to restore."""
-    items[:] = [item for item in items if "test_a_restore_gives_the_starting_state[retail-" not in item.name]
-
-
 @dataclass
 class Rigged:
     device: EmulatedDevice

@@ -16,11 +16,12 @@ from hilbench.emulator.target import EmulatedTarget
 from hilbench.emulator.tree import fail
 from hilbench.errors import DeviceError, InputError
 from hilbench.inputs import shipped
+from hilbench.profile import load_profile
 from hilbench.scenario.locks import LockRequest
 from tests.rig.scenarios import emulated
 from tests.rig.state import state_of
 
-PROFILES = [name for name in shipped.names("devices") if name != "unrooted"]
+PROFILES = [name for name in shipped.names("devices") if load_profile(name).root]
 
 
 class GuardDiedError(Exception):
