@@ -46,7 +46,8 @@ def under_display(
     if display.folder is None:
         return None, code, message
     run = load_run(display.folder)
-    return run, worst([code, exit_code(run.cases, run.manifest.answers)]), message
+    lost = ExitCode.INCONCLUSIVE if run.damaged else ExitCode.OK
+    return run, worst([code, lost, exit_code(run.cases, run.manifest.answers)]), message
 
 
 class DownloadDisplay(Observer):

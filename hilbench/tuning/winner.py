@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from hilbench.addresses import EMULATED
+from hilbench.inputs.secrets import left_to_the_host
 from hilbench.scenario.keys import host_files
 from hilbench.scenario.load import VARIANT, Case, Scenario
 
@@ -44,7 +45,8 @@ def winner_yaml(scenario: Scenario, case: Case, address: str) -> str:
         paths = (folder / spelling for spelling in (value, value.replace("\\", "/")))
         return next((str(path) for path in paths if (keys[-1], path) in files), value)
 
-    return yaml.safe_dump(anchored(data, ()), sort_keys=False, allow_unicode=True, width=1 << 20)
+    data = left_to_the_host(anchored(data, ()))
+    return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=1 << 20)
 
 
 def _located(profile: str, folder: Path) -> str:

@@ -13,6 +13,7 @@ from hilbench.inputs.secrets import MASK, is_secret, left_to_the_host
 from hilbench.report import FORMATS, export
 from hilbench.report.views import comparison
 from hilbench.results.merge import merge_runs
+from hilbench.tuning.winner import winner_yaml
 from tests.released.surface import FILES
 from tests.rig.scenarios import command, write_scenario
 
@@ -121,3 +122,13 @@ def test_a_scenario_to_pass_on_takes_its_secrets_from_the_host(tmp_path, monkeyp
     monkeypatch.setenv("TOKEN", "d")
     (case,) = hilbench.load_scenario(write_scenario(tmp_path, **left_to_the_host(written))).cases()
     assert case.settings.workload.env == {"KEY": "c", "N": "1", "TOKEN": "d"}
+
+
+def test_a_winner_takes_its_secret_from_the_host(tmp_path, monkeypatch):
+    monkeypatch.delenv("HF_TOKEN", raising=False)
+    workload = command("true", env={"HF_TOKEN": WRITTEN})
+    scenario = hilbench.load_scenario(write_scenario(tmp_path, workload=workload, sweep={"params.n": [1, 2]}))
+    (tmp_path / "winner.yaml").write_text(text := winner_yaml(scenario, scenario.cases()[0], "local"))
+    assert WRITTEN not in text
+    with pytest.raises(hilbench.InputError, match="no variable HF_TOKEN"):
+        hilbench.load_scenario(tmp_path / "winner.yaml")

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from hilbench.inputs.secrets import masked
 from hilbench.measure.dry_run import DryRun
 from hilbench.results.labels import case_label, counted, printable
 from hilbench.results.records import FORMAT
@@ -16,7 +17,7 @@ def as_json(dry_runs: Sequence[DryRun]) -> dict[str, Any]:
         for case in each.cases
     ]
     devices = [{key: value for key, value in asdict(each).items() if key != "cases"} for each in dry_runs]
-    return {"format": FORMAT, "cases": cases, "devices": devices}
+    return {"format": FORMAT, "cases": masked(cases), "devices": devices}
 
 
 def as_text(name: str, dry_runs: Sequence[DryRun]) -> str:
