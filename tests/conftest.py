@@ -22,7 +22,7 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """The second tier: what needs more than pip can install. Other tests of it carry the mark themselves."""
     for item in items:
-        if {"make_phone", "mesa_25"} & set(item.fixturenames):
+        if {"make_phone", "mesa_25", "browse"} & set(item.fixturenames):
             item.add_marker("rig")
 
 

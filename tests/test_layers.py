@@ -75,6 +75,4 @@ def test_no_two_classes_share_a_name():
             if isinstance(node, ast.ClassDef):
                 homes[node.name].append(path.relative_to(ROOT).as_posix())
     shared = {name: paths for name, paths in homes.items() if len(paths) > 1}
-    # The one pair that is left. No other may join it.
-    assert shared.pop("Command", None) in (None, ["device/steps.py", "workloads/command.py"])
     assert shared == {}

@@ -13,7 +13,7 @@ from hilbench.inputs.units import format_ms
 from hilbench.results.findings import finding
 from hilbench.results.labels import case_label
 from hilbench.results.records import CaseResult, Finding, Latency
-from hilbench.vocabulary import is_cpu, nearest_precision
+from hilbench.vocabulary import ELEMENT_BYTES, is_cpu, nearest_precision
 
 # Calling into a runtime and back, with nothing to compute, takes about this long.
 FASTEST_INFERENCE_MS = 0.01
@@ -135,7 +135,7 @@ def slower_than_cpu(cases: Sequence[CaseResult]) -> dict[str, Finding]:
 
 
 def _bits(case: CaseResult) -> int:
-    return {"int8": 8, "fp16": 16, "fp32": 32}[nearest_precision(case.workload.get("precision")) or "fp32"]
+    return 8 * ELEMENT_BYTES[nearest_precision(case.workload.get("precision")) or "fp32"]
 
 
 def asks_for_cpu(case: CaseResult) -> bool:

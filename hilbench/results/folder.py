@@ -105,7 +105,7 @@ def load_run(path: str | Path) -> Run:
         except InputError as error:
             damaged[case_id] = str(error)
             continue
-        cases.append(_without_secrets(case))  # earlier releases stored them
+        cases.append(masked_case(case))  # earlier releases stored them
         if 0 < len(samples) <= _MOST_SAMPLES_AT_HAND:
             at_hand[case_id] = samples
     return Run(folder.path, manifest, cases, damaged, at_hand)
@@ -125,13 +125,13 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             draft.write_bytes(content if isinstance(content, bytes) else content.encode(errors="replace"))
-            _sync(draft)
+            sync(draft)
             os.replace(draft, path)
         finally:
             draft.unlink(missing_ok=True)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     """Without this, a power cut can leave a file that has its name and not its content."""
     with path.open("ab") as file:  # Windows syncs only what is open for writing
         try:
@@ -219,8 +219,8 @@ class RunFolder:
         folder = self.case_folder(case.id)
         with writing(folder):
             for file in filter(Path.is_file, folder.glob("*")):
-                _sync(file)
-        write_atomically(folder / CASE, _without_secrets(case).model_dump_json(indent=2) + "\n")
+                sync(file)
+        write_atomically(folder / CASE, masked_case(case).model_dump_json(indent=2) + "\n")
 
 
 def _has_variables(case: CaseResult) -> bool:
@@ -228,7 +228,7 @@ def _has_variables(case: CaseResult) -> bool:
     return any(workload.get("env") for workload in (case.workload, *(each["workload"] for each in streams)))
 
 
-def _without_secrets(case: CaseResult) -> CaseResult:
+def masked_case(case: CaseResult) -> CaseResult:
     if not _has_variables(case):
         return case
     settings = masked(case.settings)  # first, since it finds the secrets that the rest may repeat

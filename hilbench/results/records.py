@@ -6,13 +6,13 @@ from pydantic import BaseModel, ConfigDict
 
 from hilbench.results.prediction import Prediction
 from hilbench.results.settings import CaseSettings, StoredWorkload
+from hilbench.vocabulary import Fallback
 
 FORMAT = 1
 
 Status = Literal["valid", "suspect", "failed", "skipped"]
 Severity = Literal["note", "suspect", "failed"]
 Check = Literal["verified", "violated", "unobserved"]
-Fallback = Literal["none", "partial", "full", "unknown"]
 
 
 class Record(BaseModel):

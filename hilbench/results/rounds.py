@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hilbench.results.folder import _sync, _without_secrets, write_atomically, writing
+from hilbench.results.folder import masked_case, sync, write_atomically, writing
 from hilbench.results.records import CaseResult, EarlierAttempt, Record
 from hilbench.results.samples import SAMPLES, TELEMETRY
 from hilbench.results.telemetry import Values
@@ -61,9 +61,9 @@ class KeptRounds:
         """Its rows reach the disk before the file that counts them."""
         with writing(self.case_folder):
             for name in _TABLES:
-                _sync(self.case_folder / name)
+                sync(self.case_folder / name)
         sizes = {name: self._size(name) for name in _TABLES}
-        result = _without_secrets(finished.result)
+        result = masked_case(finished.result)
         record = _Checkpoint(result=result, history=history, table_bytes=sizes).model_dump_json()
         packed = io.BytesIO()
         np.savez(packed, record=record.encode(), times_ms=finished.times_ms, service_ms=finished.service_ms)

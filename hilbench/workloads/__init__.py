@@ -9,7 +9,7 @@ from hilbench.workloads.base import Runtime
 ENTRY_POINT_GROUP = "hilbench.runtimes"
 
 _BUILT_IN = {
-    "command": "hilbench.workloads.command:Command",
+    "command": "hilbench.workloads.command:CommandRuntime",
     "onnxruntime": "hilbench.workloads.onnxruntime.runtime:OnnxRuntime",
     "litert": "hilbench.workloads.litert.runtime:LiteRt",
     "ncnn": "hilbench.workloads.ncnn.runtime:Ncnn",

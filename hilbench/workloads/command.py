@@ -15,7 +15,7 @@ _IN_NUMBERS = frozenset("0123456789.,eE+-")
 _LONGEST_NUMBER = 40
 
 
-class Command(Runtime):
+class CommandRuntime(Runtime):
     name = "command"
     keys = frozenset({"run", "samples", "files", "env", "batch"})
     required = ("run",)

@@ -56,7 +56,7 @@ def test_a_phone_with_no_python_and_no_root_runs_published_libraries(make_phone,
         return {file: file.stat().st_mtime_ns for file in phone.path("data/local/tmp").glob("*/files/*/*")}
 
     for model in (trained, LIGHT / "light_squeezenet.onnx"):
-        done = cli("run", model, "-d", phone.address, "--json")
+        done = cli("run", model, "-d", phone.address, "--threads", "1", "--json")
         cpu, *others = done.cases
         assert (done.code, cpu["latency_ms"]["n"], cpu["conditions"]["uid"]) == (0, 662, 2000)
         assert cpu["accuracy"]["cosine"] > 0.9999 and cpu["software"]["runner"] == "native"

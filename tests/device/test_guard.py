@@ -29,7 +29,7 @@ def guard_of(phone):
 @pytest.mark.parametrize(("ending", "root"), list(zip(ENDINGS, ("magisk", "aosp", "adbd"), strict=True)))
 def test_a_crash_leaves_the_phone_as_it_was(make_phone, tmp_path, ending, root):
     phone = make_phone(root=root)
-    _, was_changed = crash(phone, tmp_path, ending, delay_s=2.5)
+    _, was_changed = crash(phone, tmp_path, ending)
     assert was_changed
     assert not phone.path("/data/local/tmp/hilbench/undo.run").exists()
 

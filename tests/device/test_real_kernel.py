@@ -27,6 +27,8 @@ CONTROLS = (
 BUILT_WITHOUT = {"5.10.": "idle_states", "6.12.": "cpuset"}  # by Debian
 BRIEFLY = {"measure": {"warmup": 1, "iterations": 3}, "conditions": {"max_busy": "off"}}
 
+pytestmark = [pytest.mark.rig, pytest.mark.xdist_group("kernel")]  # one worker boots it
+
 
 @pytest.fixture(scope="module")
 def booted(tmp_path_factory):

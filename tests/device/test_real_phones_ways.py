@@ -112,7 +112,7 @@ def test_a_case_without_its_sampler_is_not_verified(phone, tmp_path, number):
     class Saboteur(Observer):
         def progress(self, address, case, activity, share_done):
             for pid, argv in phone.processes().items():
-                if "hilbench-sampler" in argv:
+                if argv[0].endswith("/hilbench-sampler") and argv[1] == "nodes":
                     os.kill(pid, number)
 
     scenario = write_scenario(

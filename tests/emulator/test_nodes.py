@@ -69,6 +69,7 @@ def test_vendor_traps():
     assert mediatek.soc.system.dma_latency_us == 170_930_225
 
 
+@pytest.mark.rig
 def test_emulate_mounts_the_tree_in_real_time(tmp_path):
     require(isolation.why_no_adbd())
     argv = [sys.executable, "-m", "hilbench", "emulate", "reference", "--mount", tmp_path / "phone"]

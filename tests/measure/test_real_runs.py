@@ -88,11 +88,13 @@ def test_airplane_mode_may_not_cut_adb_over_wifi(phone, tmp_path):
         )
 
 
+@pytest.mark.rig
 @pytest.mark.parametrize(("shell", "timer"), [("dash", "date"), ("bash", "shell"), ("mksh", "shell")])
 def test_each_launch_is_timed_by_what_the_shell_has(tmp_path, monkeypatch, shell, timer):
     if not shutil.which(shell):
         pytest.skip(f"no {shell}")
     monkeypatch.setenv("HILBENCH_SHELL", shell)
+    monkeypatch.setenv("HILBENCH_SAMPLER", "shell")
     (case,) = run_local(tmp_path, workload=command("echo x >>count; sleep 0.03")).cases
     assert (case.latency_ms.n, case.warmup, case.software["timer"]["name"]) == (4, 1, timer)
     assert case.latency_ms.min >= 30

@@ -51,6 +51,7 @@ def android_library(tmp_path_factory):
     return folder / "libtflite.so"
 
 
+@pytest.mark.rig
 @pytest.mark.parametrize(("abi", "name"), [("arm64-v8a", "aarch64"), ("armv7l", "arm")])
 def test_a_board_with_another_c_library_gets_a_static_sampler_and_no_runner(abi, name):
     tool(f"{BY_ABI[abi].gnu_triple}-gcc")
@@ -64,6 +65,7 @@ def test_a_board_with_another_c_library_gets_a_static_sampler_and_no_runner(abi,
         runner_on(board)
 
 
+@pytest.mark.rig
 @pytest.mark.parametrize("abi", ["aarch64", "armv7l"])
 def test_the_runner_builds_for_arm_and_looks_for_the_api(built, abi):
     architecture = BY_ABI[abi]
@@ -116,12 +118,14 @@ def test_no_sampler_can_be_built(bare_host, abi, cause):
         sampler_on(Platform(architecture_of(abi), "bionic"))
 
 
+@pytest.mark.rig
 def test_an_android_library_takes_zig_and_no_other_compiler(android_library, bare_host):
     bare_host("bin/arm-linux-gnueabihf-gcc", ECHO)
     with pytest.raises(InputError, match=r"runner for Android on armeabi-v7a\. Install the 'zig' extra"):
         runner_for(android_library)
 
 
+@pytest.mark.rig
 def test_a_prebuilt_sampler_has_to_suit_the_device(android_library, bare_host, tmp_path):
     for abi in ("armeabi-v7a", "aarch64", None):
         assert elf.require_fit(android_library, abi).processor == "arm"
@@ -131,6 +135,7 @@ def test_a_prebuilt_sampler_has_to_suit_the_device(android_library, bare_host, t
         elf.require_fit(tmp_path / "absent", "x86_64")
 
 
+@pytest.mark.rig
 def test_a_damaged_library_is_bad_input(android_library, tmp_path):
     whole, damaged = android_library.read_bytes(), tmp_path / "damaged.so"
     for content in (b"", b"text", whole[:30], whole[:100], whole[:28] + b"\xff" * 4 + whole[32:]):

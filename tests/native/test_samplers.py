@@ -16,7 +16,7 @@ from tests.native.conftest import SANITIZED, tool
 from tests.rig.sampler import host_sampler
 
 CROSS = {"aarch64": "aarch64-linux-gnu-gcc", "arm": "arm-linux-gnueabihf-gcc"}
-NATIVE = ["native", "sanitized", *CROSS]
+NATIVE = ["native", "sanitized", *(pytest.param(name, marks=pytest.mark.rig) for name in CROSS)]
 
 
 class Producer:

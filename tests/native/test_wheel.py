@@ -5,6 +5,7 @@ import platform
 import sys
 from pathlib import Path
 
+import pytest
 from elftools.elf.elffile import ELFFile
 
 from hilbench.libraries import elf
@@ -26,6 +27,8 @@ from hilbench.libraries.platforms import BY_ABI, Platform
 platform = Platform(BY_ABI[sys.argv[1]], sys.argv[2])
 print(native.runner_on(platform), native.sampler_on(platform), sep="\\n")
 """
+
+pytestmark = pytest.mark.rig
 
 
 def succeed(argv, **options):

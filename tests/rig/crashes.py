@@ -42,13 +42,19 @@ def start_run(phone, folder, *arguments, **sections):
     )
 
 
-def crash(phone, folder, ending, delay_s):
-    """Seconds from the crash until the phone is as it was with no process left, and whether it was changed."""
+def crash(phone, folder, ending, delay_s=None):
+    """Seconds from the crash until the phone is as it was with no process left, and whether it was changed.
+
+    Without a delay, the crash comes as the first workload runs.
+    """
     before = state_of(phone.device)
     host = start_run(phone, folder, "--reconnect", "0")
     try:
         wait_until(phone.processes, 60)
-        time.sleep(delay_s)
+        if delay_s is None:
+            wait_until(lambda: any("sleep" in argv for argv in phone.processes().values()), 60)
+        else:
+            time.sleep(delay_s)
         was_changed = state_of(phone.device) != before
         assert host.poll() is None, host.communicate()
         {"host killed": host.kill, "adb server killed": phone.kill_server, "link cut": phone.cut_link}[

@@ -166,7 +166,7 @@ def test_a_setsid_that_forks_as_androids_does(phone, cli):
     (case,) = cli(
         "run", "-d", phone.address, "--json", "-n", "3", "--warmup", "0", "--", "sleep", "0.2"
     ).cases
-    assert case["latency_ms"]["n"] == 3 and case["software"]["sampler"]["name"] == "shell"
+    assert case["latency_ms"]["n"] == 3 and case["software"]["sampler"]["name"] == "native"
 
 
 def test_arguments_reach_the_program_as_they_are(make_phone, cli, tmp_path):

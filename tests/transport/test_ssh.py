@@ -10,6 +10,8 @@ from tests.rig.phone import wait_until
 from tests.rig.scenarios import command, write_scenario
 from tests.rig.state import state_of
 
+pytestmark = pytest.mark.rig
+
 
 @pytest.fixture(params=["dash", "busybox"])
 def board(request):

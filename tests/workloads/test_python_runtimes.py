@@ -211,6 +211,7 @@ def test_a_delegate_that_takes_nothing_is_a_full_fallback(measure, tmp_path):
     assert (case.placement.fallback, case.placement.operators) == ("full", {"XNNPACK": 3})
 
 
+@pytest.mark.rig
 def test_ncnn_on_software_vulkan(measure, tmp_path):
     probe = "import ncnn; print(*(ncnn.get_gpu_info(n).device_name() for n in range(ncnn.get_gpu_count())))"
     devices = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True).stdout

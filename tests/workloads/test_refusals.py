@@ -111,7 +111,7 @@ def test_another_package_adds_a_runtime(tmp_path, monkeypatch):
     metadata.mkdir()
     (metadata / "METADATA").write_text("Name: plugin\nVersion: 1\n")
     (metadata / "entry_points.txt").write_text("[hilbench.runtimes]\nmine = my_runtime:Mine\n")
-    source = "from hilbench.workloads.command import Command\nclass Mine(Command):\n    name = 'mine'\n"
+    source = "from hilbench.workloads.command import CommandRuntime\nclass Mine(CommandRuntime):\n    name = 'mine'\n"
     (tmp_path / "my_runtime.py").write_text(source)
     monkeypatch.syspath_prepend(tmp_path)
 

@@ -8,6 +8,7 @@ from hilbench.device.site import Site
 from hilbench.inputs.names import unknown
 from hilbench.results.findings import finding
 from hilbench.scenario.workload import Workload
+from hilbench.vocabulary import unit_of
 from hilbench.workloads.base import Execute, Outcome, Pace, PassError
 from hilbench.workloads.logs.lines import plain
 from hilbench.workloads.ncnn import log
@@ -85,4 +86,4 @@ class BenchNcnn(StockProgram):
 
 
 def _on_gpu(workload: Workload) -> bool:
-    return workload.backend in ("gpu", "vulkan")
+    return unit_of(workload.backend) == "gpu"

@@ -78,7 +78,7 @@ def _runs(text: str) -> list[str]:
 def result_file(text: str) -> list[Reading]:
     """The file is appended to: each invocation counts its runs from 0 again."""
     series: list[tuple[str, list[float]]] = []
-    for line in _ENDS_AS_A_ROW.findall(text):
+    for line in (match[0] for match in _ENDS_AS_A_ROW.finditer(text)):  # millions of rows are not kept
         row = _RESULT_ROW.fullmatch(",".join(cell.replace(",", " ") for cell in tables.cells(line)))
         if row and row[3] == "0":
             series.append((row[1].strip("."), []))  # the name of the model's folder

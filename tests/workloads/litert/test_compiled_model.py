@@ -168,6 +168,7 @@ def test_the_package_needs_a_sign_of_the_gpu_or_leave_to_fall_back(on_gpu, measu
     assert verdict(cases["allowed"]) == ("partial", 1 / 3, ["ZEROS_LIKE"])
 
 
+@pytest.mark.rig
 def test_a_driver_that_is_too_old_fails_the_case_or_skips_it(on_gpu, measure):
     driver = next(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"), None)
     require(not driver and "mesa-vulkan-drivers is not installed")
