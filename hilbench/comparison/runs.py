@@ -20,7 +20,7 @@ from hilbench.comparison.matching import match
 from hilbench.errors import ExitCode, InputError, worst
 from hilbench.results.figures import by_stream, observed
 from hilbench.results.folder import Run
-from hilbench.results.labels import case_labels, why_unmeasured, with_stream
+from hilbench.results.labels import case_labels, listed, why_unmeasured, with_stream
 from hilbench.results.records import FORMAT, CaseResult
 from hilbench.results.samples import was_measured
 
@@ -85,6 +85,7 @@ class Comparison:
     only_in_candidate: Sequence[CaseResult]
     min_effect_pct: float
     allow_suspect: bool
+    lost_from_baseline: Sequence[CaseResult] = ()  # those of `only_in_candidate` that are not new
 
     @property
     def emulated(self) -> bool:
@@ -96,6 +97,7 @@ class Comparison:
         if (
             self.candidate.gaps
             or self.baseline.damaged
+            or self.lost_from_baseline
             or all(case.verdict == "skipped" for case in self.cases)
         ):
             codes.append(ExitCode.INCONCLUSIVE)
@@ -123,6 +125,11 @@ class Comparison:
         methods = {method for case in self.cases for method in case.methods}
         notes = [f"The candidate is incomplete. {gap}" for gap in self.candidate.gaps]
         notes += [f"A case of the baseline is left out: {cause}." for cause in self.baseline.damaged.values()]
+        if lost := self.lost_from_baseline:
+            notes.append(
+                f"The baseline is incomplete, so nothing judges {listed(case_labels(lost), 5)}. "
+                "Finish the baseline with `run --resume`."
+            )
         if not self.cases:
             notes.append(
                 "No case matches by name, parameters and device. `--by-params` matches by parameters alone."
@@ -194,16 +201,31 @@ def compare_runs(
     pairs = match(baseline.cases, candidate.cases, across_emulation, by_params)
     among = sum(len(new.streams) or 1 for old, new in pairs if was_measured(old) and was_measured(new))
     old_ids, new_ids = {old.id for old, _ in pairs}, {new.id for _, new in pairs}
+    unmatched = [case for case in candidate.cases if case.id not in new_ids]
     return Comparison(
         baseline,
         candidate,
         [row for old, new in pairs for row in _compare(baseline, old, candidate, new, min_effect_pct, among)],
         # A shard is set against its own part of the baseline.
         [case for case in baseline.cases if case.id not in old_ids and not candidate.manifest.shard],
-        [case for case in candidate.cases if case.id not in new_ids],
+        unmatched,
         min_effect_pct,
         allow_suspect,
+        _lost_from(baseline, unmatched, by_params),
     )
+
+
+def _lost_from(baseline: Run, unmatched: Sequence[CaseResult], by_params: bool) -> list[CaseResult]:
+    """Those that the baseline was meant to hold. Of such a case only the id is left."""
+
+    def likeness(case_id: str) -> str:
+        """An id is the parameters' values, a digest of them and the name, and perhaps a dot and the device."""
+        on_any_device = case_id.partition(".")[0]
+        return on_any_device.rpartition("-")[0] if by_params else on_any_device
+
+    unfinished = set(baseline.manifest.cases) - {case.id for case in baseline.cases}
+    lost = set(map(likeness, unfinished))
+    return [case for case in unmatched if likeness(case.id) in lost]
 
 
 def can_regress(baseline: CaseResult, candidate: CaseResult) -> bool:

@@ -178,3 +178,19 @@ def test_python_callers_can_gate_a_run(tmp_path):
 def test_a_switch_that_the_baselines_release_lacked_differs_only_when_on(compare):
     old, off, on = (case(settings={"workload": more}) for more in ({}, {"new": False}, {"new": True}))
     assert [len(compare([old], [new]).cases[0].differences) for new in (off, on)] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("second_id", "by_params", "exit_code"),
+    [("b-22", False, 4), ("b-22.device", False, 4), ("b-33", True, 4), ("c-33", False, 0), (None, False, 0)],
+)
+def test_a_case_that_the_baseline_lost_is_not_taken_for_a_new_one(tmp_path, second_id, by_params, exit_code):
+    first = case(id="a-11", params={"n": "a"})
+    write_run(tmp_path / "old", first, case(id="b-22", params={"n": "b"}))
+    (tmp_path / "old/cases/b-22/case.json").unlink()
+    others = [case(SLOW, id=second_id, params={"n": second_id[0]})] if second_id else []
+    candidate = write_run(tmp_path / "new", first, *others)
+
+    comparison = compare_runs(load_run(tmp_path / "old"), candidate, by_params=by_params)
+    assert comparison.exit_code == exit_code
+    assert ("The baseline is incomplete" in FORMATS["table"](comparison)) == bool(exit_code)
