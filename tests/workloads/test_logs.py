@@ -260,6 +260,19 @@ def test_qnn_text_and_several_graphs():
     assert [outcome.samples_ms for outcome in outcomes("\n".join(rows))] == [(0.005, 0.006), (0.007,)]
 
 
+def test_qnn_text_gives_a_reading_for_each_report_and_graph():
+    two_graphs = QNN_TEXT.replace(
+        "Execute Stats (Max)", "Graph 1 (signs):\n  NetRun: 9000 us\nExecute Stats (Max)"
+    )
+    readings = [reading for _, reading in recognise(two_graphs + QNN_TEXT.replace("2000", "4000"))]
+
+    assert [
+        (each.model, each.outcome.reported.mean, each.outcome.reported.max, each.outcome.startup.init)
+        for each in readings
+    ] == [("net", 2.952, 3.1, 2), ("signs", 9, None, 2), ("net", 2.952, 3.1, 4)]
+    assert [each.outcome.placement.delegate for each in readings] == ["QNN", None, "QNN"]
+
+
 def test_numbers_that_a_spreadsheet_regrouped_are_not_misread():
     outcome = only(
         "1;EXECUTE;900;US;NETRUN;ROOT;Graph 0: net\n2;EXECUTE;12.064;US;NETRUN;ROOT;Graph 0: net\n"

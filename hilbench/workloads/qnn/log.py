@@ -20,6 +20,8 @@ _PARTS = {
     "QNN (execute) time": "qnn_execute_ms",
 }
 _STARTUP = ("INIT", "COMPOSE GRAPHS", "FINALIZE")
+_HEADING = re.compile(r"\b((?:De-Init|Init|Compose Graphs|Finalize|Execute) Stats(?: \(\w+\))?) ?:")
+_GRAPH = re.compile(r"^[ \t]*Graph (\d+) ?\((.+)\) ?:", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def read(text: str) -> list[Reading]:
                 Reading(None, Outcome(unmeasured=f"this row is not as the viewer wrote it: {line[:200]}"))
             ]
     if not events:
-        return _from_totals(text)
+        return [reading for report in _reports(text) for reading in _from_totals(report)]
     graphs: dict[str | None, list[_Event]] = {}
     graph = None
     for event in events:
@@ -112,21 +114,44 @@ def _placement(on_accelerator: bool) -> Placement:
     )
 
 
-def _from_totals(text: str) -> list[Reading]:
-    def netrun_ms(heading: str) -> float | None:
-        return number(
-            rf"{heading} ?:\n(?:(?!.*Stats).*\n){{0,16}}?[ \t]*NetRun ?:[ \t]*({NUMBER})[ \t]*us", text, 1e-3
-        )
+def _reports(text: str) -> list[dict[str, str]]:
+    """For each output of the viewer in the text, what stands under each heading."""
+    reports: list[dict[str, str]] = []
+    _, *parts = _HEADING.split(text)
+    for heading, section in zip(parts[::2], parts[1::2], strict=True):
+        if not reports or heading in reports[-1] or heading == "Init Stats":
+            reports.append({})
+        reports[-1][heading] = section
+    return reports
 
-    mean = netrun_ms(r"Execute Stats \(Average\)")
-    if mean is None:
-        return []
-    started = [netrun_ms(f"{phase} Stats") for phase in ("Init", "Compose Graphs", "Finalize")]
-    outcome = Outcome(
-        reported=own_figures(
-            None, mean=mean, min=netrun_ms(r"Execute Stats \(Min\)"), max=netrun_ms(r"Execute Stats \(Max\)")
-        ),
-        startup=Startup(init=sum(filter(None, started)) or None),
-        placement=_placement("Accelerator (execute) time" in text),
+
+def _by_graph(section: str) -> dict[tuple[str | None, str | None], str]:
+    """By the graph's number and name, which what precedes the first graph lacks."""
+    before, *parts = _GRAPH.split(section)
+    graphs: dict[tuple[str | None, str | None], str] = {(None, None): before}
+    for index, name, block in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        graphs[index, name] = graphs.get((index, name), "") + block
+    return graphs
+
+
+def _netrun_ms(block: str) -> float | None:
+    return number(rf"^[ \t]*NetRun ?:[ \t]*({NUMBER})[ \t]*us", block, 1e-3)
+
+
+def _from_totals(report: dict[str, str]) -> Iterator[Reading]:
+    phases = (_by_graph(report.get(f"{phase} Stats", "")) for phase in ("Init", "Compose Graphs", "Finalize"))
+    startup = Startup(
+        init=sum(_netrun_ms(block) or 0 for phase in phases for block in phase.values()) or None
     )
-    return [Reading(first(r"^[ \t]*Graph \d+ ?\((.+)\) ?:", text), outcome)]
+    means, least, most = (
+        _by_graph(report.get(f"Execute Stats ({kind})", "")) for kind in ("Average", "Min", "Max")
+    )
+    for graph, block in means.items():
+        if (mean := _netrun_ms(block)) is not None:
+            low, high = (_netrun_ms(each.get(graph, "")) for each in (least, most))
+            outcome = Outcome(
+                reported=own_figures(None, mean=mean, min=low, max=high),
+                startup=startup,
+                placement=_placement("Accelerator (execute) time" in block),
+            )
+            yield Reading(graph[1], outcome)
