@@ -55,6 +55,16 @@ def test_a_run_folder_is_reported_in_every_format(files, name):
     assert export(run, "perfetto") or name == "imported"  # a log has no timeline
 
 
+@pytest.mark.parametrize(("name", "last"), [("single", ""), ("paced", "answers,"), ("streams", "stream,")])
+def test_the_csv_columns_keep_their_places(files, name, last):
+    assert hilbench.render(hilbench.load_run(Path("runs", name)), "csv").startswith(
+        "id,name,device,emulated,status,n,p50_ms,p95_ms,p99_ms,min_ms,mean_ms,max_ms,"
+        "p50_low_ms,p50_high_ms,p95_low_ms,p95_high_ms,p99_low_ms,p99_high_ms,per_item_p50_ms,"
+        "throughput_per_s,init_ms,first_ms,peak_memory_mb,energy_mj,predicted_ms,deadline_misses,"
+        f"rounds,fallback,clocks,heat,expectations,findings,{last}"
+    )
+
+
 def test_stored_pacing_is_reported(files):
     assert "met the 2000 ms deadline" in hilbench.render(hilbench.load_run("runs/paced"), "html")
 

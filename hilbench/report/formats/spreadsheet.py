@@ -5,26 +5,32 @@ import io
 import re
 from collections.abc import Sequence
 
-from hilbench.results.figures import COMMON, LATENCY, PERCENTILES, Figure, by_stream, metrics_of
+from hilbench.results.figures import COMMON, FIGURES, LATENCY, PERCENTILES, by_stream, metrics_of
 from hilbench.results.folder import Run
 from hilbench.results.labels import printable
 from hilbench.results.records import CaseResult
 
+# Scripts read columns by their place. So these keep theirs, and any other figure goes at the end of the row.
+_PLACED = [
+    FIGURES[name]
+    for name in ("throughput", "init", "first", "memory", "energy", "predicted", "deadline_misses")
+]
+
 
 def render(run: Run) -> str:
     params = list(dict.fromkeys(key for case in run.cases for key in case.params))
-    figures = [*(figure for figure in COMMON if figure not in LATENCY), *metrics_of(run.cases)]
+    appended = [*(figure for figure in COMMON if figure not in (*LATENCY, *_PLACED)), *metrics_of(run.cases)]
     has_streams, answers = any(case.streams for case in run.cases), run.manifest.answers
     rows = []
     for case in run.cases:
         sentences = [each.sentence for each in answers if case.id in each.cases or not each.cases]
         for stream, own in by_stream(case):
-            row = _row(own, params, figures)
+            row = _row(own, params)
             if has_streams:
                 row["stream"] = stream
             if answers:
                 row["answers"] = " ".join(sentences)
-            rows.append(row)
+            rows.append(row | {figure.csv_column: figure.of(own) for figure in appended})
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerows(
@@ -33,7 +39,7 @@ def render(run: Run) -> str:
     return output.getvalue()
 
 
-def _row(case: CaseResult, params: Sequence[str], figures: Sequence[Figure]) -> dict[str, object]:
+def _row(case: CaseResult, params: Sequence[str]) -> dict[str, object]:
     intervals = case.latency_ms.intervals
     return {
         "id": case.id,
@@ -50,7 +56,7 @@ def _row(case: CaseResult, params: Sequence[str], figures: Sequence[Figure]) -> 
             for end, bound in zip(("low", "high"), intervals.get(figure.name, (None, None)), strict=True)
         },
         "per_item_p50_ms": case.latency_per_item_ms and case.latency_per_item_ms.p50,
-        **{figure.csv_column: figure.of(case) for figure in figures},
+        **{figure.csv_column: figure.of(case) for figure in _PLACED},
         "rounds": case.rounds,
         "fallback": case.placement.fallback,
         "clocks": case.checks.clocks,
