@@ -26,6 +26,7 @@ from hilbench.scenario.workload import Workload
 from hilbench.workloads.base import Outcome, Pace, Transcript
 
 _END_TO_END = -1  # in place of a launch: the stream that comes before a pipeline's first stage
+_LEAST_SHARE_OF_DURATION = 0.5  # a program that is read by a pattern is not told the duration
 
 
 @dataclass(frozen=True)
@@ -290,6 +291,9 @@ def _shortfall(state: LaunchState, outcome: Outcome, workload: Workload, pace: P
     dropped = (pace.warmup or 0) if workload.samples else 0
     if given and pace.iterations and not pace.duration_s and given + dropped < pace.iterations:
         return f"gave {given} samples, and {pace.iterations} were asked for"
+    lasted_s = (state.ended_ns - state.began_ns) / 1e9
+    if workload.samples and lasted_s < _LEAST_SHARE_OF_DURATION * (pace.duration_s or 0):
+        return f"ended after {lasted_s:.3g} s, and {pace.duration_s:g} s were asked for"
     return None
 
 

@@ -203,3 +203,19 @@ def test_a_sensor_that_never_moves_is_left_out(tmp_path):
     (column,) = live.telemetry.keys() - stuck.telemetry.keys()
     assert column.startswith("temp.npu.")
     assert ["placeholder-sensor" in codes(case) for case in (live, stuck)] == [False, True]
+
+
+def test_a_program_that_ends_long_before_the_duration_is_suspect(tmp_path):
+    scenario = write_scenario(
+        tmp_path,
+        workload=command("echo 1; echo 2; echo 3; sleep 0.1", samples={"pattern": r"(\d+)"}),
+        conditions={"max_busy": "off"},
+        variants={
+            "short": {"measure.duration": "30s"},
+            "long enough": {"measure.duration": "0.1s"},
+        },
+    )
+    short, enough = hilbench.run(scenario, "local", tmp_path / "run").cases
+
+    assert (short.status, enough.status) == ("suspect", "valid")
+    assert "30 s were asked for" in codes(short)["missing-samples"]["message"]
