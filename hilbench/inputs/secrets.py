@@ -9,9 +9,13 @@ from typing import Any
 MASK = "<masked secret>"
 FROM_HOST = "from_host"  # in place of a value: the host's variable that has it
 
-_SECRET_NAME = re.compile(
-    r"(TOKEN|SECRETS?|PASSW(OR)?DS?|PASSPHRASE|CREDENTIALS?|(API|AUTH|ACCESS)_?TOKENS"
-    r"|(\b|_|API|AUTH|ACCESS|SECRET|PRIVATE|LICEN[CS]E|APP|SSH|PASS)KEYS?)\d*(\b|_)"
+_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|KEY")
+# Words that hold one of those by chance, and numbers of tokens. The rest of the name may still say secret.
+_PLAIN_WORD = re.compile(
+    r"TOKENI[SZ]|SECRETAR|KEY_?(BOARD|FRAME|POINT|WORD)|KEY(MAP|PAD)|TOKENS?_PER_"
+    r"|(?<![A-Z])((MON|DON|TUR|HOC|JOC|WHIS|HOT)KEY"
+    r"|(MAX|MIN|NUM|N|NEW|TOTAL|PROMPT|INPUT|OUTPUT|GEN|GENERATED|PREFILL|DECODE|DRAFT|BATCH|BATCHED"
+    r"|CONTEXT|CTX|WARMUP)_?TOKENS)"
 )
 # A language model's tokens, a cache's keys, and what only describes a secret.
 _PLAIN_NAME = re.compile(
@@ -31,7 +35,7 @@ _known: list[str] = []  # to this process, longest first
 def is_secret(name: str) -> bool:
     """Whether a variable's name says token, key, secret or password."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).upper()
-    return bool(_SECRET_NAME.search(words)) and not _PLAIN_NAME.search(words)
+    return bool(_SECRET_NAME.search(_PLAIN_WORD.sub("_", words))) and not _PLAIN_NAME.search(words)
 
 
 def remember(value: str) -> None:
