@@ -80,15 +80,26 @@ def _has_halves(model: onnx.ModelProto) -> bool:
 
 
 def _begin(model: onnx.ModelProto, asked: Shape | None) -> tuple[GraphBuilder, Shapes]:
-    """The shape asked for goes to the first input, and to others of its form, such as an attention mask."""
+    """The shape asked for goes to the first input, and to others of its form, such as an attention mask.
+
+    An open size with a name, such as `batch`, is the same in every later input.
+    """
     graph, builder = model.graph, GraphBuilder()
     for tensor in graph.initializer:
         builder.add_constant(tensor.name, tuple(tensor.dims))
     inputs = [value for value in graph.input if value.name not in builder.shapes]
     declared = [axes_of(value.type) or () for value in inputs]
     resized = False
+    named: dict[str, int] = {}
     for value, axes in zip(inputs, declared, strict=True):
-        shape = input_shape(value.name, axes, asked if axes == declared[0] else None, channels_first=True)
+        names = [axis.dim_param for axis in value.type.tensor_type.shape.dim]
+        if asked and axes == declared[0]:
+            shape = input_shape(value.name, axes, asked, channels_first=True)
+        else:
+            known = tuple(named.get(name, size) for name, size in zip(names, axes, strict=True))
+            shape = input_shape(value.name, known, None, channels_first=True)
+        # Exporters write "?" for sizes that have nothing to do with each other.
+        named = {name: size for name, size in zip(names, shape, strict=False) if name.strip("?")} | named
         builder.add_input(value.name, shape, batch_first=True)
         resized |= any(old not in (None, new) for old, new in zip(axes, shape, strict=True))
     shapes = Shapes(model, () if resized else (*graph.value_info, *graph.output))
