@@ -37,12 +37,16 @@ def latency_findings(
 ) -> list[Finding]:
     found = _step(np.asarray(times_ms, float), starts_ns)
     typical_ms = latency.typical
+    too_fast = has_model and (typical_ms or 0) < FASTEST_INFERENCE_MS
     zeros = int(np.count_nonzero(times_ms <= 0))
     if zeros > MAX_SHARE_OF_ZEROS * len(times_ms) or typical_ms == 0:
         which = f"{zeros} of {len(times_ms)} samples are" if zeros else "The program's figure is"
         message = f"{which} 0 ms: nothing was timed, or the timer is too coarse."
-        found.append(finding("implausibly-fast", message, typical_ms=typical_ms))
-    elif has_model and typical_ms is not None and typical_ms < FASTEST_INFERENCE_MS:
+        is_note = typical_ms and not too_fast  # a timer of whole milliseconds still gives a median
+        found.append(
+            finding("implausibly-fast", message, severity="note" if is_note else None, typical_ms=typical_ms)
+        )
+    elif typical_ms and too_fast:
         message = f"{format_ms(typical_ms)} ms is no more than an empty call into a runtime takes."
         found.append(finding("implausibly-fast", message, typical_ms=typical_ms))
     return found

@@ -6,11 +6,15 @@ from collections.abc import Iterator
 
 from hilbench.device.site import Launch, Site
 from hilbench.inputs.units import parse_quantity
+from hilbench.results.findings import finding
+from hilbench.results.records import Finding
 from hilbench.scenario.workload import SamplePattern, Workload
 from hilbench.workloads.base import Outcome, Pace, Runtime, Transcript
 
-_NUMBER = r"(?:(?<![^\s=:(])-)?(?:\d+(?:\.\d+)?|(?<![\w.])\.\d+)(?:[eE][-+]?\d+)?"
-_WITH_COMMAS = r"(?<![\d.,])(?:\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+,\d+)(?![.,]?\d)"  # 1,234.5 or 2,5
+_NUMBER = re.compile(r"(?:(?<![^\s=:(])-)?(?:\d+(?:\.\d+)?|(?<![\w.])\.\d+)(?:[eE][-+]?\d+)?")
+# 1,234.5 or 2,5. These may as well be two columns, unless they stand between a label and a unit.
+_WITH_COMMAS = re.compile(r"(?<![\d.,])(?:\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+,\d+)(?![.,]?\d)")
+_TIME_WITH_COMMAS = re.compile(rf"(?<=[ =:(]){_WITH_COMMAS.pattern}(?= ?(?:[mnuµμ]?s|m?sec|\w*seconds)\b)")
 _IN_NUMBERS = frozenset("0123456789.,eE+-")
 _LONGEST_NUMBER = 40
 
@@ -46,7 +50,18 @@ def matched_samples(samples: SamplePattern, output: str, warmup: int) -> Outcome
         return Outcome(unmeasured=f"nothing in the output matches '{samples.pattern}'")
     if len(times_ms) <= warmup:
         return Outcome(unmeasured=f"a warm-up of {warmup} leaves none of the {len(times_ms)} samples")
-    return Outcome(samples_ms=times_ms[warmup:])
+    return Outcome(samples_ms=times_ms[warmup:], findings=_doubts(samples, output))
+
+
+def _doubts(samples: SamplePattern, output: str) -> tuple[Finding, ...]:
+    for match, group in _matches(samples, output) if "," in output else ():
+        if whole := _cut_at_comma(match, group, _WITH_COMMAS):
+            message = (
+                f"'{samples.pattern}' took '{match[group]}' from '{whole}'. If the comma separates columns, "
+                "put it in the pattern. If it is part of the number, make the program print none (LC_ALL=C)."
+            )
+            return (finding("implausibly-fast", message, severity="note"),)
+    return ()
 
 
 def _times_ms(samples: SamplePattern, output: str) -> Iterator[float]:
@@ -61,10 +76,8 @@ def _times_ms(samples: SamplePattern, output: str) -> Iterator[float]:
             raise ValueError(f"a negative time: {time_ms:g} ms")
         return time_ms
 
-    for match in re.finditer(samples.pattern, output, re.MULTILINE):
-        # With alternatives in the pattern, only some of its groups take part in a match.
-        group = next((number for number, text in enumerate(match.groups(), 1) if text), 0)
-        if whole := _cut_number(match, group):
+    for match, group in _matches(samples, output):
+        if whole := _cut_at_comma(match, group, _TIME_WITH_COMMAS) or _cut_number(match, group, _NUMBER):
             raise ValueError(
                 f"only '{match[group]}' of the number '{whole}'. "
                 "A group such as ([-+.0-9eE]+) takes all of a number that has no commas"
@@ -72,14 +85,22 @@ def _times_ms(samples: SamplePattern, output: str) -> Iterator[float]:
         yield parsed(match[group])
 
 
-def _cut_number(match: re.Match[str], group: int) -> str | None:
+def _matches(samples: SamplePattern, output: str) -> Iterator[tuple[re.Match[str], int]]:
+    for match in re.finditer(samples.pattern, output, re.MULTILINE):
+        # With alternatives in the pattern, only some of its groups take part in a match.
+        yield match, next((number for number, text in enumerate(match.groups(), 1) if text), 0)
+
+
+def _cut_at_comma(match: re.Match[str], group: int, numbers: re.Pattern[str]) -> str | None:
+    """A pattern that deals with commas takes them for separators."""
+    return None if "," in match.re.pattern or "," in match[0] else _cut_number(match, group, numbers)
+
+
+def _cut_number(match: re.Match[str], group: int, numbers: re.Pattern[str]) -> str | None:
     """The number in the output of which `group` has only a part."""
     output, (start, end) = match.string, match.span(group)
     if _IN_NUMBERS.isdisjoint(output[start - 1 : start] + output[end : end + 1]):
         return None
-    # A pattern that deals with commas takes them for separators.
-    separated = "," in match.re.pattern or "," in match[0]
-    numbers = re.compile(_NUMBER if separated else f"{_WITH_COMMAS}|{_NUMBER}")
     for number in numbers.finditer(output, max(start - _LONGEST_NUMBER, 0), end + _LONGEST_NUMBER):
         if number.start() < start < number.end() or number.start() < end < number.end():
             return number[0]

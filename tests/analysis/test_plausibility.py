@@ -73,3 +73,11 @@ def test_slower_than_the_fastest_comparable_cpu_case():
         ]
     )
     assert {name: item.evidence["cpu_case"] for name, item in found.items()} == {"slow": "four threads"}
+
+
+@pytest.mark.parametrize(("zeros", "severities"), [(2, []), (10, ["note"]), (60, ["suspect"])])
+def test_a_coarse_timer_is_suspect_only_if_the_median_is_zero(zeros, severities):
+    times_ms = np.array([0.0] * zeros + [1.0] * (100 - zeros))
+    found = latency_findings(times_ms, None, Latency(p50=np.median(times_ms)), has_model=False)
+
+    assert [item.severity for item in found] == severities

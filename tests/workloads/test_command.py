@@ -48,3 +48,13 @@ def test_half_a_number_is_a_failure(pattern, output, whole):
 )
 def test_a_whole_number_may_stand_close_to_other_things(pattern, output, samples_ms):
     assert matched_samples(SamplePattern(pattern=pattern), output, 0).samples_ms == samples_ms
+
+
+@pytest.mark.parametrize(("pattern", "notes"), [(r"(\d+)$", 1), (r",(\d+)$", 0)])
+def test_a_comma_that_may_separate_columns_gives_only_a_note(pattern, notes):
+    outcome = matched_samples(SamplePattern(pattern=pattern), "1,35\n2,360\n", 0)
+
+    assert (outcome.samples_ms, outcome.failure) == ((35, 360), None)
+    assert [(each.severity, "'1,35'" in each.message) for each in outcome.findings] == [
+        ("note", True)
+    ] * notes
