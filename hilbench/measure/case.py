@@ -11,7 +11,7 @@ from hilbench.errors import DeviceError
 from hilbench.measure.attempt import Attempt, AttemptSlot
 from hilbench.measure.hooks import HookError
 from hilbench.measure.plan import CasePlan
-from hilbench.measure.resuming import file_digests
+from hilbench.measure.resuming import file_digests, own_programs
 from hilbench.measure.session import DeviceSession
 from hilbench.measure.telemetry import telemetry_columns
 from hilbench.results.findings import finding
@@ -164,6 +164,8 @@ class CaseRun:
     def _identity(self) -> CaseIdentity:
         case, target, device = self.plan.case, self.session.target, self.session.hardware.identity
         settings = case.settings.model_copy(update={"workload": self.plan.streams[0].workload})
+        known = self.session.program_sha256
+        programs = {key: known[path] for key, path in own_programs(case).items() if path in known}
         return CaseIdentity(
             id=self.id,
             name=case.name,
@@ -172,5 +174,5 @@ class CaseRun:
                 address=target.address, emulated=target.emulated, model=device.model, soc=device.soc
             ),
             settings=cast(CaseSettings, settings.model_dump(mode="json", exclude_none=True)),
-            file_sha256=file_digests(settings, self.session.folder.path),
+            file_sha256=file_digests(settings, self.session.folder.path) | programs,
         )

@@ -2,20 +2,24 @@
 
 import hashlib
 import json
+import re
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from hilbench import formats
+from hilbench.device.shell.login import ANDROID_TMP
 from hilbench.device.steps import Command, Read
 from hilbench.device.target import Target
 from hilbench.errors import InputError
 from hilbench.inputs.digests import digest_of
 from hilbench.results.folder import Run, RunFolder
+from hilbench.results.records import CaseResult
 from hilbench.results.rounds import KeptRounds
 from hilbench.scenario.keys import host_files, split_key
-from hilbench.scenario.load import Scenario
+from hilbench.scenario.load import Case, Scenario
 from hilbench.scenario.settings import Settings
 
 _DEVICE_FACTS = {
@@ -26,6 +30,8 @@ _DEVICE_FACTS = {
     "kernel": "kernel",
     "serial_sha256": "serial number's digest",
 }
+# From the folder in which a command without `files` starts.
+_DIGEST_OF_FILE = f'cd {ANDROID_TMP} 2>/dev/null; [ -f "$0" ] && sha256sum <"$0"'
 
 
 def fingerprint(scenario: Scenario) -> str:
@@ -71,10 +77,8 @@ def _weights(model: Path) -> list[Path]:
 
 def changed_files(earlier: Run, scenario: Scenario) -> list[str]:
     """Those that are not what they were when a case, or a round of one, was measured with them."""
-    folder, finished = RunFolder(earlier.path), {case.id for case in earlier.cases}
-    begun = (KeptRounds(folder.case_folder(i)).first() for i in earlier.manifest.cases if i not in finished)
     cases, changed = {case.id: case for case in scenario.cases()}, []
-    for stored in (*earlier.cases, *filter(None, begun)):
+    for stored in _finished_or_begun(earlier):
         # Before a device is known, a sweep over `all` of a clock's steps has one case for them all.
         alike = (case for case in cases.values() if _agree(case.params, stored.params))
         if stored.file_sha256 and (case := cases.get(stored.id) or next(alike, None)):
@@ -87,9 +91,55 @@ def changed_files(earlier: Run, scenario: Scenario) -> list[str]:
     return list(dict.fromkeys(changed))
 
 
+def _finished_or_begun(earlier: Run) -> list[CaseResult]:
+    folder, finished = RunFolder(earlier.path), {case.id for case in earlier.cases}
+    begun = (KeptRounds(folder.case_folder(i)).first() for i in earlier.manifest.cases if i not in finished)
+    return [*earlier.cases, *filter(None, begun)]
+
+
 def _agree(params: Mapping[str, Any], stored: Mapping[str, Any]) -> bool:
     """In all but their locks."""
     return all(stored.get(key) == value for key, value in params.items() if split_key(key)[0] != "lock")
+
+
+def own_programs(case: Case) -> dict[str, str]:
+    """By key, the paths of the programs that its commands start, where hilbench does not push those."""
+    if case.settings.hooks.before_case:  # which may build another for each case
+        return {}
+    programs = {}
+    for name, stream in case.settings.running().items():
+        path = _first_word(stream.workload.run or "")
+        if path.startswith("/") or ("/" in path and not stream.workload.files):
+            programs[f"streams.{name}.program" if name else "workload.program"] = path
+    return programs
+
+
+def _first_word(line: str) -> str:
+    """After any variables that the line sets."""
+    words = shlex.shlex(line, posix=True, punctuation_chars=True)
+    words.whitespace_split = True
+    try:
+        return next((word for word in words if not re.match(r"\w+=", word)), "")
+    except ValueError:  # an open quote, which the shell will report
+        return ""
+
+
+def program_digests(target: Target, cases: Sequence[Case]) -> dict[str, str]:
+    """By path, for those of `own_programs` that the device can read."""
+    paths = set() if target.emulated else {path for case in cases for path in own_programs(case).values()}
+    answers = {path: target.run(("sh", "-c", _DIGEST_OF_FILE, path), 120).stdout for path in paths}
+    return {path: found[0] for path, text in answers.items() if (found := re.match("[0-9a-f]{64}", text))}
+
+
+def check_same_programs(earlier: Run, target: Target, cases: Sequence[Case]) -> None:
+    """A program that has no digest, then or now, tells nothing."""
+    now, programs = program_digests(target, cases), {case.id: own_programs(case) for case in cases}
+    for stored in (case for case in _finished_or_begun(earlier) if case.device.address == target.address):
+        for key, path in programs.get(stored.id.partition(".")[0], {}).items():
+            if path in now and stored.file_sha256.get(key, now[path]) != now[path]:
+                raise InputError(
+                    f"{earlier.path} cannot be resumed: it was made with another {key} ({path} on {target.address})"
+                )
 
 
 def serial_digest(target: Target) -> str | None:

@@ -16,7 +16,7 @@ from hilbench.analysis.prediction import with_prediction
 from hilbench.comparison.gate import Gate
 from hilbench.errors import DeviceError, HilbenchError, InputError
 from hilbench.measure.plan import checked_streams, wants_root
-from hilbench.measure.resuming import changed_files, check_same_devices, fingerprint
+from hilbench.measure.resuming import changed_files, check_same_devices, check_same_programs, fingerprint
 from hilbench.measure.session import DeviceSession, RunOptions
 from hilbench.measure.worklist import Worklist
 from hilbench.profile import load_profile
@@ -67,6 +67,7 @@ def _run_into_folder(scenario: Scenario, options: RunOptions, earlier: Run | Non
         with planned(scenario, options) as sessions:
             if earlier:
                 check_same_devices(earlier, [session.facts for session in sessions])
+                _on_each(sessions, lambda each: check_same_programs(earlier, each.target, each.cases))
             _on_each(sessions, DeviceSession.check)
             worklist = Worklist(_owners(sessions, options), earlier.cases if earlier else ())
             _on_each([session for session in sessions if session.plans], DeviceSession.lease)

@@ -22,7 +22,7 @@ from hilbench.measure.controls import Controls, refusal
 from hilbench.measure.hooks import HookError, HookRunner, chamber_hook
 from hilbench.measure.plan import CasePlan, plan_cases
 from hilbench.measure.progress import Observer
-from hilbench.measure.resuming import serial_digest
+from hilbench.measure.resuming import program_digests, serial_digest
 from hilbench.model.compute import Compute, compute_in
 from hilbench.profile import NamedNodes, profile_document, shipped_profile_for
 from hilbench.results.folder import RunFolder
@@ -60,6 +60,7 @@ class DeviceSession:
         self.address = address
         self.plans: list[CasePlan] = []
         self.facts: dict[str, Any] = {"address": address}
+        self.program_sha256: dict[str, str] = {}  # of the commands' programs on it, by path
         self.error: BaseException | None = None
         self.stopped = False
         self.compute: Compute | None = None  # the scheduler model's profile of it
@@ -73,6 +74,10 @@ class DeviceSession:
         else:
             folder, seed = scenario.document.folder, scenario.header.seed
             self._connect = connector(address, needs_root=needs_root, seed=seed, folder=folder)
+
+    @property
+    def cases(self) -> list[Case]:
+        return [plan.case for plan in self.plans]
 
     def plan(self, nodes: NamedNodes | None) -> None:
         """Connects, and changes nothing."""
@@ -152,6 +157,7 @@ class DeviceSession:
             hooks, asked = self.hooks(first), first.settings.hooks
             try:
                 hooks.run("before_run", *asked.before_run)
+                self.program_sha256 = program_digests(self.target, self.cases)
                 yield
                 self._lease.run.revert()
             except BaseException:

@@ -207,6 +207,28 @@ def test_resume_refuses_a_rebuilt_program(tmp_path, rounds, files, named):
     assert len(hilbench.run(scenario, "local", tmp_path / "run", resume=True).cases) == 2
 
 
+@pytest.mark.parametrize(("rounds", "line"), [(1, "./prog.sh"), (2, "MODE=a/b 'FOLDER/prog.sh'; true")])
+def test_resume_refuses_a_rebuilt_program_that_is_not_pushed(tmp_path, rounds, line):
+    program = tmp_path / "prog.sh"
+    program.write_text("#!/bin/sh\n: one build\n")
+    program.chmod(0o755)
+    scenario = write_scenario(
+        tmp_path,
+        workload=command(line.replace("FOLDER", str(tmp_path))),
+        measure={"warmup": 0, "iterations": 2, "rounds": rounds},
+        conditions={"max_busy": "off"},
+        sweep={"params.n": [1, 2]},
+    )
+    with pytest.raises(KeyboardInterrupt):
+        hilbench.run(scenario, "local", tmp_path / "run", observer=Interrupter([2], press_ctrl_c))
+    program.write_text("#!/bin/sh\n: another build\n")
+
+    with pytest.raises(InputError, match=r"another workload\.program \(.*/prog\.sh on local"):
+        hilbench.run(scenario, "local", tmp_path / "run", resume=True)
+    program.write_text("#!/bin/sh\n: one build\n")
+    assert len(hilbench.run(scenario, "local", tmp_path / "run", resume=True).cases) == 2
+
+
 @pytest.mark.parametrize(("changed", "named"), [("m.bin", "weights"), ("m.param", "model")])
 def test_resume_refuses_other_weights_or_another_model(tmp_path, changed, named):
     (tmp_path / "m.param").write_text("7767517\n2 2\nInput data 0 1 data 0=8 1=8 2=3\nReLU r 1 1 data r\n")
