@@ -128,7 +128,7 @@ class Comparison:
         if lost := self.lost_from_baseline:
             notes.append(
                 f"The baseline is incomplete, so nothing judges {listed(case_labels(lost), 5)}. "
-                "Finish the baseline with `run --resume`."
+                "Finish it with `run --resume`, or merge its missing shards."
             )
         if not self.cases:
             notes.append(
@@ -223,6 +223,8 @@ def _lost_from(baseline: Run, unmatched: Sequence[CaseResult], by_params: bool) 
         on_any_device = case_id.partition(".")[0]
         return on_any_device.rpartition("-")[0] if by_params else on_any_device
 
+    if baseline.manifest.missing_shards:  # their cases are not listed, so any may be one
+        return list(unmatched)
     unfinished = set(baseline.manifest.cases) - {case.id for case in baseline.cases}
     lost = set(map(likeness, unfinished))
     return [case for case in unmatched if likeness(case.id) in lost]

@@ -194,3 +194,8 @@ def test_a_case_that_the_baseline_lost_is_not_taken_for_a_new_one(tmp_path, seco
     comparison = compare_runs(load_run(tmp_path / "old"), candidate, by_params=by_params)
     assert comparison.exit_code == exit_code
     assert ("The baseline is incomplete" in FORMATS["table"](comparison)) == bool(exit_code)
+
+
+def test_a_case_may_have_been_in_a_shard_that_the_baseline_lacks(tmp_path):
+    baseline = write_run(tmp_path / "old", case(), missing_shards=[2])
+    assert compare_runs(baseline, write_run(tmp_path / "new", case(), case(params={"n": 2}))).exit_code == 4

@@ -185,47 +185,34 @@ def test_a_run_does_not_go_on_with_another_phone_after_a_dropped_link(tmp_path):
         go_on(device, tmp_path, Interrupter([3], swap))
 
 
-@pytest.mark.parametrize(("rounds", "files", "named"), [(1, "tool", "tool"), (2, "bin", "bin")])
-def test_resume_refuses_a_rebuilt_program(tmp_path, rounds, files, named):
-    tool = tmp_path / files if rounds == 1 else tmp_path / files / "tool"
-    tool.parent.mkdir(exist_ok=True)
-    tool.write_text("one build")
+@pytest.mark.parametrize(
+    ("rounds", "line", "files", "named"),
+    [
+        (1, "true", "bin/tool", r"files \(tool\)"),
+        (2, "true", "bin", r"files \(bin\)"),
+        (1, "./bin/tool", [], r"program \(\./bin/tool on local"),
+        (2, "MODE=a/b 'FOLDER/bin/tool'; true", [], r"program \(/.*/bin/tool on local"),
+    ],
+)
+def test_resume_refuses_a_rebuilt_program(tmp_path, rounds, line, files, named):
+    tool = tmp_path / "bin" / "tool"
+    tool.parent.mkdir()
+    tool.write_text("#!/bin/sh\n: one build")
+    tool.chmod(0o755)
     scenario = write_scenario(
         tmp_path,
-        workload=command("true", files=files),
+        workload=command(line.replace("FOLDER", str(tmp_path)), files=files),
         measure={"warmup": 0, "iterations": 2, "rounds": rounds},
         conditions={"max_busy": "off"},
         sweep={"params.n": [1, 2]},
     )
     with pytest.raises(KeyboardInterrupt):
         hilbench.run(scenario, "local", tmp_path / "run", observer=Interrupter([2], press_ctrl_c))
-    tool.write_text("another build")
+    tool.write_text("#!/bin/sh\n: another build")
 
-    with pytest.raises(InputError, match=rf"another workload\.files \({named}\)"):
+    with pytest.raises(InputError, match=rf"another workload\.{named}"):
         hilbench.run(scenario, "local", tmp_path / "run", resume=True)
-    tool.write_text("one build")
-    assert len(hilbench.run(scenario, "local", tmp_path / "run", resume=True).cases) == 2
-
-
-@pytest.mark.parametrize(("rounds", "line"), [(1, "./prog.sh"), (2, "MODE=a/b 'FOLDER/prog.sh'; true")])
-def test_resume_refuses_a_rebuilt_program_that_is_not_pushed(tmp_path, rounds, line):
-    program = tmp_path / "prog.sh"
-    program.write_text("#!/bin/sh\n: one build\n")
-    program.chmod(0o755)
-    scenario = write_scenario(
-        tmp_path,
-        workload=command(line.replace("FOLDER", str(tmp_path))),
-        measure={"warmup": 0, "iterations": 2, "rounds": rounds},
-        conditions={"max_busy": "off"},
-        sweep={"params.n": [1, 2]},
-    )
-    with pytest.raises(KeyboardInterrupt):
-        hilbench.run(scenario, "local", tmp_path / "run", observer=Interrupter([2], press_ctrl_c))
-    program.write_text("#!/bin/sh\n: another build\n")
-
-    with pytest.raises(InputError, match=r"another workload\.program \(.*/prog\.sh on local"):
-        hilbench.run(scenario, "local", tmp_path / "run", resume=True)
-    program.write_text("#!/bin/sh\n: one build\n")
+    tool.write_text("#!/bin/sh\n: one build")
     assert len(hilbench.run(scenario, "local", tmp_path / "run", resume=True).cases) == 2
 
 
