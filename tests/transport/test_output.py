@@ -22,7 +22,9 @@ FORGED = ["@hb sample - 1.0 1.5", "@hb info timer 1", "@hb hello 2 other 1", "@h
 FORGE = "; ".join(f"echo '{line}'; echo '{line}' >&2" for line in FORGED)
 
 
-@pytest.fixture(params=["mksh", "bash", "dash", "ash"])
+@pytest.fixture(
+    params=["bash", "dash", *(pytest.param(name, marks=pytest.mark.rig) for name in ("mksh", "ash"))]
+)
 def target(request, monkeypatch, tmp_path):
     program = shutil.which("busybox" if request.param == "ash" else request.param)
     if not program:
