@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hilbench.errors import InputError
-from hilbench.formats import FORMATS, format_of
+from hilbench.formats import FORMATS, format_of, stored_precision
 from hilbench.inputs.document import Document, parse_document
 from hilbench.inputs.names import unknown
+from hilbench.inputs.text import MIB
 from hilbench.inputs.units import parse_shape
 from hilbench.scenario.load import Scenario, scenario_from
 from hilbench.scenario.workload import OutputCheck, Workload
@@ -18,6 +19,19 @@ from hilbench.vocabulary import UNITS
 from hilbench.workloads import reference, runtime_named
 
 MODEL_SUFFIXES = tuple(suffix for suffix, each in FORMATS.items() if each.module != "table")
+_OTHER_MODELS = (
+    ".bin",
+    ".h5",
+    ".keras",
+    ".litertlm",
+    ".mlmodel",
+    ".pb",
+    ".pt",
+    ".pte",
+    ".pth",
+    ".safetensors",
+    ".task",
+)
 
 _ADVICE = """
 # Without counts, hilbench warms up until steady and measures until P99 is bounded.
@@ -36,7 +50,9 @@ def model_named(name: str | Path) -> Path | None:
     path = Path(name)
     if path.suffix.lower() == ".bin" and path.with_suffix(".param").is_file():
         return path.with_suffix(".param")
-    return path if path.suffix.lower() in MODEL_SUFFIXES else None
+    # Any other model is refused as one, not as a faulty scenario.
+    is_large = not format_of(path) and os.path.isfile(path) and path.stat().st_size > 4 * MIB
+    return path if is_large or path.suffix.lower() in (*MODEL_SUFFIXES, *_OTHER_MODELS) else None
 
 
 @dataclass(frozen=True)
@@ -94,7 +110,10 @@ class Starter:
         if not self.backends:
             yield "optional: true  # skip a backend that the device lacks"
         if self._can_be_checked():
-            yield "check: {boundary: false}  # compare the outputs with this machine's, at fp32"
+            yield "check:  # compare the outputs with those of this machine's CPU"
+            yield from ("  optional: true", "  boundary: false")
+            if stored_precision(self.model) in ("int8", "fp16"):
+                yield "  min_cosine: 0.9  # processors round differently at this precision"
         if "layers" in runtime_named(self._runtime).keys:
             yield "# layers: true  # a per-layer profile"
 
@@ -106,11 +125,13 @@ class Starter:
         return self.backends or (UNITS if "cpu" in known else list(known))
 
     def _can_be_checked(self) -> bool:
-        """It takes the format's extra on this machine, and a model that is not quantised."""
+        """It takes the format's extra on this machine, and the model's weights."""
         known = FORMATS[self.model.suffix.lower()]
         if self.emulated or not known.extra:
             return False
-        workload = Workload(runtime=known.runtime, model=self.model.absolute(), check=OutputCheck())
+        workload = Workload(
+            runtime=known.runtime, model=self.model.absolute(), check=OutputCheck(optional=True)
+        )
         if reference.missing(workload):
             return False
         return all(key != "check" for key, _ in runtime_named(known.runtime).problems(workload))

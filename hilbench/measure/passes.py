@@ -69,7 +69,13 @@ class Passes:
             return
         from hilbench.analysis.outputs import IncomparableError, judge
 
-        right = reference.compute(self.workload)
+        try:
+            right = reference.compute(self.workload)
+        except PassError as error:
+            if not check.optional:
+                raise
+            self.evidence.findings.append(finding("unchecked", f"The outputs were not checked: {error}."))
+            return
         outputs = self.runtime.infer(self.workload, right.inputs, self.site, self.execute)
         names, labels = right.ordinary + right.boundary, reference.labels(self.workload)
         try:

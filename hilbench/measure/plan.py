@@ -21,7 +21,7 @@ from hilbench.scenario.load import Case, Scenario
 from hilbench.scenario.locks import LockRequest
 from hilbench.scenario.settings import Load
 from hilbench.scenario.workload import Workload
-from hilbench.vocabulary import UNITS
+from hilbench.vocabulary import UNITS, unit_of
 from hilbench.workloads import runtime_named
 from hilbench.workloads.base import Runtime
 
@@ -180,11 +180,13 @@ def _plan(case: Case, target: Target, hardware: Hardware, missing: dict[str, lis
             and not called("npu", hardware.clocks)
             and "performance_profile" in stream.runtime.keys
         ):
+            requests.pop("npu", None)
+            if unit_of(stream.workload.backend) in ("cpu", "gpu"):  # the NPU's profile means nothing to it
+                continue
             requested["npu"], profile = _npu_by_profile(case, settings.lock["npu"], stream.workload)
             streams[index] = replace(
                 stream, workload=stream.workload.model_copy(update={"performance_profile": profile})
             )
-            requests.pop("npu", None)
             _check(case, streams[index])
     has_root = target.access.can_be_root
     locks = plan_locks(

@@ -60,6 +60,7 @@ class OutputCheck(Schema):
     min_cosine: Annotated[float, Field(ge=-1, le=1)] = 0.99
     max_error: Annotated[float, Field(ge=0)] | None = None
     channels_last: bool = False  # the reference takes NCHW, and the converted model NHWC
+    optional: bool = False  # where the host has no reference to give, that is a note
 
 
 class App(Schema):

@@ -33,7 +33,8 @@ def problems(workload: Workload, runtime: str, suffixes: Sequence[str]) -> Itera
     # An accelerator may unpack quantised weights and compute in floating point.
     if workload.precision not in (None, "int8") and stored == "int8" and is_cpu(workload.backend):
         yield "precision", f"{model.name} is quantised, so it cannot run as {workload.precision}"
-    if workload.check and not workload.check.reference and stored in ("int8", "fp16"):
+    check = workload.check
+    if check and not (check.reference or check.optional) and stored in ("int8", "fp16"):
         yield "check", f"{model.name} is {stored}: name its fp32 original as `check.reference`"
 
 

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from hilbench import formats
 from hilbench.errors import InputError
@@ -95,10 +95,15 @@ def compute(workload: Workload) -> Reference:
             boundary=workload.check.boundary,
             channels_last=workload.check.channels_last,
         )
-        names = _run(job)["examples"]
+        info = _run(job)
+        if workload.check.optional and not info["repeatable"]:
+            raise PassError("the model gives other outputs each time")
+        names = info["examples"]
         inputs, outputs = (
             by_example(Path(scratch, f"{side}.npz").read_bytes()) for side in ("inputs", "outputs")
         )
+    if not outputs:
+        raise PassError("the model has no output that is a tensor of numbers")
     return Reference(names["ordinary"], names["boundary"], inputs, outputs)
 
 
@@ -107,7 +112,7 @@ def _runner(model: Path) -> "PythonRunner":
     return cast("EitherRunner", runtime_named(formats.FORMATS[model.suffix.lower()].runtime)).python
 
 
-def _run(job: RunnerJob) -> dict[str, dict[str, list[str]]]:
+def _run(job: RunnerJob) -> dict[str, Any]:
     try:
         done = subprocess.run(
             [sys.executable, bundle(job.engine), job.as_json()],

@@ -8,12 +8,15 @@ from pathlib import Path
 import pytest
 
 import hilbench
+from hilbench.addresses import connector
+from hilbench.device.lease import connected
 from hilbench.errors import InputError
 from hilbench.inputs import shipped
 from hilbench.measure.plan import checked_streams
 from hilbench.report import backends
 from hilbench.results.records import CaseResult, DeviceRecord, Latency
 from hilbench.starter import MODEL_SUFFIXES, Starter
+from hilbench.workloads.runner import base as runner_base
 from tests.native.conftest import packaged
 from tests.rig import isolation
 from tests.workloads import models
@@ -89,6 +92,47 @@ def test_an_emulated_device_takes_locks_and_a_baseline(cli):
     assert (first.code, again.code, len(again.json["comparison"]["cases"])) == (0, 0, 3)
 
 
+def on_the_cpu(model, folder, **keys):
+    scenario = (
+        Starter(model, False, ["cpu"])
+        .scenario()
+        .with_overrides({"measure.iterations": 3, "measure.warmup": 0} | keys, "the test")
+    )
+    (case,) = hilbench.run(scenario, "local", folder / "run").cases
+    assert case.status != "failed", case.findings
+    return case
+
+
+def test_a_quantised_model_is_checked_against_itself_on_the_host(tmp_path):
+    case = on_the_cpu(models.tflite_classifier(tmp_path / "int8.tflite", quantised=True), tmp_path)
+
+    assert case.accuracy.cosine > 0.999
+
+
+def test_a_model_with_random_outputs_is_not_called_wrong(tmp_path):
+    nodes = [models.helper.make_node("RandomNormalLike", ["x"], ["y"])]
+    case = on_the_cpu(models.save_onnx(tmp_path / "noise.onnx", nodes, [1, 50_000]), tmp_path)
+
+    assert case.status == "valid" and "other outputs each time" in finding(case, "unchecked").message
+
+
+def test_an_ncnn_model_without_weights_says_so_and_an_npu_lock_spares_the_cpu(tmp_path):
+    model = models.ncnn_classifier(tmp_path / "net.param")
+    model.with_suffix(".bin").unlink()
+    assert "no net.bin" in finding(on_the_cpu(model, tmp_path), "zero-weights").message
+
+    squeezenet = Starter(LIGHT / "light_squeezenet.onnx", emulated=True).scenario()
+    locked = squeezenet.with_overrides({"lock.npu": "max", "measure.iterations": 3}, "the test")
+    cases = hilbench.run(locked, "emu:snapdragon-8-gen-3", tmp_path / "locked").cases
+    assert [len(case.locks) for case in cases] == [0, 0, 1]
+
+
+def test_a_runner_that_hangs_fails_only_its_case(tmp_path, monkeypatch):
+    monkeypatch.setattr(runner_base, "QUERY_TIME_LIMIT_S", 0.3)
+    with connected(connector("local")) as target:
+        assert "no answer within 0.3 s" in runner_base.query(target, ["sleep", "5"], {}).info["error"]
+
+
 def test_a_backend_that_is_asked_for_by_name_is_not_skipped(tmp_path):
     model = models.ncnn_classifier(tmp_path / "net.param")
     no_driver = {"workload.env.VK_ICD_FILENAMES": "/dev/null", "measure.iterations": 5}
@@ -111,11 +155,15 @@ def test_a_backend_that_is_asked_for_by_name_is_not_skipped(tmp_path):
         (["absent.onnx"], "there is no file absent.onnx"),
         (["net.onnx", "--shape", "big"], "--shape: 'big' is not a shape"),
         (["net.onnx", "--backend", "cpu,gup"], "Did you mean 'gpu'?"),
+        (["net.pte"], "no runtime loads this. Known endings: .onnx"),
+        (["blob"], "no runtime loads this"),
         (["quickstart", "--backend", "gpu"], "go with a model file"),
     ],
 )
 def test_mistakes_on_the_command_line(cli, tmp_path, arguments, cause):
     image_model(tmp_path / "net.onnx")
+    (tmp_path / "net.pte").touch()
+    (tmp_path / "blob").write_bytes(bytes(5 << 20))
     done = cli("run", *arguments, "-d", "local")
 
     assert done.code == 2 and cause in done.err

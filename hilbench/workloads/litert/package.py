@@ -83,10 +83,8 @@ class LiteRtPackage(PythonRunner):
 
     def failure(self, workload: Workload, records: Records, output: str) -> str | None:
         if _NOT_WHOLE in (records.error or ""):  # LiteRT's own advice is for C++
-            error = (
-                f"LiteRT finds no {str(workload.backend).upper()}, or some operators are not accelerated: "
-                "`options: {cpu_fallback: true}` lets the CPU run those"
-            )
+            error = f"LiteRT finds no {str(workload.backend).upper()}, or some operators are not accelerated"
+            error += "" if workload.optional else ": `options: {cpu_fallback: true}` lets the CPU run those"
             records = records.model_copy(update={"error": error})
         return super().failure(workload, records, output)
 

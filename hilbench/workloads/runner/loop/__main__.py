@@ -67,15 +67,24 @@ def save_reference(engine: RunnerEngine, job: RunnerJob) -> None:
     theirs = [_channels_last(port) for port in ports] if job.channels_last else ports
     examples = list(tensors.examples(theirs, job.inputs, job.shape, job.batch))
     boundary = list(tensors.boundary_examples(theirs, examples[0][1])) if job.boundary else []
-    outputs = []
-    for _, inputs in examples + boundary:
+
+    def infer(inputs: Tensors) -> Tensors:
         ours = [
             np.moveaxis(array, 3, 1) if job.channels_last and array.ndim == 4 else array for array in inputs
         ]
-        outputs.append(engine.infer(tensors.stored(ports, ours)))
+        return engine.infer(tensors.stored(ports, ours))
+
+    outputs = [infer(inputs) for _, inputs in examples + boundary]
     _save(job, "inputs", [_real(theirs, inputs) for _, inputs in examples + boundary])
     _save(job, "outputs", outputs)
+    again = infer(examples[0][1])
+    info("repeatable", all(map(_alike, again, outputs[0])))
     info("examples", {"ordinary": [name for name, _ in examples], "boundary": [name for name, _ in boundary]})
+
+
+def _alike(one: Any, other: Any) -> bool:
+    """Threads may sum in another order each time."""
+    return bool(one.shape == other.shape and np.allclose(one, other, rtol=1e-3, atol=1e-5, equal_nan=True))
 
 
 def _real(ports: list[Port], inputs: Tensors) -> Tensors:
