@@ -35,7 +35,7 @@ def rig_behind_adbd(make_phone):
     return make
 
 
-@pytest.fixture(params=["in-process", "adbd"])
+@pytest.fixture(params=["in-process", pytest.param("adbd", marks=pytest.mark.rig)])
 def rig(request):
     """`rig(profile)` is the same device either in-process or behind a real adbd."""
     if request.param == "adbd":
