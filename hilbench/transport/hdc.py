@@ -50,7 +50,8 @@ def _hdc(arguments: list[str], timeout_s: float) -> str:
 
 
 def _marked(command: str) -> str:
-    return f'sh -c {shlex.quote(command)}; echo "{_MARK.decode()} $?"'
+    """The streams are merged on the device, or an error's text could arrive after the mark."""
+    return f'sh -c {shlex.quote(command)} 2>&1; echo "{_MARK.decode()} $?"'
 
 
 class _HdcChannel(Channel):
