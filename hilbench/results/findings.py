@@ -46,6 +46,7 @@ CATALOGUE: dict[str, tuple[Severity, str]] = {
     "hot-start": ("suspect", "Cool the device, or raise `conditions.max_skin` or `conditions.cool_timeout`."),
     "fallback": ("suspect", "Check the delegate's library, the driver and the unsupported operators."),
     "simulated": ("suspect", "Use a device that has the hardware. The placement and the outputs still hold."),
+    "ambiguous-number": ("note", ""),
     "unchecked": ("note", ""),
     "zero-weights": ("note", "That suits timing. For real outputs, put the .bin beside the .param."),
     "backend-absent": ("note", ""),

@@ -60,7 +60,7 @@ def _doubts(samples: SamplePattern, output: str) -> tuple[Finding, ...]:
                 f"'{samples.pattern}' took '{match[group]}' from '{whole}'. If the comma separates columns, "
                 "put it in the pattern. If it is part of the number, make the program print none (LC_ALL=C)."
             )
-            return (finding("implausibly-fast", message, severity="note"),)
+            return (finding("ambiguous-number", message),)
     return ()
 
 

@@ -7,6 +7,7 @@ from hilbench.workloads.errands import run_once
 # Its dynamic linker tells what a device runs. A container may have Android's properties without bionic, and a
 # board may have a 32-bit system on a 64-bit kernel.
 _QUESTIONS = """
+exec 2>/dev/null
 exists() { for path in "$@"; do [ -e "$path" ] && return; done; return 1; }
 if exists /system/bin/linker64 /system/bin/linker; then echo bionic; getprop ro.product.cpu.abi
 elif exists /lib/ld-linux-armhf.so.3 && ! exists /lib/ld-linux-aarch64.so.1 && [ "$(uname -m)" = aarch64 ]
