@@ -21,13 +21,14 @@ class ModelFormat:
     runtime: str  # what runs it, unless a scenario says otherwise
     module: str | None = None
     extra: str | None = None  # lets the host run it, for a reference
+    weights_beside: bool = False  # its module has `weights`, which must work without the extra
 
 
 FORMATS = {
-    ".onnx": ModelFormat("onnxruntime", "onnx", extra="onnx"),
+    ".onnx": ModelFormat("onnxruntime", "onnx", extra="onnx", weights_beside=True),
     ".ort": ModelFormat("onnxruntime", extra="onnx"),
     ".tflite": ModelFormat("litert", "tflite", extra="litert"),
-    ".param": ModelFormat("ncnn", "ncnn", extra="ncnn"),
+    ".param": ModelFormat("ncnn", "ncnn", extra="ncnn", weights_beside=True),
     ".gguf": ModelFormat("llama-bench"),
     ".mnn": ModelFormat("mnn"),
     ".ms": ModelFormat("mindspore"),
@@ -75,8 +76,11 @@ def stored_precision(path: Path) -> Precision | None:
 
 def weight_files(path: Path) -> list[Path]:
     """Where the model says that its weights are, whether or not they are there."""
-    names = _ask(path, _version(path), "weights") if path.is_file() else None
-    return [path.parent / name for name in names or ()]
+    known = format_of(path)
+    if not (known and known.weights_beside and path.is_file()):
+        return []
+    names = _ask(path, _version(path), "weights")
+    return [path.parent / name for name in names]
 
 
 def with_weights(path: Path) -> list[Path]:
