@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,6 +47,20 @@ def private_surroundings(tmp_path_factory, monkeypatch):
     for name in ("CACHE", "OFFLINE", "MIRROR", "ACCEPT_LICENSES"):
         monkeypatch.delenv(f"HILBENCH_{name}", raising=False)
     monkeypatch.delenv("ANDROID_SERIAL", raising=False)
+
+
+@pytest.fixture
+def importable(monkeypatch):
+    """`importable(folder)` lasts for one test, so the next may have another module of the same name."""
+    names = []
+
+    def add(folder):
+        monkeypatch.syspath_prepend(folder)
+        names.extend(path.stem for path in Path(folder).glob("*.py"))
+
+    yield add
+    for name in names:
+        sys.modules.pop(name, None)
 
 
 @pytest.fixture

@@ -79,7 +79,7 @@ def test_python_in_the_manual_runs(text, tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out
 
 
-def test_the_manuals_runtime_runs(tmp_path, monkeypatch):
+def test_the_manuals_runtime_runs(tmp_path, importable):
     page = (ROOT / "docs/adding-a-runtime.md").read_text()
     block = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
     ((group, points),) = tomllib.loads(block["toml"])["project"]["entry-points"].items()
@@ -95,7 +95,7 @@ def test_the_manuals_runtime_runs(tmp_path, monkeypatch):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
-    monkeypatch.syspath_prepend(tmp_path)
+    importable(tmp_path)
     (case,) = hilbench.run(tmp_path / "scenario.yaml", "local", tmp_path / "run").cases
 
     assert (case.latency_ms.n, case.latency_ms.min, case.warmup) == (700, 11, 10)

@@ -1,7 +1,6 @@
 """The released Python API, used as its manual shows."""
 
 import json
-import sys
 from pathlib import Path
 
 import pytest
@@ -87,9 +86,8 @@ def test_errors(files):
 @pytest.mark.parametrize(
     "workload", ["{runtime: streaming}", "{runtime: stock, model: net.bin, program: tool.sh}"]
 )
-def test_a_plug_in_runtime(files, monkeypatch, workload):
-    monkeypatch.syspath_prepend("plugin")
-    monkeypatch.delitem(sys.modules, "my_runtimes", raising=False)
+def test_a_plug_in_runtime(files, importable, workload):
+    importable("plugin")
     Path("net.bin").write_text("weights")
     Path("tool.sh").write_text('#!/bin/sh\nfor run in $(seq "$2"); do echo "took 2.5 ms"; done\n')
     Path("mine.yaml").write_text(f"workload: {workload}\nmeasure: {{warmup: 2, iterations: 5}}")

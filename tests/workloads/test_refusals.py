@@ -106,13 +106,13 @@ def test_the_right_digest_and_switches_that_are_off_pass(folder):
     assert not problems(folder, runtime="mnn", model="m.mnn", sha256=digest, cache=False, check=False)
 
 
-def test_another_package_adds_a_runtime(tmp_path, monkeypatch):
+def test_another_package_adds_a_runtime(tmp_path, importable):
     metadata = tmp_path / "plugin-1.dist-info"
     metadata.mkdir()
     (metadata / "METADATA").write_text("Name: plugin\nVersion: 1\n")
     (metadata / "entry_points.txt").write_text("[hilbench.runtimes]\nmine = my_runtime:Mine\n")
     source = "from hilbench.workloads.command import CommandRuntime\nclass Mine(CommandRuntime):\n    name = 'mine'\n"
     (tmp_path / "my_runtime.py").write_text(source)
-    monkeypatch.syspath_prepend(tmp_path)
+    importable(tmp_path)
 
     assert problems(tmp_path, runtime="mine") == {"run": "the mine runtime needs this key"}
