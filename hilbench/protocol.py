@@ -5,6 +5,7 @@ seconds on the producer's clock, which `anchor` ties to the device's boot time.
 
     @hb hello 1 PRODUCER RESOLUTION_S
     @hb anchor OWN_TIME BOOT_TIME
+    @hb tokens PROMPT_TOKENS TIME...    of the next sample: when each token that it generated was ready
     @hb sample SCHEDULED START END      SCHEDULED is `-` unless arrivals are paced
     @hb info KEY JSON
     @hb tick TIME<tab>VALUE<tab>...     one value per sampled node
@@ -25,12 +26,21 @@ HELLO = f"{PREFIX}hello {VERSION} "
 
 
 @dataclass(frozen=True, slots=True)
+class Generation:
+    """What a decoder did in one call."""
+
+    prompt_tokens: int  # that it read, so without any that a cache served
+    ready_ns: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Sample:
     """One timed call. Times are nanoseconds since the device booted."""
 
     start_ns: int | None
     duration_ns: int
     scheduled_ns: int | None = None
+    generation: Generation | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +73,7 @@ class Decoder:
 
     def __init__(self) -> None:
         self._offset_ns = 0
+        self._generation: Generation | None = None
 
     def decode(self, line: str) -> list[Event]:
         # A program that ends without a newline leaves its last words in front of the next record.
@@ -81,7 +92,12 @@ class Decoder:
                 scheduled, start, end = fields.split()
                 start_ns = self._boot_ns(start)
                 scheduled_ns = None if scheduled == "-" else self._boot_ns(scheduled)
-                return [Sample(start_ns, self._boot_ns(end) - start_ns, scheduled_ns)]
+                generation, self._generation = self._generation, None
+                return [Sample(start_ns, self._boot_ns(end) - start_ns, scheduled_ns, generation)]
+            case "tokens":
+                prompt_tokens, *times = fields.split()
+                self._generation = Generation(int(prompt_tokens), tuple(map(self._boot_ns, times)))
+                return []
             case "tick":
                 time, *values = fields.split("\t")
                 return [Tick(self._boot_ns(time), values)]

@@ -20,6 +20,33 @@ static struct {
     int64_t scheduled_ns, start_ns, end_ns;
 } samples[BATCH];
 
+static struct {
+    int prompt_tokens, count, room;
+    int64_t *ready_ns;
+} generation;
+
+void begin_generation(int prompt_tokens, int generated_tokens) {
+    if (generated_tokens > generation.room) {
+        generation.ready_ns = allocate((size_t)generated_tokens, sizeof *generation.ready_ns);
+        generation.room = generated_tokens;
+    }
+    generation.prompt_tokens = prompt_tokens;
+    generation.count = 0;
+}
+
+void token_ready(void) {
+    if (generation.count < generation.room) generation.ready_ns[generation.count++] = now_ns();
+}
+
+static void report_generation(void) {
+    printf("@hb tokens %d", generation.prompt_tokens);
+    for (int index = 0; index < generation.count; index++) {
+        putchar(' ');
+        put_seconds(generation.ready_ns[index]);
+    }
+    putchar('\n');
+}
+
 /* Both ways, so that no stage waits for another to open it, or fails when that one has ended. */
 static int open_fifo(const char *path) {
     int fifo = open(path, O_RDWR | O_CLOEXEC);
@@ -132,6 +159,11 @@ int time_calls(int (*call)(void *), void *subject, Pace pace, int64_t report_eve
         samples[count].scheduled_ns = scheduled_ns;
         samples[count].start_ns = start_ns;
         samples[count++].end_ns = end_ns;
+        if (generation.count) { /* there is room for one call's tokens, so it is reported at once */
+            report_generation();
+            report(count);
+            count = 0;
+        }
     }
     report(count);
     return status;

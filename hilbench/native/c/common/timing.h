@@ -24,6 +24,10 @@ typedef struct {
 /* Takes one of those flags from the front of `words`, which end in NULL. Returns how many words that was, or 0. */
 int take_pace_flag(Pace *pace, char **words);
 
+/* A call that generates says so first, and then tells of each token as soon as it is known. */
+void begin_generation(int prompt_tokens, int generated_tokens);
+void token_ready(void);
+
 /* Prints a sample for each call, and looks for the stop file, at most every `report_every_ns`.
    Returns the status of the first call that fails, which is no sample, or else 0. */
 int time_calls(int (*call)(void *), void *subject, Pace pace, int64_t report_every_ns);

@@ -21,6 +21,19 @@ else:
     RESOLUTION_S = time.get_clock_info("perf_counter").resolution
 
 
+# Those not yet printed, each as its prompt's length and then the times of its tokens.
+_generations: list[list[int]] = []
+
+
+def begin_generation(prompt_tokens: int) -> None:
+    """A call that generates says so first, and then tells of each token as soon as it is known."""
+    _generations.append([prompt_tokens])
+
+
+def token_ready() -> None:
+    _generations[-1].append(now_ns())
+
+
 def hello() -> None:
     _write(f"@hb hello 1 python-runner {RESOLUTION_S:.9f}\n@hb anchor 0 0\n")
 
@@ -66,6 +79,13 @@ def write_samples(stamps: Sequence[tuple[int | None, int, int]]) -> None:
         f"@hb sample {_seconds(due) if due else '-'} {_seconds(start)} {_seconds(end)}\n"
         for due, start, end in stamps
     ]
+    if lines and _generations:
+        # Any before these came from calls that are no samples.
+        lines = [
+            f"@hb tokens {prompt_tokens} {' '.join(map(_seconds, ready))}\n{line}"
+            for (prompt_tokens, *ready), line in zip(_generations[-len(lines) :], lines)  # noqa: B905
+        ]
+        _generations.clear()
     _write("".join(lines))
 
 
