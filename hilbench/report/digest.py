@@ -1,18 +1,18 @@
 """What every report says of a run, each thing once, however many cases share it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from hilbench.analysis.expectations import exit_code
-from hilbench.errors import ExitCode, worst
 from hilbench.report import backends
 from hilbench.report.facts import Fact, facts_of
+from hilbench.report.headline import Headline, headline
 from hilbench.results.figures import figure_named
 from hilbench.results.findings import CATALOGUE
 from hilbench.results.folder import Run
 from hilbench.results.labels import EMULATED, case_labels, counted, device_label, listed, one_line
-from hilbench.results.records import CaseResult, ExpectationResult
+from hilbench.results.records import CaseResult, ExpectationResult, Finding
+from hilbench.results.samples import was_measured
 
 FIT_HINT = (
     "To set these against the scheduler model: `hilbench model fit RUN -o PROFILE`, then `--profile PROFILE`."
@@ -23,9 +23,8 @@ PREDICTION_LABELS = {
     "calibrated": "the profile was fitted to measurements",
 }
 
-_WEIGHTS = ("failed", "missed", "suspect", "inconclusive", "note", "met")
-_MESSAGES_SHOWN = {"note": 2, "met": 2}
-_MOST_MESSAGES = 10
+_WEIGHTS = ("failed", "missed", "suspect", "inconclusive", "note")
+_MOST_NOTES, _MOST_MESSAGES = 2, 10
 
 
 @dataclass(frozen=True)
@@ -38,13 +37,14 @@ class Message:
 
 @dataclass(frozen=True)
 class Remark:
-    """The findings of one code, or the expectations with one verdict. `weight` is severity or verdict."""
+    """The findings of one code, or the missed or inconclusive expectations. `weight` is severity or verdict."""
 
     code: str
     weight: str
     shown: Sequence[Message]
     more: Sequence[Message]
     advice: str
+    is_general: bool  # a note on every case, of which one message is shown
 
     @property
     def more_cases(self) -> int:
@@ -52,14 +52,15 @@ class Remark:
 
     def lines(self, labels: Sequence[str]) -> list[str]:
         lines = [about(each.text, [labels[at] for at in each.cases], len(labels)) for each in self.shown]
+        if self.is_general and self.more:
+            return [f"In every case, as in {lines[0]}"]
         return [*lines, f"and {self.more_cases} more"] if self.more else lines
 
 
 @dataclass(frozen=True)
 class Digest:
     title: str
-    verdict: str
-    outcome: str
+    headline: Headline
     best_backends: Sequence[str]  # a sentence for each device, where the cases differ in nothing else
     cautions: Sequence[str]
     labels: Sequence[str]
@@ -68,6 +69,11 @@ class Digest:
     varying: dict[Fact, list[str]]  # a value for each case
     latency_notes: Sequence[str]
     fact_notes: Sequence[str]
+
+    def own_findings(self, case: CaseResult) -> list[Finding]:
+        """Without the notes that every case has."""
+        general = {(remark.code, remark.weight) for remark in self.remarks if remark.is_general}
+        return [item for item in case.findings if (item.code, item.severity) not in general]
 
 
 def digest(run: Run) -> Digest:
@@ -81,8 +87,7 @@ def digest(run: Run) -> Digest:
     timed = [case for case in run.cases if case.latency_ms.source]
     return Digest(
         title=one_line(f"{run.manifest.name} on {where}"),
-        verdict=_verdict(run),
-        outcome=_outcome(run),
+        headline=headline(run),
         best_backends=[
             one_line(device + backends.best(own)) for device, own in backends.by_device(run.cases).items()
         ],
@@ -121,31 +126,6 @@ def _cautions(run: Run) -> list[str]:
     return cautions
 
 
-def _verdict(run: Run) -> str:
-    codes = [exit_code(run.cases, run.manifest.answers)]
-    if run.gaps:
-        codes.append(ExitCode.INCONCLUSIVE)
-    return {ExitCode.OK: "pass", ExitCode.FAILED: "failed"}.get(worst(codes), "inconclusive")
-
-
-def _outcome(run: Run) -> str:
-    tallies: dict[str, Counter[str]] = {
-        "case": Counter(case.status for case in run.cases),
-        "expectation": Counter(result.verdict for case in run.cases for result in case.expectations),
-        "limit": Counter(
-            "passed" if answer.passed else "failed"
-            for answer in run.manifest.answers
-            if answer.passed is not None
-        ),
-    }
-    sentences = [
-        f"{counted(tally.total(), noun)}: {', '.join(f'{count} {word}' for word, count in tally.most_common())}."
-        for noun, tally in tallies.items()
-        if tally
-    ]
-    return " ".join(sentences) or "No case has finished."
-
-
 def _remarks(cases: Sequence[CaseResult]) -> list[Remark]:
     groups: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     advice: dict[tuple[str, str], str] = {}
@@ -154,13 +134,21 @@ def _remarks(cases: Sequence[CaseResult]) -> list[Remark]:
             groups[item.code, item.severity][item.message].append(at)
             advice[item.code, item.severity] = item.advice
         for result in case.expectations:
-            groups[result.verdict, result.verdict][describe_expectation(result)].append(at)
+            if result.verdict != "met":
+                groups[result.verdict, result.verdict][describe_expectation(result)].append(at)
+    measured = {at for at, case in enumerate(cases) if was_measured(case)}
     remarks = []
     for (code, weight), by_text in groups.items():
         messages = [Message(text, own) for text, own in by_text.items()]
-        most = _MESSAGES_SHOWN.get(weight, _MOST_MESSAGES)
-        cut = most if len(messages) > most + 1 else len(messages)
-        remarks.append(Remark(code, weight, messages[:cut], messages[cut:], advice.get((code, weight), "")))
+        noted = [at for message in messages for at in message.cases]
+        is_general = weight == "note" and len(measured) > 1 and sorted(noted) == sorted(measured)
+        if is_general and len(messages) == 1:  # naming the cases would only leave out the skipped ones
+            messages = [Message(messages[0].text, range(len(cases)))]
+        most = _MOST_NOTES if weight == "note" else _MOST_MESSAGES
+        cut = 1 if is_general else most if len(messages) > most + 1 else len(messages)
+        remarks.append(
+            Remark(code, weight, messages[:cut], messages[cut:], advice.get((code, weight), ""), is_general)
+        )
     return sorted(remarks, key=_gravity)
 
 

@@ -23,7 +23,7 @@ _STYLES = {
     **dict.fromkeys(("valid", "met", "pass", "better", "allow"), "green"),
     **dict.fromkeys(("suspect", "inconclusive", "not enough data", "unchecked"), "yellow"),
     **dict.fromkeys(("failed", "missed", "regression", "worse", "deny"), "red"),
-    "note": "cyan",
+    **dict.fromkeys(("note", "unverified"), "cyan"),
     "skipped": "dim",
 }
 

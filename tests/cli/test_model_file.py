@@ -44,7 +44,10 @@ def test_a_model_file_ends_in_one_table_and_the_best_backend(cli, tmp_path):
     assert gpu.status == npu.status == "skipped"
     shown = " ".join(done.out.split())
     assert "cpu valid CPU x1 662" in shown and "gpu was skipped: " in shown
-    assert shown.partition("2 skipped, 1 valid. ")[2].startswith("The best backend is cpu, with P50")
+    assert (
+        "2 skipped, 1 valid. Verified: placement. Not verified: clocks, heat. The best backend is cpu"
+        in shown
+    )
 
 
 def test_a_phone_with_no_python_and_no_root_runs_published_libraries(make_phone, cli, tmp_path, monkeypatch):

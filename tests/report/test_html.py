@@ -96,7 +96,7 @@ def test_every_case_of_a_finding_is_a_link_away(tmp_path):
     ]
     page = render(write_run(tmp_path / "run", *cases), "html")
     findings = page.partition('id="findings"')[2].partition("</section>")[0]
-    assert "<summary>and 8 more</summary>" in findings
+    assert "<summary>and 9 more</summary>" in findings
     assert re.findall(r'href="#(.*?)"', findings) == re.findall(r'id="(case-\d+)"', page)
 
 

@@ -79,13 +79,14 @@ def _case(case: CaseResult, label: str) -> JunitTest:
     ]
     said = findings + expectations
     figures = {figure_named(name).csv_column: value for name, value in observed(case).items()}
+    checks = {f"checks.{name}": check for name, check in case.checks}
     return JunitTest(
         label,
         case.name,
         "skipped" if skipped else OUTCOMES.get(code),
         "\n".join(text for counts, text in said if counts or case.status == "skipped") or case.status,
         [text for _, text in said],
-        {"status": case.status, "device": case.device.address, "n": latency.n, **figures},
+        {"status": case.status, "device": case.device.address, "n": latency.n, **figures, **checks},
         (latency.n or 0) * (latency.mean or 0) / 1000,
     )
 

@@ -26,7 +26,7 @@ def render(run: Run) -> str:
     headings = ["case", "status", "n", "P50 ms", "P95 ms", "P99 ms", "mean ms", "max ms", "per s"]
     return markup.document(
         f"## {markup.escaped(told.title)}",
-        f"**{told.verdict.capitalize()}.** {told.outcome}",
+        f"**{told.headline.word.capitalize()}.** {told.headline.outcome} {told.headline.verified}".rstrip(),
         *(f"> {markup.prose(caution)}" for caution in told.cautions),
         *answers,
         *map(markup.escaped, told.best_backends),

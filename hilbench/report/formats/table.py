@@ -55,17 +55,18 @@ def view(run: Run) -> RenderableType:
         *answers,
         Text(),
         *(_across_backends if is_brief else _in_full)(run, told),
-        Text.assemble(styled(told.verdict), f". {told.outcome}"),
+        Text.assemble(styled(told.headline.word, told.headline.tone), f". {told.headline.outcome}"),
+        *[line(told.headline.verified)] * bool(told.headline.verified),
         *(line(sentence, "bold") for sentence in told.best_backends),
     )
 
 
 def _across_backends(run: Run, told: Digest) -> Iterator[RenderableType]:
-    """The table comes last, and says itself why a backend was skipped."""
-    yield from section("Findings", _remarks(told, but="backend-absent"))
+    """The table says itself why a backend was skipped."""
     for device, cases in backends.by_device(run.cases).items():
         yield from [line(device, "bold")] * bool(device)
         yield backends.table(cases)
+    yield from section("Findings", _remarks(told, but="backend-absent"))
 
 
 def _in_full(run: Run, told: Digest) -> Iterator[RenderableType]:
