@@ -19,9 +19,10 @@ from hilbench.formats.graph.builder import (
     convolution,
     recurrence,
 )
+from hilbench.formats.graph.decoder import NEEDS_TOKENS, DecoderModel
 from hilbench.formats.graph.kinds import kind_of, plain_name
 from hilbench.inputs import schema
-from hilbench.inputs.document import KeyPath, load_document
+from hilbench.inputs.document import Document, KeyPath, load_document
 from hilbench.inputs.names import unknown
 from hilbench.inputs.schema import Count, Listed, Schema, Word
 
@@ -63,8 +64,23 @@ class Table(Schema):
     layers: Annotated[list[LayerRow], Field(min_length=1)]
 
 
+def read_decoder(path: Path) -> DecoderModel | None:
+    document = load_document(path)
+    if not _describes_decoder(document):
+        return None
+    from hilbench.formats import decoder_table  # It brings in the gguf package, for the sizes of its types.
+
+    return decoder_table.read(document, path.stem)
+
+
+def _describes_decoder(document: Document) -> bool:
+    return isinstance(document.data, dict) and "decoder" in schema.lower_keys(document.data)
+
+
 def read(path: Path, shape: Shape | None) -> Graph:
     document = load_document(path)
+    if _describes_decoder(document):
+        raise GraphError(NEEDS_TOKENS)
     schema.check_format(document, FORMAT)
     table = schema.validate(Table, document.data, document)
     if _count(table.layers) > MAX_LAYERS:

@@ -39,11 +39,15 @@ class KernelSettings:
 
 @dataclass(frozen=True)
 class Costs:
-    """`demand_ms` and `ddr_ms`, the time for which each layer would fill the bus, hold at the top clocks."""
+    """`demand_ms` and `ddr_ms`, the time for which each layer would fill the bus, hold at the top clocks.
+
+    `gflops` is the unit's peak for each layer, in that layer's precision.
+    """
 
     unit: Unit
     precision: Precision
-    gflops: float
+    layer_precisions: Sequence[Precision]
+    gflops: Sequence[float]
     demand_ms: Array
     ddr_ms: Array
 
@@ -82,22 +86,26 @@ def layer_costs(
 ) -> Costs:
     unit = compute.units[name]
     precision = native_precision(unit, settings.precision)
-    gflops = unit.gflops[precision]
+    precisions = [
+        native_precision(unit, layer.precision) if layer.precision else precision for layer in layers
+    ]
+    gflops = np.array([unit.gflops[each] for each in precisions])
     if name == "cpu" and settings.threads:
         gflops *= min(settings.threads / unit.cores, 1) ** _THREAD_EXPONENT
     demand = np.zeros((len(layers), MEMORY.stop))
-    for row, layer in zip(demand, layers, strict=True):
+    for row, layer, own in zip(demand, layers, precisions, strict=True):
         row[DISPATCH] = layer.steps * unit.dispatch_us / 1e3 * (layer.kind != "input")
-        moved = terms.traffic(layer, ELEMENT_BYTES[precision], unit.cache_mb * 2**20)
+        moved = terms.traffic(layer, ELEMENT_BYTES[own], unit.cache_mb * 2**20)
         for term, amount in (terms.arithmetic(layer, unit.lanes) | moved).items():
             row[_COLUMNS[term]] = amount
     ddr_ms = demand[:, MEMORY].sum(axis=1) / (compute.memory.usable_gbps * 1e6)
     efficiency = efficiencies(compute, name)
     demand[:, 1:] /= [efficiency[term] * 1e6 for term in terms.TERMS]
-    demand[:, ARITHMETIC] /= gflops * _occupancy(layers, unit, settings.workgroup)[:, None]
+    demand[:, ARITHMETIC] /= (gflops * _occupancy(layers, unit, settings.workgroup))[:, None]
     demand[:, MEMORY] /= link_gbps(compute, name)
     demand[[layer.dynamic for layer in layers], : ARITHMETIC.stop] *= unit.dynamic_slowdown
-    return Costs(name, precision, gflops, demand, np.minimum(ddr_ms, demand[:, MEMORY].sum(axis=1)))
+    ddr_ms = np.minimum(ddr_ms, demand[:, MEMORY].sum(axis=1))
+    return Costs(name, precision, precisions, gflops.tolist(), demand, ddr_ms)
 
 
 def _occupancy(

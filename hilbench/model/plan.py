@@ -130,7 +130,7 @@ def _steps(timeline: Timeline) -> list[Step]:
         if layer.kind == "input":
             continue
         time_ms = problem.time_ms[slot.unit][index]
-        peak_flops = problem.costs[slot.unit].gflops * problem.clocks[slot.unit] * time_ms * 1e6
+        peak_flops = problem.costs[slot.unit].gflops[index] * problem.clocks[slot.unit] * time_ms * 1e6
         steps.append(
             Step(
                 name=layer.name,

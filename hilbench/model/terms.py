@@ -85,7 +85,7 @@ def traffic(layer: GraphLayer, element_bytes: int, cache_bytes: float) -> dict[s
     touched = (layer.input_elements + layer.output_elements) * element_bytes
     if layer.kind == "input" or not touched:
         return {}
-    weights = layer.weight_elements * element_bytes
+    weights = layer.weight_elements * element_bytes if layer.stored_bytes is None else layer.stored_bytes
     return {
         "activations": touched * touched / (touched + cache_bytes),
         "weights": weights * (layer.steps if weights > cache_bytes else 1),

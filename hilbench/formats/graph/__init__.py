@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hilbench.formats.graph.kinds import Kind
+from hilbench.vocabulary import Precision
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,9 @@ class GraphLayer:
     Each output value is a sum over `depth` channels times `kernel` positions. A layer takes `steps`
     dependent steps, which is more than one only where it is recurrent. `fused` names the layers folded
     into this one, and `tensors` what they all write.
+
+    Where the file settles them for this layer, `stored_bytes` is what it reads of weights or of a KV cache, and
+    `precision` what it computes in, whatever the rest of the network does.
     """
 
     name: str
@@ -32,6 +36,8 @@ class GraphLayer:
     dynamic: bool = False
     fused: tuple[str, ...] = ()
     tensors: tuple[str, ...] = ()
+    stored_bytes: float | None = None
+    precision: Precision | None = None
 
 
 @dataclass(frozen=True)

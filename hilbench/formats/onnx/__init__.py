@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hilbench.formats.graph import Graph
 from hilbench.formats.graph.builder import Shape
+from hilbench.formats.graph.decoder import DecoderModel
 from hilbench.vocabulary import Precision
 
 # A tensor's `external_data` entry in protobuf's encoding, up to the length of the file's name. Searching for it
@@ -18,6 +19,12 @@ def read(path: Path, shape: Shape | None) -> Graph:
     from hilbench.formats.onnx import graph
 
     return graph.read(path, shape)
+
+
+def read_decoder(path: Path) -> DecoderModel | None:
+    from hilbench.formats.onnx import decoder
+
+    return decoder.read(path)
 
 
 def stored_precision(path: Path) -> Precision:
