@@ -1,7 +1,7 @@
 """Model files. A format is one row in `FORMATS`, and one module where hilbench can look inside it.
 
-That module has `read(path, shape)` for the graph. It may have `stored_precision(path)`, and `weights(path)` for the
-names of the files beside the model that belong to it. A format's library is an extra, and is imported late.
+That module has `read(path, shape)` for the graph. It may have `read_decoder(path)`, `stored_precision(path)`, and
+`weights(path)` for the names of the files beside the model that belong to it. A format's library is imported late.
 """
 
 import functools
@@ -13,6 +13,7 @@ from typing import Any
 from hilbench.errors import InputError
 from hilbench.formats.graph import Graph
 from hilbench.formats.graph.builder import GraphError, batched
+from hilbench.formats.graph.decoder import DecoderModel
 from hilbench.vocabulary import Precision
 
 
@@ -29,7 +30,7 @@ FORMATS = {
     ".ort": ModelFormat("onnxruntime", extra="onnx"),
     ".tflite": ModelFormat("litert", "tflite", extra="litert"),
     ".param": ModelFormat("ncnn", "ncnn", extra="ncnn", weights_beside=True),
-    ".gguf": ModelFormat("llama-bench"),
+    ".gguf": ModelFormat("llama-bench", "gguf"),
     ".mnn": ModelFormat("mnn"),
     ".ms": ModelFormat("mindspore"),
     ".rknn": ModelFormat("rknn_benchmark"),
@@ -49,20 +50,30 @@ def load_graph(path: Path, shape: tuple[int, ...] | None = None, batch: int = 1)
 
     A `batch` above 1 replaces the file's own.
     """
+    if not 1 <= batch <= 1_000_000:
+        raise InputError(f"a batch is from 1 to 1,000,000 items, not {batch}")
+    graph: Graph = _read(path, "read", shape)
+    return graph if batch == 1 else batched(graph, batch)
+
+
+def load_decoder(path: Path) -> DecoderModel | None:
+    """None for a model that is no language model with a KV cache."""
+    decoder: DecoderModel | None = _read(path, "read_decoder")
+    return decoder
+
+
+def _read(path: Path, function: str, *arguments: object) -> Any:
     if not path.is_file():
         raise InputError(f"{path}: there is no such model file")
     if not _module(path):
         readable = ", ".join(suffix for suffix, each in FORMATS.items() if each.module)
         raise InputError(f"{path}: the scheduler model reads only {readable} files")
-    if not 1 <= batch <= 1_000_000:
-        raise InputError(f"a batch is from 1 to 1,000,000 items, not {batch}")
     try:
-        graph: Graph = _ask(path, _version(path), "read", shape)
+        return _ask(path, _version(path), function, *arguments)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except GraphError as error:
         raise InputError(f"{path}: {error}") from error
-    return graph if batch == 1 else batched(graph, batch)
 
 
 def stored_precision(path: Path) -> Precision | None:
