@@ -1,5 +1,7 @@
 """Power and energy from the telemetry of a case."""
 
+from typing import Any
+
 import numpy as np
 
 from hilbench.results.records import Energy
@@ -9,12 +11,13 @@ MIN_GAUGE_S = 5.0  # a fuel gauge updates about once a second, or more slowly
 
 
 def energy_of(
-    telemetry: Telemetry, length_s: float, calls: int | None, plugged: bool | None
+    telemetry: Telemetry, length_s: float, calls: int | None, plugged: bool | None, tokens: int = 0
 ) -> Energy | None:
     """From the power rails where there are some, else from the battery. It is the whole device's, idle included."""
 
-    def per_call_mj(watts: float) -> float | None:
-        return 1000 * watts * length_s / calls if calls else None
+    def drawing(watts: float, **more: Any) -> Energy:
+        per_call_mj, per_token_mj = (1000 * watts * length_s / n if n else None for n in (calls, tokens))
+        return Energy(mean_w=watts, per_inference_mj=per_call_mj, per_token_mj=per_token_mj, **more)
 
     rails_w = {}
     for rail, joules in telemetry.all_of(ColumnKind.RAIL).items():
@@ -26,11 +29,9 @@ def energy_of(
         if not np.isnan(drawn_w).all():
             rails_w[rail.source] = float(np.nanmean(drawn_w))
     if rails_w:
-        total_w = sum(rails_w.values())
-        return Energy(source="rails", mean_w=total_w, per_inference_mj=per_call_mj(total_w), rails_w=rails_w)
+        return drawing(sum(rails_w.values()), source="rails", rails_w=rails_w)
     watts = np.abs(telemetry.read(ColumnKind.VOLTAGE) * telemetry.read(ColumnKind.CURRENT))
     if np.isnan(watts).all():
         return None
-    mean_w = float(np.nanmean(watts))
     reliable = plugged is False and length_s >= MIN_GAUGE_S
-    return Energy(source="battery", mean_w=mean_w, per_inference_mj=per_call_mj(mean_w), reliable=reliable)
+    return drawing(float(np.nanmean(watts)), source="battery", reliable=reliable)
