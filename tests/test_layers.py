@@ -24,6 +24,7 @@ MEASURE = (
         "resuming",
         "stopping",
         "telemetry",
+        "tokens",
         "launch",
         "preconditions",
         "plan",

@@ -13,8 +13,10 @@ from hilbench.device.sensors import Sensor
 from hilbench.errors import DeviceError
 from hilbench.results.records import Accuracy, Finding, LockRecord, Startup
 from hilbench.results.telemetry import Mask, Telemetry, Values
+from hilbench.results.tokens import TokenTimes
 from hilbench.scenario.settings import Load
 from hilbench.workloads.base import Outcome
+from hilbench.workloads.generating import Lengths
 
 
 @dataclass
@@ -24,6 +26,8 @@ class StreamEvidence:
     outcome: Outcome
     name: str = ""
     timings: Timings | None = None  # None where the samples have no timestamps, or there are none
+    tokens: TokenTimes | None = None
+    lengths: Lengths | None = None  # that were asked for, if it is to generate
     load: Load = field(default_factory=Load)
     batch: int = 1
     exit_status: int | None = None
@@ -97,3 +101,4 @@ class TimedStretch:
     telemetry: Telemetry
     sensors: Sequence[Sensor]
     findings: Sequence[Finding]
+    tokens: TokenTimes | None = None

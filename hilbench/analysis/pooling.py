@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hilbench.analysis.clocks import weakest
+from hilbench.analysis.generation import tokens_of
 from hilbench.analysis.placement import placement_check
 from hilbench.analysis.stats import per_item, summarize
 from hilbench.analysis.timings import throughput_of
@@ -14,6 +15,7 @@ from hilbench.results.figures import COMMON, metrics_of
 from hilbench.results.findings import status_of
 from hilbench.results.records import CaseResult, Checks, Finding, Latency
 from hilbench.results.rounds import RoundResult
+from hilbench.results.tokens import TokenTimes
 from hilbench.vocabulary import FALLBACKS
 
 _WEIGHT = ("valid", "suspect", "failed")
@@ -54,9 +56,11 @@ def _with_pooled_records(case: CaseResult, rounds: Sequence[RoundResult]) -> Cas
     energies = [one.energy for one in results if one.energy]
     reliable = all(energy.reliable for energy in energies)
     columns = dict.fromkeys(name for one in results for name in one.telemetry)
+    tokens = [each.tokens for each in rounds if each.tokens]
     pooled = {
         "latency_ms": latency,
         "latency_per_item_ms": per_item(latency, case.batch) if case.batch > 1 else None,
+        "tokens": tokens_of(TokenTimes.joined(tokens)) if tokens else None,
         "pacing": pacing,
         "placement": placement,
         "checks": Checks(

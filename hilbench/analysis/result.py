@@ -13,6 +13,7 @@ from hilbench.analysis.clocks import check_device, weakest, without_placeholders
 from hilbench.analysis.energy import energy_of
 from hilbench.analysis.evidence import Evidence, StreamEvidence, TimedStretch
 from hilbench.analysis.expectations import weigh
+from hilbench.analysis.generation import length_findings, token_findings, tokens_of
 from hilbench.analysis.model_inputs import clock_shares
 from hilbench.analysis.placement import placement_check, placement_findings
 from hilbench.analysis.plausibility import latency_findings
@@ -69,10 +70,13 @@ def round_result(identity: CaseIdentity, evidence: Evidence, observe: Observe | 
         telemetry = device.telemetry.during(start_ns / 1e9, end_ns / 1e9)
         telemetry, of_sensors = without_placeholders(telemetry, device)
         checks, of_device = check_device(device, evidence.locks, telemetry, start_ns / 1e9, length_s)
-        energy = energy_of(telemetry, length_s, len(timings) if timings else None, device.plugged)
+        # The device's energy cannot be shared out among several streams.
+        tokens = len(lead.tokens) if lead.tokens and len(streams) == 1 else 0
+        energy = energy_of(telemetry, length_s, len(timings) if timings else None, device.plugged, tokens)
         findings += [*of_device, *of_sensors, *of_streams]
         if observe:
-            experiment, found = observe(TimedStretch(timings, telemetry, device.hardware.sensors, findings))
+            stretch = TimedStretch(timings, telemetry, device.hardware.sensors, findings, lead.tokens)
+            experiment, found = observe(stretch)
             findings += found
     else:
         findings += of_streams
@@ -90,6 +94,7 @@ def round_result(identity: CaseIdentity, evidence: Evidence, observe: Observe | 
         checks=Checks(clocks=checks.clocks, heat=checks.heat, placement=placement),
         latency_ms=whole.latency_ms,
         latency_per_item_ms=per_item(whole.latency_ms, lead.batch) if lead.batch > 1 else None,
+        tokens=next((each.tokens for each in results if each.tokens), None),
         throughput_per_s=whole.throughput_per_s,
         pacing=whole.pacing,
         startup_ms=whole.startup_ms,
@@ -111,7 +116,7 @@ def round_result(identity: CaseIdentity, evidence: Evidence, observe: Observe | 
         threads=lead.outcome.threads,
         attempt=evidence.attempt,
     )
-    return RoundResult(result, lead.times_ms, lead.service_ms)
+    return RoundResult(result, lead.times_ms, lead.service_ms, lead.tokens)
 
 
 def case_result(
@@ -122,8 +127,10 @@ def case_result(
     """The rounds pooled, and judged by the scenario. `steps_hz` has the device's clocks by name."""
     case, history = pool(rounds), history or CarriedOver()
     shares = {} if steps_hz is None else {"clock_share": clock_shares(case, steps_hz)}
+    tokens = (case.streams[0] if case.streams else case).tokens
+    of_samples = token_findings(tokens) if tokens else sample_findings(case.latency_ms)
     ending = {
-        "findings": [*case.findings, *sample_findings(case.latency_ms), *_restarts(history.restarts)],
+        "findings": [*case.findings, *of_samples, *_restarts(history.restarts)],
         "conditions": case.conditions | shares,
         "earlier_attempts": history.earlier_attempts,
     }
@@ -151,6 +158,7 @@ def _stream_result(stream: StreamEvidence) -> StreamResult:
     return StreamResult(
         name=stream.name,
         latency_ms=latency,
+        tokens=tokens_of(stream.tokens) if stream.tokens else None,
         throughput_per_s=throughput_of(latency, pacing, stream.batch),
         pacing=pacing,
         startup_ms=outcome.startup,
@@ -176,6 +184,8 @@ def _stream_findings(stream: StreamEvidence) -> list[Finding]:
         findings.append(finding("no-samples", message, severity=None if stream.is_benchmark else "note"))
     elif stream.shortfall and not outcome.failure:
         findings.append(finding("missing-samples", f"The program {stream.shortfall}."))
+    if timings and stream.lengths:
+        findings += length_findings(stream.tokens, len(timings), stream.lengths)
     if stream.unsteady:
         findings.append(finding("unsteady", f"Latency had not settled after {outcome.warmup} warm-up calls."))
     if not stream.name:

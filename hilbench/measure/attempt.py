@@ -1,11 +1,13 @@
 """One try at a case: cool, lock, launch, sample, release. It gives the evidence, and draws no conclusion."""
 
+import contextlib
 import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from hilbench.analysis.evidence import DeviceEvidence, Evidence, StreamEvidence
+from hilbench.analysis.generation import requests_needed
 from hilbench.analysis.stats import samples_needed
 from hilbench.device.conditions import observe_conditions
 from hilbench.device.site import Arrivals, Launch, Relay
@@ -18,12 +20,14 @@ from hilbench.measure.preconditions import Readiness, wait_until_ready
 from hilbench.measure.session import DeviceSession
 from hilbench.measure.stopping import Tally
 from hilbench.measure.telemetry import Monitor
+from hilbench.measure.tokens import TokenRecorder
 from hilbench.protocol import Sample
 from hilbench.results.findings import finding
 from hilbench.results.folder import GrowingCsv
 from hilbench.results.telemetry import Telemetry
 from hilbench.scenario.workload import Workload
 from hilbench.workloads.base import Outcome, Pace, Transcript
+from hilbench.workloads.generating import GENERATED_TOKENS
 
 _END_TO_END = -1  # in place of a launch: the stream that comes before a pipeline's first stage
 _LEAST_SHARE_OF_DURATION = 0.5  # a program that is read by a pattern is not told the duration
@@ -48,6 +52,9 @@ class Attempt:
         self._monitor = Monitor(session.target, session.hardware, self._write_telemetry)
         self._launcher = Launcher(session.target, self._settings, self._monitor, self._on_samples)
         self._lead: Tally | None = None
+        self._tokens = TokenRecorder(session.folder.case_folder(slot.case_id), slot.round, slot.attempt)
+        # In samples.csv, a pipeline's stream 0 is the whole of it, and its stages follow.
+        self._first_stream = 1 if self._settings.pipeline else 0
         self._evidence = Evidence(is_pipeline=bool(self._settings.pipeline), attempt=slot.attempt)
 
     def run(self) -> Evidence:
@@ -72,7 +79,8 @@ class Attempt:
         session.controls.put_in_force(plan)  # on an error, the guard undoes it as the target closes
         self._monitor.start(self._settings.measure.sample_rate)
         try:
-            self._launch_all(readiness)
+            with contextlib.closing(self._tokens):
+                self._launch_all(readiness)
         except BatteryTooHotError as error:
             evidence.findings.append(finding("aborted", str(error)))
         try:
@@ -150,13 +158,15 @@ class Attempt:
                 None,
                 stop_file,
             )
+        # A request is so many steps that one of them warms up as well as many calls do.
+        warmup = 1 if measure.warmup is None and self._plan.streams[place].lengths else measure.warmup
         if place:
-            return Pace(measure.warmup, None, None, stop_file)
+            return Pace(warmup, None, None, stop_file)
         iterations = measure.iterations and self._share(measure.iterations)
         # What only accompanies others has no end of its own.
         endless = self._plan.streams[0].runtime.accompanies and not iterations
         duration_s = measure.duration or (measure.time_limit if endless else None)
-        return Pace(measure.warmup, iterations, duration_s and duration_s / measure.rounds, stop_file)
+        return Pace(warmup, iterations, duration_s and duration_s / measure.rounds, stop_file)
 
     def _share(self, count: int) -> int:
         rounds = self._settings.measure.rounds
@@ -168,7 +178,9 @@ class Attempt:
         if pace.iterations or pace.duration_s or place:
             tally = Tally(pace.warmup, pace.iterations, pace.duration_s, patience_s)
         else:
-            tally = Tally(pace.warmup, max(self._share(samples_needed(99)), 1), patience_s, patience_s)
+            asked = stream.lengths
+            wanted = requests_needed(asked.generated or GENERATED_TOKENS) if asked else samples_needed(99)
+            tally = Tally(pace.warmup, max(self._share(wanted), 1), patience_s, patience_s)
         stages = len(self._plan.streams)
         if stages > 1 and not pipeline:
             pace = replace(pace, iterations=None)  # its warm-up lasts until the others are under way too
@@ -209,6 +221,8 @@ class Attempt:
             outcome,
             name=stream.name,
             timings=timings,
+            tokens=self._tokens.measured(self._first_stream + place),
+            lengths=stream.lengths,
             load=stream.load,
             batch=workload.batch or 1,
             exit_status=transcript.status,
@@ -236,13 +250,11 @@ class Attempt:
 
     def _write_samples(self, samples: Iterable[CountedSample]) -> None:
         slot = self._slot
-        # In samples.csv, a pipeline's stream 0 is the whole of it, and its stages follow.
-        first_stream = 1 if self._settings.pipeline else 0
         slot.samples.add(
             (
                 slot.round,
                 slot.attempt,
-                first_stream + place,
+                self._first_stream + place,
                 phase,
                 call.scheduled_ns,
                 call.start_ns,
@@ -257,6 +269,9 @@ class Attempt:
 
     def _on_samples(self, samples: list[CountedSample]) -> None:
         self._write_samples(samples)
+        for place, phase, call in samples:
+            if call.generation:
+                self._tokens.add(self._first_stream + place, phase, call)
         lead = self._lead
         if lead and lead.count:
             self._progress(f"{lead.count} samples", min(lead.share_done, 1.0))

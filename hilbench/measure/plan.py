@@ -24,6 +24,7 @@ from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import UNITS, unit_of
 from hilbench.workloads import runtime_named
 from hilbench.workloads.base import Runtime
+from hilbench.workloads.generating import Lengths, asked_lengths
 
 # For an NPU without a node: the performance profile for a lock at or above each share of its top clock.
 _NPU_PROFILES = (
@@ -42,6 +43,11 @@ class StreamPlan:
     workload: Workload
     load: Load
     qos: QosPlan = field(default_factory=QosPlan)
+
+    @property
+    def lengths(self) -> Lengths | None:
+        """If its calls are requests, timed token by token."""
+        return asked_lengths(self.workload) if self.runtime.paces(self.workload) else None
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ class Figure:
 
     def stored_in(self, case: CaseResult) -> float | None:
         value: Any = case
-        for key in self.path.split(".", 1):
+        for key in self.path.split(".", 1 if self.path.startswith(METRICS) else -1):
             value = value.get(key) if isinstance(value, dict) else getattr(value, key, None)
         return value if isinstance(value, int | float) else None
 
@@ -88,6 +88,11 @@ def _latency(name: str, label: str) -> Figure:
     return Figure(name, label, TIME, "lower", f"latency_ms.{name}", per_call=True)
 
 
+def _token_time(token: str, name: str) -> Figure:
+    label = f"{token} token {name.upper()}"
+    return Figure(f"{token}_token_{name}", label, TIME, "lower", f"tokens.{token}_ms.{name}")
+
+
 def _output(
     name: str, key: str, quantity: Quantity, better: Literal["lower", "higher"] | None = "higher"
 ) -> Figure:
@@ -117,6 +122,10 @@ def _cold_start_ms(case: CaseResult) -> float | None:
 
 def _energy_mj(case: CaseResult) -> float | None:
     return case.energy.per_inference_mj if case.energy and case.energy.reliable else None
+
+
+def _token_energy_mj(case: CaseResult) -> float | None:
+    return case.energy.per_token_mj if case.energy and case.energy.reliable else None
 
 
 def _power_w(case: CaseResult) -> float | None:
@@ -162,6 +171,17 @@ _UNLISTED = (
     Figure("delegated_share", "delegated share", SHARE, "higher", "placement.delegated_share", noisy=False),
 )
 
+# Of a case that generates. Rounds pool their tokens, and only the energy by its value.
+FIRST_TOKEN = tuple(_token_time("first", each.name) for each in PERCENTILES)
+NEXT_TOKEN = tuple(_token_time("next", each.name) for each in PERCENTILES)
+GENERATION = (
+    *FIRST_TOKEN,
+    *NEXT_TOKEN,
+    Figure("prefill_per_s", "prefill", RATE, "higher", "tokens.prefill_per_s"),
+    Figure("decode_per_s", "decode", RATE, "higher", "tokens.decode_per_s"),
+    Figure("token_energy", "energy per token", ENERGY, "lower", "energy.per_token_mj", median, _token_energy_mj),
+)
+
 # A runtime's own. One without a row goes by the end of its name; see `figure_named`.
 _RUNTIMES_OWN = (
     _metric("tokens_per_s", "tokens", RATE, "higher", stdev="tokens_per_s_stdev"),
@@ -171,7 +191,7 @@ _RUNTIMES_OWN = (
 )
 # fmt: on
 
-COMMON = (*LATENCY, *LISTED, *_UNLISTED)  # those that a case of any runtime can have
+COMMON = (*LATENCY, *LISTED, *_UNLISTED, *GENERATION)  # those that a case of any runtime can have
 FIGURES = {figure.name: figure for figure in (*COMMON, *_RUNTIMES_OWN)}
 
 _UNKNOWN = Quantity("", RATE.spellings)

@@ -9,6 +9,10 @@ CATALOGUE: dict[str, tuple[Severity, str]] = {
     "workload-failed": ("failed", "The program's last output is in the case's output.txt."),
     "no-samples": ("suspect", "Read the case's output.txt, and check `samples.pattern` and the warm-up."),
     "missing-samples": ("suspect", "Make the program go on for longer, or ask for as much as it gives."),
+    "wrong-length": (
+        "suspect",
+        "Check that the model's context holds both lengths, and that no cache serves the prompt.",
+    ),
     "requirement-unmet": ("failed", "Use another device, or change `requires`."),
     "refused": ("note", "Mend the condition, or change its limit under `conditions`."),
     "aborted": ("failed", "Let the battery cool; lower the clocks or shorten the case."),

@@ -31,6 +31,7 @@ from hilbench.results.samples import (
     Samples,
     checked_samples,
 )
+from hilbench.results.tokens import TOKENS, checked_tokens
 
 MANIFEST, RESOLVED, CASE, OUTPUT = "run.json", "resolved.yaml", "case.json", "output.txt"
 DEFAULT_PARENT = Path("reports")
@@ -102,6 +103,7 @@ def load_run(path: str | Path) -> Run:
             if case.id != case_id:
                 raise InputError(f"{case_folder / CASE} is damaged: it holds another case, '{case.id}'")
             samples = checked_samples(case_folder / SAMPLES, case)
+            checked_tokens(case_folder / TOKENS, case)
         except InputError as error:
             damaged[case_id] = str(error)
             continue
@@ -142,15 +144,15 @@ def sync(path: Path) -> None:
 
 
 class GrowingCsv:
-    """A CSV file that grows as rows arrive. A case's first round starts it afresh."""
+    """A CSV file that grows as rows arrive."""
 
-    def __init__(self, path: Path, columns: Sequence[str], round_number: int) -> None:
+    def __init__(self, path: Path, columns: Sequence[str], afresh: bool) -> None:
         self._path = path
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("w" if round_number == 1 else "a", encoding="utf-8", newline="")
+            self._file = path.open("w" if afresh else "a", encoding="utf-8", newline="")
         self._writer = csv.writer(self._file, lineterminator="\n")
-        if round_number == 1:
+        if afresh:
             self.add([columns])
 
     def add(self, rows: Iterable[Sequence[object]]) -> None:
@@ -204,11 +206,11 @@ class RunFolder:
         return self.path / "cases" / case_id
 
     def samples_table(self, case_id: str, round_number: int = 1) -> GrowingCsv:
-        return GrowingCsv(self.case_folder(case_id) / SAMPLES, list(SAMPLE_COLUMNS), round_number)
+        return GrowingCsv(self.case_folder(case_id) / SAMPLES, list(SAMPLE_COLUMNS), round_number == 1)
 
     def telemetry_table(self, case_id: str, columns: Sequence[str], round_number: int = 1) -> GrowingCsv:
         header = [*TELEMETRY_COLUMNS, *columns]
-        return GrowingCsv(self.case_folder(case_id) / TELEMETRY, header, round_number)
+        return GrowingCsv(self.case_folder(case_id) / TELEMETRY, header, round_number == 1)
 
     def write_output(self, case_id: str, output: str) -> None:
         if output:

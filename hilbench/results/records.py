@@ -49,6 +49,17 @@ class Latency(Record):
         return self.mean if self.p50 is None else self.p50
 
 
+class Tokens(Record):
+    """Of a decoder's requests. The lengths are those of the median request."""
+
+    prompt_tokens: int
+    generated_tokens: int
+    first_ms: Latency  # from when the request was due
+    next_ms: Latency  # between two tokens
+    prefill_per_s: float | None = None
+    decode_per_s: float | None = None
+
+
 class Startup(Record):
     init: float | None = None
     first: float | None = None
@@ -112,6 +123,7 @@ class Energy(Record):
     source: str
     mean_w: float
     per_inference_mj: float | None = None
+    per_token_mj: float | None = None  # for each generated one, with its share of the prompt
     reliable: bool = True
     rails_w: dict[str, float] = {}
 
@@ -156,6 +168,7 @@ class StreamResult(Record):
 
     name: str
     latency_ms: Latency = Latency()
+    tokens: Tokens | None = None
     throughput_per_s: float | None = None
     pacing: Pacing | None = None
     startup_ms: Startup = Startup()
@@ -202,6 +215,7 @@ class CaseResult(Record):
     checks: Checks = Checks()
     latency_ms: Latency = Latency()
     latency_per_item_ms: Latency | None = None
+    tokens: Tokens | None = None  # of several streams, those of the first that generates
     throughput_per_s: float | None = None
     startup_ms: Startup = Startup()
     cold_startup_ms: Startup | None = None

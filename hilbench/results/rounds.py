@@ -15,6 +15,7 @@ from hilbench.results.folder import masked_case, sync, write_atomically, writing
 from hilbench.results.records import CaseResult, EarlierAttempt, Record
 from hilbench.results.samples import SAMPLES, TELEMETRY
 from hilbench.results.telemetry import Values
+from hilbench.results.tokens import TOKENS, TokenTimes
 
 _TABLES = (SAMPLES, TELEMETRY)
 
@@ -26,6 +27,7 @@ class RoundResult:
     result: CaseResult
     times_ms: Values
     service_ms: Values
+    tokens: TokenTimes | None = None
 
 
 @dataclass(frozen=True)
@@ -59,14 +61,21 @@ class KeptRounds:
 
     def add(self, number: int, finished: RoundResult, history: CarriedOver) -> None:
         """Its rows reach the disk before the file that counts them."""
+        tables = [*_TABLES, TOKENS] if finished.tokens else _TABLES
         with writing(self.case_folder):
-            for name in _TABLES:
+            for name in tables:
                 sync(self.case_folder / name)
-        sizes = {name: self._size(name) for name in _TABLES}
+        sizes = {name: self._size(name) for name in tables}
         result = masked_case(finished.result)
         record = _Checkpoint(result=result, history=history, table_bytes=sizes).model_dump_json()
         packed = io.BytesIO()
-        np.savez(packed, record=record.encode(), times_ms=finished.times_ms, service_ms=finished.service_ms)
+        np.savez(
+            packed,
+            record=record.encode(),
+            times_ms=finished.times_ms,
+            service_ms=finished.service_ms,
+            tokens=finished.tokens.columns() if finished.tokens else [],
+        )
         write_atomically(self._file(number), packed.getvalue())
 
     def take_up(self) -> tuple[list[RoundResult], CarriedOver]:
@@ -77,7 +86,7 @@ class KeptRounds:
             return [], CarriedOver()
         last = intact[-1][0]
         with writing(self.case_folder):
-            for name in _TABLES:
+            for name in last.table_bytes.keys() & {*_TABLES, TOKENS}:
                 os.truncate(self.case_folder / name, last.table_bytes[name])
         return [each for _, each in intact], last.history
 
@@ -92,9 +101,13 @@ class KeptRounds:
             for number in itertools.count(1):
                 with self._file(number).open("rb") as file, np.load(file) as stored:
                     record = _Checkpoint.model_validate_json(stored["record"].item())
-                    if any(self._size(name) < record.table_bytes[name] for name in _TABLES):
+                    if any(
+                        self._size(name) < record.table_bytes[name]
+                        for name in {*_TABLES, *record.table_bytes}
+                    ):
                         return
-                    yield record, RoundResult(record.result, stored["times_ms"], stored["service_ms"])
+                    tokens = TokenTimes(*stored["tokens"]) if record.result.tokens else None
+                    yield record, RoundResult(record.result, stored["times_ms"], stored["service_ms"], tokens)
 
     def _file(self, number: int) -> Path:
         return self.case_folder / f"round-{number}.npz"

@@ -81,7 +81,7 @@ def read_samples(run: "Run", case: CaseResult) -> Samples:
 def checked_samples(path: Path, case: CaseResult) -> Samples:
     """Raises unless they are the ones that the case's figures were taken from."""
     words = {b"warmup": b"1", b"measure": b"0"}
-    columns = _read_columns(path, SAMPLE_COLUMNS, np.int64, b"%d" % ABSENT, words)
+    columns = read_columns(path, SAMPLE_COLUMNS, np.int64, b"%d" % ABSENT, words)
     samples = Samples(*(columns[name] for name in SAMPLE_COLUMNS if name != "attempt"))
     if (samples.duration_ns < 0).any():
         raise InputError(f"{path} is damaged: a sample has no duration")
@@ -104,7 +104,7 @@ def checked_samples(path: Path, case: CaseResult) -> Samples:
 def read_telemetry(run: "Run", case: CaseResult) -> dict[int, Telemetry]:
     """By round, with times in seconds since the device booted."""
     path = run.case_folder(case) / TELEMETRY
-    columns = _read_columns(path, TELEMETRY_COLUMNS, np.float64, b"nan", {})
+    columns = read_columns(path, TELEMETRY_COLUMNS, np.float64, b"nan", {})
     rounds, _, time_ns = (columns.pop(name) for name in TELEMETRY_COLUMNS)
     if not np.isfinite(rounds + time_ns).all():
         raise InputError(f"{path} is damaged: a row has no round or no time")
@@ -116,7 +116,7 @@ def read_telemetry(run: "Run", case: CaseResult) -> dict[int, Telemetry]:
     }
 
 
-def _read_columns(
+def read_columns(
     path: Path, required: Mapping[str, type], dtype: type, blank: bytes, words: Mapping[bytes, bytes]
 ) -> dict[str, NDArray[Any]]:
     """Every cell is read as `dtype`, and a required column is kept as its own type."""

@@ -106,10 +106,13 @@ def test_unreliable_energy_is_shown_as_such_and_not_exported(tmp_path):
 def test_every_stored_figure_names_a_field_of_the_case():
     schema = CaseResult.model_json_schema()
     for figure in (each for each in FIGURES.values() if each.path):
-        name, _, key = figure.path.partition(".")
-        field = schema["properties"][name]
-        if reference := next((o["$ref"] for o in field.get("anyOf", [field]) if "$ref" in o), None):
-            assert key in schema["$defs"][reference.rpartition("/")[2]]["properties"], figure.name
+        record = schema
+        for key in figure.path.split("."):
+            assert key in record["properties"], figure.name
+            field = record["properties"][key]
+            if not (reference := next((o["$ref"] for o in field.get("anyOf", [field]) if "$ref" in o), None)):
+                break
+            record = schema["$defs"][reference.rpartition("/")[2]]
 
 
 @pytest.mark.parametrize("device", ["reference", "tensor-g2", "rk3588", "unrooted"])

@@ -11,7 +11,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from hilbench.inputs.units import format_ms
-from hilbench.report import backends
+from hilbench.report import backends, tokens
 from hilbench.report.digest import Digest, digest
 from hilbench.report.facts import Fact, standing
 from hilbench.report.shapes import Stretch, histogram, layer_table, plan_stretches
@@ -48,7 +48,7 @@ def view(run: Run) -> RenderableType:
         )
         for answer in run.manifest.answers
     ]
-    is_brief = told.best_backends and not any(case.layers for case in run.cases)
+    is_brief = told.best_backends and not any(case.layers or case.tokens for case in run.cases)
     return Group(
         line(told.title, "bold"),
         *(line(caution, "yellow") for caution in told.cautions),
@@ -71,7 +71,10 @@ def _across_backends(run: Run, told: Digest) -> Iterator[RenderableType]:
 
 def _in_full(run: Run, told: Digest) -> Iterator[RenderableType]:
     tables = by_device(run.cases)
-    yield from (_percentiles(run, heading, labels) for heading, labels in tables.items() if labels)
+    for heading, labels in tables.items():
+        yield from tokens.terminal_table(run, heading, labels)
+        if others := {at: label for at, label in labels.items() if tokens.has_plain_calls(run.cases[at])}:
+            yield _percentiles(run, heading, others)
     yield from section("Findings", _remarks(told))
     yield from _figures(told, tables)
     yield from _layers(run.cases, told.labels)
@@ -92,6 +95,8 @@ def _percentiles(run: Run, heading: str, labels: Mapping[int, str]) -> Renderabl
         case = run.cases[at]
         samples = read_samples(run, case)
         for index, (stream, own) in enumerate(by_stream(case)):
+            if own.tokens:
+                continue
             times_ms = samples.measured(index).latency_ms
             shape = bars(list(histogram(times_ms, HISTOGRAM_BINS))) if len(times_ms) > 1 else ""
             table.add_row(
