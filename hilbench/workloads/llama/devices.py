@@ -7,6 +7,8 @@ from hilbench.device.site import Site
 from hilbench.vocabulary import unit_of
 from hilbench.workloads.errands import run_once, with_env
 
+# How the names of a backend's devices begin.
+PREFIXES = {"opencl": "GPUOpenCL", "vulkan": "Vulkan", "cuda": "CUDA", "hexagon": "HTP", "htp": "HTP"}
 _HEADING = "Available devices:"
 _TIME_LIMIT_S = 120.0  # OpenCL may compile its kernels as it starts
 
@@ -20,6 +22,6 @@ def listed(program: str, environment: Mapping[str, str], site: Site) -> list[str
 
 def chosen(names: Sequence[str], backend: str | None) -> str:
     """The first of the backend's kind. With `none` the model runs on the CPU, which then shows as a fallback."""
-    wanted = unit_of(backend)
-    kinds = {name: unit_of(re.split(r"[\d-]", name)[0]) or "gpu" for name in names}
+    wanted, prefix = unit_of(backend), PREFIXES.get(backend or "", "")
+    kinds = {name: unit_of(re.split(r"[\d-]", name)[0]) or "gpu" for name in names if name.startswith(prefix)}
     return next((name for name, kind in kinds.items() if kind == wanted != "cpu"), "none")

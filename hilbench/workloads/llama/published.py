@@ -28,6 +28,10 @@ def release(executable: str, backend: str | None, platform: Platform) -> Artifac
     members, unit = (f"*/{executable}", "*/lib*.so"), unit_of(backend)
     if unit not in _OLDEST_HEXAGON:
         return Artifact(NAME, TAG, Release(f"{_ADDRESS}.tar.gz"), members, 76, _PLAIN_SHA256)
+    if backend in ("vulkan", "cuda"):
+        raise UnpublishedError(
+            f"llama.cpp's releases for Android reach the GPU through OpenCL, not {backend}"
+        )
     oldest = _OLDEST_HEXAGON[unit]
     if not is_qualcomm(platform.soc) or (hexagon_version(platform.soc) or oldest) < oldest:
         raise UnpublishedError(

@@ -1,0 +1,43 @@
+"""A library that takes a language model whole, such as llama.cpp. Its engine makes the prompt, so it has no tensors."""
+
+from collections.abc import Iterator, Sequence
+
+from hilbench.device.site import Site
+from hilbench.results.records import Layer
+from hilbench.scenario.workload import Workload
+from hilbench.workloads.runner.native import Flags, NativeRunner
+from hilbench.workloads.runner.records import Records
+
+TEXT_KEYS = frozenset(
+    {"model", "sha256", "prompt_tokens", "generated_tokens", "backend", "threads", "options", "files", "env"}
+    | {"library", "runner", "versions"}
+)
+USUAL_PROMPT_TOKENS = 128
+USUAL_GENERATED_TOKENS = 64
+MAX_TOKENS = 1_000_000
+
+
+class TextEngineRunner(NativeRunner):
+    def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
+        yield from super().problems(workload)
+        for key, count in lengths(workload).items():
+            if count > MAX_TOKENS:
+                yield key, f"the limit is {MAX_TOKENS:,}"
+
+    def flags(self, workload: Workload, site: Site, folder: str) -> Flags:
+        yield "engine", self.name
+        yield from lengths(workload).items()
+
+    def input_flags(self, workload: Workload, site: Site) -> tuple[str, str]:
+        self.toolkit(workload, site)  # so that `prepare` meets a download that fails
+        return "--inputs", "/dev/null"
+
+    def layers(self, workload: Workload, records: Records, site: Site) -> Sequence[Layer]:
+        return ()
+
+
+def lengths(workload: Workload) -> dict[str, int]:
+    return {
+        "prompt_tokens": workload.prompt_tokens or USUAL_PROMPT_TOKENS,
+        "generated_tokens": workload.generated_tokens or USUAL_GENERATED_TOKENS,
+    }
