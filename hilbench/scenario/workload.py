@@ -91,6 +91,7 @@ class Workload(Schema):
     shape: Shape | None = None
     prompt_tokens: Positive | None = None
     generated_tokens: Positive | None = None
+    prompt_cache: bool = False
 
     backend: Word | None = None
     optional: bool = False

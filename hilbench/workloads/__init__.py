@@ -13,6 +13,7 @@ _BUILT_IN = {
     "onnxruntime": "hilbench.workloads.onnxruntime.runtime:OnnxRuntime",
     "litert": "hilbench.workloads.litert.runtime:LiteRt",
     "ncnn": "hilbench.workloads.ncnn.runtime:Ncnn",
+    "llama.cpp": "hilbench.workloads.llama.runtime:LlamaCpp",
     "benchmark_model": "hilbench.workloads.litert.benchmark_model:BenchmarkModel",
     "onnxruntime_perf_test": "hilbench.workloads.onnxruntime.perf_test:PerfTest",
     "benchncnn": "hilbench.workloads.ncnn.benchncnn:BenchNcnn",
