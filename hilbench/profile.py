@@ -213,6 +213,8 @@ def shipped_profile_for(soc: str | None) -> str | None:
     if not soc:
         return None
     for name in shipped.names("devices"):
-        if soc.lower() in (listed.lower() for listed in load_profile(name).soc):
+        # Every run asks, and parsing them all would take a quarter of a second.
+        is_mentioned = soc.lower() in shipped.find("devices", name).read_text(encoding="utf-8").lower()
+        if is_mentioned and soc.lower() in (listed.lower() for listed in load_profile(name).soc):
             return name
     return None

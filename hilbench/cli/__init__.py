@@ -1,6 +1,7 @@
 """The `hilbench` command. Each subcommand is a module with an `app`, imported only when it is used."""
 
 import contextlib
+import gc
 import importlib
 import io
 import os
@@ -90,6 +91,7 @@ def _hilbench(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console that lacks a character is no reason to fail
+    gc.set_threshold(100_000)  # imports leave no garbage, and searching for it takes a tenth of their time
     try:
         app(prog_name="hilbench")
     except KeyboardInterrupt:

@@ -27,7 +27,9 @@ MAX_MISTAKES_SHOWN = 10
 class Schema(BaseModel):
     """Unknown keys are mistakes, a key's letter case is not, and an empty value means the default."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True
+    )
 
     @model_validator(mode="before")
     @classmethod

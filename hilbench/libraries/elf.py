@@ -30,13 +30,19 @@ def read(path: Path) -> Binary:
     from elftools.elf.elffile import ELFFile
     from elftools.elf.enums import ENUM_E_MACHINE
 
+    class SegmentsOnly(ELFFile):
+        """As the loader sees it. pyelftools would parse every section's hash table, for half a second."""
+
+        def num_sections(self) -> int:
+            return 0
+
     try:
         file = path.open("rb")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     try:
         with file:
-            elf = ELFFile(file)
+            elf = SegmentsOnly(file)
             needed = tuple(
                 tag.needed  # type: ignore[attr-defined]
                 for segment in elf.iter_segments()

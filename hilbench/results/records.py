@@ -17,7 +17,7 @@ Check = Literal["verified", "violated", "unobserved"]
 
 class Record(BaseModel):
     # Keys from a later release are kept, so that opening and saving a run loses nothing.
-    model_config = ConfigDict(frozen=True, extra="allow")
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
 
 
 class Finding(Record):

@@ -1,17 +1,24 @@
 """The outputs to check a model against: the fp32 original's, on this machine's CPU."""
 
+import hashlib
+import importlib.util
+import io
+import json
 import re
 import subprocess
 import sys
 import tempfile
+import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 from hilbench import formats
 from hilbench.errors import InputError
+from hilbench.inputs.digests import digest_of
 from hilbench.inputs.text import read_text
+from hilbench.libraries.cache import cache_folder, creating
 from hilbench.protocol import info_in
 from hilbench.scenario.workload import Workload
 from hilbench.workloads import model_files, runtime_named
@@ -85,23 +92,22 @@ def compute(workload: Workload) -> Reference:
     model = workload.check.reference or workload.model
     runner = _runner(model)
     plain = Workload(runtime=runner.name, model=model, precision="fp32", batch=workload.batch)
-    with tempfile.TemporaryDirectory() as scratch:
-        job = runner.job(
-            plain.model_copy(update={"shape": workload.shape}),
-            str(model.absolute().parent),
-            scratch,
-            task="reference",
-            inputs=[str(path.absolute()) for path in workload.inputs],
-            boundary=workload.check.boundary,
-            channels_last=workload.check.channels_last,
-        )
-        info = _run(job)
-        if workload.check.optional and not info["repeatable"]:
-            raise PassError("the model gives other outputs each time")
-        names = info["examples"]
-        inputs, outputs = (
-            by_example(Path(scratch, f"{side}.npz").read_bytes()) for side in ("inputs", "outputs")
-        )
+    job = runner.job(
+        plain.model_copy(update={"shape": workload.shape}),
+        str(model.absolute().parent),
+        "",
+        task="reference",
+        inputs=[str(path.absolute()) for path in workload.inputs],
+        boundary=workload.check.boundary,
+        channels_last=workload.check.channels_last,
+    )
+    # The user's own examples may be large or private, so they stay out of the cache.
+    with zipfile.ZipFile(io.BytesIO(_run(job)) if job.inputs else _cached(job, runner.modules[0])) as saved:
+        info = json.loads(saved.read("info.json"))
+        inputs, outputs = (by_example(saved.read(f"{side}.npz")) for side in ("inputs", "outputs"))
+    if workload.check.optional and not info["repeatable"]:
+        raise PassError("the model gives other outputs each time")
+    names = info["examples"]
     if not outputs:
         raise PassError("the model has no output that is a tensor of numbers")
     return Reference(names["ordinary"], names["boundary"], inputs, outputs)
@@ -112,19 +118,45 @@ def _runner(model: Path) -> "PythonRunner":
     return cast("EitherRunner", runtime_named(formats.FORMATS[model.suffix.lower()].runtime)).python
 
 
-def _run(job: RunnerJob) -> dict[str, Any]:
-    try:
-        done = subprocess.run(
-            [sys.executable, bundle(job.engine), job.as_json()],
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=TIME_LIMIT_S,
-        )
-    except subprocess.TimeoutExpired as error:
-        raise PassError(f"the reference took more than {TIME_LIMIT_S} s") from error
-    info = info_in(done.stdout)
-    if done.returncode:
-        cause = info.get("error") or f"exit status {done.returncode}. {done.stderr.strip()[-400:]}"
-        raise PassError(f"the reference did not run: {cause}")
-    return info
+def _cached(job: RunnerJob, runtime_module: str) -> Path:
+    """Each backend, and each later run, is checked against the same outputs."""
+    model, installed = Path(job.model), importlib.util.find_spec(runtime_module)
+    causes = (
+        job.as_json(),
+        [
+            digest_of(path)
+            for path in (model, *formats.weight_files(model), bundle(job.engine))
+            if path.is_file()
+        ],
+        installed and installed.origin and Path(installed.origin).stat().st_mtime_ns,
+    )
+    path = cache_folder() / "references" / f"{hashlib.sha256(repr(causes).encode()).hexdigest()}.zip"
+    if not zipfile.is_zipfile(path):
+        content = _run(job)
+        with creating(path) as draft:
+            draft.write_bytes(content)
+    return path
+
+
+def _run(job: RunnerJob) -> bytes:
+    """A zip file of what the runner saved, with its `info` records."""
+    content = io.BytesIO()
+    with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(content, "w") as saved:
+        try:
+            done = subprocess.run(
+                [sys.executable, bundle(job.engine), replace(job, scratch=scratch).as_json()],
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=TIME_LIMIT_S,
+            )
+        except subprocess.TimeoutExpired as error:
+            raise PassError(f"the reference took more than {TIME_LIMIT_S} s") from error
+        info = info_in(done.stdout)
+        if done.returncode:
+            cause = info.get("error") or f"exit status {done.returncode}. {done.stderr.strip()[-400:]}"
+            raise PassError(f"the reference did not run: {cause}")
+        saved.writestr("info.json", json.dumps(info))
+        for path in Path(scratch).glob("*.npz"):
+            saved.write(path, path.name)
+    return content.getvalue()
