@@ -12,8 +12,10 @@ from hilbench.errors import MissingExtraError
 from hilbench.formats.graph import Graph
 from hilbench.formats.graph.builder import GraphBuilder, GraphError, Shape, Work, convolution, recurrence
 from hilbench.formats.graph.kinds import kind_of
-from hilbench.formats.graph.shapes import input_shape
+from hilbench.formats.graph.shapes import input_shape, named_shapes
+from hilbench.inputs.shapes import DeclaredInput
 from hilbench.inputs.text import MIB, read_bytes
+from hilbench.inputs.units import GivenShape
 from hilbench.vocabulary import Precision
 
 try:
@@ -27,7 +29,7 @@ _BUILTINS = {code: name for name, code in vars(schema.BuiltinOperator).items() i
 _INTEGER_TYPES = (schema.TensorType.INT8, schema.TensorType.UINT8)
 
 
-def read(path: Path, shape: Shape | None) -> Graph:
+def read(path: Path, shape: GivenShape | None) -> Graph:
     data = read_bytes(path, MAX_BYTES)
     if data[4:8] != b"TFL3":
         raise GraphError("not a TFLite model")
@@ -44,7 +46,7 @@ def stored_precision(path: Path) -> Precision:
     return "int8" if any(len(item["quantization_parameters"]["scales"]) for item in tensors) else "fp32"
 
 
-def _graph(name: str, data: bytes, asked: Shape | None) -> Graph:
+def _graph(name: str, data: bytes, asked: GivenShape | None) -> Graph:
     model = schema.ModelT.InitFromPackedBuf(data, 0)
     main = model.subgraphs[0]
     shapes = {index: _integers(tensor.shape) for index, tensor in enumerate(main.tensors)}
@@ -78,9 +80,14 @@ def _graph(name: str, data: bytes, asked: Shape | None) -> Graph:
     return builder.finish(name, list(map(str, _integers(main.outputs))), "int8" if quantised else None)
 
 
-def _input_shapes(main: Any, asked: Shape | None) -> dict[int, Shape]:
+def _input_shapes(main: Any, asked: GivenShape | None) -> dict[int, Shape]:
     """The shape asked for goes to the first input, and to others of its form, such as an attention mask."""
     tensors = {index: main.tensors[index] for index in _integers(main.inputs)}
+    if isinstance(asked, dict):
+        forms = [
+            DeclaredInput(_text(each.name), _signature(each), channels_last=True) for each in tensors.values()
+        ]
+        return dict(zip(tensors, named_shapes(forms, asked), strict=True))
     first = _axes(main.tensors[main.inputs[0]])
     return {
         index: input_shape(
@@ -94,6 +101,12 @@ def _axes(tensor: Any) -> tuple[int | None, ...]:
     """The converter stores an open axis as 1, with -1 in the signature."""
     sizes = zip_longest(_integers(tensor.shape), _integers(tensor.shapeSignature))
     return tuple(None if (size, signed) == (1, -1) else size for size, signed in sizes)
+
+
+def _signature(tensor: Any) -> tuple[int | None, ...]:
+    return tuple(
+        None if size < 0 else size for size in _integers(tensor.shapeSignature) or _integers(tensor.shape)
+    )
 
 
 def _integers(vector: Any) -> tuple[int, ...]:

@@ -94,6 +94,7 @@ Seconds = Annotated[float, BeforeValidator(units.parse_seconds)]
 Celsius = Annotated[float, BeforeValidator(lambda value: units.parse_quantity(value, units.CELSIUS, 1.0))]
 Percent = Annotated[float, BeforeValidator(lambda value: units.parse_quantity(value, units.PERCENT, 1.0))]
 Shape = Annotated[tuple[int, ...], BeforeValidator(units.parse_shape)]
+PlainOrNamedShape = Annotated[units.GivenShape, BeforeValidator(units.parse_given_shape)]
 HostPath = Annotated[Path, AfterValidator(existing_path)]
 
 S = TypeVar("S", bound=BaseModel)

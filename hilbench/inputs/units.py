@@ -10,6 +10,8 @@ MEGABYTES = {"kb": 1 / 1024, "kib": 1 / 1024, "mb": 1.0, "mib": 1.0, "gb": 1024.
 CELSIUS = {"c": 1.0, "°c": 1.0}
 PERCENT = {"%": 1.0}
 
+GivenShape = tuple[int, ...] | dict[str, int | tuple[int, ...]]  # the main input's, or sizes by name
+
 _QUANTITY = re.compile(r"([-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?)\s*([^\d\s.,]*)", re.ASCII)
 _MICRO = str.maketrans({"\u00b5": "u", "\u03bc": "u"})
 
@@ -61,6 +63,46 @@ def parse_shape(value: object) -> tuple[int, ...]:
     if not sizes or not all(size.isdecimal() and int(size) > 0 for size in sizes):
         raise ValueError(f"'{value}' is not a shape such as 224x224x3")
     return tuple(int(size) for size in sizes)
+
+
+def parse_given_shape(value: object) -> GivenShape:
+    """A plain shape, or sizes by name: a mapping, or text such as `input_ids=1x32,past_length=8`."""
+    if isinstance(value, str) and re.search("[=:]", value):
+        value = _named_parts(value)
+    if not isinstance(value, Mapping):
+        return parse_shape(value)
+    named: dict[str, int | tuple[int, ...]] = {}
+    for name, written in value.items():
+        try:
+            sizes = parse_shape(written)
+        except ValueError:
+            raise ValueError(
+                f"{name}: '{written}' is not a size such as 32, or a shape such as 1x32"
+            ) from None
+        named[str(name)] = sizes if len(sizes) > 1 or isinstance(written, list | tuple) else sizes[0]
+    return named
+
+
+def _named_parts(text: str) -> dict[str, str]:
+    """A comma parts the sizes of a shape too, and a tensor's name may hold a colon."""
+    sign = "=" if "=" in text else ":"
+    parts = [part.rpartition(sign) for part in re.split(rf",(?=[^,]*{sign})", text.strip("{} "))]
+    named = {name.strip(): sizes.strip() for name, _, sizes in parts}
+    if "" in named or len(named) < len(parts):
+        raise ValueError(
+            f"'{text}' does not give each size one name, as sequence_length=32,batch_size=4 does"
+        )
+    return named
+
+
+def format_shape(shape: GivenShape) -> str:
+    """As `parse_given_shape` reads it."""
+    if isinstance(shape, Mapping):
+        return ",".join(
+            f"{name}={sizes if isinstance(sizes, int) else format_shape(sizes)}"
+            for name, sizes in shape.items()
+        )
+    return "x".join(map(str, shape))
 
 
 def format_hz(freq_hz: float) -> str:

@@ -1,8 +1,28 @@
 """From the shape that a user gives to the shape of a file's input tensor."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from hilbench.formats.graph.builder import GraphError, Shape
+from hilbench.inputs.shapes import DeclaredInput, ShapeError, input_shapes
+from hilbench.inputs.units import GivenShape
+
+
+class _HashableSizes(dict[str, int | Shape]):
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+
+def hashable(shape: GivenShape | None) -> Hashable:
+    """A graph is remembered by the shape that it was read with."""
+    return _HashableSizes(shape) if isinstance(shape, dict) else shape
+
+
+def named_shapes(inputs: Sequence[DeclaredInput], named: GivenShape) -> list[Shape]:
+    """Of each input, as a runner would size it. A graph can be costed at a size that its file does not allow."""
+    try:
+        return input_shapes(inputs, named, None, resizable=True)
+    except ShapeError as error:
+        raise GraphError(str(error)) from error
 
 
 def input_shape(

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,7 +20,9 @@ from hilbench.formats.graph.builder import (
 )
 from hilbench.formats.graph.kinds import kind_of
 from hilbench.formats.ncnn.expressions import evaluate
+from hilbench.inputs.shapes import DeclaredInput, ShapeError, ncnn_sizes
 from hilbench.inputs.text import MIB, read_text
+from hilbench.inputs.units import GivenShape
 from hilbench.vocabulary import Precision
 
 MAGIC = "7767517"
@@ -71,7 +73,7 @@ def stored_precision(path: Path) -> Precision:
     return "int8" if _QUANTISED.search(read_text(path, 32 * MIB)) else "fp32"
 
 
-def read(path: Path, shape: Shape | None) -> Graph:
+def read(path: Path, shape: GivenShape | None) -> Graph:
     rows = [(number, text.split()) for number, text in enumerate(read_text(path, 32 * MIB).split("\n"), 1)]
     rows = [(number, words) for number, words in rows if words]
     if len(rows) < 2 or rows[0][1] != [MAGIC]:
@@ -80,12 +82,15 @@ def read(path: Path, shape: Shape | None) -> Graph:
     if not declared.isdecimal() or int(declared) > len(rows) - 2:
         raise GraphError(f"cut short: it declares {declared} layers and has {len(rows) - 2}")
     builder = GraphBuilder()
+    named = sizes_by_input(path, shape) if isinstance(shape, dict) else {}
+    plain = None if isinstance(shape, dict) else shape
     quantised = has_input = False
     for number, words in rows[2 : 2 + int(declared)]:
         try:
             line = _parse(words)
             # `shape` is for the first input, and for any other that has no size of its own.
-            _add(builder, line, None if has_input and line.op == "Input" and line.extent() else shape)
+            asked = None if has_input and line.op == "Input" and line.extent() else plain
+            _add(builder, line, named.get(line.outputs[0], asked) if line.op == "Input" else None)
             quantised |= kind_of(line.op) in ("conv", "depthwise") and line.get(8) != 0
         except GraphError as error:
             raise InputError(f"{path}:{number}: {error}") from error
@@ -95,6 +100,23 @@ def read(path: Path, shape: Shape | None) -> Graph:
         has_input |= line.op == "Input"
     # ncnn fuses operators in a tool of its own, and runs a file as it is written.
     return replace(builder.finish(path.stem, precision="int8" if quantised else None), runtime_fuses=False)
+
+
+def sizes_by_input(path: Path, named: Mapping[str, int | Shape]) -> dict[str, Shape]:
+    """In ncnn's own order, innermost first. An input that is still without a size has an empty one."""
+    rows = map(str.split, read_text(path, 32 * MIB).split("\n"))
+    try:
+        lines = [_parse(words) for words in rows if words[:1] == ["Input"]]
+        inputs = [DeclaredInput(line.outputs[0], (1, *(line.extent() or (None,) * 3))) for line in lines]
+        shapes = ncnn_sizes(inputs, named)
+    except ShapeError as error:
+        raise GraphError(str(error)) from error
+    except (ValueError, LookupError) as error:
+        raise GraphError("the parameters of an Input are malformed") from error
+    return {
+        each.name: () if None in sizes else tuple(filter(None, sizes[:0:-1]))
+        for each, sizes in zip(inputs, shapes, strict=True)
+    }
 
 
 def _parse(words: Sequence[str]) -> _Line:

@@ -5,14 +5,17 @@ from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 from hilbench.device.site import Site
+from hilbench.errors import InputError
+from hilbench.formats.graph.builder import GraphError
+from hilbench.formats.ncnn import sizes_by_input
 from hilbench.inputs.names import unknown
+from hilbench.inputs.shapes import ncnn_shape
 from hilbench.results.findings import finding
 from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import unit_of
 from hilbench.workloads.base import Execute, Outcome, Pace, PassError
 from hilbench.workloads.logs.lines import plain
 from hilbench.workloads.ncnn import log
-from hilbench.workloads.ncnn.python.units import ncnn_shape
 from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram, last_of
 
 CLUSTERS = ("all", "little", "big")
@@ -34,8 +37,11 @@ class BenchNcnn(StockProgram):
         yield from super().problems(workload)
         if workload.accelerator and not (workload.accelerator.isdecimal() and _on_gpu(workload)):
             yield "accelerator", "benchncnn takes the number of a Vulkan device, with `backend: gpu`"
-        if workload.shape and len(workload.shape) > 4:
-            yield "shape", "ncnn's tensors have up to four dimensions"
+        try:
+            if any(len(sizes) > 4 for sizes in _input_sizes(workload)):
+                yield "shape", "ncnn's tensors have up to four dimensions"
+        except (GraphError, InputError) as error:
+            yield "shape", str(error)
         for key, value in workload.options.items():
             if key != "powersave":
                 yield "options", unknown("option", key, ["powersave"])
@@ -50,7 +56,7 @@ class BenchNcnn(StockProgram):
         }
 
     def arguments(self, workload: Workload, counts: Counts, placed: Placed) -> list[str]:
-        sizes = reversed(ncnn_shape(workload.shape or ())[1:])
+        shapes = [f"[{','.join(map(str, sizes))}]" for sizes in _input_sizes(workload)]
         powersave = workload.options.get("powersave", "all")
         return [
             str(counts.iterations),
@@ -59,7 +65,7 @@ class BenchNcnn(StockProgram):
             (workload.accelerator or "0") if _on_gpu(workload) else "-1",
             "0",  # cooling down is hilbench's job
             f"param={placed.model}",
-            f"shape=[{','.join(map(str, sizes))}]",
+            f"shape={','.join(shapes)}",
         ]
 
     def interpret(self, workload: Workload, counts: Counts, text: str, site: Site) -> Outcome:
@@ -83,6 +89,16 @@ class BenchNcnn(StockProgram):
         if not outcome.layers:
             raise PassError("benchncnn prints layer times only when built with -DNCNN_BENCHMARK=ON")
         return outcome
+
+
+def _input_sizes(workload: Workload) -> list[tuple[int, ...]]:
+    """Innermost first, for each input in the file's order."""
+    if not isinstance(workload.shape, dict):
+        return [tuple(ncnn_shape(workload.shape or ())[:0:-1])]
+    by_input = sizes_by_input(workload.model, workload.shape) if workload.model else {}
+    if unsized := [name for name, sizes in by_input.items() if not sizes]:
+        raise GraphError(f"input '{unsized[0]}' has no size: give it one too")
+    return list(by_input.values())
 
 
 def _on_gpu(workload: Workload) -> bool:

@@ -57,12 +57,12 @@ class NativeNcnn(NcnnRunner, NativeRunner):
     def ports(self, workload: Workload, described: list[Port]) -> list[Port]:
         names, files = [port.name for port in described], list(map(str, workload.inputs))
         try:
-            return inputs.ports(str(workload.model), names, _shape(workload), files)
+            return inputs.ports(str(workload.model), names, workload.shape, files)
         except JobError as error:
             raise PassError(str(error)) from error
 
     def first_example(self, workload: Workload, ports: Sequence[Port]) -> Tensors:
-        return examples.first(ports, workload.inputs, _shape(workload), None)
+        return examples.first(ports, workload.inputs, None, None)
 
     def layers(self, workload: Workload, records: Records, site: Site) -> Sequence[Layer]:
         """A step is named after its layer, and numbered as the placement lists the layers."""
@@ -74,7 +74,3 @@ class NativeNcnn(NcnnRunner, NativeRunner):
             Layer(name=name, op=op, unit=unit, time_ms=median(times))
             for ((_, name), times), (unit, op) in zip(times_ms.items(), operators, strict=False)
         ]
-
-
-def _shape(workload: Workload) -> list[int] | None:
-    return units.ncnn_shape(workload.shape) if workload.shape else None

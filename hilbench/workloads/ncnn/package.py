@@ -1,7 +1,5 @@
 """ncnn's Python package."""
 
-from typing import Any
-
 from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import is_cpu
 from hilbench.workloads.ncnn.base import NcnnRunner
@@ -30,6 +28,3 @@ class NcnnPackage(NcnnRunner, PythonRunner):
             units.vulkan_device([name for name in offered if name != "fp16"], workload.accelerator)
         elif workload.precision == "fp16" and "fp16" not in offered:
             raise JobError(units.NO_NCNN_FP16)
-
-    def job_settings(self, workload: Workload, folder: str) -> dict[str, Any]:
-        return {"shape": units.ncnn_shape(workload.shape) if workload.shape else None}

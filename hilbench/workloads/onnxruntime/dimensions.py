@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from hilbench.inputs.units import GivenShape
+from hilbench.workloads.runner.loop import tensors
 from hilbench.workloads.runner.loop.engine import Port
 
 
@@ -20,3 +22,9 @@ def fixable(ports: Sequence[Port], shapes: Sequence[Sequence[int]]) -> dict[str,
     return {
         name: min(sizes) for name, sizes in sizes_by_name(ports, shapes).items() if name and len(sizes) == 1
     }
+
+
+def by_input(ports: Sequence[Port], shape: GivenShape | None, batch: int | None) -> GivenShape:
+    """What `shape` and `batch` say, in a form that still holds once the dimensions have lost their names."""
+    shapes = tensors.shapes(ports, shape, batch)
+    return {port.name: sizes for port, sizes in zip(ports, shapes, strict=True) if None in port.shape}

@@ -25,7 +25,10 @@ def bundle(engine_package: str) -> Path:
 @functools.cache
 def _zipped(engine_package: str) -> bytes:
     """The packages above these two are left empty, so that the device imports nothing else of hilbench."""
-    sources = {"__main__.py": _MAIN.encode()}
+    sources = {"__main__.py": _MAIN.encode(), "hilbench/inputs/__init__.py": b""}
+    sources["hilbench/inputs/shapes.py"] = (
+        resources.files("hilbench.inputs").joinpath("shapes.py").read_bytes()
+    )
     for package in (loop.__name__, engine_package):
         folder = Path(*package.split("."))
         sources |= {f"{parent.as_posix()}/__init__.py": b"" for parent in folder.parents[:-1]}

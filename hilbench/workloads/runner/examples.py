@@ -1,10 +1,14 @@
 """Inputs on their way to the native runner, and outputs on their way back."""
 
 import math
+import shutil
+import tempfile
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
 
 from hilbench.device.site import Site
+from hilbench.inputs.units import GivenShape
 from hilbench.workloads import tensor_files
 from hilbench.workloads.base import PassError, Tensors
 from hilbench.workloads.runner import tensor_stream
@@ -16,7 +20,7 @@ MAX_VALUES = 1 << 27  # the shapes come from the device, and the host makes the 
 
 
 def first(
-    ports: Sequence[Port], files: Sequence[Path], shape: Sequence[int] | None, batch: int | None
+    ports: Sequence[Port], files: Sequence[Path], shape: GivenShape | None, batch: int | None
 ) -> Tensors:
     """The example that the Python runner would time with."""
     try:
@@ -37,6 +41,14 @@ def packed(examples: Sequence[Tensors], ports: Sequence[Port]) -> bytes:
 def place(examples: Sequence[Tensors], ports: Sequence[Port], site: Site) -> str:
     """The device's path of a file with `examples`."""
     return f"{tensor_files.place(site, {'inputs': packed(examples, ports)})}/inputs"
+
+
+def kept(examples: Sequence[Tensors], ports: Sequence[Port], site: Site) -> Path:
+    """A file on the host with `examples`, which lasts as long as `site`."""
+    file = Path(tempfile.mkdtemp(prefix="hilbench-"), "inputs")
+    weakref.finalize(site, shutil.rmtree, file.parent, ignore_errors=True)
+    file.write_bytes(packed(examples, ports))
+    return file
 
 
 def fetch(path: str, count: int, ports: Sequence[Port], site: Site) -> list[Tensors]:

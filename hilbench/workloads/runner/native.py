@@ -107,8 +107,13 @@ class NativeRunner(Runner):
         return examples.fetch(path, len(inputs), list(map(examples.port_of, outputs)), site)
 
     def input_flags(self, workload: Workload, site: Site) -> tuple[str, str]:
+        """The file is made once for all the launches and cases that it suits."""
         ports = self.model_inputs(workload, site)
-        return "--inputs", examples.place([self.first_example(workload, ports)], ports, site)
+        question = ("inputs", *ports, workload.model_dump_json(include={"inputs", "shape", "batch"}))
+        file = remembered(
+            site, question, lambda: examples.kept([self.first_example(workload, ports)], ports, site)
+        )
+        return "--inputs", place_file(site, file)
 
     def toolkit(self, workload: Workload, site: Site) -> Toolkit:
         artifacts = self.artifacts(workload, site)

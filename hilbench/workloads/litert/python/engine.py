@@ -23,6 +23,8 @@ from . import units
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from hilbench.inputs.shapes import AnyShape
+
 try:
     import ai_edge_litert.interpreter as tflite
 except ImportError:
@@ -293,7 +295,7 @@ class Compiled(TfliteEngine):
         return "CPU" if self._unit == "GPU" else None  # an NPU may work in the CPU's memory
 
 
-def input_ports(interpreter: Any, shape: Sequence[int] | None, batch: int | None) -> list[Port]:
+def input_ports(interpreter: Any, shape: AnyShape | None, batch: int | None) -> list[Port]:
     return tensors.opened([port_of(details) for details in interpreter.get_input_details()], shape, batch)
 
 

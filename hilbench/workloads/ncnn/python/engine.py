@@ -52,6 +52,9 @@ class Net(RunnerEngine):
     def ports(self) -> list[Port]:
         return ports(self._job.model, self._net.input_names(), self._job.shape, self._job.inputs)
 
+    def shape_to_apply(self, job: RunnerJob) -> None:
+        return None
+
     def _extractors(self, inputs: Sequence[NDArray[Any]]) -> Callable[[], Any]:
         # A Mat only borrows an array's memory, and in-place layers would write to a borrowed one.
         feed = [

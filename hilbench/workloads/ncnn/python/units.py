@@ -1,4 +1,4 @@
-"""ncnn's devices, shapes and options. The host uses this too."""
+"""ncnn's devices and options. The host uses this too."""
 
 from __future__ import annotations
 
@@ -8,11 +8,6 @@ from collections.abc import Sequence
 from hilbench.workloads.runner.loop.engine import JobError
 
 NO_NCNN_FP16 = "for fp16 ncnn needs a GPU, or an Arm CPU from v8.2"
-
-
-def ncnn_shape(shape: Sequence[int]) -> list[int]:
-    """A `RunnerJob.shape` from ncnn's own order, which is innermost first and has no batch."""
-    return list(shape) if len(shape) == 4 and shape[0] == 1 else [1, *reversed(shape)]
 
 
 def vulkan_device(names: Sequence[str], accelerator: str | None) -> int | None:

@@ -65,7 +65,7 @@ def save_reference(engine: RunnerEngine, job: RunnerJob) -> None:
     """Choose the inputs for another model to be checked on, and save them with this one's outputs."""
     ports = engine.ports()
     theirs = [_channels_last(port) for port in ports] if job.channels_last else ports
-    examples = list(tensors.examples(theirs, job.inputs, job.shape, job.batch))
+    examples = list(tensors.examples(theirs, job.inputs, engine.shape_to_apply(job), job.batch))
     boundary = list(tensors.boundary_examples(theirs, examples[0][1])) if job.boundary else []
 
     def infer(inputs: Tensors) -> Tensors:
@@ -106,7 +106,7 @@ def _save(job: RunnerJob, name: str, examples: list[Tensors]) -> None:
 
 def _first_input(engine: RunnerEngine, job: RunnerJob) -> Tensors:
     ports = engine.ports()
-    _, inputs = next(tensors.examples(ports, job.inputs, job.shape, job.batch))
+    _, inputs = next(tensors.examples(ports, job.inputs, engine.shape_to_apply(job), job.batch))
     return tensors.stored(ports, inputs)
 
 

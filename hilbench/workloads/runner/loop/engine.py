@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from hilbench.inputs.shapes import AnyShape
+
 
 class JobError(Exception):
     """The job cannot be done, for a reason that the user can act on."""
@@ -28,7 +30,7 @@ class RunnerJob:
     precision: str | None = None
     threads: int | None = None
     batch: int | None = None
-    shape: list[int] | None = None
+    shape: AnyShape | None = None
     options: dict[str, str] = field(default_factory=dict)
     cache: str | None = None
     inputs: list[str] = field(default_factory=list)
@@ -76,6 +78,10 @@ class RunnerEngine(ABC):
     @abstractmethod
     def profile(self, inputs: Sequence[NDArray[Any]], calls: int) -> list[dict[str, Any]]:
         """The name, op, unit and time_ms of each layer, in the order in which they run."""
+
+    def shape_to_apply(self, job: RunnerJob) -> AnyShape | None:
+        """The job's, unless `ports` has applied it already."""
+        return job.shape
 
     def threads(self) -> int | None:
         """How many the runtime uses on the CPU."""

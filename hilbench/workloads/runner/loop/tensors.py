@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from hilbench.inputs.shapes import (
+    DeclaredInput,
+    ShapeError,
+    fits,
+    given_sizes,
+    input_shapes,
+    main_input,
+    spelt,
+)
 
 from .engine import JobError, Port
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+    from hilbench.inputs.shapes import AnyShape
 
     Shape = tuple[int, ...]
     Tensors = list[NDArray[Any]]
@@ -22,93 +35,48 @@ BOUNDARY_SCALES = {"negative": -1.0, "huge": 1e5, "tiny": 1e-6, "nan": 1.0}
 NUMPY_SUFFIXES = (".npy", ".npz")
 
 
-def shapes(ports: Sequence[Port], shape: Sequence[int] | None, batch: int | None) -> list[Shape]:
-    """`shape` and `batch` fill what the main input leaves open, and the other inputs follow it."""
-    if not ports:
-        return []
-    main = _main(ports)
-    sizes = _asked(main, shape, batch)
-    if None in sizes:
-        raise JobError(
-            f"input '{main.name}' is {_spelt(main.shape)}: give its size with `shape`, or with --shape for a model file"
-        )
-    return [_following(port, main, sizes, batch) for port in ports]
+@contextlib.contextmanager
+def as_job_error() -> Iterator[None]:
+    try:
+        yield
+    except ShapeError as error:
+        raise JobError(str(error)) from error
 
 
-def opened(ports: Sequence[Port], shape: Sequence[int] | None, batch: int | None) -> list[Port]:
-    """LiteRT resizes even an input that the file fixes, so `shape` and `batch` open its dimensions."""
+def declared(ports: Sequence[Port]) -> list[DeclaredInput]:
+    return [DeclaredInput(port.name, port.shape, port.axes, port.channels_last) for port in ports]
+
+
+def shapes(ports: Sequence[Port], shape: AnyShape | None, batch: int | None) -> list[Shape]:
+    with as_job_error():
+        return input_shapes(declared(ports), shape, batch)
+
+
+def opened(ports: Sequence[Port], shape: AnyShape | None, batch: int | None) -> list[Port]:
+    """LiteRT resizes even an input that the file fixes, so `shape` and `batch` overrule its fixed sizes."""
+    with as_job_error():
+        given = given_sizes(declared(ports), shape, None, resizable=True)
     changed = []
-    for port in ports:
-        main, sizes = _main(ports), list(port.shape)
-        if shape and port.shape == main.shape:
-            sizes = [None] * len(sizes)
-        if batch and sizes and port.shape[:1] == main.shape[:1]:
+    for index, port in enumerate(ports):
+        sizes = [own and given[index][axis] for axis, own in enumerate(port.shape)]
+        if batch and sizes and port.shape[:1] == _main(ports).shape[:1]:
             sizes[0] = None
         changed.append(dataclasses.replace(port, shape=tuple(sizes)))
     return changed
 
 
 def _main(ports: Sequence[Port]) -> Port:
-    """The first input with an open size, or else with an open batch, or else the first."""
-    sized = [port for port in ports if None in port.shape[1:]]
-    return (sized or [port for port in ports if None in port.shape] or ports)[0]
-
-
-def _asked(port: Port, wanted: Sequence[int] | None, batch: int | None) -> list[int | None]:
-    """The sizes of the main input, which never contradict those that the model fixes."""
-    own = _spelt(port.shape)
-    sizes = list(port.shape)
-    if wanted:
-        if len(wanted) not in (len(sizes), len(sizes) - 1):
-            raise JobError(f"input '{port.name}' is {own}: `shape` has the wrong number of dimensions")
-        if len(wanted) == 3 and len(sizes) == 4:
-            width, height, channels = wanted
-            first, last = (channels, height, width), (height, width, channels)
-            layouts = (last, first) if port.channels_last else (first, last)
-            wanted = next((layout for layout in layouts if _fits(layout, port.shape[1:])), wanted)
-        sizes[-len(wanted) :] = wanted
-    if sizes:
-        sizes[0] = batch or sizes[0] or 1
-    if not _fits(sizes, port.shape):
-        raise JobError(f"input '{port.name}' is fixed at {own}: it cannot be {_spelt(sizes)}")
-    return sizes
-
-
-def _following(port: Port, main: Port, main_sizes: Sequence[int | None], batch: int | None) -> Shape:
-    """An open dimension takes the main input's size of the same name, or at the same place if the ranks agree."""
-    names = dict(enumerate(port.axes))
-    sizes = []
-    for axis, size in enumerate(port.shape):
-        name = names.get(axis)
-        if size is None and name and name in main.axes and port is not main:
-            size = main_sizes[main.axes.index(name)]
-        elif size is None and len(port.shape) == len(main.shape) and main.shape[axis] is None:
-            size = main_sizes[axis]
-        elif size is None and axis == 0:
-            size = batch or 1
-        if size is None:
-            raise JobError(
-                f"input '{port.name}' is {_spelt(port.shape)}, and `shape` describes '{main.name}': "
-                "give them all under `inputs`, as an .npz file"
-            )
-        sizes.append(size)
-    return tuple(sizes)
-
-
-def _fits(sizes: Sequence[int | None], shape: Sequence[int | None]) -> bool:
-    return len(sizes) == len(shape) and all(shape[axis] in (None, size) for axis, size in enumerate(sizes))
-
-
-def _spelt(shape: Sequence[int | None]) -> str:
-    return "x".join("?" if size is None else str(size) for size in shape) or "a scalar"
+    return ports[main_input(declared(ports))]
 
 
 def examples(
-    ports: Sequence[Port], paths: Sequence[str], shape: Sequence[int] | None, batch: int | None
+    ports: Sequence[Port], paths: Sequence[str], shape: AnyShape | None, batch: int | None
 ) -> Iterator[tuple[str, Tensors]]:
     """The inputs in `paths` by name, or else one random input. A file with one more axis holds several."""
     if not paths:
         yield "random", _random(ports, shapes(ports, shape, batch))
+    with as_job_error():
+        given = given_sizes(declared(ports), shape, batch)
     for path in input_files(paths):
         name = os.path.basename(path)
         if name.lower().endswith(NUMPY_SUFFIXES):
@@ -121,8 +89,8 @@ def examples(
             found = [(name, arrays)]
         for label, inputs in found:
             for index, port in enumerate(ports):
-                asked = (shape or batch) and port is _main(ports)
-                _check(name, inputs[index], port, _asked(port, shape, batch) if asked else port.shape)
+                asked = isinstance(shape, Mapping) or port is _main(ports)
+                _check(name, inputs[index], port, given[index] if asked else port.shape)
             yield label, inputs
 
 
@@ -232,15 +200,15 @@ def _raw(path: str, ports: Sequence[Port], shape: Shape) -> NDArray[Any]:
         )
     if os.path.getsize(path) != np.prod(shape) * dtype.itemsize:
         raise JobError(
-            f"the file {name} is not {_spelt(shape)} {dtype} values: it has {os.path.getsize(path)} bytes"
+            f"the file {name} is not {spelt(shape)} {dtype} values: it has {os.path.getsize(path)} bytes"
         )
     return np.fromfile(path, dtype).reshape(shape)
 
 
 def _check(name: str, values: NDArray[Any], port: Port, needed: Sequence[int | None]) -> None:
-    if not _fits(values.shape, needed):
+    if not fits(values.shape, needed):
         raise JobError(
-            f"the file {name} is {_spelt(values.shape)}, and input '{port.name}' is {_spelt(needed)}"
+            f"the file {name} is {spelt(values.shape)}, and input '{port.name}' is {spelt(needed)}"
         )
     whole_numbers = np.dtype(port.dtype).kind in "iu" and not port.scale
     if whole_numbers and not np.array_equal(stored([port], [values])[0], values):
