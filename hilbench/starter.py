@@ -12,7 +12,7 @@ from hilbench.formats import FORMATS, format_of, stored_precision
 from hilbench.inputs.document import Document, parse_document
 from hilbench.inputs.names import unknown
 from hilbench.inputs.text import MIB
-from hilbench.inputs.units import parse_shape
+from hilbench.inputs.units import format_shape, parse_given_shape
 from hilbench.scenario.load import Scenario, scenario_from
 from hilbench.scenario.workload import OutputCheck, Workload
 from hilbench.vocabulary import UNITS
@@ -143,9 +143,10 @@ def _quoted(text: str) -> str:
 
 def _spelt_shape(text: str) -> str:
     try:
-        return "x".join(map(str, parse_shape(text)))
+        shape = parse_given_shape(text)
     except ValueError as error:
         raise InputError(f"--shape: {error}") from error
+    return json.dumps(shape, ensure_ascii=False) if isinstance(shape, dict) else format_shape(shape)
 
 
 def _seen_from(folder: Path, file: Path) -> str:

@@ -8,7 +8,7 @@ from hilbench.errors import InputError
 from hilbench.formats import load_graph
 from hilbench.formats.graph import Graph
 from hilbench.inputs.digests import digest_of
-from hilbench.inputs.units import parse_shape
+from hilbench.inputs.units import parse_given_shape
 from hilbench.model.compute import Compute
 from hilbench.model.measured import policy_of, precision_of
 from hilbench.model.plan import Plan
@@ -54,7 +54,7 @@ def model_inputs(case: CaseResult) -> ModelInputs:
     if measured_sha256 and measured_sha256 != digest_of(path):
         raise InputError(f"{path} has changed since it was measured")
     shape = workload.get("shape")
-    graph = load_graph(path, parse_shape(shape) if shape else None, case.batch)
+    graph = load_graph(path, parse_given_shape(shape) if shape else None, case.batch)
     return ModelInputs(
         path,
         graph,

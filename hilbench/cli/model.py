@@ -51,7 +51,10 @@ def predict(
         str, typer.Argument(help="An .onnx, .tflite, .param or .yaml file, or a shipped table.")
     ],
     profile: Annotated[str, typer.Option(help="A shipped device's name, or a profile file.")],
-    shape: Annotated[str | None, typer.Option(help="Width x height x channels, as 224x224x3.")] = None,
+    shape: Annotated[
+        str | None,
+        typer.Option(help="Width x height x channels, as 224x224x3, or by name, as sequence_length=32."),
+    ] = None,
     policy: Annotated[
         list[str] | None, _repeated("--policy", "NAMES", f"{', '.join(POLICIES)}; several, or all.")
     ] = None,
@@ -78,7 +81,9 @@ def predict(
     """
     compute = load_compute(profile)
     graph = load_graph(
-        find_example("models", model), _parsed("--shape", units.parse_shape, shape) if shape else None, batch
+        find_example("models", model),
+        _parsed("--shape", units.parse_given_shape, shape) if shape else None,
+        batch,
     )
     shares = {name: _parsed("--clock", _share, value) for name, value in _pairs("--clock", clock).items()}
     options = validate(Options, _settings(settings), Document(None, "--set", Path.cwd()))

@@ -20,7 +20,8 @@ ShapeOption = Annotated[
     typer.Option(
         "--shape",
         metavar="SIZES",
-        help="For an input of open size: all its axes, as in 1x128, or width x height x channels.",
+        help="For an input of open size: all its axes, as in 1x128, width x height x channels, "
+        "or by name, as in sequence_length=32 or input_ids=1x32,past=8.",
         rich_help_panel=_PANEL,
     ),
 ]

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 from hilbench.analysis.plausibility import asks_for_cpu
 from hilbench.comparison.differences import device_facts, file_name
 from hilbench.comparison.matching import params_key
+from hilbench.inputs.units import format_shape
 from hilbench.results.folder import Run
 from hilbench.results.records import FORMAT, CaseResult
 
@@ -32,7 +33,7 @@ class Deployment:
     model_sha256: str | None
     precision: str | None
     batch: int | None
-    shape: tuple[int, ...] | None
+    shape: tuple[int, ...] | str | None  # sizes by name are text
     address: str | None  # only for a device that does not say what it is
 
 
@@ -112,6 +113,7 @@ def matrix_of(runs: Sequence[Run], allow_unchecked: bool = False) -> Matrix:
 
 def _deployment(run: Run, case: CaseResult) -> Deployment:
     device, facts, workload = case.device, device_facts(run, case), case.workload
+    shape = workload.get("shape")
     return Deployment(
         device.model,
         device.soc,
@@ -123,7 +125,7 @@ def _deployment(run: Run, case: CaseResult) -> Deployment:
         case.software.get("model_sha256"),
         workload.get("precision"),
         workload.get("batch"),
-        tuple(workload["shape"]) if workload.get("shape") else None,
+        format_shape(shape) if isinstance(shape, dict) else tuple(shape or ()) or None,
         None if device.model or device.soc else device.address,
     )
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from hilbench.inputs.units import GivenShape
 from hilbench.transport.base import Completed
 
 
@@ -17,7 +18,7 @@ class Inference:
     precision: str = "fp32"
     threads: int | None = None
     batch: int = 1
-    shape: tuple[int, ...] | None = None
+    shape: GivenShape | None = None
     scheduler: object = None  # the scheduler model's options
     cache: bool = False
     calls: int | None = None

@@ -14,6 +14,8 @@ from hilbench.errors import InputError
 from hilbench.formats.graph import Graph
 from hilbench.formats.graph.builder import GraphError, batched
 from hilbench.formats.graph.decoder import DecoderModel
+from hilbench.formats.graph.shapes import hashable
+from hilbench.inputs.units import GivenShape
 from hilbench.vocabulary import Precision
 
 
@@ -45,14 +47,14 @@ def format_of(path: Path) -> ModelFormat | None:
     return FORMATS.get(path.suffix.lower())
 
 
-def load_graph(path: Path, shape: tuple[int, ...] | None = None, batch: int = 1) -> Graph:
+def load_graph(path: Path, shape: GivenShape | None = None, batch: int = 1) -> Graph:
     """`shape` replaces the input's own: width x height x channels, or all the axes of the file's tensor.
 
-    A `batch` above 1 replaces the file's own.
+    It may also give sizes by the names of dimensions or inputs. A `batch` above 1 replaces the file's own.
     """
     if not 1 <= batch <= 1_000_000:
         raise InputError(f"a batch is from 1 to 1,000,000 items, not {batch}")
-    graph: Graph = _read(path, "read", shape)
+    graph: Graph = _read(path, "read", hashable(shape))
     return graph if batch == 1 else batched(graph, batch)
 
 

@@ -21,10 +21,13 @@ from hilbench.formats.graph.builder import (
 )
 from hilbench.formats.graph.decoder import NEEDS_TOKENS, DecoderModel
 from hilbench.formats.graph.kinds import kind_of, plain_name
+from hilbench.formats.graph.shapes import named_shapes
 from hilbench.inputs import schema
 from hilbench.inputs.document import Document, KeyPath, load_document
 from hilbench.inputs.names import unknown
 from hilbench.inputs.schema import Count, Listed, Schema, Word
+from hilbench.inputs.shapes import DeclaredInput
+from hilbench.inputs.units import GivenShape
 
 FORMAT = 1
 
@@ -77,7 +80,7 @@ def _describes_decoder(document: Document) -> bool:
     return isinstance(document.data, dict) and "decoder" in schema.lower_keys(document.data)
 
 
-def read(path: Path, shape: Shape | None) -> Graph:
+def read(path: Path, shape: GivenShape | None) -> Graph:
     document = load_document(path)
     if _describes_decoder(document):
         raise GraphError(NEEDS_TOKENS)
@@ -85,6 +88,8 @@ def read(path: Path, shape: Shape | None) -> Graph:
     table = schema.validate(Table, document.data, document)
     if _count(table.layers) > MAX_LAYERS:
         raise GraphError(f"more than the limit of {MAX_LAYERS:,} layers")
+    if isinstance(shape, dict):
+        (shape,) = named_shapes([DeclaredInput("input", table.input)], shape)
     rows = _Rows(shape or table.input)
     for key, row in _unrolled(table.layers, ()):
         try:

@@ -11,7 +11,12 @@ from hilbench.scenario.settings import Settings
 from hilbench.scenario.workload import Workload
 
 # Sections whose keys are the user's own names, in which a dot or a capital letter means nothing to us.
-_FREE_SECTIONS = (("workload", "env"), ("workload", "options"), ("workload", "app", "extras"))
+_FREE_SECTIONS = (
+    ("workload", "env"),
+    ("workload", "options"),
+    ("workload", "shape"),
+    ("workload", "app", "extras"),
+)
 _LOCK_FIELDS = ("min", "max", "governor")
 
 

@@ -6,7 +6,17 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from hilbench.inputs.schema import Count, HostPath, Listed, Lower, Schema, Shape, Text, Word, lower_keys
+from hilbench.inputs.schema import (
+    Count,
+    HostPath,
+    Listed,
+    Lower,
+    PlainOrNamedShape,
+    Schema,
+    Text,
+    Word,
+    lower_keys,
+)
 from hilbench.inputs.units import SECONDS
 from hilbench.scenario.environment import Environment
 from hilbench.scenario.scheduler import Options
@@ -88,7 +98,7 @@ class Workload(Schema):
     sha256: Annotated[Word, AfterValidator(_digest)] | None = None
     inputs: HostPaths = ()
     batch: Positive | None = None
-    shape: Shape | None = None
+    shape: PlainOrNamedShape | None = None
     prompt_tokens: Positive | None = None
     generated_tokens: Positive | None = None
     prompt_cache: bool = False

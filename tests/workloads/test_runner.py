@@ -1,5 +1,6 @@
 import ast
 import itertools
+import re
 import time
 from pathlib import Path
 
@@ -7,15 +8,19 @@ import numpy as np
 import pytest
 
 from hilbench import workloads
+from hilbench.inputs import shapes
 from hilbench.protocol import Decoder
 from hilbench.workloads.runner.loop import pacing, tensors, timing
 from hilbench.workloads.runner.loop.engine import JobError, Port
 
-PUSHED = sorted(
-    file
-    for name in ("runner/loop", "*/python")
-    for file in Path(workloads.__file__).parent.glob(f"{name}/*.py")
-)
+PUSHED = [
+    Path(shapes.__file__),
+    *sorted(
+        file
+        for name in ("runner/loop", "*/python")
+        for file in Path(workloads.__file__).parent.glob(f"{name}/*.py")
+    ),
+]
 
 
 def port(*shape, **more):
@@ -30,7 +35,8 @@ def test_the_runner_stands_alone_on_python_3_8(file):
     assert not [
         line
         for line in imports
-        if "hilbench" in line.replace("hilbench.workloads.runner.loop", "") or "from .." in line
+        if "hilbench" in re.sub(r"hilbench\.(workloads\.runner\.loop|inputs\.shapes)", "", line)
+        or "from .." in line
     ]
 
 
@@ -80,7 +86,7 @@ def test_other_inputs_follow_the_main_one(other, expected):
 def test_a_size_that_nothing_tells_is_asked_for():
     ports = [Port("ids", (None, None), "int64"), Port("past", (None, 3, None, 64), "float32")]
 
-    with pytest.raises(JobError, match=r"'past'.*`inputs`"):
+    with pytest.raises(JobError, match=r"'past'.*`shape`"):
         tensors.shapes(ports, (8,), None)
 
 

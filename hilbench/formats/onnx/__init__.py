@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from hilbench.formats.graph import Graph
-from hilbench.formats.graph.builder import Shape
 from hilbench.formats.graph.decoder import DecoderModel
+from hilbench.inputs.units import GivenShape
 from hilbench.vocabulary import Precision
 
 # A tensor's `external_data` entry in protobuf's encoding, up to the length of the file's name. Searching for it
@@ -15,7 +15,7 @@ _LOCATION = re.compile(rb"\x0a\x08location\x12([\x80-\xff]?[\x00-\x7f])")
 _ENTRY_START = re.compile(rb"\x6a[\x80-\xff]?[\x00-\x7f]\Z")
 
 
-def read(path: Path, shape: Shape | None) -> Graph:
+def read(path: Path, shape: GivenShape | None) -> Graph:
     from hilbench.formats.onnx import graph
 
     return graph.read(path, shape)

@@ -11,8 +11,10 @@ from hilbench.errors import MissingExtraError
 from hilbench.formats.graph import Graph
 from hilbench.formats.graph.builder import GraphBuilder, GraphError, Shape, Work, convolution, recurrence
 from hilbench.formats.graph.kinds import kind_of
-from hilbench.formats.graph.shapes import input_shape
+from hilbench.formats.graph.shapes import input_shape, named_shapes
+from hilbench.inputs.shapes import DeclaredInput
 from hilbench.inputs.text import MIB, read_bytes
+from hilbench.inputs.units import GivenShape
 from hilbench.vocabulary import Precision
 
 try:
@@ -31,7 +33,7 @@ _DEQUANTISED = re.compile("Quantize|Dequantize")
 _MALFORMED = (LookupError, ArithmeticError, TypeError, ValueError, StopIteration)
 
 
-def read(path: Path, shape: Shape | None) -> Graph:
+def read(path: Path, shape: GivenShape | None) -> Graph:
     try:
         model = onnx.load_model_from_string(read_bytes(path, MAX_BYTES))
         builder, shapes = _begin(model, shape)
@@ -79,7 +81,7 @@ def _has_halves(model: onnx.ModelProto) -> bool:
     return any(weights.data_type == weights.FLOAT16 for weights in model.graph.initializer)
 
 
-def _begin(model: onnx.ModelProto, asked: Shape | None) -> tuple[GraphBuilder, Shapes]:
+def _begin(model: onnx.ModelProto, asked: GivenShape | None) -> tuple[GraphBuilder, Shapes]:
     """The shape asked for goes to the first input, and to others of its form, such as an attention mask.
 
     An open size with a name, such as `batch`, is the same in every later input.
@@ -91,9 +93,16 @@ def _begin(model: onnx.ModelProto, asked: Shape | None) -> tuple[GraphBuilder, S
     declared = [axes_of(value.type) or () for value in inputs]
     resized = False
     named: dict[str, int] = {}
+    forms = [
+        DeclaredInput(value.name, axes, tuple(axis.dim_param for axis in value.type.tensor_type.shape.dim))
+        for value, axes in zip(inputs, declared, strict=True)
+    ]
+    by_name = iter(named_shapes(forms, asked) if isinstance(asked, dict) else ())
     for value, axes in zip(inputs, declared, strict=True):
         names = [axis.dim_param for axis in value.type.tensor_type.shape.dim]
-        if asked and axes == declared[0]:
+        if isinstance(asked, dict):
+            shape = next(by_name)
+        elif asked and axes == declared[0]:
             shape = input_shape(value.name, axes, asked, channels_first=True)
         else:
             known = tuple(named.get(name, size) for name, size in zip(names, axes, strict=True))

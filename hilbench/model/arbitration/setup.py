@@ -12,8 +12,8 @@ from hilbench.inputs.schema import (
     HostPath,
     Lower,
     Percent,
+    PlainOrNamedShape,
     Schema,
-    Shape,
     check_format,
     lower_keys,
     validate,
@@ -77,7 +77,7 @@ class Client(Schema):
     arrivals: ArrivalPattern
     run: Span | None = None
     model: HostPath | None = None
-    shape: Shape | None = None
+    shape: PlainOrNamedShape | None = None
     precision: Annotated[Precision, Lower] | None = None
     jitter: Share = 0.0
     failures: Share = 0.0

@@ -55,7 +55,7 @@ def _model(deployment: Deployment, beside: list[Cell]) -> str:
         deployment.model,
         (deployment.model_sha256 or "")[:8] if len(versions) > 1 else "",
         f"batch {deployment.batch}" if deployment.batch else "",
-        "x".join(map(str, deployment.shape or ())),
+        deployment.shape if isinstance(deployment.shape, str) else "x".join(map(str, deployment.shape or ())),
     ]
     return " ".join(filter(None, parts))
 

@@ -6,7 +6,7 @@ from hilbench.device.site import Site
 from hilbench.scenario.workload import Workload
 from hilbench.workloads.base import Tensors
 from hilbench.workloads.errands import place_file, place_model, remembered
-from hilbench.workloads.onnxruntime import options
+from hilbench.workloads.onnxruntime import dimensions, options
 from hilbench.workloads.onnxruntime.base import OWN_KEYS, OnnxRuntimeRunner
 from hilbench.workloads.onnxruntime.python import providers
 from hilbench.workloads.runner.base import COMMON_KEYS, query
@@ -59,12 +59,8 @@ class OnnxRuntimePackage(OnnxRuntimeRunner, PythonRunner):
         if fixed.options == workload.options:
             return fixed
         ports = self.inputs(workload, site)
-        names = [
-            name for port in ports for size, name in zip(port.shape, port.axes, strict=False) if not size
-        ]
-        if all(f"{providers.DIMENSION_PREFIX}{name}" in fixed.options for name in names):
-            return fixed.model_copy(update={"shape": None, "batch": None})
-        return fixed
+        shapes = None if workload.inputs else dimensions.by_input(ports, workload.shape, workload.batch)
+        return fixed.model_copy(update={"shape": shapes, "batch": None})
 
     def inputs(self, workload: Workload, site: Site) -> list[Port]:
         """Empty for a model that the CPU cannot load, such as one that is compiled already."""

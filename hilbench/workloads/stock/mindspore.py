@@ -49,12 +49,14 @@ class MindSpore(StockProgram):
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         yield from super().problems(workload)
-        if workload.batch and len(workload.shape or ()) != 3:
+        if isinstance(workload.shape, dict):
+            yield "shape", "the program takes sizes by place, not by name: write them as 1x32"
+        elif workload.batch and len(workload.shape or ()) != 3:
             yield "batch", "the program takes a batch only as part of a shape: give `shape` as WxHxC too"
 
     def arguments(self, workload: Workload, counts: Counts, placed: Placed) -> list[str]:
         shape = workload.shape
-        if shape and len(shape) == 3:
+        if isinstance(shape, tuple) and len(shape) == 3:
             shape = (workload.batch or 1, shape[1], shape[0], shape[2])
         flags = {
             "modelFile": placed.model,

@@ -147,6 +147,7 @@ int time_calls(int (*call)(void *), void *subject, Pace pace, int64_t report_eve
             report_at_ns = end_ns + report_every_ns;
             if (told_to_stop(&pace)) break;
         }
+        if (pace.prepare) pace.prepare();
         if (pace.relayed && !await_turn(&pace)) break;
         if (paced && !await_arrival(&pace, scheduled_ns)) break;
 

@@ -14,6 +14,8 @@ typedef struct {
     bool relayed;
     int fifo_before, fifo_after;
     int64_t free_slots;
+    /* Gets each call ready, before the wait for its turn and outside its time. May be NULL. */
+    void (*prepare)(void);
 } Pace;
 
 #define UNTIL_STOPPED {.calls = -1, .stop_file = ""}

@@ -14,7 +14,11 @@ from .timing import FLUSH_EVERY_NS, now_ns, write_samples
 
 
 def stream_in_turn(
-    call: Callable[[], object], calls: int | None, stop_file: str, flags: Sequence[str]
+    call: Callable[[], object],
+    calls: int | None,
+    stop_file: str,
+    flags: Sequence[str],
+    prepare: Callable[[], None] | None = None,
 ) -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--rate", type=float)
@@ -39,6 +43,8 @@ def stream_in_turn(
         return not os.path.exists(stop_file)
 
     for index, due_ns in enumerate(itertools.islice(schedule, calls)):
+        if prepare:
+            prepare()
         if not _wait_until(due_ns or 0, may_go_on):
             break
         if before is not None and index >= free_slots:

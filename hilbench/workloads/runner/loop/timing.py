@@ -56,7 +56,9 @@ def median_ms(call: Callable[[], object], calls: int) -> float:
     return statistics.median(times_ms[1:])
 
 
-def stream_samples(call: Callable[[], object], calls: int | None, stop_file: str) -> None:
+def stream_samples(
+    call: Callable[[], object], calls: int | None, stop_file: str, prepare: Callable[[], None] | None = None
+) -> None:
     """Time `calls` calls, or go on until `stop_file` appears. Nothing but the call is between the stamps."""
     clock = now_ns
     left = sys.maxsize if calls is None else calls
@@ -65,6 +67,8 @@ def stream_samples(call: Callable[[], object], calls: int | None, stop_file: str
         end = clock()
         flush_at = end + FLUSH_EVERY_NS
         while left and end < flush_at:
+            if prepare:
+                prepare()
             start = clock()
             call()
             end = clock()
