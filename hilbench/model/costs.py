@@ -67,7 +67,7 @@ def roofline(dispatch_ms: Array, compute_ms: Array, memory_ms: Array) -> Array:
     return dispatch_ms + np.hypot(compute_ms, memory_ms)
 
 
-def native_precision(unit: UnitProfile, asked: Precision) -> Precision:
+def native_precision(unit: UnitProfile, asked: str) -> Precision:
     """The one asked for, else the next wider that the unit has, else its widest."""
     wider = PRECISIONS[PRECISIONS.index(asked) :: -1]
     return next(precision for precision in (*wider, *PRECISIONS) if precision in unit.gflops)

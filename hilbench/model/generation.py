@@ -1,7 +1,10 @@
 """One request to a decoder: a pass over the prompt, which gives the first token, and a pass for each later one."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,10 +12,12 @@ import numpy as np
 from hilbench.errors import InputError
 from hilbench.formats.graph.decoder import DecoderModel
 from hilbench.model.compute import Compute
-from hilbench.model.plan import Plan
+from hilbench.model.plan import Plan, Step
 from hilbench.model.predict import predict
 
-MAX_TOKENS = 10_000_000
+MAX_TOKENS = 1_000_000
+
+_BLOCK_NUMBER = re.compile(r"(?<![^\W_])\d+\b")
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class GenerationPlan:
     def first_ms(self) -> float:
         return self.prefill.latency_ms
 
-    @property
+    @cached_property
     def next_ms(self) -> float:
         """The mean time between tokens."""
         positions = np.arange(self.positions[0], self.positions[-1] + 1)
@@ -54,6 +59,61 @@ class GenerationPlan:
     @property
     def decode_per_s(self) -> float:
         return 1e3 / self.next_ms
+
+    @cached_property
+    def whole(self) -> Plan:
+        """The request as one plan. A step is the same layer of all the blocks, over all the passes of a phase."""
+        prefill, decode = self.prefill, self.decode
+        passes = (self.latency_ms - self.first_ms) / decode.latency_ms
+        steps = [*_summed("prefill", prefill, 1, 0.0), *_summed("decode", decode, passes, self.first_ms)]
+        prefill_share = self.first_ms / self.latency_ms
+        return replace(
+            prefill,
+            latency_ms=self.latency_ms,
+            lower_bound_ms=None,
+            handoff_ms=prefill.handoff_ms + passes * decode.handoff_ms,
+            energy_mj=prefill.energy_mj + passes * decode.energy_mj,
+            calibrated=prefill.calibrated and decode.calibrated,
+            busy={
+                name: prefill_share * share + (1 - prefill_share) * decode.busy[name]
+                for name, share in prefill.busy.items()
+            },
+            operators=dict(Counter(prefill.operators) + Counter(decode.operators)),
+            precisions={**prefill.precisions, **decode.precisions},
+            layers=[step for step in steps if step.time_ms],
+        )
+
+    def figures(self) -> dict[str, Any]:
+        return {
+            "prompt_tokens": self.prompt_tokens,
+            "generated_tokens": self.generated_tokens,
+            "first_ms": self.first_ms,
+            "next_ms": self.next_ms,
+            "prefill_per_s": self.prefill_per_s,
+            "decode_per_s": self.decode_per_s,
+            "prefill_bound": self.prefill.bound,
+            "decode_bound": self.decode.bound,
+        }
+
+    def as_json(self) -> dict[str, Any]:
+        return self.whole.as_json() | {"tokens": self.figures()}
+
+
+def _summed(phase: str, plan: Plan, passes: float, start_ms: float) -> Iterator[Step]:
+    alike: dict[tuple[str, str], list[Step]] = defaultdict(list)
+    for step in plan.layers:
+        alike[_BLOCK_NUMBER.sub("*", step.name), step.unit].append(step)
+    for (name, _), steps in alike.items():
+        total = replace(
+            max(steps, key=lambda step: step.time_ms),
+            name=f"{phase} {name}",
+            start_ms=start_ms,
+            time_ms=passes * sum(step.time_ms for step in steps),
+            handoff_ms=passes * sum(step.handoff_ms for step in steps),
+            flops=passes * sum(step.flops for step in steps),
+        )
+        start_ms += total.time_ms + total.handoff_ms
+        yield total
 
 
 def decoded_positions(prompt_tokens: int, generated_tokens: int) -> range:

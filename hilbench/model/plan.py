@@ -78,6 +78,11 @@ class Plan:
     def label(self) -> str:
         return "calibrated" if self.calibrated else "estimate"
 
+    @property
+    def bound(self) -> str:
+        """What most of the time goes to, as for a segment."""
+        return _segment(self.layers).bound
+
     def share_bound_by(self, bound: str) -> float:
         total_ms = sum(step.time_ms for step in self.layers)
         return sum(step.time_ms for step in self.layers if step.bound == bound) / total_ms

@@ -19,7 +19,7 @@ from hilbench.formats.graph.decoder import (
 
 _BLOCK_TENSOR = re.compile(r"blk\.(\d{1,9})\.(.+)\.weight")
 _BEFORE_ATTENTION = re.compile(r"attn_[qkv]")
-# Every so many blocks see the whole context, and the others a window. These files do not say so themselves.
+# Every so many blocks see the whole context, and the others a window. llama.cpp knows these by name.
 _WINDOW_PERIODS = {
     "gemma2": 2,
     "gpt-oss": 2,
@@ -28,6 +28,7 @@ _WINDOW_PERIODS = {
     "olmo2": 4,
     "gemma3n": 5,
     "gemma3": 6,
+    "plamo3": 8,
 }
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, GGUFReader, GGUFValueType
 
 from hilbench.formats.graph.builder import GraphError, Shape
+from hilbench.formats.graph.decoder import MAX_SIZE
 from hilbench.inputs.text import MIB
 from hilbench.vocabulary import Precision
 
@@ -18,7 +19,6 @@ MAX_HEADER_BYTES = 128 * MIB
 MAX_SETTINGS = 5_000
 MAX_TENSORS = 20_000
 MAX_STRINGS = 4_000_000
-MAX_SIZE = 10**9
 
 _MAX_KEPT_ITEMS = 1_000  # enough for a setting that has a value for each block
 _PART = re.compile(r"(.*)-\d{5}-of-(\d{5})(\.gguf)", re.IGNORECASE)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from hilbench.formats.graph import Graph, GraphLayer
-from hilbench.formats.graph.builder import GraphError
+from hilbench.formats.graph.builder import MAX_LAYERS, GraphError
 from hilbench.formats.graph.kinds import Kind
 from hilbench.vocabulary import Precision
 
 MAX_BLOCKS = 1_000
+MAX_SIZE = 10**9
 NEEDS_TOKENS = "it is a language model, whose cost depends on `prompt_tokens` and `generated_tokens`"
 
 
@@ -28,6 +29,9 @@ class Projection:
     precision: Precision
     experts: int = 1
     experts_used: int = 1
+
+    def __post_init__(self) -> None:
+        _check_sizes(self.name, self.depth, self.channels, self.experts, self.experts_used)
 
     @property
     def weights_per_token(self) -> int:
@@ -54,6 +58,9 @@ class CachedAttention:
     element_bytes: float = 2
     window: int | None = None
     fused: bool = True
+
+    def __post_init__(self) -> None:
+        _check_sizes("attention", self.heads, self.kv_heads, self.key_size, self.value_size)
 
     def visible(self, positions: int) -> int:
         return min(positions, self.window or positions)
@@ -99,6 +106,8 @@ class DecoderModel:
     def __post_init__(self) -> None:
         if not 0 < len(self.blocks) <= MAX_BLOCKS:
             raise GraphError(f"a decoder has from 1 to {MAX_BLOCKS:,} blocks, not {len(self.blocks):,}")
+        if len(self.projections) > MAX_LAYERS:
+            raise GraphError(f"more than the limit of {MAX_LAYERS:,} layers")
 
     @property
     def projections(self) -> list[Projection]:
@@ -168,6 +177,11 @@ class DecoderModel:
             stored_bytes=weights * projection.weight_bytes,
             precision=None if projection.precision == self.precision else projection.precision,
         )
+
+
+def _check_sizes(name: str, *sizes: object) -> None:
+    if not all(isinstance(size, int) and 0 < size <= MAX_SIZE for size in sizes):
+        raise GraphError(f"{name:.60} cannot have the sizes that the file states")
 
 
 def _light(name: str, kind: Kind, values: int) -> GraphLayer:

@@ -4,6 +4,7 @@ Exporters spell one architecture in thousands of small operators, which the runt
 share is read here, so no shape has to be inferred and external weights need not be there.
 """
 
+import bisect
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -27,6 +28,8 @@ except ImportError as error:
     raise MissingExtraError("Reading an ONNX model", "onnx") from error
 
 _CACHE_INPUT = re.compile(r"past|cache")
+_TOKEN_INPUTS = {"input_ids", "inputs_embeds"}
+_EXPERT_INPUTS = {"MoE": (2, 4, 6), "QMoE": (2, 5, 8)}
 _FUSED_ATTENTION = ("GroupQueryAttention", "MultiHeadAttention", "Attention")
 # On a weight, the runtime applies these once, or fuses them into the product.
 _FOLDED = ("Transpose", "Cast", "Identity", "DequantizeLinear")
@@ -54,17 +57,23 @@ class _Weight:
         return "int8" if self.element_bytes < 2 else "fp16" if self.element_bytes == 2 else "fp32"
 
 
+@dataclass(frozen=True)
+class _Product:
+    place: int
+    projection: Projection
+
+
 def read(path: Path) -> DecoderModel | None:
-    """None for a model that takes no KV cache."""
+    """None for a model that takes no tokens or no KV cache, or that also attends to an encoder's output."""
     try:
         graph = onnx.load_model_from_string(read_bytes(path, MAX_BYTES)).graph
+        inputs = {value.name: value.type.tensor_type for value in graph.input}
         caches = [
-            value.type.tensor_type
-            for value in graph.input
-            if _CACHE_INPUT.search(value.name) and len(value.type.tensor_type.shape.dim) in (4, 5)
+            kind for name, kind in inputs.items() if _CACHE_INPUT.search(name) and len(kind.shape.dim) > 3
         ]
-        takes_tokens = any(value.name in ("input_ids", "inputs_embeds") for value in graph.input)
-        return _decoder(path.stem, graph, caches[0]) if caches and takes_tokens else None
+        if not (caches and inputs.keys() & _TOKEN_INPUTS) or any("encoder" in name for name in inputs):
+            return None
+        return _decoder(path.stem, graph, caches[0])
     except GraphError:
         raise
     except (DecodeError, LookupError, ArithmeticError, TypeError, ValueError) as error:
@@ -74,30 +83,32 @@ def read(path: Path) -> DecoderModel | None:
 def _decoder(name: str, graph: onnx.GraphProto, cache: onnx.TypeProto.Tensor) -> DecoderModel:
     weights: dict[str, _Weight] = {}
     nodes = list(_with_cache(graph, weights))
-    # The products before each attention, and those after the last.
-    runs: list[list[Projection]] = [[]]
-    attending, last_product = [], 0
-    for index, node in enumerate(nodes):
-        products = list(_projections(node, weights))
-        runs[-1] += products
-        last_product = index if products else last_product
-        if node.op_type in _FUSED_ATTENTION or _is_attention_softmax(node, runs[-1]):
-            attending.append(node)
-            runs.append([])
-    if not (attending and all(runs)):
+    products = [_Product(at, each) for at, node in enumerate(nodes) for each in _projections(node, weights)]
+    attending = list(_attention_places(nodes, {product.place for product in products}))
+    if not (attending and products and products[-1].place > attending[-1]):
         raise GraphError(
             "it takes a KV cache, but its attention is in no form that the scheduler model knows"
         )
-    head = runs[-1].pop()
+    head = products.pop()
+    logits = [value.type.tensor_type.shape.dim[-1:] for value in graph.output if value.name == "logits"]
+    if any(axis.dim_value not in (0, head.projection.channels) for axes in logits for axis in axes):
+        raise GraphError("its logits come from no product with weights that the scheduler model knows")
+    # The products before each attention, and those after the last.
+    runs: list[list[Projection]] = [[] for _ in range(len(attending) + 1)]
+    for product in products:
+        runs[bisect.bisect_left(attending, product.place)].append(product.projection)
     # The first run is only a query, a key and a value, so each later run ends with as many of the next block's.
-    leading = len(runs[0])
-    blocks = []
-    for number, node in enumerate(attending):
-        following = runs[number + 1]
-        after = following if node is attending[-1] else following[:-leading]
-        attention = _attention(node, cache, following[0].depth if following else head.depth)
-        blocks.append(DecoderBlock(tuple(runs[number][-leading:]), attention, tuple(after)))
-    return DecoderModel(name, tuple(blocks), head, all_logits=not _takes_last_token(nodes, last_product))
+    leading = max(len(runs[0]), 1)
+    width = _attended_width(nodes, attending[0], [*products, head])
+    blocks = tuple(
+        DecoderBlock(
+            tuple(runs[number][-leading:]),
+            _attention(nodes[place], cache, width),
+            tuple(runs[number + 1][: None if place == attending[-1] else -leading]),
+        )
+        for number, place in enumerate(attending)
+    )
+    return DecoderModel(name, blocks, head.projection, all_logits=not _takes_last_token(nodes, head.place))
 
 
 def _with_cache(graph: onnx.GraphProto, weights: dict[str, _Weight]) -> Iterator[onnx.NodeProto]:
@@ -132,14 +143,52 @@ def _projections(node: onnx.NodeProto, weights: dict[str, _Weight]) -> Iterator[
     elif kind_of(node.op_type) == "gemm" or (node.op_type == "Attention" and len(matrix.shape) == 2):
         depth, channels = matrix.shape[-2:][:: -1 if attributes.get("transB") else 1]
         yield Projection(name, depth, channels, matrix.element_bytes, matrix.precision)
+    elif node.op_type in _EXPERT_INPUTS:
+        yield from _experts(node, weights)
 
 
-def _is_attention_softmax(node: onnx.NodeProto, products_before: Sequence[Projection]) -> bool:
-    return node.op_type == "Softmax" and bool(products_before)
+def _experts(node: onnx.NodeProto, weights: dict[str, _Weight]) -> Iterator[Projection]:
+    """Each matrix is experts x channels x depth. A quantised one is packed into bytes, and followed by its scales."""
+    attributes, inputs = attributes_of(node), [weights.get(name) for name in node.input]
+    for number, place in enumerate(_EXPERT_INPUTS[node.op_type], 1):
+        if place >= len(inputs) or not (matrix := inputs[place]):
+            continue
+        experts, channels, depth = matrix.shape
+        stored_bytes, precision = matrix.total_bytes, matrix.precision
+        if node.op_type == "QMoE" and (scales := inputs[place + 1]):
+            depth = depth * 8 // attributes.get("expert_weight_bits", 4)
+            stored_bytes, precision = stored_bytes + scales.total_bytes, scales.precision
+        weight_bytes, used = stored_bytes / (experts * channels * depth), min(attributes.get("k", 1), experts)
+        yield Projection(f"{node.name}/fc{number}", depth, channels, weight_bytes, precision, experts, used)
+
+
+def _attention_places(nodes: Sequence[onnx.NodeProto], with_weights: set[int]) -> Iterator[int]:
+    """Plain attention is a softmax after a product of two activations. A router's follows one with weights."""
+    scores: set[str] = set()
+    for place, node in enumerate(nodes):
+        if node.op_type in _FUSED_ATTENTION or (node.op_type == "Softmax" and node.input[0] in scores):
+            scores.clear()
+            yield place
+        elif place not in with_weights and (
+            kind_of(node.op_type) == "gemm" or scores.intersection(node.input)
+        ):
+            scores.update(node.output)
+
+
+def _attended_width(nodes: Sequence[onnx.NodeProto], attention: int, products: Sequence[_Product]) -> int:
+    """The size of all the heads' results together, which is the depth of the first product that reads them."""
+    depths = {product.place: product.projection.depth for product in products}
+    attended = set(nodes[attention].output)
+    for place, node in enumerate(nodes[attention + 1 :], attention + 1):
+        if attended.intersection(node.input):
+            if place in depths:
+                return depths[place]
+            attended.update(node.output)
+    raise GraphError("nothing reads the result of its attention")
 
 
 def _attention(node: onnx.NodeProto, cache: onnx.TypeProto.Tensor, attended_width: int) -> CachedAttention:
-    """A cache is batch x KV heads x positions x head size. `attended_width` is that of all heads' results."""
+    """A cache is batch x KV heads x positions x head size."""
     attributes = attributes_of(node)
     kv_heads, _, size = (axis.dim_value for axis in cache.shape.dim[-3:])
     heads = attributes.get("num_heads") or attributes.get("q_num_heads") or (size and attended_width // size)
@@ -155,7 +204,7 @@ def _attention(node: onnx.NodeProto, cache: onnx.TypeProto.Tensor, attended_widt
 
 
 def _takes_last_token(nodes: Sequence[onnx.NodeProto], head: int) -> bool:
-    """Whether the head's input is cut from the hidden states, within a few operators."""
+    """Whether the head's input is cut from the hidden states, with only views and casts between."""
     makers = {output: node for node in nodes[:head] for output in node.output}
     tensor = nodes[head].input[0]
     while (maker := makers.pop(tensor, None)) and maker.input:

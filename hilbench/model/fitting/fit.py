@@ -47,6 +47,7 @@ class Fit:
                     "latency_ms": check.measurement.latency_ms,
                     "held_out_ms": check.held_out_ms,
                 }
+                | ({"phase": check.measurement.phase} if check.measurement.phase else {})
                 for check in self.checks
             ],
         }

@@ -12,7 +12,10 @@ from hilbench.vocabulary import Unit
 
 @dataclass(frozen=True)
 class Measurement:
-    """Cross-validation leaves out together all the measurements that share a `network`."""
+    """Cross-validation leaves out together all the measurements that share a `network`.
+
+    A language model gives two, each with its `phase`: the pass over the prompt, and the pass for one token.
+    """
 
     network: str
     graph: Graph
@@ -25,6 +28,7 @@ class Measurement:
     layers: Sequence[TimedLayer] = ()
     soc: str | None = None
     emulated: bool = False
+    phase: str | None = None
 
     @property
     def conditions(self) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hilbench.model.compute import Compute
-from hilbench.model.costs import ARITHMETIC, DISPATCH, MEMORY, Array, roofline, sides
+from hilbench.model.costs import ARITHMETIC, DISPATCH, MEMORY, Array, native_precision, roofline, sides
 from hilbench.model.fitting.measurement import Measurement
 from hilbench.model.measured import match_layers
 from hilbench.model.policies import HEURISTICS
@@ -45,7 +45,7 @@ class _Observation(NamedTuple):
     fixed_ms: float
     measured_ms: float
     weight: float
-    precision: Precision
+    precisions: Sequence[Precision]  # of each layer
 
 
 class Solver:
@@ -57,17 +57,16 @@ class Solver:
         self._measurement = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
         self._demand_ms = np.concatenate([item.demand_ms for item in observations])
         sizes = [len(item.demand_ms) for item in observations]
-        self._owner = np.repeat(np.arange(len(observations)), sizes)
         self._starts = np.cumsum([0, *sizes[:-1]])
         self._wake_ms, self._fixed_ms, self._measured_ms, self._weight = np.array(
             [item[1:5] for item in observations]
         ).T
         self._noise = _NOISE[measurements[0].unit]
+        unit = start.units[measurements[0].unit]
         # The commonest precision sets the unit's speed, and the others are fitted beside it.
-        usual = Counter(group[0].precision for group in groups).most_common(1)[0][0]
-        self._other = np.array(
-            [[item.precision == name != usual for name in PRECISIONS] for item in observations]
-        )
+        usual = Counter(native_precision(unit, each.precision) for each in measurements).most_common(1)[0][0]
+        precisions = [precision for item in observations for precision in item.precisions]
+        self._other = np.array([[own == name != usual for name in PRECISIONS] for own in precisions])
 
     def solve(self, used: NDArray[np.bool_], centre: Array | float = 0.0) -> Array:
         """The most probable unknowns, by Gauss-Newton steps from the prior's `centre`."""
@@ -91,7 +90,7 @@ class Solver:
     def _linearise(self, unknowns: Array) -> tuple[Array, Array]:
         """log(measured / predicted), and the derivatives of log(predicted)."""
         demand_ms = self._demand_ms * np.exp(unknowns[:WAKE])
-        demand_ms[:, ARITHMETIC] *= np.exp(self._other @ unknowns[PRECISION])[self._owner, None]
+        demand_ms[:, ARITHMETIC] *= np.exp(self._other @ unknowns[PRECISION])[:, None]
         _, compute_ms, memory_ms = sides(demand_ms)
         knee_ms = np.maximum(roofline(np.zeros(1), compute_ms, memory_ms), 1e-30)
         demand_ms[:, ARITHMETIC] *= (compute_ms / knee_ms)[:, None]
@@ -101,7 +100,9 @@ class Solver:
             [np.add.reduceat(demand_ms, self._starts), self._wake_ms * np.exp(unknowns[WAKE])]
         )
         predicted_ms = parts_ms.sum(axis=1) + self._fixed_ms
-        by_precision = self._other * parts_ms[:, ARITHMETIC].sum(axis=1, keepdims=True)
+        by_precision = np.add.reduceat(
+            self._other * demand_ms[:, ARITHMETIC].sum(axis=1, keepdims=True), self._starts
+        )
         slopes = np.column_stack([parts_ms, by_precision]) / predicted_ms[:, None]
         return np.log(self._measured_ms / predicted_ms), slopes
 
@@ -122,14 +123,12 @@ def _observe(measurement: Measurement, start: Compute) -> list[_Observation]:
     unit, problem = measurement.unit, pose(measurement.graph, start, **measurement.conditions)
     timeline = simulate(problem, HEURISTICS[unit](problem))
     costs = problem.costs[unit]
-    demand_ms = costs.demand_at(problem.clocks)
+    demand_ms, precisions = costs.demand_at(problem.clocks), costs.layer_precisions
     own = np.array([slot.unit == unit for slot in timeline.slots])
     wakes = sum(len(slot.fetched) for slot in timeline.slots if slot.unit == unit)
     wake_ms = wakes * start.units[unit].wake_us / 1e3
     fixed_ms = max(timeline.latency_ms() - roofline(*sides(demand_ms[own])).sum() - wake_ms, 0.0)
-    whole = _Observation(
-        demand_ms * own[:, None], wake_ms, fixed_ms, measurement.latency_ms, 1.0, costs.precision
-    )
+    whole = _Observation(demand_ms * own[:, None], wake_ms, fixed_ms, measurement.latency_ms, 1.0, precisions)
     # A profiler slows what it watches, so only the layers' shares of its total are believed.
     profiled_ms = sum(layer.time_ms or 0.0 for layer in measurement.layers)
     shares = {
@@ -139,6 +138,8 @@ def _observe(measurement: Measurement, start: Compute) -> list[_Observation]:
     }
     scale_ms = min(profiled_ms, measurement.latency_ms)
     return [whole] + [
-        _Observation(demand_ms[[index]], 0.0, 0.0, share * scale_ms, share * _PROFILE_WEIGHT, costs.precision)
+        _Observation(
+            demand_ms[[index]], 0.0, 0.0, share * scale_ms, share * _PROFILE_WEIGHT, [precisions[index]]
+        )
         for index, share in shares.items()
     ]

@@ -11,12 +11,14 @@ from rich.table import Table
 from rich.text import Text
 
 from hilbench.formats.graph import Graph
+from hilbench.formats.graph.decoder import DecoderModel
 from hilbench.inputs.units import format_ms
 from hilbench.model.arbitration.setup import Setup
 from hilbench.model.arbitration.state import Event
 from hilbench.model.arbitration.summary import ClientSummary
 from hilbench.model.compute import Compute
 from hilbench.model.fitting.fit import Check, Fit
+from hilbench.model.generation import GenerationPlan
 from hilbench.model.plan import Plan
 from hilbench.report.formats.spreadsheet import inert
 from hilbench.report.terminal import grid, line
@@ -36,6 +38,35 @@ def plans_view(graph: Graph, plans: Sequence[Plan], by_layer: bool = False) -> I
     if len(plans) > 1:
         yield from (_comparison(plans), "")
     yield from _lines(*dict.fromkeys(note for plan in plans for note in _notes(plan, graph)))
+
+
+def generation_view(
+    decoder: DecoderModel, requests: Sequence[GenerationPlan], by_layer: bool = False
+) -> Iterator[RenderableType]:
+    """One request under each plan. By layer, the same layer of all the blocks is one row."""
+    prompt, generated = requests[0].prompt_tokens, requests[0].generated_tokens
+    yield from _lines(
+        f"{decoder.name}: {counted(len(decoder.blocks), 'block')}; a token reads "
+        f"{decoder.weights_per_token / 1e6:,.1f} million weights, {decoder.weight_bytes_per_token / 1e6:,.1f} MB",
+        f"A prompt of {prompt:,} and an answer of {generated:,} tokens fill "
+        f"{decoder.cache_bytes(prompt + generated) / 1e6:,.1f} MB of KV cache.",
+        "",
+    )
+    for request in requests if by_layer else ():
+        yield from (_layers(request.whole), "")
+    yield from (_phases(requests), "")
+    plans = [request.whole for request in requests]
+    for plan in plans:
+        total = f"{format_ms(plan.latency_ms)} ms for the request"
+        yield line(f"{plan.policy}, {plan.precision}: {total} ({plan.label})")
+    notes = [note for plan in plans for note in _notes(plan, decoder.graph(1))]
+    if any(plan.precision != decoder.precision for plan in plans):
+        notes.append(
+            "A precision changes the arithmetic. The weights keep the size that the file gives them."
+        )
+    if decoder.context_length and prompt + generated > decoder.context_length:
+        notes.append(f"That is more than the model's context of {decoder.context_length:,} tokens.")
+    yield from _lines(*dict.fromkeys(notes))
 
 
 def fit_view(fit: Fit) -> Iterator[RenderableType]:
@@ -131,6 +162,22 @@ def _comparison(plans: Sequence[Plan]) -> Table:
     return table
 
 
+def _phases(requests: Sequence[GenerationPlan]) -> Table:
+    table = _table("<policy", "<precision", "<token", "ms", "<phase", "tokens/s", "<bound by", "DDR")
+    for request in requests:
+        rows = (
+            (request.prefill.policy, request.prefill.precision, "first", request.first_ms, "prefill"),
+            ("", "", "next", request.next_ms, "decode"),
+        )
+        rates = request.prefill_per_s, request.decode_per_s
+        for (*names, time_ms, phase), rate, plan in zip(
+            rows, rates, (request.prefill, request.decode), strict=True
+        ):
+            cells = format_ms(time_ms), phase, format_ms(rate), plan.bound, f"{plan.busy['ddr']:.0%}"
+            table.add_row(*_lines(*names, *cells))
+    return table
+
+
 def _segments(plan: Plan) -> Table:
     table = _table("<segment", "layers", "<unit", "compute ms", "hand-off", "<bound by", "of peak")
     for segment in plan.segments:
@@ -155,7 +202,8 @@ def _checks(checks: Sequence[Check]) -> Table:
         measured = check.measurement
         times = map(format_ms, (measured.latency_ms, check.held_out_ms))
         error = "-" if check.error is None else f"{check.error:+.0%}"
-        table.add_row(*_lines(Path(measured.network).name, measured.unit, *times, error))
+        name = ", ".join(filter(None, (Path(measured.network).name, measured.phase)))
+        table.add_row(*_lines(name, measured.unit, *times, error))
     return table
 
 
