@@ -1,12 +1,14 @@
 """What a profile is fitted to: CSV files of timings, and a run's valid cases that ran a model on one unit."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from hilbench.analysis.model_inputs import model_inputs
+from hilbench.analysis.model_inputs import TimedRequest, model_inputs
 from hilbench.errors import InputError
 from hilbench.model.fitting.measurement import Measurement, Measurements
 from hilbench.model.fitting.times import read_times
+from hilbench.model.generation import middle_position
 from hilbench.results.folder import load_run
 from hilbench.results.records import CaseResult
 from hilbench.vocabulary import UNITS
@@ -24,20 +26,20 @@ def read_run(folder: Path) -> Measurements:
     usable, skipped = [], []
     for case in load_run(folder).cases:
         try:
-            usable.append(_measurement(case))
+            usable += _measurements(case)
         except InputError as reason:
             skipped.append(f"{folder}, case {case.id}: {reason}")
     return Measurements(usable, skipped)
 
 
-def _measurement(case: CaseResult) -> Measurement:
+def _measurements(case: CaseResult) -> list[Measurement]:
     """Raises InputError with the reason if the case cannot teach the model anything."""
     if case.status != "valid" or not (latency_ms := case.service_ms.typical):
         raise InputError(f"it is {case.status}" if case.status != "valid" else "it has no latency")
     inputs = model_inputs(case)
     if inputs.policy not in UNITS or case.placement.fallback in ("partial", "full"):
         raise InputError("it did not run on one unit")
-    return Measurement(
+    whole = Measurement(
         network=str(inputs.path.resolve()),
         graph=inputs.graph,
         unit=inputs.policy,
@@ -50,3 +52,13 @@ def _measurement(case: CaseResult) -> Measurement:
         soc=case.device.soc,
         emulated=case.device.emulated,
     )
+    return list(_phases(whole, inputs.request)) if inputs.request else [whole]
+
+
+def _phases(whole: Measurement, request: TimedRequest) -> Iterator[Measurement]:
+    """The prompt shows the unit's arithmetic, and a token its bandwidth. The median token is the middle one."""
+    if request.first_ms:
+        yield replace(whole, phase="prefill", latency_ms=request.first_ms, layers=())
+    if request.next_ms:
+        graph = request.decoder.graph(1, middle_position(request.prompt_tokens, request.generated_tokens))
+        yield replace(whole, phase="decode", graph=graph, latency_ms=request.next_ms, layers=())

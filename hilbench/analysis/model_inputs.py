@@ -3,13 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from hilbench.errors import InputError
-from hilbench.formats import load_graph
+from hilbench.formats import load_decoder, load_graph
 from hilbench.formats.graph import Graph
+from hilbench.formats.graph.decoder import NOT_A_DECODER, DecoderModel
 from hilbench.inputs.digests import digest_of
 from hilbench.inputs.units import parse_given_shape
 from hilbench.model.compute import Compute
+from hilbench.model.generation import GenerationPlan, predict_generation
 from hilbench.model.measured import policy_of, precision_of
 from hilbench.model.plan import Plan
 from hilbench.model.predict import predict
@@ -20,7 +23,20 @@ from hilbench.vocabulary import UNITS
 
 
 @dataclass(frozen=True)
+class TimedRequest:
+    """What a language model was asked for, and the typical time of its first and of a later token."""
+
+    decoder: DecoderModel
+    prompt_tokens: int
+    generated_tokens: int
+    first_ms: float | None
+    next_ms: float | None
+
+
+@dataclass(frozen=True)
 class ModelInputs:
+    """For a case that generates, `graph` is the pass over the prompt."""
+
     path: Path
     graph: Graph
     policy: str
@@ -29,18 +45,27 @@ class ModelInputs:
     options: Options | None = None
     clock_share: Mapping[str, float] | None = None
     skin_c: float = 25.0
+    request: TimedRequest | None = None
 
     def plan(self, compute: Compute, policy: str) -> Plan:
-        return predict(
-            self.graph,
-            compute,
-            policy=policy,
-            precision=self.precision,
-            clock_share=self.clock_share,
-            threads=self.threads,
-            skin_c=self.skin_c,
-            options=self.options,
-        )
+        if self.request:
+            return self.generation(compute, policy).whole
+        return predict(self.graph, compute, **self._conditions(policy))
+
+    def generation(self, compute: Compute, policy: str) -> GenerationPlan:
+        assert self.request
+        lengths = self.request.prompt_tokens, self.request.generated_tokens
+        return predict_generation(self.request.decoder, compute, *lengths, **self._conditions(policy))
+
+    def _conditions(self, policy: str) -> dict[str, Any]:
+        return {
+            "policy": policy,
+            "precision": self.precision,
+            "clock_share": self.clock_share,
+            "threads": self.threads,
+            "skin_c": self.skin_c,
+            "options": self.options,
+        }
 
 
 def model_inputs(case: CaseResult) -> ModelInputs:
@@ -54,7 +79,10 @@ def model_inputs(case: CaseResult) -> ModelInputs:
     if measured_sha256 and measured_sha256 != digest_of(path):
         raise InputError(f"{path} has changed since it was measured")
     shape = workload.get("shape")
-    graph = load_graph(path, parse_given_shape(shape) if shape else None, case.batch)
+    if request := _request(case, path):
+        graph = request.decoder.graph(request.prompt_tokens)
+    else:
+        graph = load_graph(path, parse_given_shape(shape) if shape else None, case.batch)
     return ModelInputs(
         path,
         graph,
@@ -64,6 +92,25 @@ def model_inputs(case: CaseResult) -> ModelInputs:
         Options.model_validate(workload.get("scheduler", {})),
         case.conditions.get("clock_share"),
         case.conditions.get("skin_c") or 25.0,
+        request,
+    )
+
+
+def _request(case: CaseResult, path: Path) -> TimedRequest | None:
+    if not (tokens := case.tokens):
+        if case.workload.get("runtime") == "llama-bench":
+            raise InputError("llama-bench does not time each token, as `runtime: llama.cpp` does")
+        return None
+    if case.workload.get("prompt_cache"):
+        raise InputError("its prompt came from a cache, which the scheduler model does not cost")
+    if not (decoder := load_decoder(path)):
+        raise InputError(f"{path}: {NOT_A_DECODER}, as far as the scheduler model can tell")
+    first_ms = tokens.first_ms.typical
+    if case.pacing and tokens.prefill_per_s:
+        # The rate leaves out the time in the queue.
+        first_ms = 1e3 * tokens.prompt_tokens / tokens.prefill_per_s
+    return TimedRequest(
+        decoder, tokens.prompt_tokens, tokens.generated_tokens, first_ms, tokens.next_ms.typical
     )
 
 

@@ -3,19 +3,20 @@
 import heapq
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from typing import cast
 
 from hilbench.analysis.expectations import weigh
-from hilbench.analysis.model_inputs import ModelInputs, model_inputs
+from hilbench.analysis.model_inputs import ModelInputs, TimedRequest, model_inputs
 from hilbench.errors import InputError
-from hilbench.formats.graph import Graph
 from hilbench.inputs.units import format_ms
 from hilbench.model.compute import Compute
+from hilbench.model.generation import GenerationPlan
 from hilbench.model.measured import match_layers
 from hilbench.model.plan import Plan
 from hilbench.model.predict import as_run, policies_for
 from hilbench.results import records
 from hilbench.results.findings import finding
-from hilbench.results.prediction import PredictedLayer, Prediction
+from hilbench.results.prediction import PredictedLayer, PredictedTokens, Prediction
 from hilbench.results.records import CaseResult
 from hilbench.vocabulary import UNITS
 
@@ -82,16 +83,34 @@ def explain(
         "policies_ms": {name: other.latency_ms for name, other in plans.items()},
         "segments": len(plan.segments),
         "handoff_ms": plan.handoff_ms,
-        "layers": _layer_rows(as_run(inputs.graph, inputs.options), plan, layers),
+        "layers": _layer_rows(plan, {} if inputs.request else _measured_steps(inputs, layers)),
         "peak_share": at_peak_ms / measured_ms if measured_ms else None,
     }
-    findings = [*_over_split(plan, plans), *_bandwidth_bound(plan), *_below_model(prediction, plan, compute)]
+    if inputs.request:
+        prediction["tokens"] = _predicted_tokens(inputs.generation(compute, policy), inputs.request)
+    # A request's steps are sums over its blocks, so their order says nothing of its segments.
+    splits = () if inputs.request else _over_split(plan, plans)
+    findings = [*splits, *_bandwidth_bound(plan), *_below_model(prediction, plan, compute)]
     return prediction, findings
 
 
-def _layer_rows(graph: Graph, plan: Plan, profile: Sequence[records.Layer]) -> list[PredictedLayer]:
+def _predicted_tokens(plan: GenerationPlan, timed: TimedRequest) -> PredictedTokens:
+    ratios = {
+        "first_ratio": timed.first_ms and timed.first_ms / plan.first_ms,
+        "next_ratio": timed.next_ms and timed.next_ms / plan.decode.latency_ms,
+    }
+    return cast(PredictedTokens, plan.figures() | ratios)
+
+
+def _measured_steps(inputs: ModelInputs, profile: Sequence[records.Layer]) -> dict[int, float]:
+    """Milliseconds by the place in a plan, which does not list the graph's inputs."""
+    graph = as_run(inputs.graph, inputs.options)
     measured_ms = match_layers(graph, profile)
     indices = [index for index, layer in enumerate(graph.layers) if layer.kind != "input"]
+    return {place: measured_ms[index] for place, index in enumerate(indices) if index in measured_ms}
+
+
+def _layer_rows(plan: Plan, measured_ms: Mapping[int, float]) -> list[PredictedLayer]:
     return [
         {
             "name": step.name,
@@ -104,7 +123,7 @@ def _layer_rows(graph: Graph, plan: Plan, profile: Sequence[records.Layer]) -> l
             "measured_ms": measured_ms.get(index),
             "ratio": measured_ms[index] / step.time_ms if index in measured_ms and step.time_ms else None,
         }
-        for index, step in zip(indices, plan.layers, strict=True)
+        for index, step in enumerate(plan.layers)
     ]
 
 

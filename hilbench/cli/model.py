@@ -12,7 +12,9 @@ from hilbench.analysis.fit_sources import read_measurements
 from hilbench.cli import new_app
 from hilbench.cli.output import JsonOption, console, print_json, say
 from hilbench.errors import InputError
-from hilbench.formats import load_graph
+from hilbench.formats import load_decoder, load_graph
+from hilbench.formats.graph import Graph
+from hilbench.formats.graph.decoder import NOT_A_DECODER, DecoderModel
 from hilbench.inputs import units
 from hilbench.inputs.document import Document, parse_document
 from hilbench.inputs.schema import validate
@@ -23,13 +25,15 @@ from hilbench.model.arbitration.summary import summarise
 from hilbench.model.compute import check_replaceable, dump_compute, load_compute
 from hilbench.model.examples import find_example
 from hilbench.model.fitting.fit import fit as fit_profile
+from hilbench.model.generation import predict_generation
 from hilbench.model.predict import POLICIES, policies_for
 from hilbench.model.predict import predict as predict_plan
-from hilbench.report.views.model import clients_view, events_csv, fit_view, plans_view
+from hilbench.report.views.model import clients_view, events_csv, fit_view, generation_view, plans_view
 from hilbench.results.folder import write_atomically
 from hilbench.results.records import FORMAT
 from hilbench.scenario.scheduler import Options
 from hilbench.vocabulary import PRECISIONS
+from hilbench.workloads.generating import GENERATED_TOKENS, PROMPT_TOKENS
 
 app = new_app()
 
@@ -40,6 +44,10 @@ def _repeated(flag: str, metavar: str, help: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=help, show_default=False)
 
 
+def _length(whose: str, default: int) -> Any:
+    return typer.Option(min=1, metavar="N", help=f"{whose}, in tokens. Default: {default}.")
+
+
 @app.callback(no_args_is_help=True)
 def model() -> None:
     """Predict, fit and arbitrate with the reference scheduler model."""
@@ -48,13 +56,15 @@ def model() -> None:
 @app.command()
 def predict(
     model: Annotated[
-        str, typer.Argument(help="An .onnx, .tflite, .param or .yaml file, or a shipped table.")
+        str, typer.Argument(help="An .onnx, .tflite, .param, .gguf or .yaml file, or a shipped table.")
     ],
     profile: Annotated[str, typer.Option(help="A shipped device's name, or a profile file.")],
     shape: Annotated[
         str | None,
         typer.Option(help="Width x height x channels, as 224x224x3, or by name, as sequence_length=32."),
     ] = None,
+    prompt_tokens: Annotated[int | None, _length("Of a language model's prompt", PROMPT_TOKENS)] = None,
+    generated_tokens: Annotated[int | None, _length("Of its answer", GENERATED_TOKENS)] = None,
     policy: Annotated[
         list[str] | None, _repeated("--policy", "NAMES", f"{', '.join(POLICIES)}; several, or all.")
     ] = None,
@@ -77,35 +87,52 @@ def predict(
 
     ```
     hilbench model predict net.onnx --profile rk3588 --policy npu
+    hilbench model predict chat.gguf --profile rk3588 --policy cpu --prompt-tokens 512
     ```
     """
     compute = load_compute(profile)
-    graph = load_graph(
-        find_example("models", model),
-        _parsed("--shape", units.parse_given_shape, shape) if shape else None,
-        batch,
-    )
+    network = _network(find_example("models", model), shape, batch, bool(prompt_tokens or generated_tokens))
     shares = {name: _parsed("--clock", _share, value) for name, value in _pairs("--clock", clock).items()}
     options = validate(Options, _settings(settings), Document(None, "--set", Path.cwd()))
-    plans = [
-        predict_plan(
-            graph,
-            compute,
-            policy=policy_name,
-            precision=precision_name,
-            clock_share=shares,
-            threads=threads,
-            skin_c=skin,
-            options=options,
-        )
+    shared = {"clock_share": shares, "threads": threads, "skin_c": skin, "options": options}
+    conditions: list[dict[str, Any]] = [
+        {"policy": policy_name, "precision": precision_name, **shared}
         for policy_name in _names(policy, policies_for(compute))
         for precision_name in _names(precision, PRECISIONS)
     ]
-    if as_json:
-        several = {"plans": [plan.as_json() for plan in plans]} if len(plans) > 1 else {}
-        print_json({"model": graph.name, "flops": graph.flops, **plans[0].as_json(), **several})
+    if isinstance(network, DecoderModel):
+        lengths = prompt_tokens or PROMPT_TOKENS, generated_tokens or GENERATED_TOKENS
+        requests = [predict_generation(network, compute, *lengths, **each) for each in conditions]
+        flops = sum(step.flops for step in requests[0].whole.layers)
+        answers, view = [each.as_json() for each in requests], generation_view(network, requests, layers)
     else:
-        _show(plans_view(graph, plans, layers))
+        plans = [predict_plan(network, compute, **each) for each in conditions]
+        flops = network.flops
+        answers, view = [each.as_json() for each in plans], plans_view(network, plans, layers)
+    if as_json:
+        several = {"plans": answers} if len(answers) > 1 else {}
+        print_json({"model": network.name, "flops": flops, **answers[0], **several})
+    else:
+        _show(view)
+
+
+def _network(path: Path, shape: str | None, batch: int, generates: bool) -> Graph | DecoderModel:
+    """An ONNX decoder whose sizes are all known is a network like any other, until a length is given."""
+    if not generates:
+        try:
+            return load_graph(
+                path, _parsed("--shape", units.parse_given_shape, shape) if shape else None, batch
+            )
+        except InputError:
+            if shape or not load_decoder(path):
+                raise
+    if not (decoder := load_decoder(path)):
+        raise InputError(f"{path}: {NOT_A_DECODER}, so it has no --prompt-tokens or --generated-tokens")
+    if shape or batch > 1:
+        raise InputError(
+            "a language model is costed for one request at a time: leave out --shape and --batch"
+        )
+    return decoder
 
 
 @app.command()

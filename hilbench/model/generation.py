@@ -116,9 +116,14 @@ def _summed(phase: str, plan: Plan, passes: float, start_ms: float) -> Iterator[
         yield total
 
 
-def decoded_positions(prompt_tokens: int, generated_tokens: int) -> range:
+def _decoded_positions(prompt_tokens: int, generated_tokens: int) -> range:
     """The last token is not fed back. A request for one token has no such pass, and is given the next one's."""
     return range(prompt_tokens, prompt_tokens + max(generated_tokens - 1, 1))
+
+
+def middle_position(prompt_tokens: int, generated_tokens: int) -> int:
+    decoded = _decoded_positions(prompt_tokens, generated_tokens)
+    return decoded[len(decoded) // 2]
 
 
 def predict_generation(
@@ -129,8 +134,8 @@ def predict_generation(
         raise InputError(
             f"a request has a prompt and an answer of 1 token or more, and {MAX_TOKENS:,} at most"
         )
-    decoded = decoded_positions(prompt_tokens, generated_tokens)
-    middle = decoded[len(decoded) // 2]
+    decoded = _decoded_positions(prompt_tokens, generated_tokens)
+    middle = middle_position(prompt_tokens, generated_tokens)
     # The cost stops growing where a window fills.
     bends = {each.window - 1 for each in decoder.attentions if each.window and each.window - 1 in decoded}
     passes = {

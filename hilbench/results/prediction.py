@@ -30,6 +30,20 @@ class PredictedLayer(TypedDict):
 
 
 @keeps_other_keys
+class PredictedTokens(TypedDict):
+    prompt_tokens: int
+    generated_tokens: int
+    first_ms: float
+    next_ms: float  # the mean
+    prefill_per_s: float
+    decode_per_s: float
+    prefill_bound: str
+    decode_bound: str
+    first_ratio: float | None  # the measured median over the predicted one
+    next_ratio: float | None
+
+
+@keeps_other_keys
 class Prediction(TypedDict):
     latency_ms: float
     ratio: float | None  # measured over predicted
@@ -44,3 +58,5 @@ class Prediction(TypedDict):
     layers: list[PredictedLayer]
     # The time that the arithmetic takes at each unit's peak, at the measured clocks, over the measured time.
     peak_share: NotRequired[float | None]
+    # Of a case that generates, whose `latency_ms` and `layers` are then those of a whole request.
+    tokens: NotRequired[PredictedTokens]

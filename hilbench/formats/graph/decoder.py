@@ -12,7 +12,8 @@ from hilbench.vocabulary import Precision
 
 MAX_BLOCKS = 1_000
 MAX_SIZE = 10**9
-NEEDS_TOKENS = "it is a language model, whose cost depends on `prompt_tokens` and `generated_tokens`"
+NEEDS_TOKENS = "it is a language model, which is costed by the tokens of a request and not as one call"
+NOT_A_DECODER = "it is no language model with a KV cache"
 
 
 @dataclass(frozen=True)
