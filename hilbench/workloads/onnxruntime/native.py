@@ -26,6 +26,7 @@ _FIRST_API_LEVEL_TO_CHOOSE_DEVICES = 29
 
 
 class NativeOnnxRuntime(OnnxRuntimeRunner, NativeRunner):
+    engine = "onnxruntime"
     keys = NATIVE_KEYS | OWN_KEYS
     choices = options.CHOICES | {"backend": tuple(providers.BY_BACKEND)}
 
@@ -55,7 +56,7 @@ class NativeOnnxRuntime(OnnxRuntimeRunner, NativeRunner):
     def flags(self, workload: Workload, site: Site, folder: str) -> Flags:
         provider = self.provider(workload, site)
         setup = _setup(workload, provider)
-        yield "engine", "onnxruntime"
+        yield "engine", self.engine
         yield from self._provider_flags(provider, workload, site, folder)
         yield from _pairs("provider_key", "provider_value", setup.provider_options)
         yield from _pairs("session_key", "session_value", setup.session_keys)

@@ -10,6 +10,7 @@ typedef struct OrtEpAssignedNode OrtEpAssignedNode;
 typedef struct OrtEpAssignedSubgraph OrtEpAssignedSubgraph;
 typedef struct OrtEpDevice OrtEpDevice;
 typedef struct OrtHardwareDevice OrtHardwareDevice;
+typedef struct OrtIoBinding OrtIoBinding;
 typedef struct OrtMemoryInfo OrtMemoryInfo;
 typedef struct OrtSession OrtSession;
 typedef struct OrtSessionOptions OrtSessionOptions;
@@ -54,13 +55,21 @@ typedef void (*OrtLogger)(void *unused, int severity, const char *category, cons
     X(63, 1, OrtStatus *, GetSymbolicDimensions, const OrtShapeInfo *, const char **, size_t) \
     X(65, 1, OrtStatus *, GetTensorTypeAndShape, const OrtValue *, OrtShapeInfo **) \
     X(69, 1, OrtStatus *, CreateCpuMemoryInfo, int allocator_type, int memory_type, OrtMemoryInfo **) \
+    X(76, 1, OrtStatus *, AllocatorFree, OrtAllocator *, void *) \
     X(78, 1, OrtStatus *, GetAllocatorWithDefaultOptions, OrtAllocator **) \
     X(95, 1, void, ReleaseSession, OrtSession *) \
     X(96, 1, void, ReleaseValue, OrtValue *) \
+    X(99, 1, void, ReleaseTensorTypeAndShapeInfo, OrtShapeInfo *) \
     X(110, 2, OrtStatus *, SessionEndProfiling, OrtSession *, OrtAllocator *, char **path) \
     X(124, 3, OrtStatus *, AddFreeDimensionOverrideByName, OrtSessionOptions *, const char *, int64_t) \
     X(125, 4, OrtStatus *, GetAvailableProviders, char ***, int *) \
     X(130, 5, OrtStatus *, AddSessionConfigEntry, OrtSessionOptions *, const char *key, const char *value) \
+    X(133, 5, OrtStatus *, RunWithBinding, OrtSession *, const void *run_options, const OrtIoBinding *) \
+    X(134, 5, OrtStatus *, CreateIoBinding, OrtSession *, OrtIoBinding **) \
+    X(136, 5, OrtStatus *, BindInput, OrtIoBinding *, const char *, const OrtValue *) \
+    X(137, 5, OrtStatus *, BindOutput, OrtIoBinding *, const char *, const OrtValue *) \
+    X(138, 5, OrtStatus *, BindOutputToDevice, OrtIoBinding *, const char *, const OrtMemoryInfo *) \
+    X(140, 5, OrtStatus *, GetBoundOutputValues, const OrtIoBinding *, OrtAllocator *, OrtValue ***, size_t *) \
     X(216, 12, OrtStatus *, SessionOptionsAppendExecutionProvider, OrtSessionOptions *, const char *, OrtNames keys, \
       OrtNames values, size_t) \
     X(301, 22, OrtStatus *, RegisterExecutionProviderLibrary, OrtEnv *, const char *name, const char *path) \
@@ -70,6 +79,7 @@ typedef void (*OrtLogger)(void *unused, int severity, const char *category, cons
     X(307, 22, int, HardwareDevice_Type, const OrtHardwareDevice *) \
     X(312, 22, const char *, EpDevice_EpName, const OrtEpDevice *) \
     X(316, 22, const OrtHardwareDevice *, EpDevice_Device, const OrtEpDevice *) \
+    X(381, 23, OrtStatus *, SessionGetMemoryInfoForOutputs, const OrtSession *, const OrtMemoryInfo **, size_t) \
     X(407, 24, OrtStatus *, Session_GetEpGraphAssignmentInfo, const OrtSession *, \
       const OrtEpAssignedSubgraph *const **, size_t *) \
     X(408, 24, OrtStatus *, EpAssignedSubgraph_GetEpName, const OrtEpAssignedSubgraph *, const char **) \

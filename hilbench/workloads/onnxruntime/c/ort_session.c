@@ -1,17 +1,15 @@
 /* The engine for ONNX Runtime's C API. hilbench/workloads/onnxruntime/native.py writes its flags. */
+#include "ort_session.h"
+
 #include <unistd.h>
 
 #include "engine.h"
-#include "ort_api.h"
 #include "ort_options.h"
 #include "ort_report.h"
 #include "records.h"
 #include "settings.h"
 
-static const char *const SETTINGS[] = {
-    "provider", "plugin", "built_in", "unit", "nnapi_flags", "provider_key", "provider_value",
-    "session_key", "session_value", "dimension", "size", "profile", "optimized_model", "context_model", NULL,
-};
+static const char *const SETTINGS[] = {ORT_SETTINGS, NULL};
 
 /* By ONNX's number for the type. Strings, bfloat16 and the later ones are left out. */
 static const struct {
@@ -24,53 +22,52 @@ static const struct {
     [14] = {TYPE_COMPLEX64, 8}, [15] = {TYPE_COMPLEX128, 16},
 };
 
-typedef struct {
-    size_t count;
-    char **names;
-    OrtValue **values;
-} Ports;
-
-static OrtSession *session;
-static OrtAllocator *allocator;
-static Ports inputs, outputs;
+OrtSession *ort_session;
+OrtAllocator *ort_allocator;
+OrtPorts ort_inputs, ort_outputs;
 static bool is_profiled;
 
-static const char *open_api(void) {
+const char *open_ort_session(void) {
     const char *version = open_ort();
-    require_ort(ort.GetAllocatorWithDefaultOptions(&allocator));
+    require_ort(ort.GetAllocatorWithDefaultOptions(&ort_allocator));
     prepare_ort_options();
     return version;
 }
 
-static Ports ports_of(OrtStatus *(*get_count)(const OrtSession *, size_t *),
+static OrtPorts ports_of(OrtStatus *(*get_count)(const OrtSession *, size_t *),
                       OrtStatus *(*get_name)(const OrtSession *, size_t, OrtAllocator *, char **)) {
-    Ports ports;
-    require_ort(get_count(session, &ports.count));
+    OrtPorts ports;
+    require_ort(get_count(ort_session, &ports.count));
     ports.names = allocate(ports.count, sizeof *ports.names);
     ports.values = allocate(ports.count, sizeof *ports.values);
     for (size_t index = 0; index < ports.count; index++)
-        require_ort(get_name(session, index, allocator, &ports.names[index]));
+        require_ort(get_name(ort_session, index, ort_allocator, &ports.names[index]));
     return ports;
 }
 
 static OrtStatus *create_session(const char *model, const OrtSessionOptions *options) {
-    OrtStatus *status = ort.CreateSession(ort_environment, model, options, &session);
+    OrtStatus *status = ort.CreateSession(ort_environment, model, options, &ort_session);
     if (status) return status;
-    inputs = ports_of(ort.SessionGetInputCount, ort.SessionGetInputName);
-    outputs = ports_of(ort.SessionGetOutputCount, ort.SessionGetOutputName);
+    ort_inputs = ports_of(ort.SessionGetInputCount, ort.SessionGetInputName);
+    ort_outputs = ports_of(ort.SessionGetOutputCount, ort.SessionGetOutputName);
     return NULL;
 }
 
-static int element_of(const OrtShapeInfo *info) {
+int ort_element_of(const OrtShapeInfo *info) {
     int element;
     require_ort(ort.GetTensorElementType(info, &element));
     return element;
 }
 
-/* `bytes` means something only where no dimension is open. */
-static Tensor tensor_of(const char *name, const OrtShapeInfo *info) {
-    size_t rank, element = (size_t)element_of(info);
-    if (element >= sizeof ELEMENTS / sizeof *ELEMENTS) element = 0;
+static size_t row_in_table(const OrtShapeInfo *info) {
+    size_t element = (size_t)ort_element_of(info);
+    return element < sizeof ELEMENTS / sizeof *ELEMENTS ? element : 0;
+}
+
+size_t ort_element_bytes(const OrtShapeInfo *info) { return ELEMENTS[row_in_table(info)].bytes; }
+
+Tensor ort_tensor_of(const char *name, const OrtShapeInfo *info) {
+    size_t rank, element = row_in_table(info);
     require_ort(ort.GetDimensionsCount(info, &rank));
     if (rank > MAX_RANK) fail("tensor '%s' has more than %d dimensions", name, MAX_RANK);
     Tensor tensor = {.name = name, .type = ELEMENTS[element].type, .rank = (int)rank, .bytes = ELEMENTS[element].bytes};
@@ -85,12 +82,12 @@ static Tensor tensor_of(const char *name, const OrtShapeInfo *info) {
     return tensor;
 }
 
-static const OrtShapeInfo *declared(size_t input) {
+const OrtShapeInfo *ort_declared_input(size_t input) {
     OrtTypeInfo *type;
     const OrtShapeInfo *info;
-    require_ort(ort.SessionGetInputTypeInfo(session, input, &type));
+    require_ort(ort.SessionGetInputTypeInfo(ort_session, input, &type));
     require_ort(ort.CastTypeInfoToTensorInfo(type, &info));
-    if (!info) fail("input '%s' is no tensor; only tensors of numbers can be fed", inputs.names[input]);
+    if (!info) fail("input '%s' is no tensor; only tensors of numbers can be fed", ort_inputs.names[input]);
     return info;
 }
 
@@ -98,9 +95,9 @@ static Tensors describe(void) {
     /* A model that was compiled beforehand loads only with its provider. */
     if (create_session(setting("graph"), plain_ort_options()))
         require_ort(create_session(setting("graph"), requested_ort_options()));
-    Tensors found = new_tensors((int)inputs.count);
-    for (size_t index = 0; index < inputs.count; index++)
-        found.items[index] = tensor_of(inputs.names[index], declared(index));
+    Tensors found = new_tensors((int)ort_inputs.count);
+    for (size_t index = 0; index < ort_inputs.count; index++)
+        found.items[index] = ort_tensor_of(ort_inputs.names[index], ort_declared_input(index));
     return found;
 }
 
@@ -124,21 +121,21 @@ static const char *cached_model(OrtSessionOptions *options) {
     return setting("graph");
 }
 
-static int load(__attribute__((unused)) Tensors example, bool profiled) {
+int load_ort_session(__attribute__((unused)) Tensors example, bool profiled) {
     OrtSessionOptions *options = requested_ort_options();
     is_profiled = profiled;
     if (profiled && !setting("profile")) fail("`steps` needs --profile");
     if (profiled) require_ort(ort.EnableProfiling(options, setting("profile")));
     require_ort(create_session(profiled ? setting("graph") : cached_model(options), options));
-    return (int)inputs.count;
+    return (int)ort_inputs.count;
 }
 
-static void report(void) {
-    report_ort_placement(session);
+void report_ort_session(void) {
+    report_ort_placement(ort_session);
     report_ort_threads();
 }
 
-static void release_values(Ports ports) {
+static void release_values(OrtPorts ports) {
     for (size_t index = 0; index < ports.count; index++) {
         if (ports.values[index]) ort.ReleaseValue(ports.values[index]);
         ports.values[index] = NULL;
@@ -148,48 +145,50 @@ static void release_values(Ports ports) {
 static void bind(Tensors example) {
     static OrtMemoryInfo *on_cpu;
     if (!on_cpu) require_ort(ort.CreateCpuMemoryInfo(0, 0, &on_cpu));
-    release_values(inputs);
-    for (size_t index = 0; index < inputs.count; index++) {
+    release_values(ort_inputs);
+    for (size_t index = 0; index < ort_inputs.count; index++) {
         const Tensor *input = input_at(example, (int)index);
         int64_t dims[MAX_RANK];
         for (int axis = 0; axis < input->rank; axis++) dims[axis] = input->dims[axis];
+        int element = ort_element_of(ort_declared_input(index));
         require_ort(ort.CreateTensorWithDataAsOrtValue(on_cpu, input->data, input->bytes, dims, (size_t)input->rank,
-                                                       element_of(declared(index)), &inputs.values[index]));
+                                                       element, &ort_inputs.values[index]));
     }
 }
 
 /* The library makes the outputs anew, since their sizes may differ from call to call. It makes them in the CPU's
    memory, so it returns only when the accelerator has finished. */
 static int invoke(void) {
-    release_values(outputs);
-    require_ort(ort.Run(session, NULL, (OrtNames)inputs.names, (const OrtValue *const *)inputs.values, inputs.count,
-                        (OrtNames)outputs.names, outputs.count, outputs.values));
+    release_values(ort_outputs);
+    require_ort(ort.Run(ort_session, NULL, (OrtNames)ort_inputs.names, (const OrtValue *const *)ort_inputs.values,
+                        ort_inputs.count, (OrtNames)ort_outputs.names, ort_outputs.count, ort_outputs.values));
     return 0;
 }
 
 /* Maps and sequences, which classical models end in, are left out. */
 static Tensors tensor_outputs(void) {
-    Tensors found = {0, new_tensors((int)outputs.count).items};
-    for (size_t index = 0; index < outputs.count; index++) {
+    Tensors found = {0, new_tensors((int)ort_outputs.count).items};
+    for (size_t index = 0; index < ort_outputs.count; index++) {
         int is_tensor = 0;
         OrtShapeInfo *info;
-        if (outputs.values[index]) require_ort(ort.IsTensor(outputs.values[index], &is_tensor));
+        if (ort_outputs.values[index]) require_ort(ort.IsTensor(ort_outputs.values[index], &is_tensor));
         if (!is_tensor) continue;
-        require_ort(ort.GetTensorTypeAndShape(outputs.values[index], &info));
+        require_ort(ort.GetTensorTypeAndShape(ort_outputs.values[index], &info));
         Tensor *output = &found.items[found.count++];
-        *output = tensor_of(outputs.names[index], info);
-        require_ort(ort.GetTensorMutableData(outputs.values[index], &output->data));
+        *output = ort_tensor_of(ort_outputs.names[index], info);
+        require_ort(ort.GetTensorMutableData(ort_outputs.values[index], &output->data));
     }
     return found;
 }
 
-static void finish(void) {
+void finish_ort_session(void) {
     char *path;
-    if (is_profiled) require_ort(ort.SessionEndProfiling(session, allocator, &path));
+    if (is_profiled) require_ort(ort.SessionEndProfiling(ort_session, ort_allocator, &path));
 }
 
 static const Engine SESSION = {
-    .name = "onnxruntime", .settings = SETTINGS, .open = open_api, .describe = describe, .load = load,
-    .report = report, .bind = bind, .invoke = invoke, .outputs = tensor_outputs, .finish = finish,
+    .name = "onnxruntime", .settings = SETTINGS, .open = open_ort_session, .describe = describe,
+    .load = load_ort_session, .report = report_ort_session, .bind = bind, .invoke = invoke,
+    .outputs = tensor_outputs, .finish = finish_ort_session,
 };
 REGISTER_ENGINE(SESSION);
