@@ -38,6 +38,7 @@ class RunnerJob:
     channels_last: bool = False
     calls: int | None = None
     stop_file: str = ""
+    generation: dict[str, Any] | None = None  # for an engine that generates tokens, in its own terms
 
     def as_json(self) -> str:
         return json.dumps(asdict(self))
