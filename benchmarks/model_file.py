@@ -7,6 +7,7 @@ where HILBENCH_NCNN_LIBRARY names a libncnn.so.
 import contextlib
 import importlib.metadata
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -19,13 +20,14 @@ import numpy as np
 import hilbench
 from benchmarks import bars
 from benchmarks.device_speed import HILBENCH
+from hilbench.native import build
 from hilbench.results.samples import read_samples
 from tests.rig import isolation
 from tests.rig.phone import Phone
 from tests.rig.scenarios import write_scenario
 from tests.workloads import models
 
-CALLS, REPEATS = 20_000, 5
+CALLS, REPEATS = 120_000, 5  # as many calls as bare_loop.c makes
 BAR_US, BAR_S = 5.0, 3.0
 
 
@@ -34,32 +36,39 @@ def packaged(package, path):
 
 
 def engines(folder):
-    """Each with a model of one operator, so that a whole call bounds what the engine adds inside a sample."""
+    """Each with its source, its name in bare_loop.c, and a model of one operator."""
     tflite = {"runtime": "litert", "model": str(models.tflite_doubler(folder / "one.tflite"))}
-    classic = packaged("litert-lm-api", "litert_lm/liblitert-lm.so")
-    yield "LiteRT's interpreter", tflite | {"library": str(classic)}
-    compiled = packaged("ai-edge-litert", "ai_edge_litert/libLiteRt.so")
-    yield "LiteRT's CompiledModel", tflite | {"library": str(compiled)}
+    classic = tflite | {"library": str(packaged("litert-lm-api", "litert_lm/liblitert-lm.so"))}
+    yield "LiteRT's interpreter", "interpreter.c", "INTERPRETER_API", classic
+    compiled = tflite | {"library": str(packaged("ai-edge-litert", "ai_edge_litert/libLiteRt.so"))}
+    yield "LiteRT's CompiledModel", "compiled_model.c", "COMPILED_MODEL_API", compiled
     library = next(packaged("onnxruntime", "onnxruntime/capi").glob("libonnxruntime.so*"))
-    model = models.onnx_doubler(folder / "one.onnx", [1, 48])
-    yield "ONNX Runtime", {"runtime": "onnxruntime", "model": str(model), "library": str(library)}
+    onnx = {"runtime": "onnxruntime", "model": str(models.onnx_doubler(folder / "one.onnx", [1, 48]))}
+    yield "ONNX Runtime", "ort_session.c", "ORT_API", onnx | {"library": str(library)}
     if library := os.environ.get("HILBENCH_NCNN_LIBRARY"):
         (folder / "one.param").write_text("7767517\n2 2\nInput x 0 1 x 0=48\nReLU relu 1 1 x y\n")
-        yield "ncnn", {"runtime": "ncnn", "model": "one.param", "library": library}
+        yield "ncnn", "net.c", "NCNN_API", {"runtime": "ncnn", "model": "one.param", "library": library}
+
+
+def runner_with_a_bare_loop(program, engine_source, api):
+    others = [file for file in build.RUNNER.files("*.c") if file.name != engine_source]
+    flags = [*build.FLAGS, *build.RUNNER.include_flags, f'-DENGINE_SOURCE="{engine_source}"', f"-D{api}"]
+    linking = ["-Wl,--wrap=time_calls", *build.RUNNER.libraries]
+    build.run_tool("cc", *flags, Path(__file__).with_name("bare_loop.c"), *others, "-o", program, *linking)
+    return program
 
 
 def engine_overhead(folder):
-    for number, (name, workload) in enumerate(engines(folder)):
-        measure = {"warmup": 1000, "iterations": CALLS}
-        scenario = write_scenario(folder, workload=workload | {"threads": 1}, measure=measure)
-        run = hilbench.run(scenario, "local", folder / f"engine{number}")
-        samples = read_samples(run, run.cases[0]).measured()
-        call_us = np.median(samples.duration_ns) / 1e3
-        between_us = np.mean(np.diff(samples.start_ns) - samples.duration_ns[:-1]) / 1e3
-        figure = (
-            f"{between_us:.1f} us between calls, and under {call_us:.1f} us in one, which is the whole call"
-        )
-        bars.report(name, figure, f"{BAR_US:g} us together", between_us + call_us < BAR_US)
+    for name, source, api, workload in engines(folder):
+        runner = runner_with_a_bare_loop(folder / f"{api}-runner", source, api)
+        workload |= {"threads": 1, "runner": str(runner)}
+        scenario = write_scenario(folder, workload=workload, measure={"warmup": 0, "iterations": CALLS})
+        run = hilbench.run(scenario, "local", folder / api)
+        output = (run.case_folder(run.cases[0]) / "output.txt").read_text()
+        bare_us, runner_us = np.array(re.findall(r"^turn (.+) (.+)$", output, re.M), float).T / 1e3
+        added_us = np.median(runner_us - bare_us)
+        figure = f"{added_us:.1f} us added to a bare call of {np.median(bare_us):.1f} us"
+        bars.report(name, figure, f"{BAR_US:g} us", added_us < BAR_US)
 
 
 def own_share(phone, model, folder):

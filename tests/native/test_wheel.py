@@ -1,5 +1,6 @@
-"""What `pip install .` gives a user. Building it takes a while, so one test looks at all of it."""
+"""What `pip install .` gives a user. Building it takes a while, so these tests share one installation."""
 
+import json
 import os
 import platform
 import sys
@@ -12,7 +13,7 @@ from hilbench.libraries import elf
 from hilbench.libraries.platforms import BY_ABI
 from hilbench.protocol import Sample
 from tests.native.conftest import decoded, packaged, run, tool, zig
-from tests.rig import bionic
+from tests.rig import bionic, isolation
 
 PROJECT = Path(__file__).resolve().parents[2]
 ANDROID_LINKERS = {
@@ -28,7 +29,14 @@ platform = Platform(BY_ABI[sys.argv[1]], sys.argv[2])
 print(native.runner_on(platform), native.sampler_on(platform), sep="\\n")
 """
 
-pytestmark = pytest.mark.rig
+WITHOUT_EXTRAS = """
+import sys
+sys.modules.update(dict.fromkeys(["ai_edge_litert", "litert_lm", "ncnn", "onnx", "onnxruntime", "ziglang"]))
+from hilbench.cli import main
+main()
+"""
+
+pytestmark = [pytest.mark.rig, pytest.mark.xdist_group("wheel")]
 
 
 def succeed(argv, **options):
@@ -37,7 +45,10 @@ def succeed(argv, **options):
     return done.stdout
 
 
-def install_from_an_sdist(folder):
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """The folder of an installation from an sdist."""
+    folder = tmp_path_factory.mktemp("installation")
     zig()
     packaged("hatchling", "hatchling")
     succeed([sys.executable, "-m", "hatchling", "build", "-t", "sdist", "-d", folder / "sdist"], cwd=PROJECT)
@@ -88,8 +99,7 @@ def check_both_run(launcher, runner, sampler):
     assert "`library` has no TfLiteVersion" in done.stderr
 
 
-def test_an_installation_has_the_helpers_for_phones_and_boards(tmp_path):
-    site = install_from_an_sdist(tmp_path)
+def test_an_installation_has_the_helpers_for_phones_and_boards(site, tmp_path):
     for machine in ANDROID_LINKERS:
         for_android, for_glibc = helpers_in(site, machine, "bionic"), helpers_in(site, machine, "glibc")
         for program in for_android + for_glibc:
@@ -103,3 +113,38 @@ def test_an_installation_has_the_helpers_for_phones_and_boards(tmp_path):
     bionic.build_libraries(tmp_path / "lib64", tool("aarch64-linux-gnu-gcc"))
     linker = ["/usr/aarch64-linux-gnu/lib/ld-linux-aarch64.so.1", "--library-path", tmp_path / "lib64"]
     check_both_run([*qemu("aarch64"), *linker], *helpers_in(site, "aarch64", "bionic"))
+
+
+def test_an_installation_without_extras_or_compiler_measures_a_model_on_a_stock_phone(
+    site, make_phone, tmp_path
+):
+    env = os.environ | {"HILBENCH_CACHE": str(tmp_path / "cache"), "PYTHONPATH": str(site)}
+    command = [sys.executable, "-c", WITHOUT_EXTRAS]
+    fetch = ["fetch", "litert", "onnxruntime", "--abi", f"linux-{platform.machine()}", "--backend", "cpu"]
+    isolation.run_with_network([*command, *fetch], check=True, cwd=tmp_path, env=env)
+    phone = make_phone("unrooted", root=None, real_cpus=True)
+
+    for model in (
+        packaged("mediapipe", "mediapipe/modules/face_landmark/face_landmark.tflite"),
+        packaged("onnx", "onnx/backend/test/data/light/light_squeezenet.onnx"),
+    ):
+        arguments = [
+            "run",
+            model,
+            "-d",
+            phone.address,
+            "--threads",
+            "1",
+            "-n",
+            "20",
+            "--warmup",
+            "1",
+            "--json",
+        ]
+        done = run(
+            [*command, *arguments], timeout=300, cwd=tmp_path, env=env | {"PATH": "", "HILBENCH_OFFLINE": "1"}
+        )
+        cpu, *others = json.loads(done.stdout or pytest.fail(done.stderr))["cases"]
+        assert (cpu["latency_ms"]["n"], cpu["conditions"]["uid"], cpu["accuracy"]) == (20, 2000, None)
+        assert [case["status"] for case in others] == ["skipped", "skipped"]
+    assert not (tmp_path / "cache/native").exists()
