@@ -12,6 +12,8 @@ from hilbench.errors import DeviceError, HilbenchError, InputError
 if TYPE_CHECKING:
     from hilbench.analysis.expectations import exit_code
     from hilbench.api import capture_profile, inspect, lock, restore
+    from hilbench.comparison.variants import compare_variants
+    from hilbench.measure.ab import ab
     from hilbench.measure.progress import Observer
     from hilbench.measure.run import run
     from hilbench.report import render
@@ -25,7 +27,9 @@ __all__ = [
     "HilbenchError",
     "InputError",
     "Observer",
+    "ab",
     "capture_profile",
+    "compare_variants",
     "exit_code",
     "import_log",
     "inspect",
@@ -41,6 +45,8 @@ __all__ = [
 _MODULES = {
     "exit_code": "analysis.expectations",
     **dict.fromkeys(("capture_profile", "inspect", "lock", "restore"), "api"),
+    "ab": "measure.ab",
+    "compare_variants": "comparison.variants",
     "Observer": "measure.progress",
     "run": "measure.run",
     "render": "report",

@@ -1,7 +1,7 @@
 """The change in each figure from one side to the other, its interval, and the verdict."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,8 +14,8 @@ Verdict = Literal["better", "worse", "no-change", "not-enough-data"]
 
 MIN_EFFECT_PCT = 3.0
 RISK = 0.05  # of any false alarm in a whole comparison
-_TAILS = ("p95", "p99")
-_TYPICAL_SHARE, _TAIL_SHARE = 0.5, 0.25  # of a case's risk
+# Beside the deciding figure, these can show a regression.
+_WATCHED = ("p95", "p99", "first_token_p50", "next_token_p50", "next_token_p95", "next_token_p99")
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,17 @@ class FigureChange:
     interval_pct: tuple[float | None, float | None]
     verdict: Verdict
 
+    @property
+    def slowdown_pct(self) -> float:
+        """The change, counted so that positive is worse."""
+        return -self.change_pct if self.figure.better == "higher" else self.change_pct
+
+    @property
+    def ruled_out_pct(self) -> float | None:
+        """Any slowdown above this lies outside the interval."""
+        low, high = self.interval_pct
+        return (low and -low) if self.figure.better == "higher" else high
+
     def as_json(self) -> dict[str, Any]:
         suffix = self.figure.quantity.suffix
         return {
@@ -40,31 +51,39 @@ class FigureChange:
         }
 
 
-def check_min_effect(min_effect_pct: float) -> None:
+def check_min_effect(min_effect_pct: float, max_regression_pct: float | None = None) -> None:
     if not 0 < min_effect_pct < 100:
         raise InputError(f"the smallest effect must lie between 0 and 100 percent, not {min_effect_pct:g}")
+    if max_regression_pct is not None and not max_regression_pct >= min_effect_pct:
+        raise InputError(
+            f"--max-regression ({max_regression_pct:g}%) is below the smallest effect ({min_effect_pct:g}%), "
+            "within which every change passes. Lower --min-effect too"
+        )
+
+
+def risks(known: Collection[str], is_bounded: bool = True, among: int = 1) -> dict[str, float]:
+    """Those of the `known` figures that are judged, each with its risk. `among` cases share the whole risk.
+
+    The deciding figure comes first: P50, or the mean if a program gives no P50. Where there are too few calls
+    to bound the latency, a runtime's own figure, such as its speed, decides. It has half of the case's risk.
+    """
+    stand_ins = [] if is_bounded else [name for name in known if name.startswith(METRICS)]
+    watched = [name for name in _WATCHED if name in known]
+    half = RISK / among / 2
+    shares = dict.fromkeys((*stand_ins, "p50" if "p50" in known else "mean"), half)
+    shares |= dict.fromkeys(watched, half / max(len(watched), 2))
+    return {name: risk for name, risk in shares.items() if name in known}
 
 
 def changes(
     baseline: Side, candidate: Side, min_effect_pct: float, among: int = 1
 ) -> dict[str, FigureChange]:
-    """The deciding figure first: P50, or the mean if a program gives no P50. `among` cases share the risk.
-
-    Where there are too few calls to bound the latency, a runtime's own figure, such as its speed, decides.
-    """
-    shared = [name for name in candidate.estimates if name in baseline.estimates]
-    is_bounded = baseline.is_bounded and candidate.is_bounded
-    stand_ins = [] if is_bounded else [name for name in shared if name.startswith(METRICS)]
+    """Between sides that were measured apart. The deciding figure comes first."""
+    old, new = baseline.estimates, candidate.estimates
+    judged = risks([name for name in new if name in old], baseline.is_bounded and candidate.is_bounded, among)
     return {
-        name: _change(
-            figure_named(name),
-            baseline.estimates[name],
-            candidate.estimates[name],
-            min_effect_pct,
-            RISK * (_TAIL_SHARE if name in _TAILS else _TYPICAL_SHARE) / among,
-        )
-        for name in (*stand_ins, "p50" if "p50" in shared else "mean", *_TAILS)
-        if name in shared
+        name: _change(figure_named(name), old[name], new[name], min_effect_pct, risk)
+        for name, risk in judged.items()
     }
 
 
@@ -96,12 +115,19 @@ def movements(by_figure: Mapping[str, FigureChange]) -> list[str]:
 
 
 def _change(figure: Figure, old: Estimate, new: Estimate, min_effect_pct: float, risk: float) -> FigureChange:
-    shift = _log(new.value) - _log(old.value)
     (old_down, old_up), (new_down, new_up) = _distances_to_bounds(old), _distances_to_bounds(new)
     # Resampling cannot see beyond the slowest call, or between a coarse timer's steps. The bounds can.
     margin = _resampling_margin(old, new, risk)
-    low = shift - max(margin, math.hypot(new_down, old_up))
-    high = shift + max(margin, math.hypot(new_up, old_down))
+    margins = max(margin, math.hypot(new_down, old_up)), max(margin, math.hypot(new_up, old_down))
+    return judged_change(figure, old.value, new.value, margins, min_effect_pct)
+
+
+def judged_change(
+    figure: Figure, old: float, new: float, margins: tuple[float, float], min_effect_pct: float
+) -> FigureChange:
+    """`margins` are how far the interval reaches below and above the change, in logarithms."""
+    shift = _log(new) - _log(old)
+    low, high = shift - margins[0], shift + margins[1]
     change_pct, low_pct, high_pct = (
         100 * math.expm1(end) if abs(end) < 100 else math.copysign(math.inf, end)
         for end in (shift, low, high)
@@ -114,7 +140,13 @@ def _change(figure: Figure, old: Estimate, new: Estimate, min_effect_pct: float,
     elif -min_effect_pct < low_pct and high_pct < min_effect_pct:
         verdict = "no-change"
     ends = [end if math.isfinite(end) else None for end in (low_pct, high_pct)]
-    return FigureChange(figure, old.value, new.value, change_pct, (ends[0], ends[1]), verdict)
+    return FigureChange(figure, old, new, change_pct, (ends[0], ends[1]), verdict)
+
+
+def own_margin(estimate: Estimate, risk: float) -> float:
+    """How far the interval would reach, in logarithms, if the other side were known exactly."""
+    exact = Estimate(estimate.value, (estimate.value, estimate.value))
+    return max(_resampling_margin(estimate, exact, risk), *_distances_to_bounds(estimate))
 
 
 def _resampling_margin(old: Estimate, new: Estimate, risk: float) -> float:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from hilbench.comparison.change import (
@@ -17,6 +17,7 @@ from hilbench.comparison.change import (
 from hilbench.comparison.differences import Difference, circumstances, differences
 from hilbench.comparison.estimates import REPETITIONS, Method, Side, read_sides
 from hilbench.comparison.matching import match
+from hilbench.comparison.undecided import Remedy, remedy, ruled_out
 from hilbench.errors import ExitCode, InputError, worst
 from hilbench.results.figures import by_stream, observed
 from hilbench.results.folder import Run
@@ -42,17 +43,47 @@ class CaseComparison:
     doubts: Mapping[str, Sequence[str]]
     changes: Mapping[str, FigureChange] = field(default_factory=dict)
     methods: Sequence[Method] = ()
+    remedy: Remedy | None = None  # where more rounds could decide it
+    max_regression_pct: float | None = None
+
+    @property
+    def ruled_out_pct(self) -> float | None:
+        """Any slowdown above this is ruled out, in the deciding figure and in each that is worse."""
+        ends = [
+            change.ruled_out_pct
+            for at, change in enumerate(self.changes.values())
+            if at == 0 or change.verdict == "worse"
+        ]
+        return None if None in ends else max((end for end in ends if end is not None), default=None)
+
+    @property
+    def is_tolerated(self) -> bool:
+        """It passes only because a regression above the limit is ruled out."""
+        limit, most = self.max_regression_pct, self.ruled_out_pct
+        would_stop = self.verdict in ("worse", "not-enough-data")
+        return would_stop and limit is not None and most is not None and most <= limit
+
+    @property
+    def is_regression(self) -> bool:
+        """With a limit, a slowdown must also be above that."""
+        worse = [change for change in self.changes.values() if change.verdict == "worse"]
+        return any(change.slowdown_pct > (self.max_regression_pct or 0) for change in worse)
+
+    @property
+    def is_undecided(self) -> bool:
+        return self.verdict in ("worse", "not-enough-data") and not (self.is_tolerated or self.is_regression)
 
     @property
     def verdict_words(self) -> list[str]:
-        return [self.verdict.replace("-", " "), *(["suspect"] if self.doubts else [])]
+        more = {"tolerated": self.is_tolerated, "suspect": self.doubts}
+        return [self.verdict.replace("-", " "), *(word for word, applies in more.items() if applies)]
 
     def exit_code(self, allow_suspect: bool) -> ExitCode:
         doubts = {} if allow_suspect else self.doubts
         excused = bool(doubts) and not can_regress(self.baseline, self.candidate)
-        if self.verdict == "failed" or (self.verdict == "worse" and not excused):
+        if self.verdict == "failed" or (self.is_regression and not excused):
             return ExitCode.FAILED
-        return ExitCode.INCONCLUSIVE if doubts or self.verdict == "not-enough-data" else ExitCode.OK
+        return ExitCode.INCONCLUSIVE if doubts or self.is_undecided else ExitCode.OK
 
     def as_json(self) -> dict[str, Any]:
         sides = {"baseline": self.baseline, "candidate": self.candidate}
@@ -61,6 +92,10 @@ class CaseComparison:
             "stream": self.stream,
             "verdict": self.verdict,
             "reason": self.reason,
+            "ruled_out_pct": self.ruled_out_pct,
+            "tolerated": self.is_tolerated,
+            "limited_by": self.remedy and self.remedy.limited_by,
+            "rounds_needed": self.remedy and self.remedy.rounds,
             "changes": {name: change.as_json() for name, change in self.changes.items()},
             "differences": [asdict(difference) for difference in self.differences],
             **{
@@ -86,6 +121,16 @@ class Comparison:
     min_effect_pct: float
     allow_suspect: bool
     lost_from_baseline: Sequence[CaseResult] = ()  # those of `only_in_candidate` that are not new
+    max_regression_pct: float | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.candidate.path} against the baseline {self.baseline.path}"
+
+    @property
+    def subjects(self) -> list[CaseResult]:
+        """What each of `cases` is named after."""
+        return [case.candidate for case in self.cases]
 
     @property
     def emulated(self) -> bool:
@@ -114,7 +159,7 @@ class Comparison:
 
     @property
     def labelled(self) -> list[tuple[str, CaseComparison]]:
-        labels = case_labels([case.candidate for case in self.cases])
+        labels = case_labels(self.subjects)
         return [
             (with_stream(label, case.stream), case) for label, case in zip(labels, self.cases, strict=True)
         ]
@@ -159,6 +204,7 @@ class Comparison:
             "verdict": self.verdict,
             "emulated": self.emulated,
             "min_effect_pct": self.min_effect_pct,
+            "max_regression_pct": self.max_regression_pct,
             "confidence": 1 - RISK,
             **{
                 side: {"name": run.manifest.name, "created": run.manifest.created, "folder": str(run.path)}
@@ -192,26 +238,33 @@ def compare_runs(
     allow_emulated: bool = False,
     allow_suspect: bool = False,
     by_params: bool = False,
+    max_regression_pct: float | None = None,
+    among: int | None = None,
 ) -> Comparison:
-    check_min_effect(min_effect_pct)
+    """`among` cases share the risk of a false alarm. By default they are those that are compared here."""
+    check_min_effect(min_effect_pct, max_regression_pct)
     kinds = {case.device.emulated for case in candidate.cases}
     if baseline.cases and len(kinds) == 1:
         check_comparable(baseline, next(iter(kinds)), allow_emulated)
     across_emulation = allow_emulated and len(kinds | {case.device.emulated for case in baseline.cases}) > 1
     pairs = match(baseline.cases, candidate.cases, across_emulation, by_params)
-    among = sum(len(new.streams) or 1 for old, new in pairs if was_measured(old) and was_measured(new))
+    among = among or sum(
+        len(new.streams) or 1 for old, new in pairs if was_measured(old) and was_measured(new)
+    )
+    limits = min_effect_pct, max_regression_pct, among
     old_ids, new_ids = {old.id for old, _ in pairs}, {new.id for _, new in pairs}
     unmatched = [case for case in candidate.cases if case.id not in new_ids]
     return Comparison(
         baseline,
         candidate,
-        [row for old, new in pairs for row in _compare(baseline, old, candidate, new, min_effect_pct, among)],
+        [row for old, new in pairs for row in _compare(baseline, old, candidate, new, *limits)],
         # A shard is set against its own part of the baseline.
         [case for case in baseline.cases if case.id not in old_ids and not candidate.manifest.shard],
         unmatched,
         min_effect_pct,
         allow_suspect,
         _lost_from(baseline, unmatched, by_params),
+        max_regression_pct,
     )
 
 
@@ -241,38 +294,68 @@ def _suspect_codes(case: CaseResult) -> list[str]:
     return list(dict.fromkeys(item.code for item in case.findings if item.severity == "suspect"))
 
 
-def _compare(
-    baseline: Run, old: CaseResult, candidate: Run, new: CaseResult, min_effect_pct: float, among: int
-) -> Iterator[CaseComparison]:
+def doubts_of(old: CaseResult, new: CaseResult) -> dict[str, list[str]]:
     cases = {"candidate": new, "baseline": old}
-    doubts = {side: _suspect_codes(c) or ["suspect"] for side, c in cases.items() if c.status == "suspect"}
-    for side, case in cases.items():
+    return {side: _suspect_codes(c) or ["suspect"] for side, c in cases.items() if c.status == "suspect"}
+
+
+def unmeasured(old: CaseResult, new: CaseResult) -> CaseComparison | None:
+    """The outcome where a side failed or was skipped."""
+    for side, case in {"candidate": new, "baseline": old}.items():
         if not was_measured(case):
             unjudged = new.status == "failed" or old.status == new.status
             cause = why_unmeasured(case)
             reason = f"the {side} {'failed' if case.status == 'failed' else 'was skipped'}. {cause}".strip()
             verdict: Any = new.status if unjudged else "not-enough-data"
-            yield CaseComparison(old, new, None, verdict, reason, [], doubts)
-            return
+            return CaseComparison(old, new, None, verdict, reason, [], doubts_of(old, new))
+    return None
+
+
+def _compare(
+    baseline: Run,
+    old: CaseResult,
+    candidate: Run,
+    new: CaseResult,
+    min_effect_pct: float,
+    max_regression_pct: float | None,
+    among: int,
+) -> Iterator[CaseComparison]:
+    if outcome := unmeasured(old, new):
+        yield outcome
+        return
     differing = differences(circumstances(baseline, old), circumstances(candidate, new))
-    old_sides = read_sides(baseline, old)
+    old_sides, doubts = read_sides(baseline, old), doubts_of(old, new)
     for stream, after in read_sides(candidate, new).items():
         before = old_sides.get(stream, _NOTHING)
         found = changes(before, after, min_effect_pct, among)
         methods = (before.method, after.method)
-        yield CaseComparison(
-            old, new, stream, overall(found), _reason(found, before, after), differing, doubts, found, methods
+        row = CaseComparison(
+            old,
+            new,
+            stream,
+            overall(found),
+            None,
+            differing,
+            doubts,
+            found,
+            methods,
+            None,
+            max_regression_pct,
         )
+        if row.is_undecided:
+            effect_pct = max_regression_pct or min_effect_pct
+            advice = remedy(found, (before, after), (old.rounds, new.rounds), effect_pct, among)
+            row = replace(row, remedy=advice, reason=_reason(found, before, after, advice))
+        yield row
 
 
-def _reason(found: Mapping[str, FigureChange], before: Side, after: Side) -> str | None:
-    if overall(found) != "not-enough-data":
-        return None
+def _reason(found: Mapping[str, FigureChange], before: Side, after: Side, advice: Remedy | None) -> str:
     if not found:
         return "the two runs have no figure in common that can be judged."
     if None in next(iter(found.values())).interval_pct:
-        return f"too few samples for an interval ({before.n or 'unknown'} and {after.n or 'unknown'})."
-    return "the interval allows a change that matters. Measure more rounds, or raise `--min-effect`."
+        counts = f"{before.n or 'unknown'} and {after.n or 'unknown'}"
+        return f"too few samples for an interval ({counts}). {advice or ''}".strip()
+    return f"{ruled_out(found)} {advice or ''}".strip()
 
 
 def _identity(case: CaseResult) -> dict[str, Any]:

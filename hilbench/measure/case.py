@@ -2,11 +2,13 @@
 
 import contextlib
 import functools
+from collections.abc import Callable
 from typing import cast
 
 from hilbench import experiments
 from hilbench.analysis.evidence import Evidence
 from hilbench.analysis.result import CaseIdentity, case_result, round_result
+from hilbench.comparison.paired import figures_by_round
 from hilbench.errors import DeviceError
 from hilbench.measure.attempt import Attempt, AttemptSlot
 from hilbench.measure.hooks import HookError
@@ -15,7 +17,7 @@ from hilbench.measure.resuming import file_digests, own_programs
 from hilbench.measure.session import DeviceSession
 from hilbench.measure.telemetry import telemetry_columns
 from hilbench.results.findings import finding
-from hilbench.results.folder import CASE, writing
+from hilbench.results.folder import CASE, Run, writing
 from hilbench.results.records import CaseResult, DeviceRecord, EarlierAttempt, Finding
 from hilbench.results.rounds import CarriedOver, KeptRounds, RoundResult
 from hilbench.results.settings import CaseSettings
@@ -28,11 +30,22 @@ def stops_the_device(result: CaseResult) -> bool:
     return any(item.code in _STOPPERS for item in result.findings)
 
 
-class CaseRun:
-    """It goes on from the rounds that its folder holds."""
+def was_cut_short(run: Run, case: CaseResult) -> bool:
+    """Whether it has a result, and wanted more rounds."""
+    return KeptRounds(run.case_folder(case)).holds(case.rounds)
 
-    def __init__(self, session: DeviceSession, plan: CasePlan, case_id: str) -> None:
-        self.session, self.plan, self.id = session, plan, case_id
+
+class CaseRun:
+    """It goes on from the rounds that its folder holds. After its planned ones, it asks `wants_more`."""
+
+    def __init__(
+        self,
+        session: DeviceSession,
+        plan: CasePlan,
+        case_id: str,
+        wants_more: Callable[["CaseRun"], bool] | None = None,
+    ) -> None:
+        self.session, self.plan, self.id, self._wants_more = session, plan, case_id, wants_more
         self.result: CaseResult | None = None
         self._kept = KeptRounds(session.folder.case_folder(case_id))
         self._rounds: list[RoundResult] = []
@@ -42,6 +55,14 @@ class CaseRun:
     @property
     def rounds_done(self) -> int:
         return len(self._rounds)
+
+    @property
+    def has_planned_rounds(self) -> bool:
+        return self.rounds_done >= self.plan.case.settings.measure.rounds
+
+    @property
+    def rounds(self) -> list[CaseResult]:
+        return [each.result for each in self._rounds]
 
     def take_up(self) -> None:
         """Rounds of another device, or of other files, are not pooled with this one's."""
@@ -56,8 +77,11 @@ class CaseRun:
         self._rounds, self._history = self._kept.take_up()
         self._history.restarts.append(self.rounds_done + 1)
 
-    def measure_round(self) -> CaseResult | None:
-        """The case's result, if this round was its last. One that fails or is refused ends the case."""
+    def measure_round(self, plan: CasePlan | None = None) -> CaseResult | None:
+        """The case's result, if this round was its last. One that fails or is refused ends the case.
+
+        `plan` has other counts for this round alone.
+        """
         settings = self.plan.case.settings
         if self.plan.unmet:
             message = f"Not run: {'; '.join(self.plan.unmet)}."
@@ -65,14 +89,39 @@ class CaseRun:
             return self.skip(finding("requirement-unmet", message, severity=None if fails else "note"))
         if self.plan.absent:
             return self.skip(self._absence(self.plan.absent))
-        latest = self._between_hooks()
+        latest = self._between_hooks(plan or self.plan)
         if not self._rounds and (reason := self._shows_no_backend(latest.result)):
             return self.skip(self._absence(reason))
         self._rounds.append(latest)
-        if self.rounds_done >= settings.measure.rounds or latest.result.status in ("failed", "skipped"):
-            return self._finish()
+        if latest.result.status in ("failed", "skipped") or (
+            self.has_planned_rounds and not self._wants_more
+        ):
+            return self.finish()
         self._kept.add(self.rounds_done, latest, self._history)
-        return None
+        return self.finish() if self.has_enough() else None
+
+    def has_enough(self) -> bool:
+        return self.has_planned_rounds and not (self._wants_more and self._wants_more(self))
+
+    def so_far(self) -> CaseResult:
+        steps_hz = {clock.name: clock.steps_hz for clock in self.session.hardware.clocks}
+        by_round = figures_by_round(self.rounds) if self.rounds_done > 1 else {}
+        return case_result(self._rounds, self._history, steps_hz).model_copy(update={"by_round": by_round})
+
+    def finish(self) -> CaseResult:
+        self.result = self.so_far()
+        self._rounds.clear()  # the samples are on disk, and a long sweep must not keep them all in memory
+        self.session.folder.write_case(self.result)
+        if not stops_the_device(self.result):
+            self._kept.clear()
+        return self.result
+
+    def cut_short(self) -> None:
+        """Its finished rounds become its result, if they are as many as planned. It can still go on from them."""
+        if self.has_planned_rounds:
+            self._rounds, self._history = self._kept.take_up()
+        if self.has_planned_rounds:
+            self.session.folder.write_case(self.so_far())
 
     def check_cleanup(self) -> None:
         """Raise what went wrong after the last round was measured. That round is on the disk by now."""
@@ -82,7 +131,7 @@ class CaseRun:
     def skip(self, reason: Finding) -> CaseResult:
         """It counts as failed if the reason is a failure."""
         self._rounds.append(self._judged(Evidence(findings=[reason], skipped=True)))
-        return self._finish()
+        return self.finish()
 
     def _shows_no_backend(self, tried: CaseResult) -> str | None:
         """An optional backend is not there if the model never got to run on it. A later failure is a failure."""
@@ -99,21 +148,12 @@ class CaseRun:
         backend = self.plan.streams[0].workload.backend
         return finding("backend-absent", f"{backend} was skipped: {reason.rstrip('.')}.")
 
-    def _finish(self) -> CaseResult:
-        steps_hz = {clock.name: clock.steps_hz for clock in self.session.hardware.clocks}
-        self.result = case_result(self._rounds, self._history, steps_hz)
-        self._rounds.clear()  # the samples are on disk, and a long sweep must not keep them all in memory
-        self.session.folder.write_case(self.result)
-        if not stops_the_device(self.result):
-            self._kept.clear()
-        return self.result
-
-    def _between_hooks(self) -> RoundResult:
+    def _between_hooks(self, plan: CasePlan) -> RoundResult:
         asked, hooks = self.plan.case.settings.hooks, self.session.hooks(self.plan.case, self.id)
         evidence = Evidence()
         try:
             hooks.run("before_case", *asked.before_case)
-            evidence, judged = self._until_not_throttled()
+            evidence, judged = self._until_not_throttled(plan)
             try:
                 hooks.run("after_case", *asked.after_case)
             except DeviceError as error:
@@ -126,7 +166,7 @@ class CaseRun:
             self._cleanup_error = evidence.cleanup_error
         return judged
 
-    def _until_not_throttled(self) -> tuple[Evidence, RoundResult]:
+    def _until_not_throttled(self, plan: CasePlan) -> tuple[Evidence, RoundResult]:
         """A throttled attempt is repeated if the scenario asks, and both are kept."""
         session, number = self.session, len(self._rounds) + 1
         columns = self._history.telemetry_columns
@@ -138,7 +178,7 @@ class CaseRun:
         ):
             for attempt in range(1, retries + 2):
                 slot = AttemptSlot(self.id, number, attempt, samples, telemetry, columns)
-                evidence = Attempt(session, self.plan, slot).run()
+                evidence = Attempt(session, plan, slot).run()
                 judged = self._judged(evidence)
                 tried, codes = judged.result, {item.code for item in judged.result.findings}
                 is_final = tried.status == "failed" or evidence.cleanup_error or attempt > retries

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hilbench.comparison import Comparison
+from hilbench.comparison.change import FigureChange
 from hilbench.results.records import CaseResult
 from hilbench.scenario.load import Case
 
@@ -19,7 +20,10 @@ class Observer:
     def case_finished(self, result: CaseResult) -> None: ...
 
     def compared(self, comparison: Comparison) -> None:
-        """With a baseline, once the run has ended."""
+        """With a baseline, or in `ab`, once the run has ended."""
+
+    def pair_measured(self, case: Case, pairs: int, so_far: FigureChange, share_of_budget: float) -> None:
+        """In `ab`. `case` is of the side B, and `so_far` the change in its deciding figure."""
 
     def notice(self, message: str) -> None: ...
 

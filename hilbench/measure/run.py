@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,9 @@ from hilbench.addresses import EMULATED, choose_address
 from hilbench.analysis.plausibility import with_cpu_comparison
 from hilbench.analysis.prediction import with_prediction
 from hilbench.comparison.gate import Gate
+from hilbench.comparison.runs import Comparison
 from hilbench.errors import DeviceError, HilbenchError, InputError
+from hilbench.measure.case import was_cut_short
 from hilbench.measure.plan import checked_streams, wants_root
 from hilbench.measure.resuming import changed_files, check_same_devices, check_same_programs, fingerprint
 from hilbench.measure.session import DeviceSession, RunOptions
@@ -37,13 +39,19 @@ def run(
 ) -> Run:
     """`hilbench run` for Python callers. `options` are the other fields of RunOptions and of the Gate."""
     devices = (device,) if isinstance(device, str) else tuple(device or ())
-    if not isinstance(scenario, Scenario):
-        model = model_named(scenario)
-        scenario = Starter(model, any_emulated(devices)).scenario() if model else load_scenario(scenario)
     if baseline is not None:
         own = {each.name: options.pop(each.name) for each in fields(Gate) if each.name in options}
         options["gate"] = Gate(baseline if isinstance(baseline, Run) else load_run(baseline), **own)
-    return run_scenario(scenario, RunOptions(devices, Path(output) if output else None, **options))
+    return run_scenario(
+        scenario_of(scenario, devices), RunOptions(devices, Path(output) if output else None, **options)
+    )
+
+
+def scenario_of(given: str | Path | Scenario, devices: Sequence[str]) -> Scenario:
+    if isinstance(given, Scenario):
+        return given
+    model = model_named(given)
+    return Starter(model, any_emulated(devices)).scenario() if model else load_scenario(given)
 
 
 def any_emulated(devices: Sequence[str]) -> bool:
@@ -57,39 +65,56 @@ def run_scenario(scenario: Scenario, options: RunOptions) -> Run:
         scenario = scenario.as_gate()
         for address in chosen:
             gate.check(address.startswith(EMULATED))
+    return run_into_folder(scenario, options, Worklist, gate.judge if gate else None)
+
+
+def run_into_folder(
+    scenario: Scenario,
+    options: RunOptions,
+    new_worklist: Callable[[Mapping[str, str], Sequence[CaseResult]], Worklist],
+    judge: Callable[[Run], Comparison | None] | None,
+) -> Run:
+    """The worklist gives the order of the rounds. `judge` sees what was measured, however the run ends."""
+    folder = None
     with FolderLock() as lock:
-        return _run_into_folder(scenario, options, _earlier_run(scenario, options, chosen, lock), lock)
+        earlier = _earlier_run(scenario, options, addresses(scenario, options), lock)
+        finished = [case for case in earlier.cases if not was_cut_short(earlier, case)] if earlier else []
+        try:
+            with planned(scenario, options) as sessions:
+                _check(sessions, earlier)
+                worklist = new_worklist(_owners(sessions, options), finished)
+                _on_each([session for session in sessions if session.plans], DeviceSession.lease)
+                if all(session.error for session in sessions):
+                    raise_errors(sessions)
+                ids = [case_id for session in sessions for case_id in worklist.ids_for(session)]
+                ids = list(dict.fromkeys([*(earlier.manifest.cases if earlier else ()), *ids]))
+                folder = open_folder(scenario, options, sessions, ids, lock, earlier)
+                options.observer.run_started(folder.path, len(ids), sum(map(worklist.is_finished, ids)))
+                _work(sessions, worklist, folder)
+            complete(folder, sessions, [worklist.results[each] for each in ids if each in worklist.results])
+            raise_errors(sessions)
+        finally:
+            # A regression shows even in a run that was cut short.
+            if judge and folder and (so_far := load_run(folder.path)).cases and (comparison := judge(so_far)):
+                options.observer.compared(comparison)
+        return load_run(folder.path)
 
 
-def _run_into_folder(scenario: Scenario, options: RunOptions, earlier: Run | None, lock: FolderLock) -> Run:
-    gate, folder = options.gate, None
+def _check(sessions: Sequence[DeviceSession], earlier: Run | None) -> None:
+    if earlier:
+        check_same_devices(earlier, [session.facts for session in sessions])
+        _on_each(sessions, lambda each: check_same_programs(earlier, each.target, each.cases))
+    _on_each(sessions, DeviceSession.check)
+
+
+def _work(sessions: Sequence[DeviceSession], worklist: Worklist, folder: RunFolder) -> None:
     try:
-        with planned(scenario, options) as sessions:
-            if earlier:
-                check_same_devices(earlier, [session.facts for session in sessions])
-                _on_each(sessions, lambda each: check_same_programs(earlier, each.target, each.cases))
-            _on_each(sessions, DeviceSession.check)
-            worklist = Worklist(_owners(sessions, options), earlier.cases if earlier else ())
-            _on_each([session for session in sessions if session.plans], DeviceSession.lease)
-            if all(session.error for session in sessions):
-                raise_errors(sessions)
-            ids = [case_id for session in sessions for case_id in worklist.ids_for(session)]
-            ids = list(dict.fromkeys([*(earlier.manifest.cases if earlier else ()), *ids]))
-            folder = open_folder(scenario, options, sessions, ids, lock, earlier)
-            options.observer.run_started(folder.path, len(ids), sum(map(worklist.is_finished, ids)))
-            # When a device drops out, those that share its cases go round again.
-            while busy := list(filter(worklist.has_work_for, sessions)):
-                worklist.renew_claims(busy, folder)
-                _on_each(busy, functools.partial(worklist.work, folder=folder), worklist.cancel)
-        complete(
-            folder, sessions, [worklist.results[case_id] for case_id in ids if case_id in worklist.results]
-        )
-        raise_errors(sessions)
+        # When a device drops out, those that share its cases go round again.
+        while busy := list(filter(worklist.has_work_for, sessions)):
+            worklist.renew_claims(busy, folder)
+            _on_each(busy, functools.partial(worklist.work, folder=folder), worklist.cancel)
     finally:
-        # A regression shows even in a run that was cut short.
-        if gate and folder and (so_far := load_run(folder.path)).cases:
-            options.observer.compared(gate.judge(so_far))
-    return load_run(folder.path)
+        worklist.cut_short()
 
 
 def addresses(scenario: Scenario, options: RunOptions) -> list[str]:

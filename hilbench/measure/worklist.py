@@ -1,11 +1,13 @@
 """Which device measures which case next. The devices' threads share one worklist."""
 
+import itertools
 import random
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from hilbench import experiments
 from hilbench.errors import LinkError
+from hilbench.measure.budget import AddedRounds
 from hilbench.measure.case import CaseRun, stops_the_device
 from hilbench.measure.session import DeviceGoneError, DeviceSession
 from hilbench.results.findings import finding
@@ -23,6 +25,8 @@ class Worklist:
         self.results = {case.id: case for case in earlier}
         self._owners = owners
         self._claims: dict[str, str] = {}
+        self._begun: dict[str, CaseRun] = {}
+        self._added: dict[str, AddedRounds] = {}  # by address; a budget outlasts a dropped link
         self._lock = threading.Lock()
         self._cancelled = threading.Event()
 
@@ -68,30 +72,59 @@ class Worklist:
                 session.observer.notice(f"{error}. Waiting up to {patience_s:g} s for it.")
                 reconnects += 1
 
+    def cut_short(self) -> None:
+        """Once no device works any more."""
+        for case in self._begun.values():
+            case.cut_short()
+
     def _measured_rounds(self, session: DeviceSession) -> Iterator[CaseRun]:
         """Gives a case each time that a round of it is on the disk. Only one that was cut short is made again."""
-        cases = [CaseRun(session, *pair) for pair in zip(session.plans, self.ids_for(session), strict=True)]
+        added = self._added.setdefault(session.address, AddedRounds(session))
+        cases = self._cases_of(session, added.wants_more if added.gate else None)
         shuffler = random.Random(session.scenario.header.seed)
-        most_rounds = max(plan.case.settings.measure.rounds for plan in session.plans)
-        for number in range(1, most_rounds + 1):
+        has_rounds = any(plan.case.settings.measure.rounds > 1 for plan in session.plans)
+        for number in itertools.count(1):
             # Random order keeps heat from favouring whichever case comes first.
-            for case in shuffler.sample(cases, len(cases)) if most_rounds > 1 else cases:
+            order = shuffler.sample(cases, len(cases)) if has_rounds else cases
+            is_all_done = True
+            for case in order:
                 if case.result or not self._claim(case.id, session.address):
                     continue
+                is_all_done = False
                 if number == 1:
-                    case.take_up()
+                    self._take_up(case)
                 if case.rounds_done >= number:
                     continue
                 if reason := self._reason_to_skip(session, case, cases):
-                    result: CaseResult | None = case.skip(finding("not-needed", reason))
+                    case.skip(finding("not-needed", reason))
+                elif case.has_enough():
+                    case.finish()
                 else:
-                    result = case.measure_round()
-                if result:
-                    self.results[case.id], session.stopped = result, stops_the_device(result)
-                    session.observer.case_finished(result)
-                yield case
+                    with added.on_the_budget(case):
+                        case.measure_round()
+                yield self._noted(case)
                 if session.stopped:
                     return
+            if is_all_done:
+                return
+
+    def _cases_of(
+        self, session: DeviceSession, wants_more: Callable[[CaseRun], bool] | None
+    ) -> list[CaseRun]:
+        planned = zip(session.plans, self.ids_for(session), strict=True)
+        return [CaseRun(session, plan, case_id, wants_more) for plan, case_id in planned]
+
+    def _take_up(self, case: CaseRun) -> None:
+        case.take_up()
+        self._begun[case.id] = case
+
+    def _noted(self, case: CaseRun) -> CaseRun:
+        """With its result on record, if it has just got one."""
+        if result := case.result:
+            self.results[case.id] = result
+            case.session.stopped = case.session.stopped or stops_the_device(result)
+            case.session.observer.case_finished(result)
+        return case
 
     def _claim(self, case_id: str, address: str) -> bool:
         """All rounds of a case stay on the device that began it."""

@@ -1,6 +1,7 @@
 """A comparison for the terminal, a pull request or CI."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -13,6 +14,7 @@ from hilbench.report import markup
 from hilbench.report.digest import about
 from hilbench.report.formats.junit import OUTCOMES, JunitTest, suite
 from hilbench.report.terminal import as_text, by_device, grid, line, section, spaced, styled
+from hilbench.report.views import pairs
 from hilbench.results.folder import Run
 from hilbench.results.labels import EMULATED, case_labels, counted, listed, percent, with_stream
 from hilbench.results.records import CaseResult
@@ -21,12 +23,13 @@ CASES_IN_FULL = 8  # beyond this many, a tail gets a row only if it moved
 
 
 def view(comparison: Comparison) -> RenderableType:
-    tables = by_device([case.candidate for case in comparison.cases])
+    tables = by_device(comparison.subjects)
     return Group(
-        line(_title(comparison), "bold"),
+        line(comparison.title, "bold"),
         *([line(EMULATED, "yellow")] if comparison.emulated else []),
         Text(),
         *(_table(comparison, heading, labels) for heading, labels in tables.items() if labels),
+        *section(pairs.HEADING, map(line, pairs.drawn(comparison))),
         *(part for title, lines in _sections(comparison) for part in section(title, map(line, lines))),
         Text.assemble(styled(comparison.verdict), f": {_outcome(comparison)}"),
     )
@@ -61,10 +64,11 @@ def as_markdown(comparison: Comparison) -> str:
         rows.append([label, ", ".join(case.verdict_words), *values, cell(typical) + of_what, *tails])
     headings = ["case", "verdict", "before", "after", "P50 change", "P95 change", "P99 change"]
     return markup.document(
-        f"## {markup.escaped(_title(comparison))}",
+        f"## {markup.escaped(comparison.title)}",
         f"**{comparison.verdict.capitalize()}**: {markup.escaped(_outcome(comparison))}",
         f"> {EMULATED}" if comparison.emulated else "",
         markup.table(headings, rows, left=2),
+        pairs.as_markdown(comparison),
         *(markup.section(title, lines) for title, lines in _sections(comparison)),
     )
 
@@ -86,7 +90,7 @@ def as_junit(comparison: Comparison) -> str:
         tests.append(
             JunitTest("comparison", comparison.candidate.manifest.name, "error", " ".join(comparison.notes))
         )
-    return suite(_title(comparison), comparison.candidate.manifest.created, comparison.emulated, tests)
+    return suite(comparison.title, comparison.candidate.manifest.created, comparison.emulated, tests)
 
 
 FORMATS: dict[str, Callable[[Comparison], str]] = {
@@ -97,13 +101,11 @@ FORMATS: dict[str, Callable[[Comparison], str]] = {
 }
 
 
-def _title(comparison: Comparison) -> str:
-    return f"{comparison.candidate.path} against the baseline {comparison.baseline.path}"
-
-
 def _outcome(comparison: Comparison) -> str:
+    limit_pct = comparison.max_regression_pct
+    limit = f"slowdowns up to {limit_pct:g}% tolerated, " if limit_pct else ""
     return (
-        f"{comparison.tally}. Smallest effect {comparison.min_effect_pct:g}%, "
+        f"{comparison.tally}. Smallest effect {comparison.min_effect_pct:g}%, {limit}"
         f"{1 - RISK:.0%} confidence over {counted(len(comparison.cases), 'case')}."
     )
 
@@ -130,7 +132,16 @@ def _sections(comparison: Comparison) -> Iterator[tuple[str, list[str]]]:
         "candidate": _named(comparison.only_in_candidate, comparison.candidate),
     }
     yield "Not compared", [f"only in the {side}: {names}" for side, names in alone.items() if names]
-    yield "Notes", comparison.notes
+    yield "Notes", [*comparison.notes, *_ways_out(comparison)]
+
+
+def _ways_out(comparison: Comparison) -> Iterator[str]:
+    ends = [case.ruled_out_pct for case in comparison.cases if case.is_undecided]
+    if ends and None not in ends:
+        limit_pct = math.ceil(max(comparison.min_effect_pct, *filter(None, ends), 0))
+        yield f"`--max-regression {limit_pct}%` would accept what is ruled out so far."
+    if any(case.remedy for case in comparison.cases):
+        yield "On a device that drifts, `hilbench ab` decides sooner: it measures both sides in turn."
 
 
 def _named(cases: Sequence[CaseResult], run: Run) -> str:

@@ -1,0 +1,184 @@
+"""The launches of `ab`: short, two by two, in a balanced random order, until the pairs decide."""
+
+import math
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hilbench.comparison.paired import figures_by_round, pairs_of
+from hilbench.comparison.variants import PairedTest
+from hilbench.measure.budget import Budget
+from hilbench.measure.case import CaseRun
+from hilbench.measure.plan import CasePlan
+from hilbench.measure.session import DeviceSession
+from hilbench.measure.worklist import Worklist
+from hilbench.results.folder import Run
+from hilbench.results.records import CaseResult
+from hilbench.results.samples import read_samples
+from hilbench.scenario.settings import MAX_ROUNDS
+
+FEWEST_PAIRS = 6  # fewer say too little of the tails, and of launches that differ in kind
+FIRST_LAUNCH_S = 0.3
+FIRST_TIME_LIMIT_S = 10.0  # a quarter of it is the most that the search for a steady state may take
+STOCK_CALLS = 10  # in the first launch of a program that runs its own loop
+
+_FEWEST_CALLS, _MOST_CALLS = 3, 200
+# More calls average out their own noise, and more launches that between launches. For a given time the sum is
+# least with calls = sqrt(start of a launch x ratio of the two variances / a call): half a second, and 40.
+_BALANCE_S = 0.5 * 40
+
+
+def calls_per_launch(call_s: float) -> int:
+    return min(max(round(math.sqrt(_BALANCE_S / max(call_s, 1e-9))), _FEWEST_CALLS), _MOST_CALLS)
+
+
+def order_in_pair(seed: str, pair: int) -> tuple[int, int]:
+    """Of the sides, in the pair with this index. Two pairs are A B B A or B A A B, so a steady drift cancels."""
+    first = (random.Random(f"{seed} {pair // 2}").getrandbits(1) + pair) % 2
+    return first, 1 - first
+
+
+def is_time_to_look(pairs: int) -> bool:
+    """Each side has then gone first equally often."""
+    return pairs >= FEWEST_PAIRS and pairs % 2 == 0
+
+
+@dataclass
+class Match:
+    """A case of A and its partner in B."""
+
+    sides: tuple[CaseRun, CaseRun]
+    calls: int | None  # in each launch, if the user says
+    _later_plans: Sequence[CasePlan] = ()
+
+    @property
+    def pairs(self) -> int:
+        return min(side.rounds_done for side in self.sides)
+
+    def plan_of(self, side: CaseRun) -> CasePlan:
+        """The first launch finds the warm-up and the speed, and has the passes. Later ones are only timed."""
+        if not side.rounds_done:
+            return _first_launch(side.plan, self.calls)
+        if not self._later_plans:
+            firsts = [each.rounds[0] for each in self.sides]
+            call_s = max(first.latency_ms.typical or 0.0 for first in firsts) / 1e3
+            asked = [each.plan.case.settings.measure.iterations for each in self.sides]
+            calls = self.calls or min(filter(None, [calls_per_launch(call_s), *asked]))
+            # The same for both, since whatever differs between their launches would pass for a change.
+            warmup = max(map(_warmup_needed, self.sides)) or None
+            self._later_plans = [_later_launch(each.plan, calls, warmup) for each in self.sides]
+        return self._later_plans[self.sides.index(side)]
+
+
+class PairedWorklist(Worklist):
+    """For one device, whose plans are those of `TwoScenarios`."""
+
+    def __init__(
+        self,
+        owners: Mapping[str, str],
+        earlier: Sequence[CaseResult],
+        *,
+        test: PairedTest,
+        budget: Budget,
+        calls: int | None,
+    ) -> None:
+        super().__init__(owners, earlier)
+        self._test, self._budget, self._calls = test, budget, calls
+
+    def _measured_rounds(self, session: DeviceSession) -> Iterator[CaseRun]:
+        """The undecided matches take turns, a pair each, so that they share the budget."""
+        cases = self._cases_of(session, lambda _: True)
+        for case in cases:
+            if self.is_finished(case.id):
+                case.result = self.results[case.id]
+            else:
+                self._take_up(case)
+        matches = [Match(sides, self._calls) for sides in zip(cases[::2], cases[1::2], strict=True)]
+        while going := [match for match in matches if not all(side.result for side in match.sides)]:
+            among = sum(all(map(_is_measurable, match.sides)) for match in matches)
+            for match in going:
+                for case in self._next_pair(session, match, replace(self._test, among=among)):
+                    yield self._noted(case)
+                    if session.stopped:
+                        return
+
+    def _next_pair(self, session: DeviceSession, match: Match, test: PairedTest) -> Iterator[CaseRun]:
+        """Or the end of the match. Each side gets a first launch whatever happens, to show whether it runs."""
+        is_over = all(side.rounds_done or side.result for side in match.sides) and not self._goes_on(
+            match, test
+        )
+        number = match.pairs + 1
+        for at in order_in_pair(f"{session.scenario.header.seed} {match.sides[0].id}", match.pairs):
+            side = match.sides[at]
+            if side.result:
+                continue
+            if is_over:
+                side.finish()
+            elif side.rounds_done < number:
+                plan = match.plan_of(side)
+                with self._budget.spending(session.target):
+                    side.measure_round(plan)
+            yield side
+
+    def _goes_on(self, match: Match, test: PairedTest) -> bool:
+        old, new = match.sides
+        if old.result or new.result or self._budget.is_spent or match.pairs >= MAX_ROUNDS:
+            return False
+        pairs = pairs_of(figures_by_round(old.rounds), figures_by_round(new.rounds))
+        row = test.judge(old.rounds[0], new.rounds[0], pairs)
+        if not row.changes:  # more launches would give no figure either
+            return False
+        share_spent = self._budget.spent_s / self._budget.seconds
+        new.session.observer.pair_measured(
+            new.plan.case, match.pairs, next(iter(row.changes.values())), share_spent
+        )
+        return not is_time_to_look(match.pairs) or test.wants_more(row)
+
+
+def _is_measurable(case: CaseRun) -> bool:
+    return not case.result or case.result.status in ("valid", "suspect")
+
+
+def _is_told_a_count(plan: CasePlan) -> bool:
+    """Otherwise the program decides, and a launch is as long as it makes it."""
+    lead = plan.streams[0]
+    return not (lead.workload.samples or (lead.workload.app and not lead.runtime.accompanies))
+
+
+def _first_launch(plan: CasePlan, calls: int | None) -> CasePlan:
+    lead, measure = plan.streams[0], plan.case.settings.measure
+    if not _is_told_a_count(plan):
+        return plan
+    if not lead.runtime.paces(lead.workload):
+        calls = calls or min(STOCK_CALLS, measure.iterations or STOCK_CALLS)
+    length = {"iterations": calls, "duration": None if calls else FIRST_LAUNCH_S, "until": None}
+    return _with_measure(plan, length | {"time_limit": min(measure.time_limit, FIRST_TIME_LIMIT_S)})
+
+
+def _later_launch(plan: CasePlan, calls: int, warmup: int | None) -> CasePlan:
+    settings, lead = plan.case.settings, plan.streams[0]
+    counts: dict[str, Any] = {"iterations": calls, "duration": None, "until": None}
+    if settings.measure.warmup is None and lead.runtime.paces(lead.workload):
+        counts["warmup"] = warmup
+    conditions = settings.conditions.model_copy(update={"max_busy": None})
+    return _with_measure(plan, counts if _is_told_a_count(plan) else {}, conditions=conditions, trace=False)
+
+
+def _with_measure(plan: CasePlan, measure: Mapping[str, Any], **sections: Any) -> CasePlan:
+    settings = plan.case.settings
+    settings = settings.model_copy(
+        update={"measure": settings.measure.model_copy(update=measure), **sections}
+    )
+    return replace(plan, case=replace(plan.case, settings=settings))
+
+
+def _warmup_needed(case: CaseRun) -> int:
+    """Twice as many calls as the first launch took to reach its speed; 0 if its warm-up was not seen."""
+    folder, first = case.session.folder, case.rounds[0]
+    samples = read_samples(Run(folder.path, folder.read_manifest(), []), case.so_far())
+    times_ms = samples.duration_ns[samples.is_warmup & (samples.round == 1)] / 1e6
+    at_speed = np.flatnonzero(times_ms <= (first.service_ms.p95 or 0.0))
+    return min(2 * (int(at_speed[0]) + 1), len(times_ms)) if len(at_speed) else len(times_ms)
