@@ -31,7 +31,7 @@ MEASURE = (
         "controls",
         "hooks",
     ),
-    *("session", "passes", "attempt", "case", "worklist", "run", "dry_run"),
+    *("session", "passes", "attempt", "case", "budget", "worklist", "pairing", "run", "ab", "dry_run"),
 )
 
 

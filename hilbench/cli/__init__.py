@@ -23,6 +23,7 @@ COMMANDS = {
     "tune": ("tune", "Search a scenario's sweep for the fastest or most frugal setting."),
     "report": ("report", "Show or export a run folder."),
     "compare": ("compare", "Compare two runs, and fail on a regression."),
+    "ab": ("ab", "Measure two models or scenarios in turn, until it is clear which is faster."),
     "history": ("history", "Show a case across runs, and where it changed."),
     "matrix": ("matrix", "Show the best correct backend for each device and model."),
     "merge": ("merge", "Join shards or runs into one run folder."),

@@ -26,8 +26,14 @@ from hilbench.scenario.load import Case
 PLAIN_PERIOD_S = 30.0
 
 
+def _verdict_of(run: Run) -> ExitCode:
+    return exit_code(run.cases, run.manifest.answers)
+
+
 def under_display(
-    display: "ProgressDisplay", measure: Callable[[], object]
+    display: "ProgressDisplay",
+    measure: Callable[[], object],
+    verdict_of: Callable[[Run], ExitCode] = _verdict_of,
 ) -> tuple[Run | None, ExitCode, str | None]:
     """What was finished, even if it was cut short; the exit code so far; and why it was cut short."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how CI cancels a job
@@ -47,7 +53,7 @@ def under_display(
         return None, code, message
     run = load_run(display.folder)
     lost = ExitCode.INCONCLUSIVE if run.damaged else ExitCode.OK
-    return run, worst([code, lost, exit_code(run.cases, run.manifest.answers)]), message
+    return run, worst([code, lost, verdict_of(run)]), message
 
 
 class DownloadDisplay(Observer):

@@ -15,7 +15,13 @@ from typer.core import TyperCommand
 
 from hilbench.addresses import ready_addresses
 from hilbench.cli import new_app
-from hilbench.cli.compare import AllowEmulatedOption, AllowSuspectOption, MinEffectOption
+from hilbench.cli.compare import (
+    AllowEmulatedOption,
+    AllowSuspectOption,
+    MaxRegressionOption,
+    MinEffectOption,
+    budget_option,
+)
 from hilbench.cli.model_options import (
     AcceptLicensesOption,
     BackendOption,
@@ -35,7 +41,7 @@ from hilbench.cli.output import (
 )
 from hilbench.cli.progress import ProgressDisplay, under_display
 from hilbench.comparison import MIN_EFFECT_PCT, Comparison
-from hilbench.comparison.gate import Gate
+from hilbench.comparison.gate import BUDGET_S, Gate
 from hilbench.errors import ExitCode, InputError
 from hilbench.measure.controls import refusal
 from hilbench.measure.dry_run import dry_run
@@ -126,6 +132,10 @@ def run(
         Path | None, _lab_option(metavar="RUN", help="Compare with this run, and fail on a regression.")
     ] = None,
     min_effect: MinEffectOption = MIN_EFFECT_PCT,
+    max_regression: MaxRegressionOption = None,
+    budget: Annotated[
+        float, budget_option("Device time for more rounds of the cases that --baseline cannot decide.")
+    ] = BUDGET_S,
     allow_emulated: AllowEmulatedOption = False,
     allow_suspect: AllowSuspectOption = False,
 ) -> None:
@@ -139,7 +149,8 @@ def run(
     hilbench run -d 1A2B3C --lock gpu=max -- /data/local/tmp/bench -n 5
     ```
     """
-    gate = Gate(load_run(baseline), min_effect, allow_emulated, allow_suspect) if baseline else None
+    limits = min_effect, allow_emulated, allow_suspect, max_regression, budget
+    gate = Gate(load_run(baseline), *limits) if baseline else None
     command = context.meta.get("command")
     if scenario and not command and (model := model_named(scenario)):
         loaded = Starter(model, any_emulated(device or []), backend_names(backend), shape, threads).scenario()

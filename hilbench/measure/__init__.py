@@ -1,7 +1,8 @@
 """Carry out a run. It reads from the top down, and no module imports one that comes before it here:
 
+    ab          two scenarios as one run, whose launches take turns as `pairing` says
     run         a scenario on its devices, from the plan to the finished folder; `dry_run` stops after the plan
-    worklist    which device measures which case next
+    worklist    which device measures which case next, and for how long beyond the plan: its `budget`
     case        a case's rounds, retries and hooks
     attempt     one try: `preconditions`, locks, the timed launch, then the other `passes`
     session     one device: connected, given its `plan`, leased and put back; its `controls` and `hooks`

@@ -281,7 +281,9 @@ class Attempt:
     def _progress(self, activity: str, share_done: float) -> None:
         self._session.check_cancelled()
         share_of_case = (self._slot.round - 1 + share_done) / self._settings.measure.rounds
-        self._session.observer.progress(self._target.address, self._plan.case, activity, share_of_case)
+        self._session.observer.progress(
+            self._target.address, self._plan.case, activity, min(share_of_case, 1.0)
+        )
 
     def _conditions(self, readiness: Readiness) -> dict[str, Any]:
         vitals = readiness.vitals

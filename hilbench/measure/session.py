@@ -148,15 +148,18 @@ class DeviceSession:
         self, folder: RunFolder, check_cancelled: Callable[[], None] = lambda: None
     ) -> Iterator[None]:
         """The leased device between the run's hooks. It is put back and closed on the way out."""
-        first = self.plans[0].case
+        # In `ab` the cases come from two files, and each has its own hooks.
+        sources = dict.fromkeys(case.document.source for case in self.cases)
+        firsts = [next(case for case in self.cases if case.document.source == each) for each in sources]
         self.folder, self.check_cancelled, self._ambient_c = folder, check_cancelled, None
         try:
             if not self._is_connected:
                 self._reconnect()
             self.controls = Controls(self.target, self.hardware, self._lease, self.options.best_effort)
-            hooks, asked = self.hooks(first), first.settings.hooks
+            hooks = [(self.hooks(first), first.settings.hooks) for first in firsts]
             try:
-                hooks.run("before_run", *asked.before_run)
+                for runner, asked in hooks:
+                    runner.run("before_run", *asked.before_run)
                 self.program_sha256 = program_digests(self.target, self.cases)
                 yield
                 self._lease.run.revert()
@@ -165,10 +168,12 @@ class DeviceSession:
                     self.close()  # if the device cannot be put back, that is the news
                 finally:
                     # A chamber must be switched off even so.
-                    with contextlib.suppress(HookError):
-                        hooks.run("after_run", *(hook for hook in asked.after_run if hook.host))
+                    for runner, asked in hooks:
+                        with contextlib.suppress(HookError):
+                            runner.run("after_run", *(hook for hook in asked.after_run if hook.host))
                 raise
-            hooks.run("after_run", *asked.after_run)
+            for runner, asked in hooks:
+                runner.run("after_run", *asked.after_run)
         finally:
             self.close()
 

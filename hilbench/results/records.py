@@ -241,6 +241,7 @@ class CaseResult(Record):
     warmup: int | None = None
     threads: int | None = None  # that the runtime used on the CPU
     rounds: int = 1
+    by_round: dict[str, list[float | None]] = {}  # each round's value of the figures that are compared
     attempt: int = 1
     earlier_attempts: list[EarlierAttempt] = []
 

@@ -55,6 +55,9 @@ class KeptRounds:
     def was_begun(self) -> bool:
         return any((self.case_folder / name).exists() for name in _TABLES)
 
+    def holds(self, number: int) -> bool:
+        return self._file(number).exists()
+
     def first(self) -> CaseResult | None:
         """It tells on which device, and with which files, the case was begun."""
         return next((each.result for _, each in self._intact()), None)

@@ -35,6 +35,7 @@ from hilbench.scenario.locks import Locks
 from hilbench.scenario.workload import Workload
 
 MAX_ITERATIONS = 100_000_000
+MAX_ROUNDS = 1000
 
 _OFF = ("off", "no", "false", "none")
 
@@ -100,7 +101,7 @@ class Measure(Schema):
         Field(ge=0.01, le=1000),
     ] = 10.0
     retries: Annotated[Count, Field(ge=0, le=20)] = 0
-    rounds: Annotated[Count, Field(ge=1, le=1000)] = 1
+    rounds: Annotated[Count, Field(ge=1, le=MAX_ROUNDS)] = 1
     until: Annotated[Literal["settled"], Lower] | None = None
     sampler: Annotated[str, BeforeValidator(_sampler)] | None = None
 
