@@ -58,7 +58,7 @@ def measure(workload, requests, models, lengths):
     scenario = {"workload": workload, "measure": {"warmup": 1, "iterations": requests}, "variants": variants}
     with tempfile.TemporaryDirectory() as name:
         (path := Path(name) / "tokens.yaml").write_text(json.dumps(scenario))
-        read = read_run(hilbench.run(path, "local", output=Path(name) / "run").path)
+        read = read_run(hilbench.run(path, "local", output=Path(name) / "run", wait_s=600).path)
     for reason in read.skipped:
         print(f"Left out {reason}")
     return list(read.usable)

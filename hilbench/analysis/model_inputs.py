@@ -20,6 +20,7 @@ from hilbench.results.records import CaseResult
 from hilbench.results.telemetry import ColumnKind
 from hilbench.scenario.scheduler import Options
 from hilbench.vocabulary import UNITS
+from hilbench.workloads.generating import PROMPT_TOKENS
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class TimedRequest:
     decoder: DecoderModel
     prompt_tokens: int
     generated_tokens: int
+    cached_tokens: int
     first_ms: float | None
     next_ms: float | None
 
@@ -54,7 +56,7 @@ class ModelInputs:
 
     def generation(self, compute: Compute, policy: str) -> GenerationPlan:
         assert self.request
-        lengths = self.request.prompt_tokens, self.request.generated_tokens
+        lengths = self.request.prompt_tokens, self.request.generated_tokens, self.request.cached_tokens
         return predict_generation(self.request.decoder, compute, *lengths, **self._conditions(policy))
 
     def _conditions(self, policy: str) -> dict[str, Any]:
@@ -80,7 +82,7 @@ def model_inputs(case: CaseResult) -> ModelInputs:
         raise InputError(f"{path} has changed since it was measured")
     shape = workload.get("shape")
     if request := _request(case, path):
-        graph = request.decoder.graph(request.prompt_tokens)
+        graph = request.decoder.graph(request.prompt_tokens - request.cached_tokens, request.cached_tokens)
     else:
         graph = load_graph(path, parse_given_shape(shape) if shape else None, case.batch)
     return ModelInputs(
@@ -101,16 +103,22 @@ def _request(case: CaseResult, path: Path) -> TimedRequest | None:
         if case.workload.get("runtime") == "llama-bench":
             raise InputError("llama-bench does not time each token, as `runtime: llama.cpp` does")
         return None
-    if case.workload.get("prompt_cache"):
-        raise InputError("its prompt came from a cache, which the scheduler model does not cost")
     if not (decoder := load_decoder(path)):
         raise InputError(f"{path}: {NOT_A_DECODER}, as far as the scheduler model can tell")
+    # A case counts only the tokens of its prompt that were read.
+    asked = case.workload.get("prompt_tokens") or PROMPT_TOKENS
+    prompt = max(asked, tokens.prompt_tokens) if case.workload.get("prompt_cache") else tokens.prompt_tokens
     first_ms = tokens.first_ms.typical
     if case.pacing and tokens.prefill_per_s:
         # The rate leaves out the time in the queue.
         first_ms = 1e3 * tokens.prompt_tokens / tokens.prefill_per_s
     return TimedRequest(
-        decoder, tokens.prompt_tokens, tokens.generated_tokens, first_ms, tokens.next_ms.typical
+        decoder,
+        prompt,
+        tokens.generated_tokens,
+        prompt - tokens.prompt_tokens,
+        first_ms,
+        tokens.next_ms.typical,
     )
 
 

@@ -33,6 +33,7 @@ class GenerationPlan:
     decode: Plan
     positions: Sequence[int]
     times_ms: Sequence[float]
+    cached_tokens: int = 0  # of the prompt, which are not read again
 
     def token_ms(self, position: int) -> float:
         """The second token of a request comes from the pass at the position `prompt_tokens`."""
@@ -54,7 +55,7 @@ class GenerationPlan:
 
     @property
     def prefill_per_s(self) -> float:
-        return 1e3 * self.prompt_tokens / self.first_ms
+        return 1e3 * (self.prompt_tokens - self.cached_tokens) / self.first_ms
 
     @property
     def decode_per_s(self) -> float:
@@ -127,10 +128,18 @@ def middle_position(prompt_tokens: int, generated_tokens: int) -> int:
 
 
 def predict_generation(
-    decoder: DecoderModel, compute: Compute, prompt_tokens: int, generated_tokens: int, **conditions: Any
+    decoder: DecoderModel,
+    compute: Compute,
+    prompt_tokens: int,
+    generated_tokens: int,
+    cached_tokens: int = 0,
+    **conditions: Any,
 ) -> GenerationPlan:
     """`conditions` are the keywords of `predict`: the policy, threads, clocks and so on."""
-    if not (min(prompt_tokens, generated_tokens) >= 1 and prompt_tokens + generated_tokens <= MAX_TOKENS):
+    if not (
+        min(prompt_tokens - cached_tokens, generated_tokens) >= 1
+        and prompt_tokens + generated_tokens <= MAX_TOKENS
+    ):
         raise InputError(
             f"a request has a prompt and an answer of 1 token or more, and {MAX_TOKENS:,} at most"
         )
@@ -145,8 +154,9 @@ def predict_generation(
     return GenerationPlan(
         prompt_tokens,
         generated_tokens,
-        prefill=predict(decoder.graph(prompt_tokens), compute, **conditions),
+        prefill=predict(decoder.graph(prompt_tokens - cached_tokens, cached_tokens), compute, **conditions),
         decode=passes[middle],
         positions=list(passes),
         times_ms=[plan.latency_ms for plan in passes.values()],
+        cached_tokens=cached_tokens,
     )

@@ -7,6 +7,7 @@ import pytest
 
 from hilbench.cli import main
 from hilbench.inputs import shipped
+from tests.model.decoders import write_gguf, write_onnx
 
 MODELS = shipped.folder("scenarios") / "models"
 MOBILENET = ("predict", "mobilenet-v2", "--profile", "reference")
@@ -149,3 +150,22 @@ def test_sizes_that_depend_on_the_data_are_pointed_out(model, tmp_path):
 )
 def test_bad_input_names_its_cause(model, arguments, message):
     assert message in model(*arguments, code=2)
+
+
+def test_a_language_model_is_predicted_by_phase(model, tmp_path):
+    arguments = ("predict", write_gguf(tmp_path / "chat.gguf"), "--profile", "reference", "--policy", "cpu")
+    usual = json.loads(model(*arguments, "--json"))
+    tokens = usual["tokens"]
+    assert (tokens["prompt_tokens"], tokens["generated_tokens"]) == (128, 64)
+    assert usual["latency_ms"] == pytest.approx(tokens["first_ms"] + 63 * tokens["next_ms"])
+    shown = model(*arguments, "--prompt-tokens", 5000, "--generated-tokens", 2, "--layers")
+    assert "A prompt of 5,000 and an answer of 2 tokens" in shown
+    assert "more than the model's context of 4,096" in shown
+    assert all(words in shown for words in ("prefill *.attention", "decode token_embd", "bound by"))
+    assert "leave out --shape and --batch" in model(*arguments, "--batch", 2, code=2)
+    assert "no language model" in model(*MOBILENET, "--prompt-tokens", 8, code=2)
+
+
+def test_an_onnx_decoder_needs_no_shape(model, tmp_path):
+    path = write_onnx(tmp_path / "chat.onnx", fused=False)
+    assert "tokens" in json.loads(model("predict", path, "--profile", "reference", "--json"))
