@@ -149,6 +149,8 @@ LISTED = (
     _output("non_finite", "non_finite", NUMBER, "lower"),
     _output("accuracy", "label_accuracy", SHARE),
     _output("reference_accuracy", "reference_label_accuracy", SHARE, None),
+    Figure("predicted_prefill", "predicted prefill", RATE, None, "prediction.tokens.prefill_per_s", noisy=False),
+    Figure("predicted_decode", "predicted decode", RATE, None, "prediction.tokens.decode_per_s", noisy=False),
     Figure("predicted", "predicted", TIME, None, "prediction.latency_ms", noisy=False),
     Figure("model_ratio", "ratio", RATIO, "lower", "prediction.ratio", noisy=False),
     Figure("init", "load", TIME, "lower", "startup_ms.init", median),
