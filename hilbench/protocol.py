@@ -6,6 +6,7 @@ seconds on the producer's clock, which `anchor` ties to the device's boot time.
     @hb hello 1 PRODUCER RESOLUTION_S
     @hb anchor OWN_TIME BOOT_TIME
     @hb tokens PROMPT_TOKENS TIME...    of the next sample: when each token that it generated was ready
+    @hb counters CALLS COUNT...         of the next sample: the fields of `Counters`, with `-` for one unobserved
     @hb sample SCHEDULED START END      SCHEDULED is `-` unless arrivals are paced
     @hb info KEY JSON
     @hb tick TIME<tab>VALUE<tab>...     one value per sampled node
@@ -16,7 +17,7 @@ seconds on the producer's clock, which `anchor` ties to the device's boot time.
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from hilbench.errors import DeviceError
 
@@ -33,6 +34,21 @@ class Generation:
     ready_ns: tuple[int, ...]
 
 
+class Counters(NamedTuple):
+    """What the kernel counted during a call. docs/tail.md says of which threads."""
+
+    counted_calls: int  # short calls share a reading, which comes with the last of them
+    cpu_ns: int | None
+    wait_ns: int | None  # for a CPU
+    preemptions: int | None
+    sleeps: int | None
+    minor_faults: int | None
+    major_faults: int | None
+    core: int | None
+    threads: int | None
+    allowed_cores: int | None
+
+
 @dataclass(frozen=True, slots=True)
 class Sample:
     """One timed call. Times are nanoseconds since the device booted."""
@@ -41,6 +57,7 @@ class Sample:
     duration_ns: int
     scheduled_ns: int | None = None
     generation: Generation | None = None
+    counters: Counters | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +91,7 @@ class Decoder:
     def __init__(self) -> None:
         self._offset_ns = 0
         self._generation: Generation | None = None
+        self._counters: Counters | None = None
 
     def decode(self, line: str) -> list[Event]:
         # A program that ends without a newline leaves its last words in front of the next record.
@@ -93,7 +111,11 @@ class Decoder:
                 start_ns = self._boot_ns(start)
                 scheduled_ns = None if scheduled == "-" else self._boot_ns(scheduled)
                 generation, self._generation = self._generation, None
-                return [Sample(start_ns, self._boot_ns(end) - start_ns, scheduled_ns, generation)]
+                counters, self._counters = self._counters, None
+                return [Sample(start_ns, self._boot_ns(end) - start_ns, scheduled_ns, generation, counters)]
+            case "counters":
+                self._counters = _counters(fields.split())
+                return []
             case "tokens":
                 prompt_tokens, *times = fields.split()
                 self._generation = Generation(int(prompt_tokens), tuple(map(self._boot_ns, times)))
@@ -119,6 +141,15 @@ class Decoder:
 
     def _boot_ns(self, seconds: str) -> int:
         return to_ns(seconds) + self._offset_ns
+
+
+def _counters(words: list[str]) -> Counters:
+    """A later producer may give more fields. sched_getcpu gives -1 where it fails."""
+    counts: list[Any] = [None if word[0] == "-" else int(word) for word in words[: len(Counters._fields)]]
+    counters = Counters(*counts)
+    if not counters.counted_calls or max(map(len, words)) > 18:
+        raise ValueError(words)
+    return counters
 
 
 def info_in(output: str) -> dict[str, Any]:

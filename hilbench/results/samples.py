@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from hilbench.errors import InputError
 from hilbench.inputs.text import MIB, read_pieces
+from hilbench.protocol import Counters, Sample
 from hilbench.results.records import CaseResult
 from hilbench.results.telemetry import Mask, Telemetry, Values
 
@@ -33,6 +34,8 @@ SAMPLE_COLUMNS = {
     "start_ns": np.int64,
     "duration_ns": np.int64,
 }
+SAMPLE_HEADER = (*SAMPLE_COLUMNS, *Counters._fields)  # the counters are for users' tools, and not read back
+_NO_COUNTERS = (None,) * len(Counters._fields)
 TELEMETRY_COLUMNS = dict.fromkeys(("round", "attempt", "time_ns"), np.float64)  # before the device's own
 
 Integers = NDArray[np.integer[Any]]
@@ -69,6 +72,11 @@ class Samples:
         return (waited_ns + self.duration_ns) / 1e6
 
 
+def cells_of(call: Sample) -> tuple[int | None, ...]:
+    """Its row from `scheduled_ns` on."""
+    return (call.scheduled_ns, call.start_ns, call.duration_ns, *(call.counters or _NO_COUNTERS))
+
+
 def was_measured(case: CaseResult) -> bool:
     return case.status in ("valid", "suspect")
 
@@ -81,7 +89,7 @@ def read_samples(run: "Run", case: CaseResult) -> Samples:
 def checked_samples(path: Path, case: CaseResult) -> Samples:
     """Raises unless they are the ones that the case's figures were taken from."""
     words = {b"warmup": b"1", b"measure": b"0"}
-    columns = read_columns(path, SAMPLE_COLUMNS, np.int64, b"%d" % ABSENT, words)
+    columns = read_columns(path, SAMPLE_COLUMNS, np.int64, b"%d" % ABSENT, words, keeps_others=False)
     samples = Samples(*(columns[name] for name in SAMPLE_COLUMNS if name != "attempt"))
     if (samples.duration_ns < 0).any():
         raise InputError(f"{path} is damaged: a sample has no duration")
@@ -117,7 +125,12 @@ def read_telemetry(run: "Run", case: CaseResult) -> dict[int, Telemetry]:
 
 
 def read_columns(
-    path: Path, required: Mapping[str, type], dtype: type, blank: bytes, words: Mapping[bytes, bytes]
+    path: Path,
+    required: Mapping[str, type],
+    dtype: type,
+    blank: bytes,
+    words: Mapping[bytes, bytes],
+    keeps_others: bool = True,
 ) -> dict[str, NDArray[Any]]:
     """Every cell is read as `dtype`, and a required column is kept as its own type."""
     parts: dict[str, list[NDArray[Any]]] = {name: [np.empty(0, kind)] for name, kind in required.items()}
@@ -140,7 +153,8 @@ def read_columns(
                 f"{path} is damaged: its first line must name every column, with {', '.join(required)}"
             )
         for name, values in dict(zip(names, table.T, strict=True)).items():
-            parts.setdefault(name, []).append(values.astype(required.get(name, dtype)))
+            if keeps_others or name in required:
+                parts.setdefault(name, []).append(values.astype(required.get(name, dtype)))
     columns = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
     counted = _of_last_attempts(columns["round"], columns["attempt"])
     return columns if counted.all() else {name: columns.pop(name)[counted] for name in list(columns)}

@@ -45,7 +45,7 @@ def test_samples_are_on_the_boot_clock_and_stop_at_the_file(capsys, tmp_path):
     began_ns = timing.now_ns()
     timing.stream_samples(lambda: (stop.touch(), time.sleep(0.06)), None, str(stop))
 
-    ((sample,),) = map(Decoder().decode, capsys.readouterr().out.splitlines())
+    (sample,) = sum(map(Decoder().decode, capsys.readouterr().out.splitlines()), [])  # noqa: RUF017
     assert began_ns <= sample.start_ns <= timing.now_ns() - sample.duration_ns
     assert sample.duration_ns >= 60e6
 

@@ -18,6 +18,7 @@
 
 static struct {
     int64_t scheduled_ns, start_ns, end_ns;
+    Counters counters;
 } samples[BATCH];
 
 static struct {
@@ -90,6 +91,7 @@ static double next_gap(Pace *pace) {
 
 static void report(int count) {
     for (int index = 0; index < count; index++) {
+        if (samples[index].counters.calls) report_counters(&samples[index].counters);
         fputs("@hb sample ", stdout);
         if (samples[index].scheduled_ns == UNSCHEDULED) putchar('-');
         else put_seconds(samples[index].scheduled_ns);
@@ -104,14 +106,19 @@ static void report(int count) {
 
 static bool told_to_stop(const Pace *pace) { return access(pace->stop_file, F_OK) == 0; }
 
+static void nap_until(int64_t time_ns) {
+    discount_nap(time_ns);
+    sleep_until(time_ns);
+}
+
 /* False if the stop file appears during a long wait. */
 static bool await_arrival(const Pace *pace, int64_t scheduled_ns) {
     int64_t time_ns;
     while ((time_ns = now_ns()) + LONGEST_NAP_NS < scheduled_ns) {
-        sleep_until(time_ns + LONGEST_NAP_NS);
+        nap_until(time_ns + LONGEST_NAP_NS);
         if (told_to_stop(pace)) return false;
     }
-    if (time_ns < scheduled_ns) sleep_until(scheduled_ns);
+    if (time_ns < scheduled_ns) nap_until(scheduled_ns);
     return true;
 }
 
@@ -129,7 +136,7 @@ static bool await_turn(Pace *pace) {
 }
 
 int time_calls(int (*call)(void *), void *subject, Pace pace, int64_t report_every_ns) {
-    bool paced = pace.rate_hz > 0;
+    bool paced = pace.rate_hz > 0, counts_threads = !pace.finish_launch && counters_are_wanted();
     /* The kernel may otherwise wake a sleeper 50 us late, or 40 ms in Android's background. */
     if (paced) prctl(PR_SET_TIMERSLACK, 1UL, 0UL, 0UL, 0UL);
     int64_t end_ns = now_ns(), report_at_ns = 0;
@@ -149,6 +156,8 @@ int time_calls(int (*call)(void *), void *subject, Pace pace, int64_t report_eve
         }
         if (pace.prepare) pace.prepare();
         if (pace.relayed && !await_turn(&pace)) break;
+        /* Before the sleep, since a paced call's latency counts from its end. */
+        if (counts_threads) resume_counting();
         if (paced && !await_arrival(&pace, scheduled_ns)) break;
 
         int64_t start_ns = now_ns();
@@ -157,6 +166,8 @@ int time_calls(int (*call)(void *), void *subject, Pace pace, int64_t report_eve
 
         if (status != 0) break;
         if (pace.relayed && write(pace.fifo_after, "\n", 1) != 1) fail("the next stage cannot be reached");
+        if (counts_threads) samples[count].counters = count_call(end_ns);
+        else if (pace.finish_launch) samples[count].counters = pace.finish_launch();
         samples[count].scheduled_ns = scheduled_ns;
         samples[count].start_ns = start_ns;
         samples[count++].end_ns = end_ns;

@@ -3,6 +3,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "counters.h"
+
 typedef struct {
     int64_t calls; /* negative: until the stop file appears */
     const char *stop_file;
@@ -16,6 +18,8 @@ typedef struct {
     int64_t free_slots;
     /* Gets each call ready, before the wait for its turn and outside its time. May be NULL. */
     void (*prepare)(void);
+    /* Follows each call that is a process of its own. If NULL, this process's threads are counted. */
+    Counters (*finish_launch)(void);
 } Pace;
 
 #define UNTIL_STOPPED {.calls = -1, .stop_file = ""}

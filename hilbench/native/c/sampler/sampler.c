@@ -16,6 +16,7 @@ static const char USAGE[] =
 
 /* Keeps what a launched program prints apart from the records. */
 static bool output_to_stderr;
+static pid_t last_child;
 
 static void allow_many_descriptors(void) {
     struct rlimit limit;
@@ -70,13 +71,22 @@ static int launch(void *argv) {
         fprintf(stderr, "%s: %s\n", *(char **)argv, strerror(cause));
         _exit(cause == ENOENT ? 127 : 126);
     }
-    int status;
-    if (child < 0 || waitpid(child, &status, 0) < 0) fail("no process could be started: %s", strerror(errno));
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    siginfo_t ending;
+    if (child < 0 || waitid(P_PID, (unsigned)child, &ending, WEXITED | WNOWAIT) < 0)
+        fail("no process could be started: %s", strerror(errno));
+    last_child = child;
+    return ending.si_status + (ending.si_code == CLD_EXITED ? 0 : 128);
+}
+
+static Counters reap(void) {
+    if (counters_are_wanted()) return count_launch(last_child);
+    wait4(last_child, NULL, 0, NULL);
+    return (Counters){0};
 }
 
 static int time_launches(char **words) {
     Pace pace = UNTIL_STOPPED;
+    pace.finish_launch = reap;
     output_to_stderr = *words && !strcmp(*words, "--output-to-stderr");
     if (output_to_stderr) words++;
     for (int taken; *words && (taken = take_pace_flag(&pace, words));) words += taken;

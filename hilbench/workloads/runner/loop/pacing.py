@@ -10,6 +10,7 @@ import random
 import time
 from collections.abc import Callable, Iterator, Sequence
 
+from .counters import CallCounter
 from .timing import FLUSH_EVERY_NS, now_ns, write_samples
 
 
@@ -31,30 +32,38 @@ def stream_in_turn(
     free_slots = int(asked.relay[2]) if asked.relay else 0
     schedule = _arrivals(asked.rate, asked.poisson, asked.phase) if asked.rate else itertools.repeat(None)
     stamps: list[tuple[int | None, int, int]] = []
-    flush_at = 0
+    flush_at = end_ns = 0
+    counter = CallCounter(now_ns)
 
     def may_go_on() -> bool:
         nonlocal flush_at
         if now_ns() < flush_at:
             return True
-        write_samples(stamps)
+        write_samples(stamps, counter)
         stamps.clear()
+        counter.resume(0, end_ns)
         flush_at = now_ns() + FLUSH_EVERY_NS
         return not os.path.exists(stop_file)
 
     for index, due_ns in enumerate(itertools.islice(schedule, calls)):
         if prepare:
             prepare()
-        if not _wait_until(due_ns or 0, may_go_on):
+            counter.resume(len(stamps), end_ns)
+        if not _wait_until(due_ns or 0, may_go_on, counter):
             break
         if before is not None and index >= free_slots:
             os.read(before, 1)
+            counter.resume(len(stamps), end_ns)
         start_ns = now_ns()
         call()
-        stamps.append((due_ns, start_ns, now_ns()))
+        end_ns = now_ns()
+        stamps.append((due_ns, start_ns, end_ns))
         if after is not None:
             os.write(after, b"\n")
-    write_samples(stamps)
+        if end_ns >= counter.read_at_ns:
+            counter.read(len(stamps), end_ns)
+    write_samples(stamps, counter)
+    counter.close()
 
 
 def _arrivals(rate_hz: float, poisson_seed: int | None, phase_s: float) -> Iterator[int | None]:
@@ -67,11 +76,12 @@ def _arrivals(rate_hz: float, poisson_seed: int | None, phase_s: float) -> Itera
         arrival += 1 if poisson_seed is None else gaps.expovariate(1)
 
 
-def _wait_until(due_ns: int, may_go_on: Callable[[], bool]) -> bool:
+def _wait_until(due_ns: int, may_go_on: Callable[[], bool], counter: CallCounter) -> bool:
     """The housekeeping comes before each sleep, so that it does not make a call late."""
     while may_go_on():
         left_ns = due_ns - now_ns()
         if left_ns > 0:
+            counter.discount_nap(due_ns)
             time.sleep(min(left_ns, FLUSH_EVERY_NS) / 1e9)
         if left_ns <= FLUSH_EVERY_NS:
             return True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import os
@@ -9,6 +10,8 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Sequence
+
+from .counters import CallCounter
 
 FLUSH_EVERY_NS = 50_000_000
 
@@ -62,27 +65,34 @@ def stream_samples(
     """Time `calls` calls, or go on until `stop_file` appears. Nothing but the call is between the stamps."""
     clock = now_ns
     left = sys.maxsize if calls is None else calls
-    while left and not os.path.exists(stop_file):
-        stamps = []
-        end = clock()
-        flush_at = end + FLUSH_EVERY_NS
-        while left and end < flush_at:
-            if prepare:
-                prepare()
-            start = clock()
-            call()
+    with contextlib.closing(CallCounter(clock)) as counter:
+        while left and not os.path.exists(stop_file):
+            stamps: list[tuple[None, int, int]] = []
+            counter.resume(0, 0)
             end = clock()
-            stamps.append((None, start, end))
-            left -= 1
-        write_samples(stamps)
+            flush_at = end + FLUSH_EVERY_NS
+            while left and end < flush_at:
+                if prepare:
+                    prepare()
+                    counter.resume(len(stamps), end)
+                start = clock()
+                call()
+                end = clock()
+                stamps.append((None, start, end))
+                if end >= counter.read_at_ns:
+                    counter.read(len(stamps), end)
+                left -= 1
+            write_samples(stamps, counter)
 
 
-def write_samples(stamps: Sequence[tuple[int | None, int, int]]) -> None:
+def write_samples(stamps: Sequence[tuple[int | None, int, int]], counter: CallCounter) -> None:
     """Each is when the call was due, if it was paced, and when it started and ended."""
     lines = [
         f"@hb sample {_seconds(due) if due else '-'} {_seconds(start)} {_seconds(end)}\n"
         for due, start, end in stamps
     ]
+    for place, record in counter.take_records().items():
+        lines[place] = record + lines[place]
     if lines and _generations:
         # Any before these came from calls that are no samples.
         lines = [
