@@ -16,12 +16,15 @@ from hilbench.workloads.generating import Lengths
 def tokens_of(times: TokenTimes) -> Tokens:
     """A rate is all tokens over all their time, so a stall counts in it for as long as it lasted."""
     first, later = times.first, times.next
+    prompt_tokens = int(np.median(first.prompt_tokens))
+    # One token is all that is read of a cached prompt, and takes a step of decoding.
+    prefilled = int(first.prompt_tokens.sum()) if prompt_tokens > 1 else 0
     return Tokens(
-        prompt_tokens=int(np.median(first.prompt_tokens)),
+        prompt_tokens=prompt_tokens,
         generated_tokens=int(np.median(np.bincount(times.request))),
         first_ms=summarize(first.latency_ms),
         next_ms=summarize(later.latency_ms),
-        prefill_per_s=_per_second(int(first.prompt_tokens.sum()), first.duration_ns),
+        prefill_per_s=_per_second(prefilled, first.duration_ns),
         decode_per_s=_per_second(len(later), later.duration_ns),
     )
 
@@ -46,7 +49,7 @@ def length_findings(times: TokenTimes | None, requests: int, asked: Lengths) -> 
     if not times:
         return
     counts = {
-        "read a prompt of": (times.first.prompt_tokens, asked.prompt),
+        "read a prompt of": (times.first.prompt_tokens, asked.read),
         "generated": (np.bincount(times.request), asked.generated),
     }
     for did, (lengths, wanted) in counts.items():

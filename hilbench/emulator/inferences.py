@@ -10,6 +10,7 @@ from hilbench.emulator.domain import Domain
 from hilbench.emulator.soc import Soc
 from hilbench.emulator.streams import EmulatedStream
 from hilbench.formats import load_graph
+from hilbench.formats.graph import Graph
 from hilbench.model.compute import Compute
 from hilbench.model.predict import Plan, predict
 from hilbench.protocol import Event, Exit, Info, Sample
@@ -23,7 +24,7 @@ _FIRST_CALL_FACTOR = 2.0
 _LOAD_MS = 5.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cost:
     """A call at one set of clocks. `unit` does most of it; `loads` are each domain's load and activity."""
 
@@ -45,7 +46,7 @@ class Inferences(EmulatedStream):
         self.began_ns: int | None = None  # of the call under way
         self.work = _FIRST_CALL_FACTOR  # what is left of that call, in predicted latencies
         self._soc, self._compute, self._cached = soc, compute, cached
-        self._graph = load_graph(self.job.model, self.job.shape, self.job.batch)
+        self._graph = self._load()
         self._random = random.Random(seed)
         self._gaps = random.Random(self._arrivals.poisson_seed if self._arrivals else 0)
         self._costs: dict[tuple[float, ...], Cost] = {}
@@ -53,6 +54,9 @@ class Inferences(EmulatedStream):
         self._noise = 0.0
         self._first = True
         self._stopping = False
+
+    def _load(self) -> Graph:
+        return load_graph(self.job.model, self.job.shape, self.job.batch)
 
     def finish(self) -> None:
         self._stopping = True
@@ -136,7 +140,7 @@ class Inferences(EmulatedStream):
         skin_c = (
             math.floor(self._soc.celsius("skin")) if self.job.backend in ("fusion", "npu-priority") else 25
         )
-        key = (skin_c, *[domain.actual_hz for domain in self._soc.domains.values()])
+        key = (id(self._graph), skin_c, *[domain.actual_hz for domain in self._soc.domains.values()])
         if key not in self._costs:
             self._costs[key] = self._cost(skin_c)
         return self._costs[key]

@@ -5,9 +5,10 @@ the best priority. CPU threads share the cores, and every unit shares the memory
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
-from hilbench.emulator.inferences import Inferences
+from hilbench.emulator.inferences import Cost, Inferences
 from hilbench.emulator.soc import Soc
 from hilbench.protocol import Event, Sample
 
@@ -15,7 +16,7 @@ from hilbench.protocol import Event, Sample
 def run_together(soc: Soc, jobs: Sequence[Inferences], until_ns: int) -> list[tuple[Inferences, Event]]:
     """What happens from now until then, during which the clocks stand still."""
     events = [(job, event) for job in jobs for event in job.wake()]
-    busy_ns = dict.fromkeys(jobs, 0.0)
+    busy_ns: dict[Cost, float] = defaultdict(float)
     now_ns = soc.now_ns
     while now_ns < until_ns:
         next_ns = until_ns
@@ -31,15 +32,15 @@ def run_together(soc: Soc, jobs: Sequence[Inferences], until_ns: int) -> list[tu
         }
         next_ns = max(min([next_ns, *ends.values()]), now_ns + 1)
         for job, speed in speeds.items():
-            busy_ns[job] += (next_ns - now_ns) * speed
+            busy_ns[job.cost] += (next_ns - now_ns) * speed
             job.work -= (next_ns - now_ns) * speed / job.cost.latency_ns
             if ends[job] <= next_ns:
                 done = job.complete(next_ns)
                 events += [(job, event) for event in done]
-                if job.relay and isinstance(done[0], Sample):
+                if job.relay and done and isinstance(done[0], Sample):
                     _pass_on(job, jobs)
         now_ns = next_ns
-    _load_domains(soc, {job: time_ns / (until_ns - soc.now_ns) for job, time_ns in busy_ns.items()})
+    _load_domains(soc, {cost: time_ns / (until_ns - soc.now_ns) for cost, time_ns in busy_ns.items()})
     return events
 
 
@@ -66,10 +67,10 @@ def _pass_on(job: Inferences, jobs: Sequence[Inferences]) -> None:
         other.slots += bool(other.relay and other.relay.stage == (job.relay.stage + 1) % job.relay.stages)
 
 
-def _load_domains(soc: Soc, duties: dict[Inferences, float]) -> None:
+def _load_domains(soc: Soc, duties: dict[Cost, float]) -> None:
     for domain in soc.domains.values():
         load = activity = 0.0
-        for job, duty in duties.items():
-            job_load, job_activity = job.cost.loads[domain]
+        for cost, duty in duties.items():
+            job_load, job_activity = cost.loads[domain]
             load, activity = load + duty * job_load, activity + duty * job_activity
         domain.load, domain.activity = min(load, 1.0), min(activity, 1.0)

@@ -13,6 +13,7 @@ from hilbench.device.steps import Result, Step
 from hilbench.device.target import Access, Layer, Nodes, Stream
 from hilbench.emulator.device import EmulatedDevice
 from hilbench.emulator.inferences import Inferences
+from hilbench.emulator.requests import Requests
 from hilbench.emulator.sharing import run_together
 from hilbench.emulator.streams import EmulatedStream, Sampler
 from hilbench.errors import DeviceBusyError, DeviceError, InputError, LinkError
@@ -147,7 +148,7 @@ class EmulatedTarget:
         if job is None or compute is None:
             raise InputError(f"{self.address} can only cost models, and only if its profile has `compute:`")
         pid = next(self._pids)
-        stream = Inferences(
+        stream = (Requests if job.tokens else Inferences)(
             pid, self.device.soc, compute, launch, f"{self._seed}:{pid}", job.cache and self._compiled
         )
         self._streams[pid], self._compiled = stream, True

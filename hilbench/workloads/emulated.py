@@ -5,8 +5,10 @@ from typing import Any
 
 from hilbench.device.site import Inference, Launch, Site
 from hilbench.errors import InputError
-from hilbench.formats import load_graph
+from hilbench.formats import load_decoder, load_graph
+from hilbench.formats.graph import Graph
 from hilbench.inputs.names import unknown
+from hilbench.model.generation import MAX_TOKENS
 from hilbench.model.measured import policy_of, precision_of, priority_of
 from hilbench.model.predict import POLICIES
 from hilbench.results.records import Layer, Placement, Startup
@@ -14,6 +16,7 @@ from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import PRECISIONS
 from hilbench.workloads import model_files, placing
 from hilbench.workloads.base import Execute, Outcome, Pace, Runtime, Transcript
+from hilbench.workloads.generating import asked_lengths
 
 
 class Emulated(Runtime):
@@ -32,25 +35,28 @@ class Emulated(Runtime):
             yield "backend", unknown("backend", str(workload.backend), POLICIES)
         if workload.precision and workload.precision not in PRECISIONS:
             yield "precision", unknown("precision", workload.precision, PRECISIONS)
+        for key in ("shape", "batch") if asked_lengths(workload) else ():
+            if getattr(workload, key):
+                yield key, "this is for single calls, not for a model that generates"
         yield from model_files.problems(workload, self.name, ())
 
     def paces(self, workload: Workload) -> bool:
         return True
 
     def missing(self, workload: Workload, site: Site) -> list[str]:
-        assert workload.model
         try:
-            load_graph(workload.model, workload.shape, workload.batch or 1)
+            _graph(workload)
         except InputError as error:
             return [f"a graph to cost. {error}"]
         return []
 
     def launch(self, workload: Workload, pace: Pace, site: Site) -> Launch:
         assert workload.model
+        lengths = asked_lengths(workload)
         job = Inference(
             workload.model,
             str(policy_of(workload.backend)),
-            precision_of(workload.precision, load_graph(workload.model, workload.shape)),
+            precision_of(workload.precision, _graph(workload)),
             workload.threads,
             workload.batch or 1,
             workload.shape,
@@ -58,6 +64,8 @@ class Emulated(Runtime):
             workload.cache,
             pace.calls,
             priority_of(workload.priority),
+            lengths.or_usual() if lengths else None,
+            workload.prompt_cache,
         )
         return Launch((), streams=True, inference=job)
 
@@ -77,6 +85,22 @@ class Emulated(Runtime):
             for s in steps
         )
         return Outcome(layers=tuple(layers))
+
+
+def _graph(workload: Workload) -> Graph:
+    """Of a decoder, the pass over its prompt."""
+    assert workload.model
+    if not (lengths := asked_lengths(workload)):
+        return load_graph(workload.model, workload.shape, workload.batch or 1)
+    if not (decoder := load_decoder(workload.model)):
+        raise InputError(f"{workload.model}: it has no KV cache, so it generates no tokens")
+    prompt, generated = lengths.or_usual()
+    if prompt + generated > (context := decoder.context_length or MAX_TOKENS):
+        raise InputError(
+            f"{workload.model}: its context of {context:,} tokens is too short "
+            f"for {prompt:,} in the prompt and {generated:,} generated"
+        )
+    return decoder.graph(prompt)
 
 
 def _placement(policy: str, plan: dict[str, Any]) -> Placement:

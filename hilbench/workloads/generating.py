@@ -15,10 +15,19 @@ class Lengths(NamedTuple):
 
     prompt: int | None
     generated: int | None
+    is_prompt_cached: bool = False
+
+    @property
+    def read(self) -> int | None:
+        """Of a cached prompt only the last token is read again, for its logits."""
+        return 1 if self.is_prompt_cached else self.prompt
+
+    def or_usual(self) -> tuple[int, int]:
+        return self.prompt or PROMPT_TOKENS, self.generated or GENERATED_TOKENS
 
 
 def asked_lengths(workload: Workload) -> Lengths | None:
     """None for a workload that does not generate."""
-    lengths = Lengths(workload.prompt_tokens, workload.generated_tokens)
+    lengths = Lengths(workload.prompt_tokens, workload.generated_tokens, workload.prompt_cache)
     is_decoder = workload.model and workload.model.suffix.lower() in DECODER_SUFFIXES
-    return lengths if any(lengths) or (is_decoder and workload.runtime != "command") else None
+    return lengths if any(lengths) or is_decoder else None

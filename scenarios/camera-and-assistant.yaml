@@ -1,0 +1,20 @@
+# A camera model at 30 fps beside a language model: each alone, then together, on one GPU and apart.
+format: 1
+device: emu:reference
+experiment: corun
+streams:
+  camera:
+    workload: {runtime: litert, model: models/mobilenet-v2.yaml, backend: gpu, precision: fp16}
+    load: {rate: 30fps, deadline: 33ms}
+  assistant:
+    workload:
+      runtime: llama.cpp
+      model: models/decoder-1b.yaml  # on a real device, your GGUF file
+      backend: gpu
+      prompt_tokens: 128
+      generated_tokens: 64
+lock: {gpu: max, npu: max, ddr: max}
+measure: {duration: 30s}
+variants:
+  one GPU: {}
+  apart: {streams.camera.workload.backend: npu}

@@ -1,0 +1,11 @@
+# A language model answers one request after another: when does it throttle, and how fast is it then?
+format: 1
+device: emu:reference
+experiment: soak
+workload:
+  runtime: llama.cpp
+  model: models/decoder-1b.yaml  # on a real device, your GGUF file
+  backend: cpu
+  prompt_tokens: 256
+  generated_tokens: 128
+measure: {duration: 5min}
