@@ -2,11 +2,12 @@
 
 A module has `answers(experiment, cases)`, given those of one device's cases that have timings, or that its own
 `is_evidence` takes. It may have `observe(experiment, stretch)`, whose result is kept with the case, for what needs
-the samples themselves.
+the samples themselves, and `fitted(settings)` for a case that the scenario's settings do not suit as they are.
 """
 
 import importlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
@@ -14,12 +15,18 @@ from hilbench.analysis.evidence import TimedStretch
 from hilbench.experiments.common import is_measured
 from hilbench.results.records import Answer, CaseResult, Finding
 from hilbench.scenario.experiment import Experiment
+from hilbench.scenario.load import Case
 
-__all__ = ["answers", "observe", "reason_to_skip"]
+__all__ = ["answers", "fitted", "observe", "reason_to_skip"]
 
 
 def _module(experiment: Experiment) -> ModuleType:
     return importlib.import_module(f"{__name__}.{experiment.type}")
+
+
+def fitted(experiment: Experiment | None, case: Case) -> Case:
+    fit = experiment and getattr(_module(experiment), "fitted", None)
+    return replace(case, settings=fit(case.settings)) if fit else case
 
 
 def observe(experiment: Experiment, stretch: TimedStretch) -> tuple[dict[str, Any], list[Finding]]:

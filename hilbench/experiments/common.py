@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hilbench.inputs.units import format_ms
 from hilbench.results.labels import case_label
 from hilbench.results.records import CaseResult, Series
 from hilbench.results.telemetry import Values
@@ -18,6 +19,11 @@ def label(params: Mapping[str, Any], *without: str) -> str:
 
 def about(name: str, sentence: str) -> str:
     return f"{name}: {sentence}" if name else sentence
+
+
+def describe_speed(decode_per_s: float | None, first_ms: float | None) -> str:
+    first = f"{format_ms(first_ms)} ms to the first token"
+    return f"{format_ms(decode_per_s)} tokens/s with {first}" if decode_per_s else first
 
 
 def grouped(cases: Sequence[CaseResult], *varying: str) -> dict[str, list[CaseResult]]:

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from hilbench.analysis.evidence import TimedStretch
+from hilbench.analysis.generation import tokens_of
 from hilbench.analysis.stats import summarize
-from hilbench.experiments.common import about, label, over_time
+from hilbench.experiments.common import about, describe_speed, label, over_time
 from hilbench.inputs.units import format_ms
 from hilbench.results.records import Answer, CaseResult, Chart, Finding, Series
 from hilbench.results.telemetry import ColumnKind, Values
+from hilbench.results.tokens import TokenTimes
 from hilbench.scenario.experiment import Experiment
 
 SLOWDOWN = 1.05  # less than this is no cliff
@@ -19,6 +21,13 @@ LASTS_BINS = 10
 STAYS_BINS = 60
 NEAR_TRIP_C = 1.5
 SIGN_LAG_S = 6.0  # the slowest signs of throttling are read every five seconds
+
+# What is watched for a cliff, by its key in a case's `experiment`: the name of its line, and its chart's title.
+_SERIES = {
+    "latency": ("latency", "Latency during the soak"),
+    "next_token": ("at the middle position", "The next token during the soak"),
+    "first_token": ("first token", "The first token during the soak"),
+}
 
 
 def find_cliff(time_s: Values, times_ms: Values) -> float | None:
@@ -52,9 +61,13 @@ def observe(experiment: Experiment, stretch: TimedStretch) -> tuple[dict[str, An
         (stretch.timings.start_ns - stretch.timings.start_ns[0]) / 1e9,
         stretch.timings.service_ms,
     )
-    cliff_s, length_s = find_cliff(time_s, times_ms), float(time_s[-1])
+    tokens = stretch.tokens
+    watched = _token_series(tokens) if tokens else {"latency": (time_s, times_ms)}
+    cliffs_s = [found for series in watched.values() if (found := find_cliff(*series)) is not None]
+    cliff_s, length_s = min(cliffs_s, default=None), max(float(x[-1]) for x, _ in watched.values())
     peak = times_ms[time_s <= min(cliff_s or length_s, length_s / 4)]
-    sustained = times_ms[time_s >= max(cliff_s or 0.0, 0.75 * length_s)]
+    sustained_from_s = min(max(cliff_s or 0.0, 0.75 * length_s), time_s[-1])
+    sustained = times_ms[time_s >= sustained_from_s]
     throttled = next((item.evidence for item in stretch.findings if item.code == "throttled"), {})
     temps = stretch.telemetry.all_of(ColumnKind.TEMPERATURE)
     hottest = sorted(temps, key=lambda sensor: (sensor.part != "skin", -np.nanmax(temps[sensor])))[:3]
@@ -65,13 +78,57 @@ def observe(experiment: Experiment, stretch: TimedStretch) -> tuple[dict[str, An
         "limiters": throttled.get("signals", []),
         "peak_ms": summarize(peak).model_dump(include={"n", "p50", "p95", "p99"}),
         "sustained_ms": summarize(sustained).model_dump(include={"n", "p50", "p95", "p99"}),
-        "latency": over_time("latency", time_s, times_ms).model_dump(),
+        **{key: over_time(_SERIES[key][0], *series).model_dump() for key, series in watched.items()},
         "temperatures": [
             over_time(sensor.source, stretch.telemetry.time_s, temps[sensor]).model_dump()
             for sensor in hottest
         ],
     }
+    if tokens:
+        facts |= _peak_and_sustained(tokens, min(cliff_s or length_s, length_s / 4), sustained_from_s)
     return facts | (_cause(stretch, cliff_s) if cliff_s is not None else {}), []
+
+
+def _token_series(tokens: TokenTimes) -> dict[str, tuple[Values, Values]]:
+    """Prefill needs the cores and decode the memory, so either can slow down without the other."""
+    first, later, began_ns = tokens.first, tokens.next, tokens.start_ns[0]
+    series = {"first_token": ((first.start_ns - began_ns) / 1e9, first.duration_ns / 1e6)}
+    if len(later):
+        series["next_token"] = (later.start_ns - began_ns) / 1e9, _at_middle_position(later)
+    return series
+
+
+def _at_middle_position(later: TokenTimes) -> Values:
+    """A token is slower the longer the cache behind it, which over a long answer would look like a cliff."""
+    times_ms, position = later.latency_ms, later.position.astype(float)
+    lag = max(int(np.ptp(position)) // 4, 1)
+    in_one_request = position[lag:] - position[:-lag] == lag
+    if not in_one_request.any():
+        return times_ms
+    growth_ms = float(np.median((times_ms[lag:] - times_ms[:-lag])[in_one_request])) / lag
+    middle_ms = max(float(np.median(times_ms)), 1e-6)
+    expected: Values = 1 + max(growth_ms, 0) * (position - position.mean()) / middle_ms
+    return times_ms / np.maximum(expected, 0.1)
+
+
+def _peak_and_sustained(tokens: TokenTimes, peak_until_s: float, sustained_from_s: float) -> dict[str, Any]:
+    """Each is of whole requests, so that both have tokens of every position."""
+    request = tokens.request
+    starts_s = (tokens.first.start_ns - tokens.start_ns[0]) / 1e9
+    ends_s = starts_s + np.bincount(request, tokens.duration_ns) / 1e9
+    stretches = {
+        "peak_tokens": ends_s <= max(peak_until_s, ends_s[0]),
+        "sustained_tokens": starts_s >= min(sustained_from_s, starts_s[-1]),
+    }
+    facts = {}
+    for name, requests in stretches.items():
+        figures = tokens_of(tokens.where(requests[request]))
+        facts[name] = figures.model_dump(include={"prefill_per_s", "decode_per_s"}) | {
+            "first_p50_ms": figures.first_ms.p50,
+            "next_p50_ms": figures.next_ms.p50,
+            "next_p99_ms": figures.next_ms.p99,
+        }
+    return facts
 
 
 def _cause(stretch: TimedStretch, cliff_s: float) -> dict[str, Any]:
@@ -101,31 +158,35 @@ def answers(experiment: Experiment, cases: Sequence[CaseResult]) -> Iterator[Ans
             yield Answer(
                 experiment="soak",
                 sentence="The program gives no timed samples, so no cliff can be located.",
+                inconclusive=True,
                 cases=[case.id],
             )
             continue
         marks = {} if facts["cliff_s"] is None else {"cliff": facts["cliff_s"]}
-        lines = {"ms": [facts["latency"]], "C": facts["temperatures"]}
+        charts = [(title, "ms", [facts[key]]) for key, (_, title) in _SERIES.items() if key in facts]
+        charts.append(("Temperatures during the soak", "C", facts["temperatures"]))
         yield Answer(
             experiment="soak",
             sentence=about(label(case.params), f"{_cliff_sentence(facts)}{_energy_sentence(case)}"),
             cases=[case.id],
-            evidence={key: value for key, value in facts.items() if key not in ("latency", "temperatures")},
+            evidence={key: value for key, value in facts.items() if key not in (*_SERIES, "temperatures")},
             charts=[
                 Chart(
                     title=title,
                     x_label="s",
                     y_label=unit,
-                    series=[Series(**line) for line in lines[unit]],
+                    series=[Series(**line) for line in lines],
                     x_marks=marks,
                 )
-                for title, unit in (("Latency during the soak", "ms"), ("Temperatures during the soak", "C"))
-                if lines[unit]
+                for title, unit, lines in charts
+                if lines
             ],
         )
 
 
 def _cliff_sentence(facts: dict[str, Any]) -> str:
+    if "peak_tokens" in facts:
+        return _token_sentence(facts)
     peak, sustained = facts["peak_ms"], facts["sustained_ms"]
     if facts["cliff_s"] is None:
         first, last = format_ms(peak["p50"]), format_ms(sustained["p50"])
@@ -134,6 +195,19 @@ def _cliff_sentence(facts: dict[str, Any]) -> str:
         f"The cliff came after {facts['cliff_s']:.0f} s{_why(facts)}. Plan for the sustained P50 and P99 of "
         f"{format_ms(sustained['p50'])} and {format_ms(sustained['p99'])} ms, not the peak "
         f"{format_ms(peak['p50'])} and {format_ms(peak['p99'])} ms."
+    )
+
+
+def _token_sentence(facts: dict[str, Any]) -> str:
+    peak, sustained = (
+        describe_speed(each["decode_per_s"], each["first_p50_ms"])
+        for each in (facts["peak_tokens"], facts["sustained_tokens"])
+    )
+    if facts["cliff_s"] is None:
+        return f"No cliff in {facts['length_s']:.0f} s: {peak} at first, and {sustained} at the end."
+    return (
+        f"The cliff came after {facts['cliff_s']:.0f} s{_why(facts)}. "
+        f"Plan for the sustained {sustained}, not the peak {peak}."
     )
 
 
@@ -156,4 +230,7 @@ def _energy_sentence(case: CaseResult) -> str:
     energy = case.energy
     if not (energy and energy.reliable):
         return ""
-    return f" It drew {energy.mean_w:.1f} W, {format_ms(energy.per_inference_mj)} mJ a call."
+    each_mj, step = (
+        (energy.per_token_mj, "token") if energy.per_token_mj else (energy.per_inference_mj, "call")
+    )
+    return f" It drew {energy.mean_w:.1f} W, {format_ms(each_mj)} mJ a {step}."

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hilbench.errors import InputError
-from hilbench.results.records import CaseResult, Latency
+from hilbench.results.records import CaseResult, Latency, StreamResult
 from hilbench.results.samples import Integers, read_columns, was_measured
 from hilbench.results.telemetry import Mask, Values
 
@@ -75,6 +75,14 @@ class TokenTimes:
     @property
     def latency_ms(self) -> Values:
         return (self.queued_ns + self.duration_ns) / 1e6
+
+
+def step_ms(result: CaseResult | StreamResult) -> Latency:
+    """The time from one answer to the next: between a decoder's tokens, or else of a call."""
+    tokens = (
+        result.tokens if isinstance(result, StreamResult) or not result.streams else result.streams[0].tokens
+    )
+    return tokens.next_ms if tokens and tokens.next_ms.n else result.latency_ms
 
 
 def read_tokens(run: "Run", case: CaseResult) -> Mapping[int, TokenTimes]:
