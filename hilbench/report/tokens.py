@@ -1,60 +1,77 @@
 """What the reports say of a case that generates: its tokens' figures stand where another's calls do."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from rich.console import RenderableType
 from rich.text import Text
 
 from hilbench.inputs.units import format_ms
+from hilbench.report import markup
 from hilbench.report.facts import standing
 from hilbench.report.terminal import grid, line, spaced, styled
-from hilbench.results.figures import by_stream
-from hilbench.results.folder import Run
-from hilbench.results.labels import with_stream
+from hilbench.results.figures import PERCENTILES, by_stream
+from hilbench.results.labels import interval, with_stream
 from hilbench.results.records import CaseResult, Latency
 
-HEADINGS = ("token", "n", "P50 ms", "P95 ms", "P99 ms", "tokens/s")
-NOTE = (
-    "The first token waits for the prompt, and its tokens/s is the prefill rate. "
-    "The next token's is the decode rate."
-)
+NOTE = "A first token's rate is prefill, in tokens of the prompt. The next token's is decode."
+
+_HEADINGS = ("token", "n", *(figure.heading for figure in PERCENTILES), "tokens/s")
 
 
 class TokenRow(NamedTuple):
     """The first or the next tokens of one stream."""
 
-    stream: int
-    label: str
     token: str
     latency: Latency
     per_s: float | None
 
 
-def rows_of(case: CaseResult, label: str) -> Iterator[TokenRow]:
-    for stream, (name, own) in enumerate(by_stream(case)):
+def streams_of(case: CaseResult, label: str) -> Iterator[tuple[int, str, list[TokenRow]]]:
+    """Those that generate: each one's place, its label and its rows."""
+    for place, (name, own) in enumerate(by_stream(case)):
         if tokens := own.tokens:
-            yield TokenRow(stream, with_stream(label, name), "first", tokens.first_ms, tokens.prefill_per_s)
-            if tokens.next_ms.n:
-                yield TokenRow(stream, with_stream(label, name), "next", tokens.next_ms, tokens.decode_per_s)
+            rows = [
+                TokenRow("first", tokens.first_ms, tokens.prefill_per_s),
+                TokenRow("next", tokens.next_ms, tokens.decode_per_s),
+            ]
+            yield place, with_stream(label, name), [row for row in rows if row.latency.n]
 
 
 def has_plain_calls(case: CaseResult) -> bool:
     return not all(own.tokens for _, own in by_stream(case))
 
 
-def terminal_table(run: Run, heading: str, labels: Mapping[int, str]) -> Iterator[RenderableType]:
-    """Nothing, if none of these cases generates."""
-    table = grid(heading, "status", *HEADINGS, left=3)
+def terminal_table(
+    cases: Sequence[CaseResult], heading: str, labels: Mapping[int, str]
+) -> Iterator[RenderableType]:
+    """Nothing, if none of the cases with these places generates."""
+    table = grid(heading, "status", *_HEADINGS, left=3)
     table.columns[1].no_wrap = table.columns[2].no_wrap = True
     for at, label in labels.items():
-        for row in rows_of(run.cases[at], label):
-            status, latency = Text("\n").join(map(styled, standing(run.cases[at]))), row.latency
-            table.add_row(
-                *((line(row.label), status) if row.token == "first" else ("", "")),
-                row.token,
-                str(latency.n),
-                *map(format_ms, (latency.p50, latency.p95, latency.p99, row.per_s)),
-            )
+        for _, name, rows in streams_of(cases[at], label):
+            cells = [
+                (token, str(times.n), *map(format_ms, (times.p50, times.p95, times.p99, per_s)))
+                for token, times, per_s in rows
+            ]
+            status = Text("\n").join(map(styled, standing(cases[at])))
+            table.add_row(line(name), status, *map("\n".join, zip(*cells, strict=True)))
     if table.rows:
         yield spaced(table)
+
+
+def markdown_table(cases: Sequence[CaseResult], labels: Mapping[int, str]) -> str:
+    def percentile(times: Latency, name: str) -> str:
+        return format_ms(getattr(times, name)) + (f" ({text})" if (text := interval(times, name)) else "")
+
+    table: list[list[object]] = [
+        [
+            *(name, ", ".join(standing(cases[at])), token, times.n),
+            *(percentile(times, figure.name) for figure in PERCENTILES),
+            format_ms(per_s),
+        ]
+        for at, label in labels.items()
+        for _, name, rows in streams_of(cases[at], label)
+        for token, times, per_s in rows
+    ]
+    return markup.table(["case", "status", *_HEADINGS], table, left=3) if table else ""

@@ -1,7 +1,7 @@
 """One case in time: its latency above its clocks and temperatures, with troubled spans shaded."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from markupsafe import Markup
@@ -11,6 +11,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 
 from hilbench.inputs.units import format_ms
+from hilbench.report.formats.html import token_positions
 from hilbench.report.formats.html.canvas import (
     BAD,
     DOUBT,
@@ -28,32 +29,46 @@ from hilbench.report.timeline import Round
 from hilbench.results.figures import by_stream
 from hilbench.results.records import CaseResult
 from hilbench.results.telemetry import ColumnKind, Telemetry, Values
+from hilbench.results.tokens import TokenTimes, step_ms
 
 Entries = list[tuple[str, Artist]]
 Curves = dict[str, tuple[Values, Values]]
 
 _LEFT, _WIDTH, _SIDE = 60, 790, 862
 _LATENCY_HEIGHT, _PANEL_HEIGHT, _GAP, _AXIS = 170, 112, 18, 44
+_LEGEND = 28
 _STRETCHES = 300
 _MOST_CURVES = 7  # as many as a panel's legend holds
 
 
-def draw(case: CaseResult, rounds: Sequence[Round]) -> Markup | None:
-    """The rounds are set end to end, without the other cases' time between them."""
+def draw(case: CaseResult, rounds: Sequence[Round], tokens: Mapping[int, TokenTimes]) -> Markup | None:
+    """The rounds are set end to end, without the other cases' time between them. `tokens` is by stream."""
+    decoding = {place: each for place, each in tokens.items() if len(each.next)}
     starts_s = np.cumsum([0.0, *(each.end_s - each.start_s for each in rounds)])
     shifts_s = [float(start_s - each.start_s) for start_s, each in zip(starts_s, rounds, strict=False)]
     calls = [each.samples.where(~each.samples.is_warmup) for each in rounds]
     has_calls, has_times = any(map(len, calls)), all(each.has_timestamps for each in calls if len(each))
     readings = {"clock, MHz": _clocks_mhz, "temperature, °C": _hottest_c}
     panels = {name: curves for name, read in readings.items() if (curves := _curves(rounds, shifts_s, read))}
+    if decoding:
+        firsts = {
+            case.streams[place].name if case.streams else "each request": _timed(each.first, rounds, shifts_s)
+            for place, each in decoding.items()
+        }
+        panels = {"first token, ms": firsts} | panels
     if not has_calls and not panels:
         return None
-    top = 28 + has_calls * (_LATENCY_HEIGHT + (_GAP if has_times or not panels else _AXIS + 6))
+    head = bool(decoding) * (_LEGEND + _LATENCY_HEIGHT + _AXIS + _GAP)
+    top = head + _LEGEND + has_calls * (_LATENCY_HEIGHT + (_GAP if has_times or not panels else _AXIS + 6))
     canvas = Canvas(WIDE, top + len(panels) * (_PANEL_HEIGHT + _GAP) - _GAP + _AXIS)
     timed, entries = [], []
+    if decoding:
+        drawn = token_positions.draw(canvas.axes(_LEFT, _LEGEND, _WIDTH, _LATENCY_HEIGHT), case, decoding)
+        canvas.legend(drawn, _LEFT, 0, columns=len(drawn))
     if has_calls:
-        axes = canvas.axes(_LEFT, 28, _WIDTH, _LATENCY_HEIGHT)
-        entries += _latency(canvas, axes, case, rounds, shifts_s if has_times else None)
+        axes = canvas.axes(_LEFT, head + _LEGEND, _WIDTH, _LATENCY_HEIGHT)
+        side = canvas.axes(_SIDE, head + _LEGEND, WIDE - _SIDE - 20, _LATENCY_HEIGHT)
+        entries += _latency(axes, side, case, rounds, shifts_s if has_times else None, decoding)
         timed += [axes] if has_times else []
     for name, curves in panels.items():
         timed.append(canvas.axes(_LEFT, top, _WIDTH, _PANEL_HEIGHT))
@@ -67,13 +82,24 @@ def draw(case: CaseResult, rounds: Sequence[Round]) -> Markup | None:
         axes.tick_params(labelbottom=axes is timed[-1])
     if timed:
         timed[-1].set_xlabel("seconds" + (f", {len(rounds)} rounds end to end" if len(rounds) > 1 else ""))
-    canvas.legend([*entries, *shaded], _LEFT, 0, columns=len(entries) + len(shaded))
+    canvas.legend([*entries, *shaded], _LEFT, head, columns=len(entries) + len(shaded))
     return canvas.svg("Latency, clocks and temperatures over time")
 
 
+def _timed(tokens: TokenTimes, rounds: Sequence[Round], shifts_s: Sequence[float]) -> tuple[Values, Values]:
+    places = np.searchsorted([each.number for each in rounds], tokens.round)
+    return tokens.start_ns / 1e9 + np.take(shifts_s, places, mode="clip"), tokens.latency_ms
+
+
 def _latency(
-    canvas: Canvas, axes: Axes, case: CaseResult, rounds: Sequence[Round], shifts_s: Sequence[float] | None
+    axes: Axes,
+    side: Axes,
+    case: CaseResult,
+    rounds: Sequence[Round],
+    shifts_s: Sequence[float] | None,
+    decoding: Mapping[int, TokenTimes],
 ) -> Entries:
+    side.set_axis_off()
     entries: Entries = []
     streams = {}
     for index, (name, _) in enumerate(by_stream(case)):
@@ -86,7 +112,9 @@ def _latency(
             x = np.concatenate(
                 [each.start_ns / 1e9 + shift for each, shift in zip(own, shifts_s, strict=True)]
             )
-        entries += _calls(axes, x, times_ms, name, colour(index))
+        if shifts_s and index in decoding:
+            x, times_ms = _timed(decoding[index].next, rounds, shifts_s)
+        entries += _calls(axes, x, times_ms, name, "token" if index in decoding else "call", colour(index))
         streams[index] = times_ms
     if not streams:
         return []
@@ -94,26 +122,29 @@ def _latency(
         axes.yaxis, min(each.min() for each in streams.values()), max(each.max() for each in streams.values())
     )
     marks = (
-        {"P50": (case.latency_ms.p50, INK, "-"), "P99": (case.latency_ms.p99, INK, "--")}
+        {"P50": (step_ms(case).p50, INK, "-"), "P99": (step_ms(case).p99, INK, "--")}
         if not case.streams
         else {}
     )
-    marks["deadline"] = (case.pacing.deadline_ms if case.pacing else None, BAD, ":")
+    marks["deadline"] = (case.pacing.deadline_ms if case.pacing and 0 not in decoding else None, BAD, ":")
     for mark, (time_ms, tint, dashes) in marks.items():
         if time_ms:
             rule = axes.axhline(time_ms, color=tint, linestyle=dashes, linewidth=0.9)
             entries.append((f"{mark} {format_ms(time_ms)} ms", rule))
-    axes.set(ylabel="latency, ms", xlabel="" if shifts_s else "call (the program gives no timestamps)")
-    _histograms(canvas.axes(_SIDE, 28, WIDE - _SIDE - 20, _LATENCY_HEIGHT), axes, streams)
+    axes.set(
+        ylabel="next token, ms" if len(decoding) == len(streams) else "latency, ms",
+        xlabel="" if shifts_s else "call (the program gives no timestamps)",
+    )
+    _histograms(side, axes, streams)
     return entries
 
 
-def _calls(axes: Axes, x: Values, times_ms: Values, stream: str | None, tint: str) -> Entries:
+def _calls(axes: Axes, x: Values, times_ms: Values, stream: str | None, step: str, tint: str) -> Entries:
     if len(x) <= MOST_POINTS:
         [line] = axes.plot(
             x, times_ms, "o-" if len(x) <= 60 else "-", color=tint, linewidth=0.8, markersize=3
         )
-        return [(stream or "each call", line)]
+        return [(stream or f"each {step}", line)]
     parts = np.array_split(times_ms, _STRETCHES)
     middles = [part.mean() for part in np.array_split(x, _STRETCHES)]
     band = axes.fill_between(
@@ -121,7 +152,9 @@ def _calls(axes: Axes, x: Values, times_ms: Values, stream: str | None, tint: st
     )
     [line] = axes.plot(middles, [np.median(part) for part in parts], color=tint, linewidth=1.3)
     return (
-        [(stream, line)] if stream else [(f"median of {len(parts[-1]):,} calls", line), ("their range", band)]
+        [(stream, line)]
+        if stream
+        else [(f"median of {len(parts[-1]):,} {step}s", line), ("their range", band)]
     )
 
 
@@ -136,7 +169,6 @@ def _histograms(side: Axes, beside: Axes, streams: dict[int, Values]) -> None:
             widths, np.arange(len(edges)), orientation="horizontal", fill=True, color=colour(index), alpha=0.7
         )
     side.set(ylim=(0, len(edges) - 1), xlim=(0, 1))
-    side.set_axis_off()
 
 
 def _clocks_mhz(telemetry: Telemetry) -> dict[str, Values]:
