@@ -6,7 +6,7 @@ from typing import Any
 from hilbench.emulator.inferences import Inferences
 from hilbench.formats import load_decoder
 from hilbench.formats.graph import Graph
-from hilbench.model.generation import decoded_positions, predict_generation
+from hilbench.model.generation import middle_position, predict_generation
 from hilbench.protocol import Event, Generation, Sample
 
 
@@ -15,10 +15,9 @@ class Requests(Inferences):
         decoder, job = load_decoder(self.job.model), self.job
         assert decoder and job.tokens
         self._prompt_tokens, self._generated_tokens = job.tokens
-        positions = decoded_positions(*job.tokens)
         self._read_tokens = 1 if job.prompt_cache else self._prompt_tokens
         self._prefill = decoder.graph(self._read_tokens, self._prompt_tokens - self._read_tokens)
-        self._decode = decoder.graph(1, positions[len(positions) // 2])
+        self._decode = decoder.graph(1, middle_position(*job.tokens))
         # Only the middle token is costed afresh as the clocks change. The others keep their ratio to it.
         conditions: dict[str, Any] = {
             "policy": job.backend,
