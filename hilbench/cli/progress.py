@@ -146,6 +146,8 @@ class ProgressDisplay(DownloadDisplay):
             self._finished += 1
             if not self._live:
                 median = f", P50 {format_ms(result.latency_ms.p50)} ms" if result.latency_ms.p50 else ""
+                if result.tokens and result.tokens.decode_per_s and not result.streams:
+                    median = f", {format_ms(result.tokens.decode_per_s)} tokens/s"
                 self._say(result.device.address, f"{label}: {result.status}{median}")
 
     def compared(self, comparison: Comparison) -> None:

@@ -23,6 +23,8 @@ class Inference:
     cache: bool = False
     calls: int | None = None
     priority: int = 500  # 0 is the highest
+    tokens: tuple[int, int] | None = None  # in the prompt and the answer, where a call is a decoder's request
+    prompt_cache: bool = False
 
 
 @dataclass(frozen=True)

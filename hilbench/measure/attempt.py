@@ -274,7 +274,10 @@ class Attempt:
                 self._tokens.add(self._first_stream + place, phase, call)
         lead = self._lead
         if lead and lead.count:
-            self._progress(f"{lead.count} samples", min(lead.share_done, 1.0))
+            self._progress(
+                f"{lead.count} {'requests' if self._plan.streams[0].lengths else 'samples'}",
+                min(lead.share_done, 1.0),
+            )
         else:
             self._progress("warming up" if lead and lead.warmup else "running", 0.0)
 

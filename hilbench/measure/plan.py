@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from hilbench import experiments
 from hilbench.device.change import Change
 from hilbench.device.clocks import called
 from hilbench.device.conditions import condition_changes
@@ -13,6 +14,7 @@ from hilbench.device.qos import QosPlan, needs_root, plan_qos
 from hilbench.device.steps import describe, is_wait
 from hilbench.device.target import Target
 from hilbench.errors import InputError
+from hilbench.formats import format_of
 from hilbench.inputs.names import unknown
 from hilbench.libraries.artifacts import Artifact, UnpublishedError
 from hilbench.measure.preconditions import unmet
@@ -169,7 +171,25 @@ def plan_cases(scenario: Scenario, target: Target, hardware: Hardware) -> list[C
         return tables.pop()
 
     missing: dict[str, list[str]] = {}
-    return [_plan(case, target, hardware, missing) for case in scenario.cases(steps_of)]
+    experiment = scenario.header.experiment
+    cases = [experiments.fitted(experiment, case) for case in scenario.cases(steps_of)]
+    plans = [_plan(case, target, hardware, missing) for case in cases]
+    if not (experiment and experiment.type == "fusion"):  # which needs some load, of any length
+        for plan in plans:
+            _check_duration(plan)
+    return plans
+
+
+def _check_duration(plan: CasePlan) -> None:
+    lead, duration_s = plan.streams[0], plan.case.settings.measure.duration
+    if duration_s and not plan.absent and not lead.runtime.keeps_to_a_duration(lead.workload):
+        known = format_of(lead.workload.model) if lead.workload.model else None
+        runner = f", or `runtime: {known.runtime}`" if known and known.runtime != lead.runtime.name else ""
+        cause = (
+            f"{lead.runtime.name} takes a number of runs here, so it cannot go on for {duration_s:g} s. "
+            f"Use `measure.iterations`{runner}"
+        )
+        raise _mistake(plan.case, lead.name, ("workload", "runtime"), cause)
 
 
 def _plan(case: Case, target: Target, hardware: Hardware, missing: dict[str, list[str]]) -> CasePlan:

@@ -23,6 +23,16 @@ _COLUMNS = {
 }
 
 
+_TOKEN_COLUMNS = {
+    "decode\ntok/s": FIGURES["decode_per_s"],
+    "prefill\ntok/s": FIGURES["prefill_per_s"],
+    "first\ntoken\nP50 ms": FIGURES["first_token_p50"],
+    "next\ntoken\nP99 ms": FIGURES["next_token_p99"],
+    "load\nms": FIGURES["init"],
+    "memory\nMB": FIGURES["memory"],
+}
+
+
 def by_device(cases: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
     """Each device's cases under its heading, or nothing unless they differ in the backend alone."""
     if any(list(case.params) != [BACKEND] or case.pacing for case in cases):
@@ -35,7 +45,8 @@ def by_device(cases: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
 
 def table(cases: Sequence[CaseResult]) -> RenderableType:
     """Of one device's cases. The mean stands in where a program gives no percentiles."""
-    columns = {name: figure for name, figure in _COLUMNS.items() if any(figure.of(case) for case in cases)}
+    known = _TOKEN_COLUMNS if any(case.tokens for case in cases) else _COLUMNS
+    columns = {name: figure for name, figure in known.items() if any(figure.of(case) for case in cases)}
     if "P50\nms" in columns:
         columns.pop("mean\nms")
     is_checked = any(case.accuracy for case in cases)
@@ -61,17 +72,32 @@ def best(cases: Sequence[CaseResult]) -> str:
         return "No backend gave a valid result, so none is the best."
     first = valid[0]
     figure = "P50" if first.latency_ms.p50 else "a mean of"
-    winner = f"The best backend is {first.params[BACKEND]}, with {figure} {format_ms(_typical_ms(first))} ms"
+    speed = f"{figure} {format_ms(_typical_ms(first))} ms"
+    if decode_per_s := FIGURES["decode_per_s"].of(first):
+        speed = f"{format_ms(decode_per_s)} tokens/s"
+    winner = f"The best backend is {first.params[BACKEND]}, with {speed}"
     if len(valid) == 1:
         return f"{winner}. No other gave a valid result." if len(cases) > 1 else f"{winner}."
     other, ratio = valid[1].params[BACKEND], _typical_ms(valid[1]) / _typical_ms(first)
     if ratio < TIE:
-        return f"{winner}, but {other} is about as fast."
-    return f"{winner}: {ratio:.3g} times as fast as {other}."
+        return f"{winner}, but {other} is about as fast.{_sooner(valid)}"
+    return f"{winner}: {ratio:.3g} times as fast as {other}.{_sooner(valid)}"
 
 
 def _typical_ms(case: CaseResult) -> float:
-    return case.latency_ms.typical or 0.0
+    """Of a call, or of a step of decoding."""
+    decode_per_s = FIGURES["decode_per_s"].of(case)
+    return 1000 / decode_per_s if decode_per_s else case.latency_ms.typical or 0.0
+
+
+def _sooner(ranked: Sequence[CaseResult]) -> str:
+    """Decode is bound by the memory and prefill by compute, so they often have different winners."""
+    waits_ms = [FIGURES["first_token_p50"].of(case) or 0.0 for case in ranked]
+    if waits_ms[0] <= TIE * min(waits_ms):
+        return ""
+    soonest = ranked[waits_ms.index(min(waits_ms))].params[BACKEND]
+    times = f"after {format_ms(min(waits_ms))} ms, not {format_ms(waits_ms[0])}"
+    return f" {soonest} gives the first token sooner: {times}."
 
 
 def _ran_on(case: CaseResult) -> str:
@@ -94,8 +120,14 @@ def _ran_on(case: CaseResult) -> str:
 
 def _notes(cases: Sequence[CaseResult]) -> Iterator[Text]:
     notes = [item.message for case in cases for item in case.findings if item.code == "backend-absent"]
+    tokens = next((case.tokens for case in cases if case.tokens), None)
     if any(_ran_on(case).startswith("CPU x") for case in cases):
-        notes.insert(0, "CPU xN is the CPU with N threads. Start-up is loading and the first call.")
+        start_up = "" if tokens else " Start-up is loading and the first call."
+        notes.insert(0, f"CPU xN is the CPU with N threads.{start_up}")
+    if tokens:
+        notes.insert(
+            0, f"Each request read {tokens.prompt_tokens} tokens and generated {tokens.generated_tokens}."
+        )
     yield from (line(note, "dim") for note in notes)
     if notes:
         yield Text()

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from hilbench.report import backends
+from hilbench.report import backends, tokens
 from hilbench.report.facts import Fact, facts_of
 from hilbench.report.headline import Headline, headline
 from hilbench.results.figures import figure_named
@@ -159,6 +159,8 @@ def _gravity(remark: Remark) -> tuple[int, bool]:
 
 
 def _latency_notes(timed: Sequence[CaseResult]) -> Iterator[str]:
+    if any(case.tokens for case in timed):
+        yield tokens.NOTE
     if any(case.latency_ms.source == "program" and case.latency_ms.p99 is None for case in timed):
         yield "Where the program gives no samples, P99 is at most its maximum."
     if any(case.latency_ms.source == "launches" for case in timed):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hilbench.inputs.units import format_ms
-from hilbench.results.figures import LISTED, metrics_of
+from hilbench.results.figures import FIGURES, LISTED, metrics_of
 from hilbench.results.labels import describe_lock, one_line
 from hilbench.results.records import CaseResult
 
@@ -34,7 +34,7 @@ def facts_of(case: CaseResult) -> dict[Fact, str]:
         return {}
     return {
         Fact((rank, _PLACES.get(name, 0)), one_line(name), unit): one_line(value)
-        for rank, entries in enumerate((_pacing, _figures, _checks, _locks))
+        for rank, entries in enumerate((_pacing, _request, _figures, _checks, _locks))
         for name, unit, value in entries(case)
         if value is not None
     }
@@ -57,8 +57,17 @@ def _pacing(case: CaseResult) -> Iterator[Entry]:
                 yield f"{prefix}misses", "", f"{pacing.misses}{streak}"
 
 
+def _request(case: CaseResult) -> Iterator[Entry]:
+    if tokens := case.tokens:
+        yield "prompt", "tokens", str(tokens.prompt_tokens)
+        yield "answer", "tokens", str(tokens.generated_tokens)
+        yield "request P50", "ms", None if case.streams else format_ms(case.latency_ms.p50)
+
+
 def _figures(case: CaseResult) -> Iterator[Entry]:
     for figure in (LISTED[0], *metrics_of([case]), *LISTED[1:]):
+        if figure.name == "energy" and case.tokens and not case.streams:
+            figure = FIGURES["token_energy"]
         if (value := figure.of(case)) is not None:
             yield figure.label, figure.quantity.symbol, figure.quantity.format(value)
         elif (unreliable := figure.stored_in(case)) is not None:

@@ -90,6 +90,10 @@ class Runtime(ABC):
         """Whether its launch gives samples as they come, and so can be paced, chained or overlapped."""
         return False
 
+    def keeps_to_a_duration(self, workload: Workload) -> bool:
+        """Whether it can go on for as long as it is told, and not only for a number of runs."""
+        return True
+
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         """(key, cause) for everything in `workload` that this runtime cannot do."""
         for key in self.required:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hilbench.inputs.units import format_ms
-from hilbench.report import markup
+from hilbench.report import markup, tokens
 from hilbench.report.digest import Digest, digest
 from hilbench.report.facts import standing
 from hilbench.results.figures import PERCENTILES, by_stream
@@ -30,7 +30,8 @@ def render(run: Run) -> str:
         *(f"> {markup.prose(caution)}" for caution in told.cautions),
         *answers,
         *map(markup.escaped, told.best_backends),
-        markup.table(headings, list(_percentiles(run, told, shown)), left=2),
+        tokens.markdown_table(run.cases, {at: told.labels[at] for at in shown}),
+        markup.table(headings, calls, left=2) if (calls := list(_percentiles(run, told, shown))) else "",
         f"{left_out} more cases are in the HTML, CSV and JSON reports." if left_out else "",
         _findings(told),
         "<details><summary>Conditions and other figures</summary>",
@@ -55,6 +56,8 @@ def _percentiles(run: Run, told: Digest, shown: list[int]) -> Iterator[list[obje
         case = run.cases[at]
         status = ", ".join(standing(case))
         for stream, own in by_stream(case):
+            if own.tokens:
+                continue
             latency = own.latency_ms
             percentiles = [
                 format_ms(figure.of(own)) + (f" ({text})" if (text := interval(latency, figure.name)) else "")

@@ -48,7 +48,7 @@ def view(run: Run) -> RenderableType:
         )
         for answer in run.manifest.answers
     ]
-    is_brief = told.best_backends and not any(case.layers or case.tokens for case in run.cases)
+    is_brief = told.best_backends and not any(case.layers for case in run.cases)
     return Group(
         line(told.title, "bold"),
         *(line(caution, "yellow") for caution in told.cautions),
@@ -72,7 +72,7 @@ def _across_backends(run: Run, told: Digest) -> Iterator[RenderableType]:
 def _in_full(run: Run, told: Digest) -> Iterator[RenderableType]:
     tables = by_device(run.cases)
     for heading, labels in tables.items():
-        yield from tokens.terminal_table(run, heading, labels)
+        yield from tokens.terminal_table(run.cases, heading, labels)
         if others := {at: label for at, label in labels.items() if tokens.has_plain_calls(run.cases[at])}:
             yield _percentiles(run, heading, others)
     yield from section("Findings", _remarks(told))

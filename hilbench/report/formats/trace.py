@@ -15,6 +15,7 @@ from hilbench.results.labels import case_label, device_label, one_line
 from hilbench.results.records import CaseResult
 from hilbench.results.samples import Integers, Samples, read_samples
 from hilbench.results.telemetry import Telemetry, Values, column_named, merged_spans
+from hilbench.results.tokens import read_tokens
 
 try:
     from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
@@ -33,6 +34,12 @@ def render(run: Run) -> bytes:
     for case in run.cases:
         for each in rounds_of(run, case, read_samples(run, case)):
             _add_round(writer, case, each)
+        for stream, tokens in read_tokens(run, case).items():
+            name = f"{case.streams[stream].name} tokens" if case.streams else "tokens"
+            track = writer.track(device_label(case.device), name)
+            for step, own in (("prefill", tokens.first), ("decode", tokens.next)):
+                if len(own):
+                    writer.slices(track, own.start_ns, own.start_ns + own.duration_ns, step)
     for answer in run.manifest.answers:
         event = {"type": TrackEvent.TYPE_INSTANT, "name": one_line(f"{answer.experiment}: {answer.sentence}")}
         writer.packet(

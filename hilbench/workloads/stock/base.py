@@ -88,6 +88,9 @@ class StockProgram(Runtime):
         if workload.program and not workload.program.is_file():
             yield "program", f"{workload.program} is not a file"
 
+    def keeps_to_a_duration(self, workload: Workload) -> bool:
+        return self.runs_for_a_duration and not workload.launches
+
     def missing(self, workload: Workload, site: Site) -> list[str]:
         lacking = lacking_tool(self.executable, workload.program, "program", self.origin, site)
         return lacking + reference.missing(workload)
@@ -190,7 +193,7 @@ class StockProgram(Runtime):
         return check_pass(transcript, self.interpret(workload, counts, text, site))
 
     def _unmet_duration(self, workload: Workload, pace: Pace) -> Iterator[Finding]:
-        if pace.duration_s and (workload.launches or not self.runs_for_a_duration):
+        if pace.duration_s and not self.keeps_to_a_duration(workload):
             message = f"{self.executable} takes a number of runs here, so `measure.duration` had no effect."
             yield finding("not-applied", message)
 

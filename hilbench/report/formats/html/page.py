@@ -1,7 +1,7 @@
 """One HTML file that works offline. It has no script, and its pictures are inline SVG."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from hilbench.comparison.differences import circumstances
 from hilbench.inputs.units import format_ms
+from hilbench.report import tokens
 from hilbench.report.digest import describe_expectation, digest
 from hilbench.report.facts import facts_of, standing
 from hilbench.report.formats.html import answers, distributions, over_time, overview, prediction
@@ -23,6 +24,7 @@ from hilbench.results.labels import INTERVALS, device_label, interval, printable
 from hilbench.results.records import CaseResult, Latency
 from hilbench.results.samples import read_samples
 from hilbench.results.telemetry import Values
+from hilbench.results.tokens import TokenTimes, read_tokens
 
 # A picture takes a tenth of a second or two, so a long sweep gets them only for the cases most worth a look.
 CASES_DRAWN = 6
@@ -41,20 +43,33 @@ class PercentileRow:
     latency: Latency
     per_s: float | None
     spark: str
+    token: str = ""  # first or next, in the table of tokens
 
 
 def render(run: Run) -> str:
     told, order = digest(run), _by_interest(run)
     drawn, compared = set(order[:CASES_DRAWN]), set(order[: distributions.MOST_ROWS])
-    rows, side_by_side, rounds = [], [], {}
+    rows, token_rows, side_by_side, details = [], [], [], []
     for at, (case, label) in enumerate(zip(run.cases, told.labels, strict=True)):
-        samples = read_samples(run, case)
-        if at in drawn:
-            rounds[at] = rounds_of(run, case, samples)
+        samples, generated = read_samples(run, case), read_tokens(run, case)
+        details.append(
+            (case, rounds_of(run, case, samples) if at in drawn else None, generated if at in drawn else {})
+        )
+        for index, name, own_rows in tokens.streams_of(case, label):
+            for token, latency, per_s in own_rows:
+                spark = _spark(getattr(generated[index], token).latency_ms) if generated else ""
+                token_rows.append(PercentileRow(at, name, case, latency, per_s, spark, token))
         for index, (stream, own) in enumerate(by_stream(case)):
             latency, per_s = own.latency_ms, own.throughput_per_s
             name, times_ms = with_stream(label, stream), samples.measured(index).latency_ms
-            rows.append(PercentileRow(at, name, case, latency, per_s, _spark(times_ms)))
+            if not own.tokens:
+                rows.append(PercentileRow(at, name, case, latency, per_s, _spark(times_ms)))
+            elif index in generated and own.tokens.next_ms.n:
+                name, latency, times_ms = (
+                    f"{name}, next token",
+                    own.tokens.next_ms,
+                    generated[index].next.latency_ms,
+                )
             if at in compared and latency.typical:
                 side_by_side.append(
                     distributions.Distribution(name, case.status == "suspect", latency, times_ms)
@@ -64,9 +79,12 @@ def render(run: Run) -> str:
             run=run,
             told=told,
             rows=rows,
+            token_rows=token_rows,
             experiments=answers.exhibits(run.manifest.answers),
-            pictures=list(overview.pictures(run.cases, side_by_side, len(rows))),
-            cases=[_details(case, rounds.get(at)) for at, case in enumerate(run.cases)],
+            pictures=list(
+                overview.pictures(run.cases, side_by_side, sum(len(case.streams) or 1 for case in run.cases))
+            ),
+            cases=[_details(*each) for each in details],
             undrawn=len(run.cases) - len(drawn),
             setup=_setup(run),
         )
@@ -126,7 +144,9 @@ def _spark(times_ms: Values) -> str:
     )
 
 
-def _details(case: CaseResult, rounds: Sequence[Round] | None) -> dict[str, Any]:
+def _details(
+    case: CaseResult, rounds: Sequence[Round] | None, generated: Mapping[int, TokenTimes]
+) -> dict[str, Any]:
     """`rounds` is None for a case that is not drawn."""
     is_drawn = rounds is not None
     headings, layers = layer_table(case)
@@ -134,7 +154,7 @@ def _details(case: CaseResult, rounds: Sequence[Round] | None) -> dict[str, Any]
     return {
         "case": case,
         "facts": [(fact.name, f"{value} {fact.unit}") for fact, value in facts_of(case).items()],
-        "over_time": over_time.draw(case, rounds) if rounds else None,
+        "over_time": over_time.draw(case, rounds, generated) if rounds else None,
         "plan": prediction.timeline(stretches) if stretches else None,
         "headings": headings,
         "layers": layers[: LAYERS_LISTED[is_drawn]],
