@@ -1,6 +1,7 @@
 """The scenario that a model file stands for: `run MODEL` measures it, and `init` writes it down."""
 
 import contextlib
+import functools
 import json
 import os
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,7 @@ from hilbench.scenario.load import Scenario, scenario_from
 from hilbench.scenario.workload import OutputCheck, Workload
 from hilbench.vocabulary import UNITS
 from hilbench.workloads import reference, runtime_named
+from hilbench.workloads.usual_request import usual_request
 
 MODEL_SUFFIXES = tuple(suffix for suffix, each in FORMATS.items() if each.module != "table")
 _OTHER_MODELS = (
@@ -44,6 +46,17 @@ _ADVICE = """
 # expect: {p99: "<= 20ms"}
 """
 
+_ADVICE_FOR_DECODERS = """
+# A call is one request. Without counts, one warms up and about eleven are measured, for a minute at most.
+# measure: {warmup: 1, iterations: 20}
+
+# To find the speed that is left once the device is hot:
+# experiment: soak
+
+# A miss exits 1. These keep ahead of a reader. `hilbench tune FILE --for decode_per_s` finds the best setting.
+# expect: {first_token_p50: "<= 2s", next_token_p99: "<= 200ms", decode_per_s: ">= 10"}
+"""
+
 
 def model_named(name: str | Path) -> Path | None:
     """The model file, if `name` is one and not a scenario. ncnn's weights stand for the .param beside them."""
@@ -65,6 +78,8 @@ class Starter:
     shape: str | None = None
     threads: int | None = None
     program: Path | None = None
+    prompt_tokens: int | None = None
+    generated_tokens: int | None = None
 
     def __post_init__(self) -> None:
         if not self.model.is_file():
@@ -91,8 +106,15 @@ class Starter:
             "sweep:",
             f"  workload.backend: [{', '.join(map(_quoted, self.tried_backends()))}]",
             "  # workload.threads: [1, 2, 4]",
+            *["  # workload.prompt_tokens: [32, 128, 512]"] * bool(self._request),
         ]
-        return "\n".join(lines) + "\n" + _ADVICE
+        return "\n".join(lines) + "\n" + (_ADVICE_FOR_DECODERS if self._request else _ADVICE)
+
+    @functools.cached_property
+    def _request(self) -> tuple[int, int] | None:
+        """A shape asks for single calls, even of a decoder."""
+        lengths = self.prompt_tokens, self.generated_tokens
+        return None if self.shape and not any(lengths) else usual_request(self.model, *lengths)
 
     @property
     def _runtime(self) -> str:
@@ -105,6 +127,9 @@ class Starter:
             yield f"program: {_quoted(_seen_from(folder, self.program))}"
         if self.shape:
             yield f"shape: {_spelt_shape(self.shape)}"
+        if self._request:
+            yield f"prompt_tokens: {self._request[0]}"
+            yield f"generated_tokens: {self._request[1]}"
         if self.threads:
             yield f"threads: {self.threads}"
         if not self.backends:
@@ -127,7 +152,7 @@ class Starter:
     def _can_be_checked(self) -> bool:
         """It takes the format's extra on this machine, and the model's weights."""
         known = FORMATS[self.model.suffix.lower()]
-        if self.emulated or not known.extra:
+        if self.emulated or self._request or not known.extra:
             return False
         workload = Workload(
             runtime=known.runtime, model=self.model.absolute(), check=OutputCheck(optional=True)

@@ -12,6 +12,8 @@ from hilbench.cli.compare import AllowSuspectOption, MaxRegressionOption, MinEff
 from hilbench.cli.model_options import (
     AcceptLicensesOption,
     BackendOption,
+    GeneratedTokensOption,
+    PromptTokensOption,
     ShapeOption,
     ThreadsOption,
     backend_names,
@@ -114,6 +116,8 @@ def ab(
     backend: BackendOption = None,
     shape: ShapeOption = None,
     threads: ThreadsOption = None,
+    prompt_tokens: PromptTokensOption = None,
+    generated_tokens: GeneratedTokensOption = None,
     accept_licenses: AcceptLicensesOption = False,
 ) -> None:
     """Measure A and B in short launches that take turns, until B is shown to be worse, better or the same.
@@ -128,8 +132,10 @@ def ab(
     """
     own = AbOptions(min_effect, max_regression, allow_suspect, budget, iterations)
     folder, reports = _destinations(outputs or [], "json" if as_json else format_name)
+    lengths = prompt_tokens, generated_tokens
+    has_model_options = backend or shape or threads or any(lengths)
     if stored:
-        if bool(a) != bool(b) or device or folder or resume or lock or backend or shape or threads:
+        if bool(a) != bool(b) or device or folder or resume or lock or has_model_options:
             raise InputError("--run measures nothing. It takes two variants, or none for a run of `ab`")
         earlier = load_run(stored)
         warn_of_damage([earlier])
@@ -139,16 +145,19 @@ def ab(
     if not (a and b):
         raise InputError("give two model files or two scenarios, as in: hilbench ab old.tflite new.tflite")
     devices = (device,) if device else ()
-    if (backend or shape or threads) and not (model_named(a) and model_named(b)):
+    if has_model_options and not (model_named(a) and model_named(b)):
         raise InputError(
-            "--backend, --shape and --threads go with two model files. A scenario has them as keys"
+            "--backend, --shape, --threads and the tokens' options go with two model files. A scenario has them as keys"
         )
 
     def side(name: str) -> Scenario:
         if Path(name).is_dir():
             raise InputError(f"{name} is a folder. For two run folders, use `hilbench compare`")
         if model := model_named(name):
-            loaded = Starter(model, any_emulated(devices), backend_names(backend), shape, threads).scenario()
+            starter = Starter(
+                model, any_emulated(devices), backend_names(backend), shape, threads, None, *lengths
+            )
+            loaded = starter.scenario()
         else:
             loaded = load_scenario(name)
         levels = {f"lock.{clock}": level for clock, level in parse_assignments(lock or []).items()}

@@ -12,6 +12,8 @@ from hilbench.cli import new_app
 from hilbench.cli.model_options import (
     AcceptLicensesOption,
     BackendOption,
+    GeneratedTokensOption,
+    PromptTokensOption,
     ShapeOption,
     ThreadsOption,
     backend_names,
@@ -45,6 +47,8 @@ def init(
     backend: BackendOption = None,
     shape: ShapeOption = None,
     threads: ThreadsOption = None,
+    prompt_tokens: PromptTokensOption = None,
+    generated_tokens: GeneratedTokensOption = None,
     program: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The benchmark program, for a format that needs one.")
     ] = None,
@@ -67,6 +71,8 @@ def init(
         shape,
         threads,
         program,
+        prompt_tokens,
+        generated_tokens,
     )
     _try(starter, address, accept_licenses)
     write_atomically(path, starter.text(path.absolute().parent, address))

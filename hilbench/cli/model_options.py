@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from hilbench.workloads.generating import GENERATED_TOKENS, PROMPT_TOKENS
+
 _PANEL = "With a model file"
 
 BackendOption = Annotated[
@@ -28,6 +30,26 @@ ShapeOption = Annotated[
 ThreadsOption = Annotated[
     int | None,
     typer.Option("--threads", metavar="N", min=1, help="Default: the runtime's own.", rich_help_panel=_PANEL),
+]
+PromptTokensOption = Annotated[
+    int | None,
+    typer.Option(
+        "--prompt-tokens",
+        metavar="N",
+        min=1,
+        help=f"The length of a language model's prompt. Default: {PROMPT_TOKENS}.",
+        rich_help_panel=_PANEL,
+    ),
+]
+GeneratedTokensOption = Annotated[
+    int | None,
+    typer.Option(
+        "--generated-tokens",
+        metavar="N",
+        min=1,
+        help=f"The length of its answer. Default: {GENERATED_TOKENS}.",
+        rich_help_panel=_PANEL,
+    ),
 ]
 AcceptLicensesOption = Annotated[
     bool, typer.Option("--accept-licenses", help="Download Qualcomm's proprietary libraries without asking.")

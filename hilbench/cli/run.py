@@ -25,6 +25,8 @@ from hilbench.cli.compare import (
 from hilbench.cli.model_options import (
     AcceptLicensesOption,
     BackendOption,
+    GeneratedTokensOption,
+    PromptTokensOption,
     ShapeOption,
     ThreadsOption,
     backend_names,
@@ -114,6 +116,8 @@ def run(
     backend: BackendOption = None,
     shape: ShapeOption = None,
     threads: ThreadsOption = None,
+    prompt_tokens: PromptTokensOption = None,
+    generated_tokens: GeneratedTokensOption = None,
     accept_licenses: AcceptLicensesOption = False,
     all_attached: Annotated[bool, _lab_option("--all", help="Every attached device that is ready.")] = False,
     share: Annotated[
@@ -153,9 +157,14 @@ def run(
     gate = Gate(load_run(baseline), *limits) if baseline else None
     command = context.meta.get("command")
     if scenario and not command and (model := model_named(scenario)):
-        loaded = Starter(model, any_emulated(device or []), backend_names(backend), shape, threads).scenario()
+        emulated, lengths = any_emulated(device or []), (prompt_tokens, generated_tokens)
+        loaded = Starter(model, emulated, backend_names(backend), shape, threads, None, *lengths).scenario()
     elif backend or shape or threads:
         raise InputError("--backend, --shape and --threads go with a model file. A scenario has them as keys")
+    elif prompt_tokens or generated_tokens:
+        raise InputError(
+            "--prompt-tokens and --generated-tokens go with a model file. A scenario has them as keys"
+        )
     else:
         loaded = _scenario(scenario, command)
     loaded = loaded.with_overrides(
