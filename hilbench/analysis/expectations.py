@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from hilbench.analysis.stats import samples_needed
+from hilbench.analysis.stats import has_upper_bound, samples_needed, shortfall
 from hilbench.errors import ExitCode, worst
 from hilbench.results.figures import PERCENTILES, figure_named
 from hilbench.results.findings import reweigh, status_of
+from hilbench.results.labels import interval
 from hilbench.results.records import Answer, CaseResult, ExpectationResult, Latency
 from hilbench.scenario.expect import FALLBACK, Bound, stored_bounds
 from hilbench.vocabulary import FALLBACKS
@@ -50,7 +51,7 @@ def _judge_percentile(name: str, bound: Bound, latency: Latency) -> tuple[Verdic
     value, needed = getattr(latency, name), samples_needed(int(name[1:]))
     enough = (latency.n or 0) >= needed
     if value is not None and enough:
-        return _judge_figure(bound, value)
+        return _judge_on_interval(name, bound, latency)
     lowest = latency.intervals.get(name, (None, None))[0] or latency.p50 or latency.min
     lowest = latency.min if name == "p50" else lowest
     ends = {bound.holds(end) for end in (lowest, latency.max) if end is not None}
@@ -61,6 +62,18 @@ def _judge_percentile(name: str, bound: Bound, latency: Latency) -> tuple[Verdic
     if ends == {True} and enough:
         return "met", "the program gives no such percentile, but its minimum and maximum are within the bound"
     return "inconclusive", "the program gives no such percentile" if enough else f"it needs {needed} samples"
+
+
+def _judge_on_interval(name: str, bound: Bound, latency: Latency) -> tuple[Verdict, str | None]:
+    """Dependent calls can leave the interval open. Then nothing less than all of them meets a bound."""
+    holds = bound.holds(getattr(latency, name))
+    if holds and not has_upper_bound(latency, name):
+        if latency.max is not None and bound.holds(latency.max):
+            return "met", "its interval is open, but even the slowest call is within the bound"
+        return "inconclusive", f"it {shortfall(latency, name)}"
+    is_close = any(bound.holds(end) != holds for end in latency.intervals.get(name, ()) if end is not None)
+    doubt = f"its interval, {interval(latency, name)} ms, reaches across the bound" if is_close else None
+    return "met" if holds else "missed", doubt
 
 
 def exit_code(cases: Sequence[CaseResult], answers: Sequence[Answer] = ()) -> ExitCode:

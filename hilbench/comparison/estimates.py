@@ -1,17 +1,12 @@
-"""How well one side's percentiles are known.
+"""How well one side's figures are known: from its samples, or else from what its program reported."""
 
-Calls that follow each other are alike, and so are the calls of one launch. So whole rounds are resampled,
-or, where there are too few, whole blocks of consecutive calls.
-"""
-
-import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import numpy as np
-
-from hilbench.analysis.stats import PERCENTILES, samples_needed, summarize
+from hilbench.analysis.intervals import TICK_MS as TICK_MS
+from hilbench.analysis.intervals import Interval, TimeSeries
+from hilbench.analysis.stats import PERCENTILES, round_sizes_of, samples_needed
 from hilbench.results.figures import LATENCY, by_stream, figure_named, metrics_of
 from hilbench.results.folder import Run
 from hilbench.results.records import CaseResult, Latency
@@ -21,20 +16,18 @@ from hilbench.results.telemetry import Values
 Method = Literal["rounds", "blocks", "launches", "summary"]
 
 MIN_ROUNDS = 3
-RESAMPLES = 400
 REPETITIONS = 5  # behind a mean and its deviation, where a log does not say: llama-bench's default
-TICK_MS = 1e-6  # stands in for a time of zero, which has no logarithm
-
-_BLOCK_CALLS, _MIN_BLOCKS, _MAX_BLOCKS = 64, 8, 20
-_MAX_LEVELS = 20_000
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """`bounds` would hold if the calls were independent; None is no bound."""
+    """`bounds` would hold if the calls were independent; None is no bound.
+
+    `log_variance` allows for dependence, and is as certain as if it came from so many independent `groups`.
+    """
 
     value: float
-    bounds: tuple[float | None, float | None]
+    bounds: Interval
     log_variance: float = 0.0
     groups: int = 0
 
@@ -78,26 +71,19 @@ def _from_deviations(case: CaseResult) -> Iterator[tuple[str, Estimate]]:
 
 
 def from_samples(times_ms: Values, rounds: Integers, stored: Latency | None = None) -> Side:
-    """`stored` is their summary, where a case has it already."""
-    n = len(times_ms)
-    latency = stored if stored and stored.n == n and stored.intervals else summarize(times_ms)
-    numbers = np.unique(rounds)
-    method: Method = "rounds"
-    if len(numbers) >= MIN_ROUNDS:
-        group_of = np.searchsorted(numbers, rounds)
-    else:
-        method = "launches" if latency.source == "launches" else "blocks"
-        group_of = np.arange(n) * min(max(n // _BLOCK_CALLS, _MIN_BLOCKS), _MAX_BLOCKS, n) // n
-    groups = int(group_of.max()) + 1
-    # The bootstrap of few groups falls short of their variance by this factor.
-    variances = _resampled_logs(times_ms, group_of, groups).var(axis=1) * groups / max(groups - 1, 1)
-    # A tail lies in the slowest groups, which most resamples include, so it looks steadier than it is.
-    variances = np.maximum(variances, variances[0])
+    """In order of time, each with its round's number. `stored` is their summary, where a case has it already."""
+    sizes = round_sizes_of(rounds)
+    latency = Latency(n=len(times_ms), min=times_ms.min(), mean=times_ms.mean(), max=times_ms.max())
+    within_a_launch: Method = "launches" if stored and stored.source == "launches" else "blocks"
+    # Not from the stored intervals, which an earlier release may have made.
+    series = TimeSeries(times_ms, sizes)
+    known = {f"p{percentile}": series.uncertainty(percentile) for percentile in PERCENTILES}
     estimates = {
-        f"p{p}": Estimate(getattr(latency, f"p{p}"), latency.intervals[f"p{p}"], float(variance), groups)
-        for p, variance in zip(PERCENTILES, variances, strict=True)
+        name: Estimate(each.value, each.if_independent, each.log_variance, each.degrees + 1)
+        for name, each in known.items()
     }
-    return Side(method, n, {**from_summary(latency).estimates, **estimates})
+    method = "rounds" if len(sizes) >= MIN_ROUNDS else within_a_launch
+    return Side(method, len(times_ms), {**from_summary(latency).estimates, **estimates})
 
 
 def from_summary(latency: Latency) -> Side:
@@ -108,29 +94,3 @@ def from_summary(latency: Latency) -> Side:
             enough = (latency.n or 0) >= samples_needed(percentile)
             estimates[name] = Estimate(value, (latency.min, latency.max) if enough else (None, None))
     return Side("summary", latency.n, estimates)
-
-
-def _resampled_logs(times_ms: Values, group_of: Integers, groups: int) -> Values:
-    """The logarithm of each percentile (rows) in each resample (columns).
-
-    No resample is built: it is a weight for each group, and its percentile is found by bisection.
-    """
-    ordered = np.sort(times_ms)
-    levels = ordered[np.linspace(0, len(ordered) - 1, min(len(ordered), _MAX_LEVELS)).astype(int)]
-    cells = np.searchsorted(levels, times_ms) * groups + group_of
-    up_to = np.bincount(cells, minlength=len(levels) * groups).reshape(-1, groups).cumsum(axis=0)
-    weights = _weights(groups)
-    ranks = -(-np.outer(PERCENTILES, weights @ up_to[-1]) // 100)
-    low, high = np.zeros_like(ranks), np.full_like(ranks, len(levels) - 1)
-    while (low < high).any():
-        middle = (low + high) // 2
-        reached = np.einsum("prg,rg->pr", up_to[middle], weights) >= ranks
-        low, high = np.where(reached, low, middle + 1), np.where(reached, middle, high)
-    logs: Values = np.log(np.maximum(levels[low], TICK_MS))
-    return logs
-
-
-@functools.lru_cache(16)
-def _weights(groups: int) -> Integers:
-    """How often each resample (rows) draws each group (columns)."""
-    return np.random.default_rng(0).multinomial(groups, np.full(groups, 1 / groups), RESAMPLES)

@@ -1,9 +1,11 @@
 """When to stop: where a stream's warm-up ends, when it has samples enough, and when the temperature has settled."""
 
+import math
 from collections import deque
 from collections.abc import Mapping
 from statistics import fmean
 
+from hilbench.analysis.intervals import TimeSeries, ample_samples
 from hilbench.analysis.stats import is_steady
 from hilbench.analysis.timings import Timings
 from hilbench.protocol import Sample
@@ -12,16 +14,26 @@ from hilbench.results.telemetry import ColumnKind
 
 MIN_WARMUP_NS = 250_000_000  # governors need about this long to ramp up
 WARMUP_SHARE_OF_LIMIT = 0.25
+GROWTH_BETWEEN_LOOKS = 1.5
 
 WINDOW_S = 30
 SETTLED_C = 0.1
 
 
 class Tally:
-    """It is done at `wanted` samples or after `limit_s`, whichever comes first. Without either, never."""
+    """It is done at `wanted` samples or after `limit_s`, whichever comes first. Without either, never.
+
+    With `until_bounded` it wants more for as long as dependent calls leave P99 without an upper bound.
+    """
 
     def __init__(
-        self, warmup: int | None, wanted: int | None, limit_s: float | None, patience_s: float
+        self,
+        warmup: int | None,
+        wanted: int | None,
+        limit_s: float | None,
+        patience_s: float,
+        *,
+        until_bounded: bool = False,
     ) -> None:
         self.warmup = 0
         self.count = 0
@@ -29,6 +41,7 @@ class Tally:
         self.unsteady = False
         self.warm = warmup == 0
         self._asked_warmup, self._wanted, self._limit_s = warmup, wanted, limit_s
+        self._until_bounded = until_bounded
         self._longest_warmup_ns = patience_s * WARMUP_SHARE_OF_LIMIT * 1e9
         self._recent_ns: deque[int] = deque(maxlen=2000)
         self._rows = Spool("q", 3)
@@ -58,6 +71,8 @@ class Tally:
             self._began_ns = sample.start_ns
         self.count += 1
         self._rows.add((sample.scheduled_ns or sample.start_ns, sample.start_ns, end_ns))
+        if self._until_bounded and self.count == self._wanted and not self._is_bounded():
+            self._wanted = min(math.ceil(self.count * GROWTH_BETWEEN_LOOKS), ample_samples(99))
         self.share_done = max(
             self.count / self._wanted if self._wanted else 0.0,
             (end_ns - self._began_ns) / 1e9 / self._limit_s if self._limit_s else 0.0,
@@ -66,6 +81,9 @@ class Tally:
 
     def timings(self) -> Timings:
         return Timings(*self._rows.columns())
+
+    def _is_bounded(self) -> bool:
+        return TimeSeries(self.timings().latency_ms).uncertainty(99).interval[1] is not None
 
     def _warmed_up(self, elapsed_ns: int) -> bool:
         if self._asked_warmup is not None:

@@ -1,0 +1,43 @@
+"""What a run's intervals rest on, and what they leave out."""
+
+from collections.abc import Iterator, Sequence
+
+from hilbench.results.figures import by_stream
+from hilbench.results.labels import case_labels, listed, with_stream
+from hilbench.results.records import CaseResult, Latency
+
+_MOST_NAMED = 3
+
+
+def interval_notes(cases: Sequence[CaseResult]) -> Iterator[str]:
+    rows = [
+        (with_stream(label, stream), own.latency_ms)
+        for label, case in zip(case_labels(cases), cases, strict=True)
+        for stream, own in by_stream(case)
+    ]
+    fewer = [(label, count, each.n or count) for label, each in rows if (count := _fewer_effective(each))]
+    if len(fewer) > _MOST_NAMED:
+        counts = [count for _, count, _ in fewer]
+        yield f"Calls were not independent. Effective samples for P50: {min(counts):,} to {max(counts):,}."
+    elif fewer:
+        named = [f"{count:,} of {n:,}" + f" ({label})" * (len(rows) > 1) for label, count, n in fewer]
+        yield f"Calls were not independent. Effective samples for P50: {listed(named)}."
+    launched_once = [case for case in cases if case.rounds == 1 and case.latency_ms.source == "samples"]
+    if launched_once:
+        # Streams cannot be measured in rounds, and a log has been measured already.
+        can_repeat = any(case.settings.get("measure") and not case.streams for case in launched_once)
+        advice = " Try `--rounds 5`." if can_repeat else ""
+        yield f"In one launch, variation between launches is not included.{advice}"
+
+
+def sample_count(latency: Latency) -> str:
+    """With the effective number, where that is smaller."""
+    if not latency.n:
+        return "-"
+    effective = _fewer_effective(latency)
+    return f"{latency.n:,} ({effective:,} effective)" if effective else f"{latency.n:,}"
+
+
+def _fewer_effective(latency: Latency) -> int | None:
+    effective = latency.effective_n.get("p50")
+    return None if effective == latency.n else effective
