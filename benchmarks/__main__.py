@@ -21,6 +21,7 @@ BENCHMARKS = {
     "experiments": [],
     "tune_search": [],
     "tune_emulated": [],
+    "coverage": [],
     "compare_power": [],
     "report_scale": [],
     "parsed_samples": [],

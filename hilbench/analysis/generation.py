@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hilbench.analysis.stats import samples_needed, summarize
+from hilbench.analysis.stats import has_upper_bound, round_sizes_of, samples_needed, shortfall, summarize
 from hilbench.results.findings import finding
 from hilbench.results.records import Finding, Tokens
 from hilbench.results.samples import Integers
@@ -22,8 +22,8 @@ def tokens_of(times: TokenTimes) -> Tokens:
     return Tokens(
         prompt_tokens=prompt_tokens,
         generated_tokens=int(np.median(np.bincount(times.request))),
-        first_ms=summarize(first.latency_ms),
-        next_ms=summarize(later.latency_ms),
+        first_ms=summarize(first.latency_ms, round_sizes=round_sizes_of(first.round)),
+        next_ms=summarize(later.latency_ms, round_sizes=round_sizes_of(later.round)),
         prefill_per_s=_per_second(prefilled, first.duration_ns),
         decode_per_s=_per_second(len(later), later.duration_ns),
     )
@@ -62,13 +62,13 @@ def length_findings(times: TokenTimes | None, requests: int, asked: Lengths) -> 
 def token_findings(tokens: Tokens) -> Iterator[Finding]:
     """In place of those on a case's samples. Nobody waits for the 662 requests that a P99 of theirs needs."""
     needs = {
-        "the first token's P50": (tokens.first_ms.n or 0, samples_needed(50), "requests"),
-        "the next token's P99": (tokens.next_ms.n or 0, samples_needed(99), "tokens"),
+        "the first token's P50": (tokens.first_ms, "p50", "requests"),
+        "the next token's P99": (tokens.next_ms, "p99", "tokens"),
     }
     short = [
-        f"{figure} needs {needed} {things} and has {n}"
-        for figure, (n, needed, things) in needs.items()
-        if 0 < n < needed
+        f"{figure} {shortfall(latency, name, things)}"
+        for figure, (latency, name, things) in needs.items()
+        if latency.n and not has_upper_bound(latency, name)
     ]
     if short:
         yield finding("few-samples", f"For an upper bound, {'; '.join(short)}.", n=tokens.first_ms.n)

@@ -46,12 +46,15 @@ def _with_pooled_records(case: CaseResult, rounds: Sequence[RoundResult]) -> Cas
     """All that is more than one number."""
     results = [each.result for each in rounds]
     times_ms, latencies = np.concatenate([each.times_ms for each in rounds]), [r.latency_ms for r in results]
-    latency = summarize(times_ms, latencies[0].source) if len(times_ms) else _reported(latencies)
+    sizes = [len(each.times_ms) for each in rounds]
+    latency = (
+        summarize(times_ms, latencies[0].source, round_sizes=sizes) if any(sizes) else _reported(latencies)
+    )
     # Some runtimes tell only in the first round's extra launch, so `unknown` does not count against it.
     placement = max((one.placement for one in results), key=lambda one: FALLBACKS.index(one.fallback))
     pacing = next((one.pacing for one in results if one.pacing), None)
     if pacing:
-        service_ms = summarize(np.concatenate([each.service_ms for each in rounds]))
+        service_ms = summarize(np.concatenate([each.service_ms for each in rounds]), round_sizes=sizes)
         pacing = pacing.model_copy(update={"service_ms": service_ms})
     energies = [one.energy for one in results if one.energy]
     reliable = all(energy.reliable for energy in energies)

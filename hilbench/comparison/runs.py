@@ -181,7 +181,7 @@ class Comparison:
             )
         if "blocks" in methods:
             notes.append(
-                "Blocks of consecutive calls were resampled, which misses variation between launches. "
+                "One or two rounds tell little or nothing of the variation between launches. "
                 "Measure both runs in three rounds or more."
             )
         if any(change.figure.stdev for case in self.cases for change in case.changes.values()):

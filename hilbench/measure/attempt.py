@@ -180,7 +180,8 @@ class Attempt:
         else:
             asked = stream.lengths
             wanted = requests_needed(asked.generated or GENERATED_TOKENS) if asked else samples_needed(99)
-            tally = Tally(pace.warmup, max(self._share(wanted), 1), patience_s, patience_s)
+            least, may_go_on = max(self._share(wanted), 1), measure.rounds == 1 and not asked
+            tally = Tally(pace.warmup, least, patience_s, patience_s, until_bounded=may_go_on)
         stages = len(self._plan.streams)
         if stages > 1 and not pipeline:
             pace = replace(pace, iterations=None)  # its warm-up lasts until the others are under way too

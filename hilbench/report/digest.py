@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from hilbench.report import backends, tokens
 from hilbench.report.facts import Fact, facts_of
 from hilbench.report.headline import Headline, headline
+from hilbench.report.interval_notes import interval_notes
 from hilbench.results.figures import figure_named
 from hilbench.results.findings import CATALOGUE
 from hilbench.results.folder import Run
@@ -96,7 +97,7 @@ def digest(run: Run) -> Digest:
         remarks=_remarks(run.cases),
         shared=[fact.spelt(known[0][fact]) for fact in same],
         varying={fact: [own.get(fact, "-") for own in facts] for fact in every if fact not in same},
-        latency_notes=list(_latency_notes(timed)),
+        latency_notes=[*interval_notes(run.cases), *_latency_notes(timed)],
         fact_notes=list(_fact_notes(timed)),
     )
 

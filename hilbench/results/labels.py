@@ -9,9 +9,7 @@ from hilbench.inputs.units import format_hz, format_ms
 from hilbench.results.records import CaseResult, DeviceRecord, Latency, LockRecord
 
 EMULATED = "Emulated numbers: they come from a model of the SoC, not from hardware."
-INTERVALS = (
-    "Intervals have 98% confidence if calls are independent; ? is an end that too few calls leave open."
-)
+INTERVALS = "Intervals have 98% confidence; ? is an end that too few calls leave open."
 
 # After the control codes: those that reverse the text's direction, and those that XML or UTF-8 cannot hold.
 _CONTROL = re.compile(

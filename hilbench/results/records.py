@@ -40,6 +40,7 @@ class Latency(Record):
     p99: float | None = None
     stdev: float | None = None
     intervals: dict[str, tuple[float | None, float | None]] = {}
+    effective_n: dict[str, int] = {}  # by percentile: how many independent calls would tell as much
     outliers: int | None = None
     source: Literal["samples", "launches", "program"] | None = None
 

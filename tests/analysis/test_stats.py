@@ -7,8 +7,13 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
+from hilbench.analysis.intervals import TimeSeries
 from hilbench.analysis.stats import is_steady, sample_findings, samples_needed, summarize
 from hilbench.analysis.timings import Timings, pacing_of
+
+
+def shuffled_ranks(n):
+    return np.random.default_rng(0).permutation(n) + 1
 
 
 @pytest.mark.parametrize("n", [1, 2, 7, 20, 60, 100, 101, 662, 700, 1000])
@@ -24,7 +29,7 @@ def test_percentiles_are_numpys_inverted_cdf(n):
 @pytest.mark.parametrize(("percentile", "needed"), [(95, 130), (99, 662)])
 def test_a_percentile_is_bounded_from_mlperfs_count_on(percentile, needed):
     name = f"p{percentile}"
-    short, enough = (summarize(np.arange(1, n + 1)) for n in (needed - 1, needed))
+    short, enough = (summarize(shuffled_ranks(n)) for n in (needed - 1, needed))
     assert samples_needed(percentile) == needed
     assert (short.intervals[name][1], enough.intervals[name][1]) == (None, needed)
     assert name in sample_findings(short)[0].evidence["needed"]
@@ -60,7 +65,8 @@ def test_percentiles_and_bounds_against_mlperf_loadgen(tmp_path):
     loadgen.DestroySUT(system)
 
     trace = (tmp_path / "mlperf_log_trace.json").read_text()
-    latency = summarize([int(time_ns) for time_ns in re.findall(r'"complete_ns":\s*(\d+)', trace)])
+    times = np.array([int(time_ns) for time_ns in re.findall(r'"complete_ns":\s*(\d+)', trace)], dtype=float)
+    latency = summarize(times)
     summary = (tmp_path / "mlperf_log_summary.txt").read_text()
     assert latency.n == 3001
     for percentile in (50, 95, 99):
@@ -68,13 +74,14 @@ def test_percentiles_and_bounds_against_mlperf_loadgen(tmp_path):
         assert getattr(latency, f"p{percentile}") == int(theirs[1])
     for percentile in (95, 99):
         theirs = re.search(rf"Early stopping {percentile}(?:\.0)?th percentile estimate: (\d+)", summary)
-        assert latency.intervals[f"p{percentile}"][1] == int(theirs[1])
+        # On a busy machine these calls are not independent.
+        assert TimeSeries(times).uncertainty(percentile).if_independent[1] == int(theirs[1])
 
 
 @pytest.mark.parametrize("n", [5, 11, 64, 700, 12_345, 1_000_000])
 def test_the_bounds_are_scipys_binomial_ranks(n):
     for percentile, (low, high) in zip(
-        (50, 95, 99), summarize(np.arange(1, n + 1)).intervals.values(), strict=True
+        (50, 95, 99), summarize(shuffled_ranks(n)).intervals.values(), strict=True
     ):
         below, above = (binom.ppf(0.01, n, tail / 100) - 1 for tail in (percentile, 100 - percentile))
         assert (low, high) == (below if below > 0 else None, n + 1 - above if above > 0 else None)

@@ -40,10 +40,11 @@ def test_a_model_file_ends_in_one_table_and_the_best_backend(cli, tmp_path):
 
     assert done.code == 0, done.out + done.err
     cpu, gpu, npu = hilbench.load_run(tmp_path / "run").cases
-    assert (cpu.params, cpu.latency_ms.n, cpu.accuracy.max_error) == ({"workload.backend": "cpu"}, 662, 0)
+    assert (cpu.params, cpu.accuracy.max_error) == ({"workload.backend": "cpu"}, 0)
+    assert 662 <= cpu.latency_ms.n <= 2648 and cpu.latency_ms.intervals["p99"][1]
     assert gpu.status == npu.status == "skipped"
     shown = " ".join(done.out.split())
-    assert "cpu valid CPU x1 662" in shown and "gpu was skipped: " in shown
+    assert f"cpu valid CPU x1 {cpu.latency_ms.n}" in shown and "gpu was skipped: " in shown
     assert (
         "2 skipped, 1 valid. Verified: placement. Not verified: clocks, heat. The best backend is cpu"
         in shown
@@ -64,7 +65,7 @@ def test_a_phone_with_no_python_and_no_root_runs_published_libraries(make_phone,
     for model in (trained, LIGHT / "light_squeezenet.onnx"):
         done = cli("run", model, "-d", phone.address, "--threads", "1", "--json")
         cpu, *others = done.cases
-        assert (done.code, cpu["latency_ms"]["n"], cpu["conditions"]["uid"]) == (0, 662, 2000)
+        assert (done.code, cpu["conditions"]["uid"]) == (0, 2000) and cpu["latency_ms"]["n"] >= 662
         assert cpu["accuracy"]["cosine"] > 0.9999 and cpu["software"]["runner"] == "native"
         assert [len(each["sha256"]) for each in cpu["software"]["libraries"].values()] == [64]
         assert [case["status"] for case in others] == ["skipped", "skipped"]

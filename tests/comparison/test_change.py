@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.compare_power import one_launch, rates, ten_rounds
 from hilbench.comparison.change import changes, overall
-from hilbench.comparison.estimates import _resampled_logs, from_samples
+from hilbench.comparison.estimates import from_samples
 from tests.report.synthetic import noisy
 
 
@@ -16,15 +16,6 @@ def test_false_alarms_are_rare_and_a_three_percent_slowdown_is_caught(draw):
     _, false_alarms, caught, _ = rates(draw, 300)
     assert false_alarms <= 0.05
     assert caught >= 0.90
-
-
-def test_bisection_finds_the_percentiles_of_the_resamples_themselves():
-    times_ms, group_of = noisy(n=203), np.arange(203) % 5
-    weights = np.random.default_rng(0).multinomial(5, np.full(5, 0.2), 400)
-    built = [
-        np.percentile(np.repeat(times_ms, w[group_of]), [50, 95, 99], method="inverted_cdf") for w in weights
-    ]
-    np.testing.assert_allclose(_resampled_logs(times_ms, group_of, 5), np.log(built).T)
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def test_without_counts_it_goes_on_until_p99_is_bounded_or_time_is_up(tmp_path):
     bounded, limited = run_on(
         emulated(), tmp_path, workload=model(), sweep={"measure.time_limit": ["60s", "1s"]}
     ).cases
-    assert (bounded.latency_ms.n, "few-samples" in codes(bounded)) == (662, False)
+    assert 662 <= bounded.latency_ms.n <= 2648 and "few-samples" not in codes(bounded)
     assert bounded.warmup >= 10
     assert limited.latency_ms.n * limited.latency_ms.mean == pytest.approx(1000, rel=0.05)
     assert (limited.status, "few-samples" in codes(limited)) == ("valid", True)

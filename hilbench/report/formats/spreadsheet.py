@@ -30,7 +30,8 @@ def render(run: Run) -> str:
                 row["stream"] = stream
             if answers:
                 row["answers"] = " ".join(sentences)
-            rows.append(row | {figure.csv_column: figure.of(own) for figure in appended})
+            row |= {figure.csv_column: figure.of(own) for figure in appended}
+            rows.append(row | {"effective_n": own.latency_ms.effective_n.get("p50")})
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerows(

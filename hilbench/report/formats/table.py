@@ -67,6 +67,7 @@ def _across_backends(run: Run, told: Digest) -> Iterator[RenderableType]:
         yield from [line(device, "bold")] * bool(device)
         yield backends.table(cases)
     yield from section("Findings", _remarks(told, but="backend-absent"))
+    yield from (line(footnote, "dim") for footnote in told.latency_notes)
 
 
 def _in_full(run: Run, told: Digest) -> Iterator[RenderableType]:

@@ -16,6 +16,7 @@ from hilbench.report.digest import describe_expectation, digest
 from hilbench.report.facts import facts_of, standing
 from hilbench.report.formats.html import answers, distributions, over_time, overview, prediction
 from hilbench.report.formats.html.canvas import styled
+from hilbench.report.interval_notes import sample_count
 from hilbench.report.shapes import histogram, layer_table, plan_stretches
 from hilbench.report.timeline import Round, rounds_of
 from hilbench.results.figures import by_stream
@@ -102,6 +103,7 @@ def _template() -> jinja2.Template:
     environment.filters |= {
         "ms": format_ms,
         "interval": interval,
+        "sample_count": sample_count,
         "expectation": describe_expectation,
         "standing": standing,
         "ticks": _ticks,
