@@ -108,8 +108,9 @@ class LlamaCpp(TextEngineRunner):
         return list(libraries[:1])
 
     def environment(self, workload: Workload, site: Site) -> dict[str, str]:
+        """Without a backtrace, the last words of a build that aborts are the cause."""
         profile = workload.performance_profile
-        return {"GGML_HEXAGON_POWER_MODE": profile} if profile else {}
+        return {"GGML_NO_BACKTRACE": "1"} | ({"GGML_HEXAGON_POWER_MODE": profile} if profile else {})
 
     def flags(self, workload: Workload, site: Site, folder: str) -> Flags:
         yield from super().flags(workload, site, folder)

@@ -5,15 +5,14 @@ from collections.abc import Iterator, Sequence
 from hilbench.device.site import Site
 from hilbench.results.records import Layer
 from hilbench.scenario.workload import Workload
+from hilbench.workloads.generating import GENERATED_TOKENS, PROMPT_TOKENS
 from hilbench.workloads.runner.native import Flags, NativeRunner
 from hilbench.workloads.runner.records import Records
 
 TEXT_KEYS = frozenset(
-    {"model", "sha256", "prompt_tokens", "generated_tokens", "backend", "threads", "options", "files", "env"}
-    | {"library", "runner", "versions"}
+    {"model", "sha256", "prompt_tokens", "generated_tokens", "backend", "threads", "options"}
+    | {"files", "env", "library", "runner", "versions"}
 )
-USUAL_PROMPT_TOKENS = 128
-USUAL_GENERATED_TOKENS = 64
 MAX_TOKENS = 1_000_000
 
 
@@ -38,6 +37,6 @@ class TextEngineRunner(NativeRunner):
 
 def lengths(workload: Workload) -> dict[str, int]:
     return {
-        "prompt_tokens": workload.prompt_tokens or USUAL_PROMPT_TOKENS,
-        "generated_tokens": workload.generated_tokens or USUAL_GENERATED_TOKENS,
+        "prompt_tokens": workload.prompt_tokens or PROMPT_TOKENS,
+        "generated_tokens": workload.generated_tokens or GENERATED_TOKENS,
     }
