@@ -14,6 +14,7 @@ BENCHMARKS = {
     "lab": [],
     "runner_overhead": [],
     "native_helpers": [],
+    "llama_decode": [],
     "model_file": [],
     "model_speed": [str(TIMINGS / "rk3566-gpu.csv")],
     "model_accuracy": [str(TIMINGS)],

@@ -25,7 +25,6 @@ _OTHER_MODELS = (
     ".bin",
     ".h5",
     ".keras",
-    ".litertlm",
     ".mlmodel",
     ".pb",
     ".pt",

@@ -33,6 +33,7 @@ FORMATS = {
     ".tflite": ModelFormat("litert", "tflite", extra="litert"),
     ".param": ModelFormat("ncnn", "ncnn", extra="ncnn", weights_beside=True),
     ".gguf": ModelFormat("llama.cpp", "gguf"),
+    ".litertlm": ModelFormat("litert-lm"),
     ".mnn": ModelFormat("mnn"),
     ".ms": ModelFormat("mindspore"),
     ".rknn": ModelFormat("rknn_benchmark"),

@@ -14,6 +14,7 @@ _BUILT_IN = {
     "litert": "hilbench.workloads.litert.runtime:LiteRt",
     "ncnn": "hilbench.workloads.ncnn.runtime:Ncnn",
     "llama.cpp": "hilbench.workloads.llama.runtime:LlamaCpp",
+    "litert-lm": "hilbench.workloads.litert_lm.runtime:LiteRtLm",
     "benchmark_model": "hilbench.workloads.litert.benchmark_model:BenchmarkModel",
     "onnxruntime_perf_test": "hilbench.workloads.onnxruntime.perf_test:PerfTest",
     "benchncnn": "hilbench.workloads.ncnn.benchncnn:BenchNcnn",
