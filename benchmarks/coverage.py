@@ -214,7 +214,8 @@ def on_this_machine(launches):
         samples = read_samples(run, run.cases[0]).measured()
     truth = np.percentile(samples.latency_ms, PERCENTILES, method="inverted_cdf")
     print(f"       P50, P95 and P99 of {launches} launches: {' '.join(f'{ms:.4g}' for ms in truth)} ms")
-    for rounds in (1, 3, 5, 10):
+    # The truth must rest on far more than the run that is held against it.
+    for rounds in (rounds for rounds in (1, 3, 5, 10) if launches >= 10 * rounds):
         parts = [samples.where((samples.round - 1) // rounds == at) for at in range(launches // rounds)]
         outcome = judge(((part.latency_ms, round_sizes_of(part.round)) for part in parts), truth)
         show(f"local, {len(parts)} runs of {rounds} launches", outcome)

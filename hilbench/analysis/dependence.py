@@ -35,7 +35,7 @@ class DesignEffect:
     @property
     def t(self) -> float:
         """The standard errors that make a one-sided bound of 99%."""
-        return float(np.interp(1 / self.degrees, [1 / degrees for degrees in _T], list(_T.values())))
+        return _students_t(self.degrees)
 
     @property
     def is_significant(self) -> bool:
@@ -70,8 +70,13 @@ def comes_in_bursts(is_slow: NDArray[np.bool_]) -> bool:
 
 def autocorrelation(scores: Scores) -> float:
     """Between each call and the next."""
-    variance, steps = _variance(scores), np.diff(scores.astype(np.int8))
+    variance, steps = _variance(scores), np.subtract(scores[1:], scores[:-1], dtype=np.int8)
     return 1 - _mean_square(steps) / (2 * variance) if variance else 0.0
+
+
+@functools.cache
+def _students_t(degrees: int) -> float:
+    return float(np.interp(1 / degrees, [1 / listed for listed in _T], list(_T.values())))
 
 
 def _effects(scores: Scores, round_sizes: Sequence[int]) -> list[DesignEffect]:
@@ -88,7 +93,7 @@ def _over_time(scores: Scores, variance: float, rounds: int) -> DesignEffect:
     """
     n = len(scores)
     blocks = min(n, _BLOCKS)
-    sums = _centred_sums(scores, np.arange(blocks) * n // blocks)
+    sums = _centred_sums(scores, np.arange(blocks + 1) * n // blocks)
     powers = (_waves(blocks) @ sums) ** 2 / (n * variance)
     counts = np.arange(1, len(powers) + 1)
     ratios = np.cumsum(powers) / counts
@@ -104,14 +109,14 @@ def _over_time(scores: Scores, variance: float, rounds: int) -> DesignEffect:
 def _between_rounds(scores: Scores, variance: float, round_sizes: Sequence[int]) -> DesignEffect:
     """The cluster-robust variance. A long round pulls the mean towards itself, and leaves fewer degrees."""
     n, sizes = len(scores), np.asarray(round_sizes)
-    sums, shares = _centred_sums(scores, np.cumsum(sizes) - sizes), sizes / n
+    sums, shares = _centred_sums(scores, np.cumsum([0, *round_sizes])), sizes / n
     ratio = float(np.sum(sums**2 / (1 - shares))) / (n * variance)
     return DesignEffect(ratio, max(round(1 / float(shares @ shares)) - 1, _FEWEST_DEGREES))
 
 
-def _centred_sums(scores: Scores, starts: NDArray[np.int64]) -> Values:
-    sums = np.add.reduceat(scores, starts, dtype=np.int32)
-    centred: Values = sums - np.diff(starts, append=len(scores)) * (sums.sum() / len(scores))
+def _centred_sums(scores: Scores, edges: NDArray[np.int64]) -> Values:
+    sums = np.add.reduceat(scores, edges[:-1], dtype=np.int32)
+    centred: Values = sums - (edges[1:] - edges[:-1]) * (sums.sum() / len(scores))
     return centred
 
 
@@ -123,6 +128,9 @@ def _waves(blocks: int) -> Values:
 
 
 def _variance(scores: Scores) -> float:
+    if scores.dtype == bool:  # counting is several times quicker than summing
+        share = int(np.count_nonzero(scores)) / len(scores)
+        return share * (1 - share)
     return _mean_square(scores) - (int(scores.sum()) / len(scores)) ** 2
 
 
