@@ -12,6 +12,7 @@ from hilbench.errors import MissingExtraError
 from hilbench.formats.graph import Graph
 from hilbench.formats.graph.builder import GraphBuilder, GraphError, Shape, Work, convolution, recurrence
 from hilbench.formats.graph.kinds import kind_of
+from hilbench.formats.graph.lookups import rows_by_input
 from hilbench.formats.graph.shapes import input_shape, named_shapes
 from hilbench.inputs.shapes import DeclaredInput
 from hilbench.inputs.text import MIB, read_bytes
@@ -26,6 +27,8 @@ except ImportError as error:
 
 MAX_BYTES = 2048 * MIB
 _BUILTINS = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
+_COPYING = ("CAST", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "SLICE", "STRIDED_SLICE")
+_LOOKUPS = {"GATHER": (1, 0), "EMBEDDING_LOOKUP": (0, 1)}  # the positions of the ids and of the table
 _INTEGER_TYPES = (schema.TensorType.INT8, schema.TensorType.UINT8)
 
 
@@ -44,6 +47,26 @@ def read(path: Path, shape: GivenShape | None) -> Graph:
 def stored_precision(path: Path) -> Precision:
     tensors = Interpreter(model_path=str(path)).get_tensor_details()
     return "int8" if any(len(item["quantization_parameters"]["scales"]) for item in tensors) else "fp32"
+
+
+def vocabularies(path: Path) -> dict[str, int]:
+    model = schema.Model.GetRootAs(read_bytes(path, MAX_BYTES), 0)
+    main = model.Subgraphs(0)
+    inputs = {str(main.Inputs(at)): main.Tensors(main.Inputs(at)) for at in range(main.InputsLength())}
+    if all(tensor.Type() == schema.TensorType.FLOAT32 for tensor in inputs.values()):
+        return {}
+    copies, lookups = {}, []
+    for operator in map(main.Operators, range(main.OperatorsLength())):
+        code = model.OperatorCodes(operator.OpcodeIndex())
+        op = _BUILTINS.get(max(code.BuiltinCode(), code.DeprecatedBuiltinCode()))
+        if op in _COPYING:
+            copies[str(operator.Outputs(0))] = str(operator.Inputs(0))
+        elif op in _LOOKUPS:
+            ids, table = map(operator.Inputs, _LOOKUPS[op])
+            options = schema.OperatorT.InitFromObj(operator).builtinOptions
+            if main.Tensors(table).ShapeLength() == 2 and not getattr(options, "axis", 0):
+                lookups.append((str(ids), main.Tensors(table).Shape(0)))
+    return {_text(inputs[key].Name()): rows for key, rows in rows_by_input(inputs, lookups, copies).items()}
 
 
 def _graph(name: str, data: bytes, asked: GivenShape | None) -> Graph:

@@ -94,7 +94,10 @@ def given_sizes(
         by_input, by_dimension = {main_input(inputs): shape} if shape else {}, {}
     if batch:
         by_input.setdefault(main_input(inputs), ())
-    given = {index: _read(inputs[index], sizes, batch, resizable) for index, sizes in by_input.items()}
+    given = {
+        index: _read(inputs[index], sizes, batch if index == main_input(inputs) else None, resizable)
+        for index, sizes in by_input.items()
+    }
     for index, sizes in given.items():
         for axis, size in enumerate(sizes):
             if size and (name := inputs[index].own_name(axis)) and inputs[index].shape[axis] is None:
@@ -108,7 +111,7 @@ def given_sizes(
 def input_shapes(
     inputs: Sequence[DeclaredInput], shape: AnyShape | None, batch: int | None, *, resizable: bool = False
 ) -> list[tuple[int, ...]]:
-    """A batch that is still open is 1. So is a size without a name beside the main input, as in a state."""
+    """A batch that is still open is the main input's, or 1. So is a size without a name beside it, as in a state."""
     shapes = given_sizes(inputs, shape, batch, resizable=resizable)
     for index, each in enumerate(inputs):
         needed = [
@@ -120,7 +123,35 @@ def input_shapes(
         ]
         if needed:
             raise ShapeError(_still_open(each, shapes[index], needed))
-    return [tuple(size or 1 for size in sizes) for sizes in shapes]
+    items = _main_batch(inputs, shapes) or 1
+    return [tuple(size or items for size in sizes) for sizes in shapes]
+
+
+def set_to_one(inputs: Sequence[DeclaredInput], shape: AnyShape | None, batch: int | None) -> list[list[str]]:
+    """For each input, the dimensions that `input_shapes` makes 1 because nothing gives their size."""
+    given = given_sizes(inputs, shape, batch)
+    if _main_batch(inputs, given):
+        return [[] for _ in inputs]
+    return [
+        [
+            each.axis_name(axis) or f"axis {axis} of {each.name}"
+            for axis, size in enumerate(given[index])
+            if not size
+        ]
+        for index, each in enumerate(inputs)
+    ]
+
+
+def _main_batch(inputs: Sequence[DeclaredInput], sizes: Sequence[OpenShape]) -> int | None:
+    """The size that was given for the main input's batch, which the model leaves open."""
+    index = main_input(inputs)
+    if (
+        not inputs
+        or len(inputs[index].shape) < 2
+        or "batch" not in (inputs[index].axis_name(0) or "").lower()
+    ):
+        return None
+    return sizes[index][0]
 
 
 def _still_open(declared: DeclaredInput, sizes: OpenShape, axes: Sequence[int]) -> str:

@@ -19,6 +19,7 @@ from hilbench.formats.graph.builder import (
     recurrence,
 )
 from hilbench.formats.graph.kinds import kind_of
+from hilbench.formats.graph.lookups import rows_by_input
 from hilbench.formats.ncnn.expressions import evaluate
 from hilbench.inputs.shapes import DeclaredInput, ShapeError, ncnn_sizes
 from hilbench.inputs.text import MIB, read_text
@@ -104,9 +105,8 @@ def read(path: Path, shape: GivenShape | None) -> Graph:
 
 def sizes_by_input(path: Path, named: Mapping[str, int | Shape]) -> dict[str, Shape]:
     """In ncnn's own order, innermost first. An input that is still without a size has an empty one."""
-    rows = map(str.split, read_text(path, 32 * MIB).split("\n"))
     try:
-        lines = [_parse(words) for words in rows if words[:1] == ["Input"]]
+        lines = _lines_of(path, "Input")
         inputs = [DeclaredInput(line.outputs[0], (1, *(line.extent() or (None,) * 3))) for line in lines]
         shapes = ncnn_sizes(inputs, named)
     except ShapeError as error:
@@ -117,6 +117,20 @@ def sizes_by_input(path: Path, named: Mapping[str, int | Shape]) -> dict[str, Sh
         each.name: () if None in sizes else tuple(filter(None, sizes[:0:-1]))
         for each, sizes in zip(inputs, shapes, strict=True)
     }
+
+
+def vocabularies(path: Path) -> dict[str, int]:
+    copying = _lines_of(path, "Split", "Noop", "Reshape", "Flatten", "Squeeze", "ExpandDims")
+    return rows_by_input(
+        [line.outputs[0] for line in _lines_of(path, "Input")],
+        [(line.inputs[0], line.get(1)) for line in _lines_of(path, "Embed")],
+        {output: line.inputs[0] for line in copying for output in line.outputs},
+    )
+
+
+def _lines_of(path: Path, *ops: str) -> list[_Line]:
+    rows = map(str.split, read_text(path, 32 * MIB).split("\n"))
+    return [_parse(words) for words in rows if words and words[0] in ops]
 
 
 def _parse(words: Sequence[str]) -> _Line:

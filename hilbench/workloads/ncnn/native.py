@@ -1,5 +1,6 @@
 """ncnn through its C API."""
 
+import dataclasses
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,12 +13,12 @@ from hilbench.libraries.platforms import Platform
 from hilbench.results.records import Layer
 from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import is_cpu
-from hilbench.workloads.base import PassError, Tensors
+from hilbench.workloads.base import PassError
 from hilbench.workloads.ncnn import published
 from hilbench.workloads.ncnn.base import NcnnRunner, chosen_gpu
 from hilbench.workloads.ncnn.python import inputs, units
-from hilbench.workloads.runner import examples
 from hilbench.workloads.runner.loop.engine import JobError, Port
+from hilbench.workloads.runner.loop.tensors import InputSettings
 from hilbench.workloads.runner.native import NATIVE_KEYS, Flags, NativeRunner
 from hilbench.workloads.runner.records import Assignment, Records
 
@@ -61,8 +62,9 @@ class NativeNcnn(NcnnRunner, NativeRunner):
         except JobError as error:
             raise PassError(str(error)) from error
 
-    def first_example(self, workload: Workload, ports: Sequence[Port]) -> Tensors:
-        return examples.first(ports, workload.inputs, None, None)
+    def input_settings(self, workload: Workload) -> InputSettings:
+        """`ports` has applied the shape."""
+        return dataclasses.replace(super().input_settings(workload), shape=None)
 
     def layers(self, workload: Workload, records: Records, site: Site) -> Sequence[Layer]:
         """A step is named after its layer, and numbered as the placement lists the layers."""

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from hilbench.inputs.units import GivenShape
-from hilbench.workloads.runner.loop import tensors
 from hilbench.workloads.runner.loop.engine import Port
 
 
@@ -24,7 +23,10 @@ def fixable(ports: Sequence[Port], shapes: Sequence[Sequence[int]]) -> dict[str,
     }
 
 
-def by_input(ports: Sequence[Port], shape: GivenShape | None, batch: int | None) -> GivenShape:
-    """What `shape` and `batch` say, in a form that still holds once the dimensions have lost their names."""
-    shapes = tensors.shapes(ports, shape, batch)
-    return {port.name: sizes for port, sizes in zip(ports, shapes, strict=True) if None in port.shape}
+def by_input(ports: Sequence[Port], examples: Sequence[Sequence[tuple[int, ...]]]) -> GivenShape:
+    """The shapes that all `examples` share, as a `shape` that holds once the dimensions have lost their names."""
+    return {
+        port.name: shapes[0]
+        for port, shapes in zip(ports, zip(*examples, strict=True), strict=True)
+        if None in port.shape and len(set(shapes)) == 1 and all(shapes[0])
+    }

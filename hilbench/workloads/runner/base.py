@@ -10,9 +10,9 @@ from hilbench.device.site import Site
 from hilbench.errors import LinkError
 from hilbench.protocol import info_in
 from hilbench.results.findings import finding
-from hilbench.results.records import Placement, Startup
+from hilbench.results.records import FedInputs, Placement, Startup
 from hilbench.scenario.workload import Workload
-from hilbench.workloads import reference
+from hilbench.workloads import input_findings, reference
 from hilbench.workloads.base import Outcome, Pace, PassError, Runtime, Transcript, check_pass
 from hilbench.workloads.errands import with_env
 from hilbench.workloads.logs import lines
@@ -22,7 +22,7 @@ PROFILED_CALLS = 10
 QUERY_TIME_LIMIT_S = 120.0  # a small board is slow to load a runtime
 COMMON_KEYS = frozenset(
     {"model", "sha256", "inputs", "shape", "backend", "precision", "threads", "options"}
-    | {"cache", "layers", "check", "files", "env"}
+    | {"cache", "layers", "check", "files", "env", "values", "state", "cycle"}
 )
 
 
@@ -44,6 +44,10 @@ class Runner(Runtime):
         """The simulator or software GPU that this device would use in place of the backend's hardware."""
         return None
 
+    def fed(self, workload: Workload, records: Records, site: Site) -> FedInputs | None:
+        """What the timed launch gave the model."""
+        return records.fed
+
     def failure(self, workload: Workload, records: Records, output: str) -> str | None:
         """A library's error often has only a status or a source position, and the cause is in its log."""
         if not records.error:
@@ -55,6 +59,8 @@ class Runner(Runtime):
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         yield from super().problems(workload)
         yield from reference.problems(workload)
+        if workload.cycle and not workload.inputs:
+            yield "cycle", "it goes through the examples under `inputs`, and there are none"
 
     def paces(self, workload: Workload) -> bool:
         return True
@@ -68,7 +74,10 @@ class Runner(Runtime):
             records = Records.of(transcript.info)
         except PassError as error:
             return Outcome(failure=str(error))
+        fed = self.fed(workload, records, site)
         outcome = Outcome(
+            inputs=fed,
+            findings=tuple(input_findings.of_fed(fed.tensors if fed else ())),
             startup=Startup(init=records.init_ms, first=records.first_ms),
             peak_memory_mb=records.peak_memory_mb,
             threads=records.threads,
@@ -110,4 +119,4 @@ def simulated(outcome: Outcome, simulator: str, backend: str | None) -> Outcome:
         simulator=simulator,
     )
     placement = outcome.placement.model_copy(update={"accelerators": [simulator]})
-    return dataclasses.replace(outcome, placement=placement, findings=(found,))
+    return dataclasses.replace(outcome, placement=placement, findings=(*outcome.findings, found))

@@ -1,34 +1,76 @@
 """Inputs on their way to the native runner, and outputs on their way back."""
 
-import math
 import shutil
 import tempfile
 import weakref
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hilbench import formats
 from hilbench.device.site import Site
-from hilbench.inputs.units import GivenShape
+from hilbench.results.records import FedInputs
+from hilbench.scenario.workload import Workload
 from hilbench.workloads import tensor_files
 from hilbench.workloads.base import PassError, Tensors
+from hilbench.workloads.errands import remembered
+from hilbench.workloads.generating import asked_lengths
 from hilbench.workloads.runner import tensor_stream
 from hilbench.workloads.runner.loop import tensors
 from hilbench.workloads.runner.loop.engine import JobError, Port
+from hilbench.workloads.runner.loop.tensors import InputSettings
 from hilbench.workloads.runner.records import DTYPES, TensorInfo
 
-MAX_VALUES = 1 << 27  # the shapes come from the device, and the host makes the values
+_INPUT_KEYS = {"model", "inputs", "shape", "batch", "values", "state", "cycle"}
 
 
-def first(
-    ports: Sequence[Port], files: Sequence[Path], shape: GivenShape | None, batch: int | None
-) -> Tensors:
-    """The example that the Python runner would time with."""
+@dataclass(frozen=True)
+class TimedInputs:
+    """What a case is timed on."""
+
+    file: Path  # on the host, for the native runner
+    shapes: list[list[tuple[int, ...]]]  # of each example
+    account: FedInputs
+    flags: tuple[str, ...]  # those with which the native runner goes from one call to the next
+
+
+def settings_of(workload: Workload) -> InputSettings:
+    paths = [str(path) for path in workload.inputs]
+    return InputSettings(
+        paths, workload.shape, workload.batch, workload.values, workload.state, workload.cycle
+    )
+
+
+def vocabularies(workload: Workload) -> dict[str, int]:
+    """Reading them takes the whole model, so it is left where files bring the tokens, and for a large decoder."""
+    if not workload.model or workload.inputs or asked_lengths(workload):
+        return {}
+    return formats.vocabularies(workload.model)
+
+
+def feed(workload: Workload, ports: Sequence[Port], settings: InputSettings, site: Site) -> TimedInputs:
+    """Made once for all the launches and cases that it suits."""
+    question = ("feed", *ports, workload.model_dump_json(include=_INPUT_KEYS))
     try:
-        if not files and sum(map(math.prod, tensors.shapes(ports, shape, batch))) > MAX_VALUES:
-            raise JobError(f"the model's inputs would have more than {MAX_VALUES:,} values")
-        return next(tensors.examples(ports, list(map(str, files)), shape, batch))[1]
+        return remembered(site, question, lambda: _feed(workload, ports, settings, site))
     except (JobError, ValueError) as error:
         raise PassError(str(error)) from error
+
+
+def _feed(workload: Workload, ports: Sequence[Port], settings: InputSettings, site: Site) -> TimedInputs:
+    if any("int" in port.dtype and not port.scale for port in ports):
+        settings = replace(settings, vocabularies=vocabularies(workload))
+    timed = tensors.timed_examples(ports, settings)
+    file = Path(tempfile.mkdtemp(prefix="hilbench-"), "inputs")
+    weakref.finalize(site, shutil.rmtree, file.parent, ignore_errors=True)
+    file.write_bytes(packed([example.inputs for example in timed], ports))
+    flags = ["--cycle", "true"] if len(timed) > 1 else []
+    for index, output in tensors.states_of(ports, settings.state).items():
+        port = ports[index]
+        kind = next(number for number, dtype in DTYPES.items() if dtype == port.dtype)
+        flags += ["--state", f"{index} {kind} {port.scale!r} {port.zero_point} {output}"]
+    shapes = [[array.shape for array in example.inputs] for example in timed]
+    return TimedInputs(file, shapes, FedInputs.model_validate(tensors.account_of(timed)), tuple(flags))
 
 
 def packed(examples: Sequence[Tensors], ports: Sequence[Port]) -> bytes:
@@ -41,14 +83,6 @@ def packed(examples: Sequence[Tensors], ports: Sequence[Port]) -> bytes:
 def place(examples: Sequence[Tensors], ports: Sequence[Port], site: Site) -> str:
     """The device's path of a file with `examples`."""
     return f"{tensor_files.place(site, {'inputs': packed(examples, ports)})}/inputs"
-
-
-def kept(examples: Sequence[Tensors], ports: Sequence[Port], site: Site) -> Path:
-    """A file on the host with `examples`, which lasts as long as `site`."""
-    file = Path(tempfile.mkdtemp(prefix="hilbench-"), "inputs")
-    weakref.finalize(site, shutil.rmtree, file.parent, ignore_errors=True)
-    file.write_bytes(packed(examples, ports))
-    return file
 
 
 def fetch(path: str, count: int, ports: Sequence[Port], site: Site) -> list[Tensors]:

@@ -11,7 +11,7 @@ from hilbench.device.site import Launch, Site
 from hilbench.errors import InputError
 from hilbench.libraries import downloads, elf
 from hilbench.libraries.artifacts import Artifact, UnpublishedError
-from hilbench.results.records import Layer
+from hilbench.results.records import FedInputs, Layer
 from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import is_cpu
 from hilbench.workloads import reference, search_paths
@@ -21,6 +21,7 @@ from hilbench.workloads.platform import platform_of
 from hilbench.workloads.runner import examples
 from hilbench.workloads.runner.base import COMMON_KEYS, PROFILED_CALLS, Runner, query
 from hilbench.workloads.runner.loop.engine import Port
+from hilbench.workloads.runner.loop.tensors import InputSettings
 from hilbench.workloads.runner.records import Records
 from hilbench.workloads.runner.toolkit import Toolkit, named_libraries, toolkit_for
 
@@ -48,8 +49,16 @@ class NativeRunner(Runner):
         """The inputs as `shape` and `batch` may set them."""
         return described
 
-    def first_example(self, workload: Workload, ports: Sequence[Port]) -> Tensors:
-        return examples.first(ports, workload.inputs, workload.shape, workload.batch)
+    def input_settings(self, workload: Workload) -> InputSettings:
+        return examples.settings_of(workload)
+
+    def feed(self, workload: Workload, site: Site) -> examples.TimedInputs | None:
+        """None for an engine that takes no tensors."""
+        return examples.feed(workload, self.model_inputs(workload, site), self.input_settings(workload), site)
+
+    def fed(self, workload: Workload, records: Records, site: Site) -> FedInputs | None:
+        feed = self.feed(workload, site) if records.init_ms is not None else None
+        return feed.account if feed else None
 
     def software(self, workload: Workload, records: Records, site: Site) -> dict[str, Any]:
         libraries = self.toolkit(workload, site).provenance()
@@ -89,7 +98,12 @@ class NativeRunner(Runner):
             raise PassError(str(error)) from error
 
     def launch(self, workload: Workload, pace: Pace, site: Site) -> Launch:
-        flags = (*self.input_flags(workload, site), *native.loop_flags(pace.calls, pace.stop_file))
+        feed = self.feed(workload, site)
+        flags = (
+            *self.input_flags(workload, site),
+            *(feed.flags if feed else ()),
+            *native.loop_flags(pace.calls, pace.stop_file),
+        )
         return dataclasses.replace(self.start("time", workload, site, *flags), streams=True)
 
     def profile(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Outcome:
@@ -107,13 +121,9 @@ class NativeRunner(Runner):
         return examples.fetch(path, len(inputs), list(map(examples.port_of, outputs)), site)
 
     def input_flags(self, workload: Workload, site: Site) -> tuple[str, str]:
-        """The file is made once for all the launches and cases that it suits."""
-        ports = self.model_inputs(workload, site)
-        question = ("inputs", *ports, workload.model_dump_json(include={"inputs", "shape", "batch"}))
-        file = remembered(
-            site, question, lambda: examples.kept([self.first_example(workload, ports)], ports, site)
-        )
-        return "--inputs", place_file(site, file)
+        self.toolkit(workload, site)  # so that `prepare` meets a download that fails
+        feed = self.feed(workload, site)
+        return "--inputs", place_file(site, feed.file) if feed else "/dev/null"
 
     def toolkit(self, workload: Workload, site: Site) -> Toolkit:
         artifacts = self.artifacts(workload, site)

@@ -13,6 +13,7 @@ from hilbench.transport.base import Completed
 from hilbench.workloads import reference, search_paths, tensor_files
 from hilbench.workloads.base import Execute, Outcome, Pace, Tensors
 from hilbench.workloads.errands import place_file, run_once, with_env
+from hilbench.workloads.runner import examples
 from hilbench.workloads.runner.base import PROFILED_CALLS, QUERY_TIME_LIMIT_S, Runner
 from hilbench.workloads.runner.bundle import bundle
 from hilbench.workloads.runner.loop.engine import JobError, RunnerJob
@@ -90,13 +91,24 @@ class PythonRunner(Runner):
         assert workload.model
         settings: dict[str, Any] = {
             **workload.model_dump(
-                include={"accelerator", "precision", "threads", "batch", "shape", "options"}
+                include={
+                    "accelerator",
+                    "precision",
+                    "threads",
+                    "batch",
+                    "shape",
+                    "options",
+                    "values",
+                    "state",
+                    "cycle",
+                }
             ),
             "engine": self.engine,
             "model": f"{folder}/{workload.model.name}",
             "scratch": scratch,
             "backend": workload.backend or "cpu",
             "cache": f"{scratch}/cache" if workload.cache else None,
+            "vocabularies": examples.vocabularies(workload),
         }
         return RunnerJob(**settings | self.job_settings(workload, folder) | task)
 
@@ -104,7 +116,7 @@ class PythonRunner(Runner):
         assert workload.model
         delegate = [workload.delegate] if workload.delegate else []
         folder = site.place([*formats.with_weights(workload.model), *delegate, *workload.files])
-        job = self.job(workload, folder, site.scratch, **{"inputs": _first_input(workload, site), **task})
+        job = self.job(workload, folder, site.scratch, **{"inputs": _timed_inputs(workload, site), **task})
         env = self.environment(workload, site) | search_paths.environment(workload, folder)
         argv = (str(site.python), "-B", place_file(site, bundle(self.engine)), job.as_json())
         return Launch(argv, env, site.scratch)
@@ -116,8 +128,10 @@ def _ask(workload: Workload, site: Site, program: str, *arguments: str) -> Compl
     return run_once(site, argv, QUERY_TIME_LIMIT_S)
 
 
-def _first_input(workload: Workload, site: Site) -> list[str]:
-    """Timing needs only one example, however many there are to check with."""
+def _timed_inputs(workload: Workload, site: Site) -> list[str]:
+    """Without `cycle` timing needs only one example, however many there are to check with."""
+    if workload.cycle:
+        return [place_file(site, path) for path in workload.inputs]
     for path in workload.inputs[:1]:
         file = min(path.glob("[!.]*"), default=path) if path.is_dir() else path
         return [place_file(site, file)]

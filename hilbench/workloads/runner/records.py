@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
-from hilbench.results.records import Layer
+from hilbench.results.records import FedInputs, Layer
 from hilbench.workloads.base import PassError
 from hilbench.workloads.runner.loop.engine import Port
 
@@ -61,6 +61,7 @@ class Records(BaseModel):
     inputs: list[TensorInfo] = []
     outputs: list[TensorInfo] = []
     ports: list[Port] = []  # the inputs, from the Python runner
+    fed: FedInputs | None = None  # from the Python runner, which makes the inputs itself
     steps: list[TimedNode] = []
     layers: list[Layer] = []
     gpus: list[tuple[str, bool]] = []  # Vulkan's devices, and whether each is software

@@ -19,11 +19,12 @@ typedef struct {
     int (*load)(Tensors inputs, bool profiled);
     /* Prints what the runtime tells of placement and threads. May be NULL. */
     void (*report)(void);
-    /* Gives the model one example, whose shapes may differ from the last one's. */
+    /* Gives the model one example, whose shapes may differ from the last one's. It may come before each call. */
     void (*bind)(Tensors example);
     /* One inference, to the end of the accelerator's work. This alone is timed. Returns 0, or a status. */
     int (*invoke)(void);
-    /* The outputs of the last inference. They need to last only until the next. */
+    /* The outputs of the last inference. They need to last only until the next, after which it may be
+       asked again. */
     Tensors (*outputs)(void);
     /* Called after the last inference of `time` and `steps`. May be NULL. */
     void (*finish)(void);

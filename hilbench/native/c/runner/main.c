@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "engine.h"
+#include "feeding.h"
 #include "libraries.h"
 #include "records.h"
 #include "settings.h"
@@ -14,7 +15,9 @@
 static const char USAGE[] = "usage: hilbench-runner gpus | describe|time|steps|outputs [--engine NAME]"
                             " (--library FILE)... --graph FILE [--inputs FILE] [--outputs FILE]"
                             " [--SETTING VALUE]... " PACE_USAGE;
-static const char *const COMMON_SETTINGS[] = {"engine", "library", "graph", "inputs", "outputs", "num_threads", NULL};
+static const char *const COMMON_SETTINGS[] = {
+    "engine", "library", "graph", "inputs", "outputs", "num_threads", "cycle", "state", NULL,
+};
 /* The host names no engine for this one, so that runners from before there were others keep working. */
 static const char DEFAULT_ENGINE[] = "litert-interpreter";
 
@@ -63,7 +66,7 @@ static int invoke(__attribute__((unused)) void *subject) { return engine->invoke
 
 static void time_inferences(Pace pace, bool profiled) {
     Tensors inputs = read_tensors(open_file("inputs", "rb"));
-    load(inputs, profiled);
+    if (begin_feeding(engine, inputs, load(inputs, profiled))) pace.prepare = feed_next;
     engine->bind(inputs);
     int64_t start_ns = now_ns();
     require_success(engine->invoke());

@@ -60,12 +60,26 @@ class TfliteEngine(RunnerEngine):
     def _resize_as_asked(self) -> None:
         """It counts as part of loading. Inputs from files bring their own shapes."""
         job = self._job
-        if (job.shape or job.batch) and not job.inputs:
+        if (job.shape or job.batch) and not (job.inputs or job.values):
             self._resize(tensors.shapes(self.ports(), job.shape, job.batch))
 
-    def _real(self, outputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    @abstractmethod
+    def _stored_outputs(self) -> list[NDArray[Any]]: ...
+
+    def _real_outputs(self) -> list[NDArray[Any]]:
         details = self._interpreter.get_output_details()
-        return [tensors.real(port_of(details[index]), output) for index, output in enumerate(outputs)]
+        return [
+            tensors.real(port_of(details[index]), output)
+            for index, output in enumerate(self._stored_outputs())
+        ]
+
+    def infer(self, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        self.bind(inputs)()
+        return self._real_outputs()
+
+    def outputs(self, returned: Any) -> dict[str, NDArray[Any]]:
+        details = self._interpreter.get_output_details()
+        return {details[index]["name"]: output for index, output in enumerate(self._real_outputs())}
 
     def profile(self, inputs: Sequence[NDArray[Any]], calls: int) -> list[dict[str, Any]]:
         """The Python package has no profiler, so each operator is timed as a model of its own."""
@@ -126,10 +140,9 @@ class Interpreted(TfliteEngine):
         invoke: Callable[[], object] = self._interpreter.invoke
         return invoke
 
-    def infer(self, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-        self.bind(inputs)()
+    def _stored_outputs(self) -> list[NDArray[Any]]:
         outputs = self._interpreter.get_output_details()
-        return self._real([self._interpreter.get_tensor(details["index"]) for details in outputs])
+        return [self._interpreter.get_tensor(details["index"]) for details in outputs]
 
     def placement(self) -> dict[str, Any]:
         """A delegate's node stands for the operators between its outputs and its inputs."""
@@ -183,6 +196,7 @@ class Compiled(TfliteEngine):
             self._strict = True
             self._compile(job)
         self._shapes: dict[int, tuple[int, ...]] = {}  # of the inputs that have been resized
+        self._buffers: tuple[Any, ...] = ()  # the inputs and the outputs
         self._resize_as_asked()
 
     def _compile(self, job: RunnerJob) -> None:
@@ -221,7 +235,7 @@ class Compiled(TfliteEngine):
         for index, details in enumerate(self._interpreter.get_input_details()):
             if self._shapes.get(index, tuple(details["shape"])) != shapes[index]:
                 self._model.resize_input_tensor(self._inputs[index], list(shapes[index]), strict=False)
-                self._shapes[index] = shapes[index]
+                self._shapes[index], self._buffers = shapes[index], ()
 
     def _options(self, job: RunnerJob) -> Any:
         kinds = compiled_model.HardwareAccelerator
@@ -262,7 +276,11 @@ class Compiled(TfliteEngine):
 
     def bind(self, inputs: Sequence[NDArray[Any]]) -> Callable[[], object]:
         self._resize([array.shape for array in inputs])
-        self._buffers = self._model.create_input_buffers(0), self._model.create_output_buffers(0)
+        # New buffers would be paged in during the call, so the next example gets the same ones.
+        self._buffers = self._buffers or (
+            self._model.create_input_buffers(0),
+            self._model.create_output_buffers(0),
+        )
         for index, position in enumerate(self._inputs):
             self._buffers[0][position].write(inputs[index])
         run = functools.partial(self._model.run_by_index, 0, *self._buffers)
@@ -274,8 +292,7 @@ class Compiled(TfliteEngine):
         wait = functools.partial(smallest.read, 1, np.dtype(smallest.get_tensor_details()["dtype"]).type)
         return lambda: (run(), wait())
 
-    def infer(self, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-        self.bind(inputs)()
+    def _stored_outputs(self) -> list[NDArray[Any]]:
         outputs = []
         by_name, in_order = self._model.get_output_tensor_details, self._interpreter.get_output_details
         for position in self._positions("outputs", by_name, in_order):
@@ -283,7 +300,7 @@ class Compiled(TfliteEngine):
             details = buffer.get_tensor_details()
             values = buffer.read(int(np.prod(details["shape"])), np.dtype(details["dtype"]).type)
             outputs.append(np.reshape(values, details["shape"]))
-        return self._real(outputs)
+        return outputs
 
     def placement(self) -> dict[str, Any]:
         active = [self._unit] if self._holds_a_buffer() else []

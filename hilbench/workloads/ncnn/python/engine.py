@@ -82,8 +82,15 @@ class Net(RunnerEngine):
         return call
 
     def infer(self, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        return list(self.outputs(self.bind(inputs)()).values())
+
+    def outputs(self, returned: Any) -> dict[str, NDArray[Any]]:
         nothing = np.zeros(0, np.float32)  # as from a detector that found nothing
-        return [(nothing if mat.empty() else np.array(mat))[np.newaxis] for mat in self.bind(inputs)()]
+        names = self._net.output_names()
+        return {
+            names[index]: (nothing if mat.empty() else np.array(mat))[np.newaxis]
+            for index, mat in enumerate(returned)
+        }
 
     def profile(self, inputs: Sequence[NDArray[Any]], calls: int) -> list[dict[str, Any]]:
         """An extractor computes only what it lacks, so asking for each layer's output in turn times it."""

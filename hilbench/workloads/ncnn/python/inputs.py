@@ -28,14 +28,14 @@ def ports(param: str, names: Sequence[str], shape: AnyShape | None, files: Seque
     with open(param, encoding="utf-8", errors="replace") as file:
         layers = [words for words in map(str.split, file) if len(words) > 4]
     settings = {words[4]: " ".join(words[5:]) for words in layers if words[0] == "Input"}
-    ranks = tensors.ranks([Port(name, (), "") for name in names], files) or [4] * len(names)
+    ranks = tensors.ranks([Port(name, (), "") for name in names], files)
     integers = _token_ids(layers)
     found = []
     for index, name in enumerate(names):
         sizes = dict(re.findall(r"(?<!\S)(\d+)=([1-9]\d*)", settings.get(name, "")))
         own = [int(sizes[key]) for key in SIZE_KEYS if key in sizes]
-        dims: tuple[int | None, ...] = (1, *own) if own else (1, None, None, None)[: ranks[index]]
-        if shape and not isinstance(shape, Mapping) and (index == 0 or not (own or files)):
+        dims: tuple[int | None, ...] = (1, *own) if own else (1, None, None, None)[: ranks.get(index, 4)]
+        if shape and not isinstance(shape, Mapping) and (index == 0 or not (own or index in ranks)):
             dims = tuple(ncnn_shape(shape))
         found.append(Port(name, dims, "int32" if name in integers else "float32"))
     if isinstance(shape, Mapping):

@@ -14,6 +14,7 @@ import numpy as np
 
 from . import tensors
 from .engine import JobError, Port, RunnerEngine, RunnerJob
+from .feeding import Feeder, in_sequence
 from .pacing import stream_in_turn
 from .timing import elapsed_ms, hello, info, now_ns, stream_samples
 
@@ -40,14 +41,16 @@ def main(job: RunnerJob) -> None:
 
 
 def time_calls(engine: RunnerEngine, job: RunnerJob) -> None:
-    call = engine.bind(_first_input(engine, job))
+    timed = tensors.timed_examples(engine.ports(), _input_settings(engine, job))
+    info("fed", tensors.account_of(timed))
+    feeder = Feeder(engine, [example.inputs for example in timed], job.state)
     started_ns = now_ns()
-    call()
+    feeder.call()
     info("first_ms", elapsed_ms(started_ns))
     if sys.argv[2:]:
-        stream_in_turn(call, job.calls, job.stop_file, sys.argv[2:])
+        stream_in_turn(feeder.call, job.calls, job.stop_file, sys.argv[2:], feeder.prepare)
     else:
-        stream_samples(call, job.calls, job.stop_file)
+        stream_samples(feeder.call, job.calls, job.stop_file, feeder.prepare)
     info("peak_memory_mb", _peak_memory_mb())
 
 
@@ -65,7 +68,9 @@ def save_reference(engine: RunnerEngine, job: RunnerJob) -> None:
     """Choose the inputs for another model to be checked on, and save them with this one's outputs."""
     ports = engine.ports()
     theirs = [_channels_last(port) for port in ports] if job.channels_last else ports
-    examples = list(tensors.examples(theirs, job.inputs, engine.shape_to_apply(job), job.batch))
+    examples = [each[:2] for each in tensors.all_examples(theirs, _input_settings(engine, job))]
+    if job.state and not job.channels_last:
+        examples = list(in_sequence(engine, examples, job.state))
     boundary = list(tensors.boundary_examples(theirs, examples[0][1])) if job.boundary else []
 
     def infer(inputs: Tensors) -> Tensors:
@@ -106,8 +111,13 @@ def _save(job: RunnerJob, name: str, examples: list[Tensors]) -> None:
 
 def _first_input(engine: RunnerEngine, job: RunnerJob) -> Tensors:
     ports = engine.ports()
-    _, inputs = next(tensors.examples(ports, job.inputs, engine.shape_to_apply(job), job.batch))
-    return tensors.stored(ports, inputs)
+    return tensors.stored(ports, next(tensors.all_examples(ports, _input_settings(engine, job))).inputs)
+
+
+def _input_settings(engine: RunnerEngine, job: RunnerJob) -> tensors.InputSettings:
+    return tensors.InputSettings(
+        job.inputs, engine.shape_to_apply(job), job.batch, job.values, job.state, job.cycle, job.vocabularies
+    )
 
 
 def _peak_memory_mb() -> float | None:

@@ -34,6 +34,10 @@ class RunnerJob:
     options: dict[str, str] = field(default_factory=dict)
     cache: str | None = None
     inputs: list[str] = field(default_factory=list)
+    values: dict[str, Any] = field(default_factory=dict)
+    state: dict[str, str] = field(default_factory=dict)
+    cycle: bool = False
+    vocabularies: dict[str, int] = field(default_factory=dict)
     boundary: bool = False
     channels_last: bool = False
     calls: int | None = None
@@ -79,6 +83,10 @@ class RunnerEngine(ABC):
     @abstractmethod
     def profile(self, inputs: Sequence[NDArray[Any]], calls: int) -> list[dict[str, Any]]:
         """The name, op, unit and time_ms of each layer, in the order in which they run."""
+
+    def outputs(self, returned: Any) -> dict[str, NDArray[Any]]:
+        """The real values of the last call's outputs, by name and in order. `returned` is that call's result."""
+        raise JobError("this runtime cannot feed outputs back as `state`")
 
     def shape_to_apply(self, job: RunnerJob) -> AnyShape | None:
         """The job's, unless `ports` has applied it already."""

@@ -1,26 +1,32 @@
-"""Inputs for a model: the user's, seeded random ones, and those at the edges of the number range."""
+"""Inputs for a model: the user's, made-up ones, and those at the edges of the number range."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
+import itertools
+import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from hilbench.inputs.shapes import (
     DeclaredInput,
     ShapeError,
+    find_name,
     fits,
     given_sizes,
     input_shapes,
     main_input,
+    set_to_one,
     spelt,
 )
 
 from .engine import JobError, Port
+from .made_up import RANDOM_BYTES, RANDOM_REALS, Maker
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -33,6 +39,10 @@ if TYPE_CHECKING:
 # fp16 ends at 65504, and its normal numbers at 6e-5.
 BOUNDARY_SCALES = {"negative": -1.0, "huge": 1e5, "tiny": 1e-6, "nan": 1.0}
 NUMPY_SUFFIXES = (".npy", ".npz")
+MAX_MADE_UP_VALUES = 1 << 27  # the shapes may come from a device, while the host makes the values
+MAX_CYCLED_BYTES = 1 << 29
+
+T = TypeVar("T")
 
 
 @contextlib.contextmanager
@@ -52,6 +62,11 @@ def shapes(ports: Sequence[Port], shape: AnyShape | None, batch: int | None) -> 
         return input_shapes(declared(ports), shape, batch)
 
 
+def open_sizes(ports: Sequence[Port], shape: AnyShape | None, batch: int | None) -> list[str]:
+    """The dimensions that nothing gives a size. Stock programs make them all 1."""
+    return list(dict.fromkeys(itertools.chain(*set_to_one(declared(ports), shape, batch))))
+
+
 def opened(ports: Sequence[Port], shape: AnyShape | None, batch: int | None) -> list[Port]:
     """LiteRT resizes even an input that the file fixes, so `shape` and `batch` overrule its fixed sizes."""
     with as_job_error():
@@ -69,29 +84,184 @@ def _main(ports: Sequence[Port]) -> Port:
     return ports[main_input(declared(ports))]
 
 
+@dataclasses.dataclass(frozen=True)
+class InputSettings:
+    """The workload's keys about inputs, and what the host has read from the model."""
+
+    paths: Sequence[str] = ()
+    shape: AnyShape | None = None
+    batch: int | None = None
+    values: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    state: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    cycle: bool = False
+    vocabularies: Mapping[str, int] = dataclasses.field(default_factory=dict)
+
+
+class Example(NamedTuple):
+    name: str
+    inputs: Tensors
+    account: list[dict[str, Any]]  # of each input, as the host's `FedInput`
+
+
 def examples(
     ports: Sequence[Port], paths: Sequence[str], shape: AnyShape | None, batch: int | None
 ) -> Iterator[tuple[str, Tensors]]:
-    """The inputs in `paths` by name, or else one random input. A file with one more axis holds several."""
-    if not paths:
-        yield "random", _random(ports, shapes(ports, shape, batch))
-    with as_job_error():
-        given = given_sizes(declared(ports), shape, batch)
-    for path in input_files(paths):
+    return (example[:2] for example in all_examples(ports, InputSettings(paths, shape, batch)))
+
+
+def all_examples(ports: Sequence[Port], settings: InputSettings) -> Iterator[Example]:
+    """Those in the files, or else one. A file with one more axis holds several. What is not given is made up."""
+    values = {
+        index: _as_tensor(ports[index], value)
+        for index, value in by_position(ports, settings.values, "values").items()
+    }
+    states = states_of(ports, settings.state)
+    if not settings.paths:
+        yield _completed(ports, settings, "", {}, values, states)
+    for path in input_files(settings.paths):
         name = os.path.basename(path)
+        lone = _for_a_lone_array(ports, {*values, *states})
         if name.lower().endswith(NUMPY_SUFFIXES):
-            arrays = _in_order(name, load_arrays(path), ports)
+            arrays = _by_input(name, load_arrays(path), ports, lone)
         else:
-            arrays = [_raw(path, ports, shapes(ports, shape, batch)[0])]
-        if arrays[0].ndim == len(ports[0].shape) + 1:
-            found = [(f"{name}[{row}]", [array[row] for array in arrays]) for row in range(len(arrays[0]))]
+            arrays = {lone: _raw(path, ports[lone], shapes(ports, settings.shape, settings.batch)[lone])}
+        stacks = {
+            index: array for index, array in arrays.items() if array.ndim == len(ports[index].shape) + 1
+        }
+        if len({len(array) for array in stacks.values()}) > 1 or any(
+            not len(array) for array in stacks.values()
+        ):
+            raise JobError(f"the file {name} does not hold the same number of examples for each input")
+        if not stacks:
+            yield _completed(ports, settings, name, arrays, values, states)
+        for row in range(max(map(len, stacks.values()), default=0)):
+            own = {**arrays, **{index: array[row] for index, array in stacks.items()}}
+            yield _completed(ports, settings, name, own, values, states)._replace(name=f"{name}[{row}]")
+
+
+def timed_examples(ports: Sequence[Port], settings: InputSettings) -> list[Example]:
+    """The first, or all with `cycle`, as the ports hold them."""
+    timed, size = [], 0
+    for example in itertools.islice(all_examples(ports, settings), None if settings.cycle else 1):
+        timed.append(example._replace(inputs=stored(ports, example.inputs)))
+        size += sum(array.nbytes for array in timed[-1].inputs)
+        if size > MAX_CYCLED_BYTES and len(timed) > 1:
+            raise JobError(
+                f"`cycle` keeps every example in the device's memory, and the limit is {MAX_CYCLED_BYTES >> 20} MB: "
+                f"give no more than the first {len(timed) - 1}"
+            )
+    return timed
+
+
+def account_of(timed: Sequence[Example]) -> dict[str, Any]:
+    """The host's `FedInputs`. An input counts as made up if it is in any example."""
+    inputs = [
+        next((entry for entry in entries if entry["source"] == "made up"), entries[0])
+        for entries in zip(*(example.account for example in timed))  # noqa: B905
+    ]
+    return {"examples": len(timed), "tensors": inputs}
+
+
+def by_position(ports: Sequence[Port], named: Mapping[str, T], key: str) -> dict[int, T]:
+    found = {}
+    for name, value in named.items():
+        index = find_name(name, [port.name for port in ports])
+        if index is None:
+            listed = ", ".join(f"{port.name} ({spelt(port.shape)})" for port in ports)
+            raise JobError(f"`{key}`: the model has no input '{name}'. Its inputs: {listed}")
+        found[index] = value
+    return found
+
+
+def states_of(ports: Sequence[Port], state: Mapping[str, str]) -> dict[int, str]:
+    """The output that feeds each input. A `*` in both names stands for the same text."""
+    spelt_out = {}
+    for name, output in state.items():
+        pattern = re.escape(name).replace(r"\*", "(.*)", 1)
+        matches = [re.fullmatch(pattern, port.name) for port in ports] if "*" in name else []
+        found = {match[0]: output.replace("*", match[1]) for match in matches if match}
+        spelt_out.update(found or {name: output})
+    return by_position(ports, spelt_out, "state")
+
+
+def _completed(
+    ports: Sequence[Port],
+    settings: InputSettings,
+    file: str,
+    arrays: Mapping[int, NDArray[Any]],
+    values: Mapping[int, NDArray[Any]],
+    states: Mapping[int, str],
+) -> Example:
+    """The scenario's `values` overrule the file's `arrays`, and a single number fills its whole input."""
+    main = main_input(declared(ports))
+    known = {
+        index: array for index, array in {**arrays, **values}.items() if array.ndim or index not in values
+    }
+    origins = {
+        index: "what `values` gives" if index in values else f"the file {file}"
+        for index in (*arrays, *values)
+    }
+    with as_job_error():
+        given = given_sizes(declared(ports), settings.shape, settings.batch)
+    for index, array in known.items():
+        is_asked = isinstance(settings.shape, Mapping) or index == main
+        _check(origins[index], array, ports[index], given[index] if is_asked else ports[index].shape)
+    sizes, ones = _sizes(ports, settings, known)
+    maker = Maker(ports, sizes, main, states, settings.vocabularies)
+    inputs, account = [], []
+    for index, port in enumerate(ports):
+        if index in values:
+            _check(origins[index], values[index], port, values[index].shape)
+            array = known[index] if index in known else np.full(sizes[index], values[index])
+            source, content = "scenario", _shown(values[index])
+        elif index in arrays:
+            array, source, content = arrays[index], "file", file
         else:
-            found = [(name, arrays)]
-        for label, inputs in found:
-            for index, port in enumerate(ports):
-                asked = isinstance(shape, Mapping) or port is _main(ports)
-                _check(name, inputs[index], port, given[index] if asked else port.shape)
-            yield label, inputs
+            source, (array, content) = "made up", maker.make(index)
+        inputs.append(array)
+        entry = {"name": port.name, "type": port.dtype, "shape": list(array.shape), "set_to_one": ones[index]}
+        if index in states:
+            source, content = "state", f"output {states[index]}, after {content}"
+        account.append({**entry, "source": source, "content": content})
+    is_random = all(entry["content"] in (RANDOM_REALS, RANDOM_BYTES) for entry in account)
+    return Example(file or ("random" if is_random else "made up"), inputs, account)
+
+
+def _sizes(
+    ports: Sequence[Port], settings: InputSettings, known: Mapping[int, NDArray[Any]]
+) -> tuple[list[Shape], list[list[str]]]:
+    """Of each input, with its dimensions that were set to 1. Those that are not `known` follow those that are."""
+    if len(known) == len(ports):
+        return [known[index].shape for index in range(len(ports))], [[] for _ in ports]
+    shape = settings.shape
+    if known:
+        named = shape if isinstance(shape, Mapping) else {_main(ports).name: shape} if shape else {}
+        shape = {**named, **{ports[index].name: array.shape for index, array in known.items() if array.size}}
+    sizes = shapes(ports, shape, settings.batch)
+    if sum(math.prod(size) for index, size in enumerate(sizes) if index not in known) > MAX_MADE_UP_VALUES:
+        raise JobError(f"the model's inputs would have more than {MAX_MADE_UP_VALUES:,} values")
+    return sizes, set_to_one(declared(ports), shape, settings.batch)
+
+
+def _as_tensor(port: Port, value: Any) -> NDArray[Any]:
+    """A list may leave out the leading axes. A single number stays one, whatever the input's rank."""
+    array = np.array(value)
+    if array.size == 1 and not (array.ndim and None in port.shape[1:]):
+        return array.reshape(())
+    return array.reshape((1,) * (len(port.shape) - array.ndim) + array.shape)
+
+
+def _shown(values: NDArray[Any]) -> str:
+    first = ", ".join(f"{value:g}" for value in values.flat[:8].tolist())
+    return first + (f" and {values.size - 8} more" if values.size > 8 else "")
+
+
+def _for_a_lone_array(ports: Sequence[Port], taken: Collection[int]) -> int:
+    """The main one of the inputs that the scenario says nothing else about."""
+    free = [index for index in range(len(ports)) if index not in taken] or list(range(len(ports)))
+    if not free:
+        raise JobError("the model takes no inputs")
+    return free[main_input(declared([ports[index] for index in free]))]
 
 
 def input_files(paths: Sequence[str]) -> list[str]:
@@ -109,12 +279,13 @@ def input_files(paths: Sequence[str]) -> list[str]:
     return files
 
 
-def ranks(ports: Sequence[Port], paths: Sequence[str]) -> list[int]:
-    """Of each input in the first file of `paths`. Empty unless that is a numpy file."""
+def ranks(ports: Sequence[Port], paths: Sequence[str]) -> dict[int, int]:
+    """Of each input that the first file of `paths` holds, by its position. Empty unless that is a numpy file."""
     for path in input_files(paths)[:1]:
         if path.lower().endswith(NUMPY_SUFFIXES):
-            return [array.ndim for array in _in_order(os.path.basename(path), load_arrays(path), ports)]
-    return []
+            arrays = _by_input(os.path.basename(path), load_arrays(path), ports, 0)
+            return {index: array.ndim for index, array in arrays.items()}
+    return {}
 
 
 def load_arrays(path: str) -> dict[str, NDArray[Any]]:
@@ -166,38 +337,26 @@ def real(port: Port, values: NDArray[Any]) -> NDArray[Any]:
     return (values.astype(np.float32) - port.zero_point) * port.scale if port.scale else values
 
 
-def _random(ports: Sequence[Port], sizes: Sequence[Shape]) -> Tensors:
-    # Unlike numpy's newer generators, RandomState promises the same numbers in every release.
-    random = np.random.RandomState(0)
-    arrays: Tensors = []
-    for index, port in enumerate(ports):
-        dtype = np.dtype(port.dtype)
-        if dtype.kind == "f" or port.scale:
-            arrays.append(np.asarray(random.random_sample(sizes[index]), np.float32))
-        elif dtype.kind in "iu" and dtype.itemsize == 1:
-            arrays.append(random.randint(0, 128, sizes[index]).astype(dtype))
-        else:
-            arrays.append(np.ones(sizes[index], dtype))  # valid as a token id, a mask and an index
-    return arrays
-
-
-def _in_order(name: str, arrays: dict[str, NDArray[Any]], ports: Sequence[Port]) -> Tensors:
+def _by_input(
+    name: str, arrays: dict[str, NDArray[Any]], ports: Sequence[Port], lone: int
+) -> dict[int, NDArray[Any]]:
+    """A file with only some of the inputs must hold nothing else, or a misspelt name would pass unseen."""
     names = [port.name for port in ports]
-    if set(names) <= set(arrays):
-        return [arrays[key] for key in names]
-    if list(arrays) == [f"arr_{index}" for index in range(len(ports))] or len(arrays) == len(ports) == 1:
-        return list(arrays.values())
+    found = {find_name(key, names): array for key, array in arrays.items()}
+    by_name = {index: array for index, array in found.items() if index is not None}
+    if by_name and len(by_name) in (len(ports), len(arrays)):
+        return by_name
+    if list(arrays) == [f"arr_{index}" for index in range(len(ports))]:
+        return dict(enumerate(arrays.values()))
+    if list(arrays) == ["arr_0"] or len(arrays) == len(ports) == 1:
+        return {lone: next(iter(arrays.values()))}
     raise JobError(
         f"the file {name} holds {', '.join(arrays)}; the model takes {', '.join(names)}, as an .npz file"
     )
 
 
-def _raw(path: str, ports: Sequence[Port], shape: Shape) -> NDArray[Any]:
-    name, dtype = os.path.basename(path), np.dtype(ports[0].dtype)
-    if len(ports) > 1:
-        raise JobError(
-            f"the file {name} is one tensor, and the model takes {len(ports)}: put them in an .npz file"
-        )
+def _raw(path: str, port: Port, shape: Shape) -> NDArray[Any]:
+    name, dtype = os.path.basename(path), np.dtype(port.dtype)
     if os.path.getsize(path) != np.prod(shape) * dtype.itemsize:
         raise JobError(
             f"the file {name} is not {spelt(shape)} {dtype} values: it has {os.path.getsize(path)} bytes"
@@ -205,11 +364,9 @@ def _raw(path: str, ports: Sequence[Port], shape: Shape) -> NDArray[Any]:
     return np.fromfile(path, dtype).reshape(shape)
 
 
-def _check(name: str, values: NDArray[Any], port: Port, needed: Sequence[int | None]) -> None:
+def _check(origin: str, values: NDArray[Any], port: Port, needed: Sequence[int | None]) -> None:
     if not fits(values.shape, needed):
-        raise JobError(
-            f"the file {name} is {spelt(values.shape)}, and input '{port.name}' is {spelt(needed)}"
-        )
+        raise JobError(f"{origin} is {spelt(values.shape)}, and input '{port.name}' is {spelt(needed)}")
     whole_numbers = np.dtype(port.dtype).kind in "iu" and not port.scale
     if whole_numbers and not np.array_equal(stored([port], [values])[0], values):
-        raise JobError(f"the file {name} has values that input '{port.name}', of {port.dtype}, cannot hold")
+        raise JobError(f"{origin} has values that input '{port.name}', of {port.dtype}, cannot hold")
