@@ -22,6 +22,7 @@ from hilbench.native import runner_for, sampler_argv
 from hilbench.protocol import Decoder, Info, Sample, Tick
 from hilbench.scenario.settings import Measure
 from hilbench.workloads.runner import examples
+from hilbench.workloads.runner.loop import tensors
 from hilbench.workloads.runner.records import Records
 from tests.rig.sampler import host_sampler
 
@@ -82,7 +83,7 @@ def runner_command(model, library, folder):
     described = subprocess.run(command("describe"), capture_output=True, text=True, check=True).stdout
     inputs = Records.of({info.key: info.value for info in decoded(described, Info)}).inputs
     ports = list(map(examples.port_of, inputs))
-    example = examples.first(ports, (), None, None)
+    example = next(tensors.examples(ports, (), None, None))[1]
     (folder / "inputs").write_bytes(examples.packed([example], ports))
     return [*command("time"), "--inputs", folder / "inputs"]
 

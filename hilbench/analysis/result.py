@@ -12,6 +12,7 @@ import numpy as np
 from hilbench.analysis.clocks import check_device, weakest, without_placeholders
 from hilbench.analysis.energy import energy_of
 from hilbench.analysis.evidence import Evidence, StreamEvidence, TimedStretch
+from hilbench.analysis.examples import real_time_factor, untimed_examples
 from hilbench.analysis.expectations import weigh
 from hilbench.analysis.generation import length_findings, token_findings, tokens_of
 from hilbench.analysis.model_inputs import clock_shares
@@ -101,6 +102,7 @@ def round_result(identity: CaseIdentity, evidence: Evidence, observe: Observe | 
         cold_startup_ms=evidence.cold_startup,
         placement=whole.placement,
         streams=results if len(results) > 1 else [],
+        inputs=lead.outcome.inputs,
         layers=list(lead.outcome.layers),
         accuracy=evidence.accuracy,
         peak_memory_mb=lead.outcome.peak_memory_mb,
@@ -130,7 +132,8 @@ def case_result(
     tokens = (case.streams[0] if case.streams else case).tokens
     of_samples = token_findings(tokens) if tokens else sample_findings(case.latency_ms)
     ending = {
-        "findings": [*case.findings, *of_samples, *_restarts(history.restarts)],
+        "findings": [*case.findings, *of_samples, *_restarts(history.restarts), *untimed_examples(case)],
+        "real_time_factor": real_time_factor(case),
         "conditions": case.conditions | shares,
         "earlier_attempts": history.earlier_attempts,
     }

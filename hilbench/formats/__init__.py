@@ -88,6 +88,14 @@ def stored_precision(path: Path) -> Precision | None:
     return precision
 
 
+def vocabularies(path: Path) -> dict[str, int]:
+    """For each input that holds token ids, how many tokens there are. Empty where that cannot be told."""
+    try:
+        return dict(_ask(path, _version(path), "vocabularies") or {})
+    except Exception:  # The library is absent, or the file is damaged, which the runtime will report.
+        return {}
+
+
 def weight_files(path: Path) -> list[Path]:
     """Where the model says that its weights are, whether or not they are there."""
     known = format_of(path)

@@ -120,6 +120,22 @@ class Checks(Record):
     placement: Check = "unobserved"
 
 
+class FedInput(Record):
+    """One input of the model, as the first example has it."""
+
+    name: str
+    type: str
+    shape: list[int]
+    source: Literal["file", "scenario", "state", "made up"]
+    content: str
+    set_to_one: list[str] = []  # its open dimensions that nothing gave a size
+
+
+class FedInputs(Record):
+    examples: int  # that the timed calls went through
+    tensors: list[FedInput]
+
+
 class Energy(Record):
     source: str
     mean_w: float
@@ -220,6 +236,8 @@ class CaseResult(Record):
     throughput_per_s: float | None = None
     startup_ms: Startup = Startup()
     cold_startup_ms: Startup | None = None
+    inputs: FedInputs | None = None
+    real_time_factor: float | None = None
     placement: Placement = Placement()
     layers: list[Layer] = []
     accuracy: Accuracy | None = None

@@ -17,6 +17,7 @@ class StoredWorkload(TypedDict, total=False):
     model: str | None  # a path on the host that measured it; in an imported case, what the log calls it
     batch: int
     shape: Any
+    audio_duration: float
     prompt_tokens: int
     generated_tokens: int
     backend: str | None

@@ -15,6 +15,8 @@ _FREE_SECTIONS = (
     ("workload", "env"),
     ("workload", "options"),
     ("workload", "shape"),
+    ("workload", "values"),
+    ("workload", "state"),
     ("workload", "app", "extras"),
 )
 _LOCK_FIELDS = ("min", "max", "governor")

@@ -13,6 +13,7 @@ from hilbench.inputs.schema import (
     Lower,
     PlainOrNamedShape,
     Schema,
+    Seconds,
     Text,
     Word,
     lower_keys,
@@ -20,6 +21,7 @@ from hilbench.inputs.schema import (
 from hilbench.inputs.units import SECONDS
 from hilbench.scenario.environment import Environment
 from hilbench.scenario.scheduler import Options
+from hilbench.scenario.values import TensorValue
 from hilbench.vocabulary import is_cpu
 
 
@@ -99,6 +101,10 @@ class Workload(Schema):
     inputs: HostPaths = ()
     batch: Positive | None = None
     shape: PlainOrNamedShape | None = None
+    values: dict[str, TensorValue] = Field(default_factory=dict)
+    state: dict[str, Annotated[str, Field(min_length=1)]] = Field(default_factory=dict)
+    cycle: bool = False
+    audio_duration: Annotated[Seconds, Field(gt=0)] | None = None
     prompt_tokens: Positive | None = None
     generated_tokens: Positive | None = None
     prompt_cache: bool = False

@@ -10,7 +10,7 @@ from hilbench.errors import HilbenchError
 from hilbench.inputs.names import unknown
 from hilbench.libraries.artifacts import Artifact, UnpublishedError
 from hilbench.libraries.platforms import Platform
-from hilbench.results.records import Finding, Latency, Layer, Placement, Startup
+from hilbench.results.records import FedInputs, Finding, Latency, Layer, Placement, Startup
 from hilbench.scenario.workload import Workload
 from hilbench.workloads import model_files
 
@@ -58,6 +58,7 @@ class Outcome:
     startup: Startup = field(default_factory=Startup)
     placement: Placement = field(default_factory=Placement)
     layers: tuple[Layer, ...] = ()
+    inputs: FedInputs | None = None
     peak_memory_mb: float | None = None
     metrics: Mapping[str, float] = field(default_factory=dict)
     software: Mapping[str, Any] = field(default_factory=dict)
@@ -168,6 +169,6 @@ def asked_keys(workload: Workload) -> set[str]:
     """The keys that ask for something. `cache: false` does not, so a sweep can hold it for any runtime."""
     return {
         key
-        for key in workload.model_fields_set - {"runtime", "optional"}
+        for key in workload.model_fields_set - {"runtime", "optional", "audio_duration"}
         if getattr(workload, key) not in (None, False)
     }

@@ -93,7 +93,9 @@ def compute(workload: Workload) -> Reference:
     runner = _runner(model)
     plain = Workload(runtime=runner.name, model=model, precision="fp32", batch=workload.batch)
     job = runner.job(
-        plain.model_copy(update={"shape": workload.shape}),
+        plain.model_copy(
+            update={key: getattr(workload, key) for key in ("shape", "values", "state", "inputs")}
+        ),
         str(model.absolute().parent),
         "",
         task="reference",

@@ -33,6 +33,16 @@ def stored_precision(path: Path) -> Precision:
     return graph.stored_precision(path)
 
 
+def vocabularies(path: Path) -> dict[str, int]:
+    """Most image models are spared the import and the parsing."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        if content.find(b"Gather") < 0 and content.find(b"EmbedLayerNormalization") < 0:
+            return {}
+    from hilbench.formats.onnx import lookups
+
+    return lookups.vocabularies(path)
+
+
 def weights(path: Path) -> list[str]:
     """ONNX Runtime refuses any that lie outside the model's folder."""
     if not path.stat().st_size:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hilbench.device.site import Launch, Site
 from hilbench.results.findings import finding
-from hilbench.results.records import Placement
+from hilbench.results.records import Finding, Placement
 from hilbench.scenario.workload import App, Workload
 from hilbench.vocabulary import is_cpu, unit_of
 from hilbench.workloads import model_files
@@ -32,6 +32,7 @@ class BenchmarkModel(StockProgram):
     runs_for_a_duration = True
     keys = COMMON_KEYS | {"threads", "precision", "shape", "batch", "inputs", "accelerator", "delegate"}
     keys |= {"performance_profile", "priority", "options", "cache", "layers", "launches", "check", "args"}
+    keys |= {"values"}
     choices = options.CHOICES | {"priority": options.NNAPI_PRIORITIES}
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
@@ -80,12 +81,12 @@ class BenchmarkModel(StockProgram):
             "num_threads": workload.threads,
             **_backend_flags(workload, placed.tools, placed.scratch).values,
         }
-        if workload.shape or workload.batch or workload.inputs:
+        if workload.shape or workload.batch or workload.inputs or workload.values:
             from hilbench.workloads.litert import benchmark_model_io
 
             example = benchmark_model_io.first_example(workload)
             values |= benchmark_model_io.input_flags(
-                workload, example, placed.site if workload.inputs else None
+                workload, example, placed.site if workload.inputs or workload.values else None
             )
         # Of a flag that is given twice the program keeps the first, and complains of the other.
         return long_flags(values, overridden_by=workload.args)
@@ -124,6 +125,14 @@ class BenchmarkModel(StockProgram):
         flag = "--use_profiler=true" if _is_compiled_model(workload) else "--enable_op_profiling=true"
         return self.run_pass(workload, Counts(1, 10), site, execute, flag)
 
+    def input_findings(self, workload: Workload) -> Iterator[Finding]:
+        if workload.model and not _no_reader(workload.model):
+            from hilbench.workloads.litert import benchmark_model_io
+
+            yield from benchmark_model_io.findings(workload, self.executable)
+        else:
+            yield from super().input_findings(workload)
+
     def infer(
         self, workload: Workload, inputs: Sequence[Tensors], site: Site, execute: Execute
     ) -> list[Tensors]:
@@ -131,7 +140,7 @@ class BenchmarkModel(StockProgram):
         from hilbench.workloads.tensor_files import fetch
 
         path, outputs = f"{site.scratch}/outputs.raw", list[Tensors]()
-        unfed = workload.model_copy(update={"shape": None, "batch": None, "inputs": ()})
+        unfed = workload.model_copy(update={"shape": None, "batch": None, "inputs": (), "values": {}})
         for example in inputs:
             site.run(["rm", "-f", path])
             more = benchmark_model_io.input_flags(workload, example, site) | {"output_filepath": path}
@@ -150,7 +159,9 @@ def _backend_flags(workload: Workload, tools: str, scratch: str) -> options.Flag
 
 def _input_key(workload: Workload) -> str | None:
     """The first key for which the host has to read the model's inputs."""
-    return next((key for key in ("inputs", "shape", "batch", "check") if getattr(workload, key)), None)
+    return next(
+        (key for key in ("values", "inputs", "shape", "batch", "check") if getattr(workload, key)), None
+    )
 
 
 def _no_reader(model: Path) -> list[str]:

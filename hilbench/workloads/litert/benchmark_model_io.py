@@ -1,23 +1,45 @@
 """Tensors as `benchmark_model` reads and writes them: raw, in the model's own types."""
 
+import contextlib
+import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from ai_edge_litert import interpreter as tflite
 
 from hilbench.device.site import Site
+from hilbench.results.records import FedInputs, Finding
 from hilbench.scenario.workload import Workload
-from hilbench.workloads import tensor_files
+from hilbench.workloads import input_findings, tensor_files
 from hilbench.workloads.base import PassError, Tensors
 from hilbench.workloads.litert.python.engine import input_ports, port_of
+from hilbench.workloads.runner import examples
 from hilbench.workloads.runner.loop import tensors
 from hilbench.workloads.runner.loop.engine import JobError
 
 
 def first_example(workload: Workload) -> Tensors:
+    return _timed(workload)[0].inputs
+
+
+def findings(workload: Workload, executable: str) -> Iterator[Finding]:
+    if workload.inputs or workload.values:
+        yield from input_findings.of_fed(FedInputs(**tensors.account_of(_timed(workload))).tensors)
+        return
+    ones: list[str] = []
+    with contextlib.suppress(JobError):  # the device's library may be newer than this machine's
+        ports = input_ports(_interpreter(workload), workload.shape, workload.batch)
+        ones = tensors.open_sizes(ports, workload.shape, workload.batch)
+    yield input_findings.of_program(executable, ones)
+
+
+def _timed(workload: Workload) -> list[tensors.Example]:
     ports = input_ports(_interpreter(workload), workload.shape, workload.batch)
-    paths = [str(path) for path in workload.inputs]
-    return next(tensors.examples(ports, paths, workload.shape, workload.batch))[1]
+    settings = dataclasses.replace(
+        examples.settings_of(workload), vocabularies=examples.vocabularies(workload)
+    )
+    return tensors.timed_examples(ports, settings)
 
 
 def input_flags(workload: Workload, example: Tensors, site: Site | None) -> dict[str, object]:

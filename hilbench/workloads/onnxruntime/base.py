@@ -116,14 +116,16 @@ class OnnxRuntimeRunner(Runner):
         return outputs
 
     def with_fixed_shapes(self, workload: Workload, site: Site, example: Tensors | None = None) -> Workload:
-        """With the open dimensions as `example` has them, or else as the timed example does."""
+        """With the open dimensions as `example` has them, or else as all the timed examples do."""
         if self.provider(workload, site) in (None, "CPU"):
             return workload
         ports = self.inputs(workload, site)
         if not any(None in port.shape for port in ports):
             return workload
         if example is None:
-            example = examples.first(ports, workload.inputs, workload.shape, workload.batch)
-        sizes = dimensions.fixable(ports, [array.shape for array in example])
+            shapes = examples.feed(workload, ports, examples.settings_of(workload), site).shapes
+        else:
+            shapes = [[array.shape for array in example]]
+        sizes = dimensions.fixable([*ports] * len(shapes), [shape for each in shapes for shape in each])
         fixed = {DIMENSION_PREFIX + name: str(size) for name, size in sizes.items()}
         return workload.model_copy(update={"options": fixed | workload.options})

@@ -19,7 +19,7 @@ from hilbench.workloads.runner.text_engine import lengths
 
 TOKEN_KEYS = frozenset({"prompt_tokens", "generated_tokens"})
 # The token counts give a decoder's inputs their shapes and values.
-_FOR_SINGLE_CALLS = frozenset({"shape", "batch", "check"})
+_FOR_SINGLE_CALLS = frozenset({"shape", "batch", "check", "state"})
 
 
 class GeneratingRunner(OnnxRuntimeRunner):
@@ -42,7 +42,12 @@ class GeneratingRunner(OnnxRuntimeRunner):
         """Of the request's last steps. A profile of them all would be too large."""
         total = sum(_token_counts(workload))
         generated = min(PROFILED_CALLS + 1, total - 1)
-        last_steps = {"prompt_tokens": total - generated, "generated_tokens": generated, "inputs": ()}
+        last_steps = {
+            "prompt_tokens": total - generated,
+            "generated_tokens": generated,
+            "inputs": (),
+            "values": {},
+        }
         return super().profile(workload.model_copy(update=last_steps), pace, site, execute)
 
 

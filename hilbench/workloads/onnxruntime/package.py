@@ -9,6 +9,7 @@ from hilbench.workloads.errands import place_file, place_model, remembered
 from hilbench.workloads.onnxruntime import dimensions, options
 from hilbench.workloads.onnxruntime.base import OWN_KEYS, OnnxRuntimeRunner
 from hilbench.workloads.onnxruntime.python import providers
+from hilbench.workloads.runner import examples
 from hilbench.workloads.runner.base import COMMON_KEYS, query
 from hilbench.workloads.runner.bundle import bundle
 from hilbench.workloads.runner.loop.engine import JobError, Port
@@ -59,7 +60,9 @@ class OnnxRuntimePackage(OnnxRuntimeRunner, PythonRunner):
         if fixed.options == workload.options:
             return fixed
         ports = self.inputs(workload, site)
-        shapes = None if workload.inputs else dimensions.by_input(ports, workload.shape, workload.batch)
+        shapes = dimensions.by_input(
+            ports, examples.feed(workload, ports, examples.settings_of(workload), site).shapes
+        )
         return fixed.model_copy(update={"shape": shapes, "batch": None})
 
     def inputs(self, workload: Workload, site: Site) -> list[Port]:

@@ -1,5 +1,6 @@
 """ONNX Runtime's `onnxruntime_perf_test`."""
 
+import contextlib
 import dataclasses
 import math
 from collections.abc import Iterator
@@ -8,10 +9,10 @@ from statistics import fmean
 
 from hilbench import formats
 from hilbench.device.site import Launch, Site
-from hilbench.results.records import Placement
+from hilbench.results.records import Finding, Placement
 from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import is_cpu
-from hilbench.workloads import model_files, placing
+from hilbench.workloads import input_findings, model_files, placing
 from hilbench.workloads.base import Execute, Outcome, Pace
 from hilbench.workloads.logs import nnapi
 from hilbench.workloads.onnxruntime import dimensions, log, options, profiles
@@ -120,6 +121,15 @@ class PerfTest(StockProgram):
             return outcome
         sampled = dataclasses.replace(outcome, samples_ms=samples_ms, reported=None)
         return after_warmup(sampled, _extra_warmup(counts))
+
+    def input_findings(self, workload: Workload) -> Iterator[Finding]:
+        ones: list[str] = []
+        with contextlib.suppress(
+            Exception
+        ):  # without the `onnx` extra, or for an .ort file, they are not known
+            assert workload.model
+            ones = tensors.open_sizes(_inputs(workload.model), workload.shape, workload.batch)
+        yield input_findings.of_program(self.executable, ones)
 
     def from_system_log(self, workload: Workload, text: str) -> Placement | None:
         if is_cpu(_provider(workload)):

@@ -27,9 +27,8 @@ class TextEngineRunner(NativeRunner):
         yield "engine", self.name
         yield from lengths(workload).items()
 
-    def input_flags(self, workload: Workload, site: Site) -> tuple[str, str]:
-        self.toolkit(workload, site)  # so that `prepare` meets a download that fails
-        return "--inputs", "/dev/null"
+    def feed(self, workload: Workload, site: Site) -> None:
+        return None
 
     def layers(self, workload: Workload, records: Records, site: Site) -> Sequence[Layer]:
         return ()

@@ -15,9 +15,10 @@ from hilbench.results.findings import finding
 from hilbench.results.records import Finding, Placement
 from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import is_cpu
-from hilbench.workloads import placing, reference, search_paths, system_log
+from hilbench.workloads import input_findings, placing, reference, search_paths, system_log
 from hilbench.workloads.base import Execute, Outcome, Pace, Runtime, Transcript, check_pass
 from hilbench.workloads.errands import run_once
+from hilbench.workloads.generating import asked_lengths
 from hilbench.workloads.logs import lines
 from hilbench.workloads.logs.reading import Reading
 
@@ -163,9 +164,17 @@ class StockProgram(Runtime):
             threads=outcome.threads
             or workload.threads
             or (self.usual_threads if is_cpu(workload.backend) else None),
-            findings=(*outcome.findings, *self._unmet_duration(workload, pace)),
+            findings=(
+                *outcome.findings,
+                *self._unmet_duration(workload, pace),
+                *(self.input_findings(workload) if timed else ()),
+            ),
             failure=outcome.failure or silent,
         )
+
+    def input_findings(self, workload: Workload) -> Iterator[Finding]:
+        if not (workload.inputs or asked_lengths(workload)):
+            yield input_findings.of_program(self.executable)
 
     def locate(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Placement | None:
         if not self.is_located_apart(workload):

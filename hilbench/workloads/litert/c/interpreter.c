@@ -118,7 +118,8 @@ static void bind(Tensors example) {
 static int invoke(void) { return tflite.InterpreterInvoke(interpreter); }
 
 static Tensors outputs(void) {
-    Tensors found = new_tensors(tflite.InterpreterGetOutputTensorCount(interpreter));
+    static Tensors found;
+    if (!found.items) found = new_tensors(tflite.InterpreterGetOutputTensorCount(interpreter));
     for (int index = 0; index < found.count; index++)
         found.items[index] = as_it_is(tflite.InterpreterGetOutputTensor(interpreter, index));
     return found;

@@ -1,6 +1,7 @@
 /* The engine for ONNX Runtime's C API. hilbench/workloads/onnxruntime/native.py writes its flags. */
 #include "ort_session.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "engine.h"
@@ -144,15 +145,20 @@ static void release_values(OrtPorts ports) {
 
 static void bind(Tensors example) {
     static OrtMemoryInfo *on_cpu;
-    if (!on_cpu) require_ort(ort.CreateCpuMemoryInfo(0, 0, &on_cpu));
+    static int *elements;
+    if (!on_cpu) {
+        require_ort(ort.CreateCpuMemoryInfo(0, 0, &on_cpu));
+        elements = allocate(ort_inputs.count, sizeof *elements);
+        for (size_t index = 0; index < ort_inputs.count; index++)
+            elements[index] = ort_element_of(ort_declared_input(index));
+    }
     release_values(ort_inputs);
     for (size_t index = 0; index < ort_inputs.count; index++) {
         const Tensor *input = input_at(example, (int)index);
         int64_t dims[MAX_RANK];
         for (int axis = 0; axis < input->rank; axis++) dims[axis] = input->dims[axis];
-        int element = ort_element_of(ort_declared_input(index));
         require_ort(ort.CreateTensorWithDataAsOrtValue(on_cpu, input->data, input->bytes, dims, (size_t)input->rank,
-                                                       element, &ort_inputs.values[index]));
+                                                       elements[index], &ort_inputs.values[index]));
     }
 }
 
@@ -167,7 +173,9 @@ static int invoke(void) {
 
 /* Maps and sequences, which classical models end in, are left out. */
 static Tensors tensor_outputs(void) {
-    Tensors found = {0, new_tensors((int)ort_outputs.count).items};
+    static Tensors found;
+    if (!found.items) found = new_tensors((int)ort_outputs.count);
+    found.count = 0;
     for (size_t index = 0; index < ort_outputs.count; index++) {
         int is_tensor = 0;
         OrtShapeInfo *info;
@@ -176,6 +184,8 @@ static Tensors tensor_outputs(void) {
         require_ort(ort.GetTensorTypeAndShape(ort_outputs.values[index], &info));
         Tensor *output = &found.items[found.count++];
         *output = ort_tensor_of(ort_outputs.names[index], info);
+        memset(output->axes, 0, sizeof output->axes); /* their names go with `info` */
+        ort.ReleaseTensorTypeAndShapeInfo(info);
         require_ort(ort.GetTensorMutableData(ort_outputs.values[index], &output->data));
     }
     return found;

@@ -75,6 +75,10 @@ class Session(RunnerEngine):
     def infer(self, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
         return [output for output in self.bind(inputs)() if isinstance(output, np.ndarray)]
 
+    def outputs(self, returned: Any) -> dict[str, NDArray[Any]]:
+        names = [item.name for item in self._session.get_outputs()]
+        return {names[at]: output for at, output in enumerate(returned) if isinstance(output, np.ndarray)}
+
     def profile(self, inputs: Sequence[NDArray[Any]], calls: int) -> list[dict[str, Any]]:
         call = self.bind(inputs)
         for _ in range(calls + 1):
