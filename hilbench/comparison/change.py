@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from hilbench.comparison.estimates import TICK_MS, Estimate, Side
@@ -143,10 +143,11 @@ def judged_change(
     return FigureChange(figure, old, new, change_pct, (ends[0], ends[1]), verdict)
 
 
-def own_margin(estimate: Estimate, risk: float) -> float:
-    """How far the interval would reach, in logarithms, if the other side were known exactly."""
+def own_margin(estimate: Estimate, risk: float, times: float = 1.0) -> float:
+    """How far the interval would reach, in logarithms, with so many `times` its rounds and an exact other side."""
     exact = Estimate(estimate.value, (estimate.value, estimate.value))
-    return max(_resampling_margin(estimate, exact, risk), *_distances_to_bounds(estimate))
+    longer = replace(estimate, groups=round(estimate.groups * times))
+    return max(_resampling_margin(longer, exact, risk), *_distances_to_bounds(estimate)) / math.sqrt(times)
 
 
 def _resampling_margin(old: Estimate, new: Estimate, risk: float) -> float:

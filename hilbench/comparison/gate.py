@@ -67,16 +67,16 @@ def with_answer(manifest: Manifest, answer: Answer) -> Manifest:
     return manifest.model_copy(update={"answers": [*others, answer]})
 
 
-def answer_of(comparison: Comparison, experiment: str, opening: str) -> Answer:
-    """It names the cases that closed the gate, and what else had changed for them."""
+def answer_of(comparison: Comparison, experiment: str, opening: str, figures: str = "") -> Answer:
+    """It names the cases that closed the gate, and what else had changed for them. `figures` is a sentence."""
     code = comparison.exit_code
     culprits = [
         (label, case)
         for label, case in comparison.labelled
         if code != ExitCode.OK and case.exit_code(comparison.allow_suspect) == code
     ]
-    sentences = [f"{opening}: {comparison.verdict} ({comparison.tally})."]
-    if culprits:
+    sentences = [f"{opening}: {comparison.verdict} ({comparison.tally}).", *filter(None, [figures])]
+    if culprits and not (figures and len(comparison.cases) == 1):
         sentences.append(f"Look at {listed([f'{label} ({_charge(case)})' for label, case in culprits], 5)}.")
     if len(culprits) == 1 and culprits[0][1].is_undecided and (reason := culprits[0][1].reason):
         sentences.append(reason[0].upper() + reason[1:])

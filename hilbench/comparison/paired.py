@@ -11,13 +11,14 @@ import numpy as np
 
 from hilbench.comparison.change import FigureChange, judged_change, risks
 from hilbench.comparison.estimates import TICK_MS
-from hilbench.results.figures import METRICS, figure_named, observed
+from hilbench.results.figures import COMMON, Figure, figure_named, metrics_of
 from hilbench.results.records import CaseResult
 from hilbench.results.telemetry import Values
 
 ByRound = Mapping[str, Sequence[float | None]]  # a figure's value in each round, by the figure's name
 
 MIN_PAIRS = 3
+PILOT_ROUNDS = 1  # with which `ab` begins. They are unlike the others, and so make no pair.
 CALLS_FOR_TAIL = {"p95": 20, "p99": 100}  # with fewer, it is merely the slowest call
 
 
@@ -31,6 +32,9 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.baseline)
 
+    def first(self, count: int) -> "Pairs":
+        return Pairs(self.baseline[:count], self.candidate[:count])
+
     @property
     def shifts(self) -> Values:
         return np.log(self.candidate) - np.log(self.baseline)
@@ -40,34 +44,38 @@ class Pairs:
         return 100 * np.expm1(self.shifts)
 
 
-def figures_by_round(rounds: Sequence[CaseResult]) -> dict[str, list[float | None]]:
-    """Those that can be judged. None is a round that does not give one."""
-    each = [_of_round(one) for one in rounds]
-    known = dict.fromkeys(name for figures in each for name in figures)
-    judged = risks(known, is_bounded="mean" in known)
-    return {name: [figures.get(name) for figures in each] for name in judged}
+def round_figures(result: CaseResult) -> dict[str, float]:
+    """Those of one round that can be judged."""
+    figures = [*COMMON, *(own for own in metrics_of([result]) if own.stdev)]
+    known = {
+        figure.name: value
+        for figure in figures
+        if (value := figure.of(result)) is not None and _has_calls_for(figure, result)
+    }
+    return {name: known[name] for name in risks(known, is_bounded="mean" in known)}
 
 
-def _of_round(result: CaseResult) -> dict[str, float]:
-    def is_usable(name: str) -> bool:
-        figure = figure_named(name)
-        if name.startswith(METRICS):
-            return bool(figure.stdev)
-        record, _, statistic = figure.path.rpartition(".")
-        calls = replace(figure, path=f"{record}.n").stored_in(result) or 0
-        return calls >= CALLS_FOR_TAIL.get(statistic, 0)
-
-    return {name: value for name, value in observed(result).items() if is_usable(name)}
+def _has_calls_for(figure: Figure, result: CaseResult) -> bool:
+    record, _, statistic = figure.path.rpartition(".")
+    if statistic not in CALLS_FOR_TAIL:
+        return True
+    return (replace(figure, path=f"{record}.n").stored_in(result) or 0) >= CALLS_FOR_TAIL[statistic]
 
 
-def pairs_of(baseline: ByRound, candidate: ByRound) -> dict[str, Pairs]:
-    """By figure. A round that lacks its partner, or the figure, is left out."""
+def figures_by_round(rounds: Sequence[Mapping[str, float]]) -> dict[str, list[float | None]]:
+    """None is a round that does not give the figure."""
+    names = dict.fromkeys(name for figures in rounds for name in figures)
+    return {name: [figures.get(name) for figures in rounds] for name in names}
+
+
+def pairs_of(baseline: ByRound, candidate: ByRound, after: int = 0) -> dict[str, Pairs]:
+    """By figure, of the rounds after so many. One that lacks its partner, or the figure, is left out."""
     found = {}
     for name in filter(baseline.__contains__, candidate):
-        both = [pair for pair in zip(baseline[name], candidate[name], strict=False) if None not in pair]
-        if both:
+        rounds = zip(baseline[name][after:], candidate[name][after:], strict=False)
+        if both := [pair for pair in rounds if None not in pair]:
             found[name] = Pairs(*np.maximum(np.array(both, dtype=float).T, TICK_MS))
-    # A figure that only a few launches gave, such as a first and longer one, says nothing.
+    # A figure that only a few launches gave says nothing.
     most = max(map(len, found.values()), default=0)
     return {name: pairs for name, pairs in found.items() if 2 * len(pairs) > most}
 
@@ -76,14 +84,19 @@ def paired_changes(
     pairs: Mapping[str, Pairs], min_effect_pct: float, among: int = 1, is_sequential: bool = True
 ) -> dict[str, FigureChange]:
     """The deciding figure first. Unless `is_sequential`, the number of pairs must have been fixed beforehand."""
-    found = {}
-    for name, risk in risks(pairs, False, among).items():
-        shift, margin = _trimmed_mean(pairs[name].shifts, risk, is_sequential)
-        # The baseline's typical launch, and that with the change: each side's own median would hold the drift.
-        old = float(np.median(pairs[name].baseline))
-        new = old * math.exp(shift)
-        found[name] = judged_change(figure_named(name), old, new, (margin, margin), min_effect_pct)
-    return found
+    return {
+        name: paired_change(name, pairs[name], min_effect_pct, risk, is_sequential)
+        for name, risk in risks(pairs, False, among).items()
+    }
+
+
+def paired_change(
+    name: str, pairs: Pairs, min_effect_pct: float, risk: float, is_sequential: bool
+) -> FigureChange:
+    shift, margin = _trimmed_mean(pairs.shifts, risk, is_sequential)
+    # The baseline's typical launch, and that with the change: each side's own median would hold the drift.
+    old = float(np.median(pairs.baseline))
+    return judged_change(figure_named(name), old, old * math.exp(shift), (margin, margin), min_effect_pct)
 
 
 def set_aside(pairs: int) -> int:

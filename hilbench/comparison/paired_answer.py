@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
+from hilbench.comparison.change import FigureChange
 from hilbench.comparison.gate import answer_of
 from hilbench.comparison.variants import PairedCase, PairedComparison
 from hilbench.results.labels import counted, listed, percent
@@ -13,18 +16,17 @@ _MOST_CASES_SAID = 3
 
 def paired_answer(comparison: PairedComparison) -> Answer:
     a, b = comparison.names
-    answer = answer_of(comparison, EXPERIMENT, f"{b} against {a}")
     judged = [
         (label if len(comparison.cases) > 1 else "", case)
         for (label, _), case in zip(comparison.labelled, comparison.cases, strict=True)
         if case.changes
     ]
     changes = listed([_change_of(*each) for each in judged], _MOST_CASES_SAID)
+    answer = answer_of(comparison, EXPERIMENT, f"{b} against {a}", changes and f"{changes}.")
     # Those that stopped the gate come first, since a page has room for only so many.
     judged.sort(key=lambda each: each[1].candidate.id not in answer.cases)
     charts = [chart for label, case in judged for chart in _charts(comparison, label, case)]
-    sentence = f"{answer.sentence} {changes}." if changes else answer.sentence
-    return answer.model_copy(update={"sentence": sentence, "charts": charts})
+    return answer.model_copy(update={"charts": charts})
 
 
 def _change_of(label: str, case: PairedCase) -> str:
@@ -47,17 +49,23 @@ def _charts(comparison: PairedComparison, label: str, case: PairedCase) -> Itera
             for name, values in zip(comparison.names, (pairs.baseline, pairs.candidate), strict=True)
         ],
     )
-    low, high = change.interval_pct
-    levels = {f"change {percent(change.change_pct)}": change.change_pct}
-    levels |= {f"{end} {percent(at)}": at for end, at in (("from", low), ("to", high)) if at is not None}
-    effect_pct = comparison.min_effect_pct
+    effect_pct, course = comparison.min_effect_pct, comparison.test.course(case)
+    # The first intervals are so wide that they would squash the pairs.
+    widest_pct = 2 * float(np.ptp([*pairs.changes_pct, -effect_pct, effect_pct]))
+    lows, highs = zip(*(_ends(each, widest_pct) for each in course), strict=True)
     yield Chart(
-        title=f"{of_case}{figure.label} change within each pair",
+        title=f"{of_case}{figure.label} change within each pair, and the interval so far",
         x_label="pair",
         y_label="%",
         series=[
             Series(name="pair", x=numbers, y=pairs.changes_pct.tolist(), style="points"),
-            *(Series(name=name, x=[0.0, len(pairs) + 1.0], y=[at, at]) for name, at in levels.items()),
+            Series(name="upper end", x=numbers, y=list(highs)),
+            Series(name="lower end", x=numbers, y=list(lows)),
         ],
         y_marks={percent(mark): mark for mark in (-effect_pct, effect_pct)},
     )
+
+
+def _ends(change: FigureChange, widest_pct: float) -> tuple[float | None, float | None]:
+    low, high = change.interval_pct
+    return (None, None) if low is None or high is None or high - low > widest_pct else (low, high)

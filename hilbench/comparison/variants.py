@@ -8,19 +8,23 @@ from typing import Any
 import numpy as np
 
 from hilbench.analysis.stats import summarize
-from hilbench.comparison.change import MIN_EFFECT_PCT, FigureChange, check_min_effect, overall
+from hilbench.comparison.change import MIN_EFFECT_PCT, FigureChange, check_min_effect, overall, risks
 from hilbench.comparison.collection import with_cases
 from hilbench.comparison.differences import circumstances, differences
 from hilbench.comparison.paired import (
+    PILOT_ROUNDS,
     ByRound,
     Pairs,
+    critical_t,
     figures_by_round,
+    paired_change,
     paired_changes,
     pairs_of,
+    round_figures,
     set_aside,
 )
 from hilbench.comparison.runs import CaseComparison, Comparison, doubts_of, unmeasured
-from hilbench.comparison.undecided import SIDES, in_question, ruled_out, wanted_margin
+from hilbench.comparison.undecided import SIDES, count_for, in_question, ruled_out, wanted_margin
 from hilbench.errors import InputError
 from hilbench.results.findings import reweigh, status_of
 from hilbench.results.folder import Run
@@ -63,6 +67,7 @@ class PairedComparison(Comparison):
 
     cases: Sequence[PairedCase]
     names: tuple[str, str] = ("A", "B")
+    test: "PairedTest" = field(kw_only=True)
 
     @property
     def title(self) -> str:
@@ -104,6 +109,15 @@ class PairedTest:
         row = PairedCase(old, new, None, overall(found), None, [], {}, found, (), None, limit_pct, pairs)
         return self._explained(row) if row.is_undecided else row
 
+    def course(self, row: PairedCase) -> list[FigureChange]:
+        """Its telling change as it stood after each pair."""
+        name = row.telling_change.figure.name
+        risk = risks(row.changes, False, self.among)[name]
+        return [
+            paired_change(name, row.pairs[name].first(count), self.min_effect_pct, risk, self.is_sequential)
+            for count in range(1, len(row.pairs[name]) + 1)
+        ]
+
     def wants_more(self, row: PairedCase) -> bool:
         """A case that would pass goes on while a tail looks worse, since a tail takes more pairs to prove."""
         if row.is_undecided or row.is_regression:
@@ -120,14 +134,18 @@ class PairedTest:
                 "Raise `--budget`" if self.is_sequential else "Measure in more rounds, or with `hilbench ab`"
             )
             return replace(row, reason=f"too few pairs of launches for an interval ({count}). {more}.")
-        needed = _pairs_needed(change, count, self.max_regression_pct or self.min_effect_pct)
+        needed = self._pairs_needed(change, count, risks(row.changes, False, self.among)[change.figure.name])
         reason = f"after {counted(count, 'pair')}, {ruled_out(row.changes)} About {needed:,} would decide."
         return replace(row, reason=reason, pairs_needed=needed)
 
+    def _pairs_needed(self, change: FigureChange, count: int, risk: float) -> int:
+        margin = math.log1p((change.interval_pct[1] or 0) / 100) - math.log1p(change.change_pct / 100)
 
-def _pairs_needed(change: FigureChange, count: int, effect_pct: float) -> int:
-    margin = math.log1p((change.interval_pct[1] or 0) / 100) - math.log1p(change.change_pct / 100)
-    return math.ceil(count * (margin / wanted_margin(change, margin, effect_pct)) ** 2) if margin else count
+        def width(pairs: int) -> float:
+            return critical_t(pairs - 2 * set_aside(pairs), risk, self.is_sequential) / math.sqrt(pairs)
+
+        wanted = wanted_margin(change, margin, self.max_regression_pct or self.min_effect_pct)
+        return count_for(wanted, lambda pairs: margin * width(pairs) / width(count), count)
 
 
 def compare_variants(
@@ -141,14 +159,16 @@ def compare_variants(
 ) -> PairedComparison:
     """`a` and `b` choose cases as `report --case` does. By default they are the two sides of an `ab`."""
     check_min_effect(min_effect_pct, max_regression_pct)
+    is_of_ab = any(SIDE in case.params for case in run.cases)
+    if not is_of_ab and a == f"{SIDE}=A":
+        raise InputError(f"{run.path} was not made by `ab`, so name two of its variants")
     [olds], [news] = with_cases([run], [a]), with_cases([run], [b])
     matched = _matched(olds.cases, news.cases, a, b)
     test = PairedTest(
         min_effect_pct,
         max_regression_pct,
         among=sum(was_measured(old) and was_measured(new) for old, new in matched),
-        # `ab` chose its number of rounds by what it saw.
-        is_sequential=any(SIDE in case.params for case in run.cases),
+        is_sequential=is_of_ab,  # it chose its number of rounds by what it saw
     )
     paired = {case.id for pair in matched for case in pair}
     return PairedComparison(
@@ -161,6 +181,7 @@ def compare_variants(
         allow_suspect,
         max_regression_pct=max_regression_pct,
         names=(_name(olds.cases[0], a), _name(news.cases[0], b)),
+        test=test,
     )
 
 
@@ -195,7 +216,10 @@ def _matched(
 def _compare(run: Run, old: CaseResult, new: CaseResult, test: PairedTest) -> PairedCase:
     if outcome := unmeasured(old, new):
         return PairedCase(**vars(outcome))
-    row = test.judge(old, new, pairs_of(_by_round(run, old), _by_round(run, new)))
+    pilots = PILOT_ROUNDS if SIDE in new.params else 0
+    row = test.judge(old, new, pairs_of(_by_round(run, old), _by_round(run, new), pilots))
+    if min(old.rounds, new.rounds) <= pilots:
+        row = replace(row, reason="it ended before the first pair of launches. Raise `--budget`.")
     excused = _few_disturbances(old, new, set_aside(len(row.deciding_pairs or ())))
     old, new = _allowing(old, excused), _allowing(new, excused)
     differing = differences(circumstances(run, old), circumstances(run, new))
@@ -207,10 +231,11 @@ def _compare(run: Run, old: CaseResult, new: CaseResult, test: PairedTest) -> Pa
 def _by_round(run: Run, case: CaseResult) -> ByRound:
     """A folder from before the rounds' figures were stored has the samples."""
     if case.by_round or case.rounds == 1:
-        return case.by_round or figures_by_round([case])
+        return case.by_round or figures_by_round([round_figures(case)])
     samples = read_samples(run, case).measured()
     times_ms = (samples.latency_ms[samples.round == number] for number in np.arange(case.rounds) + 1)
-    return figures_by_round([case.model_copy(update={"latency_ms": summarize(own)}) for own in times_ms])
+    rounds = (case.model_copy(update={"latency_ms": summarize(own), "metrics": {}}) for own in times_ms)
+    return figures_by_round(list(map(round_figures, rounds)))
 
 
 def _few_disturbances(old: CaseResult, new: CaseResult, most_pairs: int) -> list[str]:

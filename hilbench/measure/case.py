@@ -8,7 +8,7 @@ from typing import cast
 from hilbench import experiments
 from hilbench.analysis.evidence import Evidence
 from hilbench.analysis.result import CaseIdentity, case_result, round_result
-from hilbench.comparison.paired import figures_by_round
+from hilbench.comparison.paired import ByRound, figures_by_round, round_figures
 from hilbench.errors import DeviceError
 from hilbench.measure.attempt import Attempt, AttemptSlot
 from hilbench.measure.hooks import HookError
@@ -49,6 +49,7 @@ class CaseRun:
         self.result: CaseResult | None = None
         self._kept = KeptRounds(session.folder.case_folder(case_id))
         self._rounds: list[RoundResult] = []
+        self._figures: list[dict[str, float]] = []  # of each round, since `ab` asks after every one
         self._history = CarriedOver()
         self._cleanup_error: DeviceError | None = None
 
@@ -61,8 +62,13 @@ class CaseRun:
         return self.rounds_done >= self.plan.case.settings.measure.rounds
 
     @property
-    def rounds(self) -> list[CaseResult]:
-        return [each.result for each in self._rounds]
+    def first_round(self) -> CaseResult:
+        return self._rounds[0].result
+
+    @property
+    def by_round(self) -> ByRound:
+        self._figures += [round_figures(each.result) for each in self._rounds[len(self._figures) :]]
+        return figures_by_round(self._figures[: self.rounds_done])
 
     def take_up(self) -> None:
         """Rounds of another device, or of other files, are not pooled with this one's."""
@@ -105,7 +111,7 @@ class CaseRun:
 
     def so_far(self) -> CaseResult:
         steps_hz = {clock.name: clock.steps_hz for clock in self.session.hardware.clocks}
-        by_round = figures_by_round(self.rounds) if self.rounds_done > 1 else {}
+        by_round = self.by_round if self.rounds_done > 1 else {}
         return case_result(self._rounds, self._history, steps_hz).model_copy(update={"by_round": by_round})
 
     def finish(self) -> CaseResult:

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from hilbench.comparison.paired import figures_by_round, pairs_of
+from hilbench.comparison.estimates import TICK_MS
+from hilbench.comparison.paired import PILOT_ROUNDS, pairs_of
 from hilbench.comparison.variants import PairedTest
 from hilbench.measure.budget import Budget
 from hilbench.measure.case import CaseRun
@@ -21,10 +22,11 @@ from hilbench.results.samples import read_samples
 from hilbench.scenario.settings import MAX_ROUNDS
 
 FEWEST_PAIRS = 6  # fewer say too little of the tails, and of launches that differ in kind
-FIRST_LAUNCH_S = 0.3
-FIRST_TIME_LIMIT_S = 10.0  # a quarter of it is the most that the search for a steady state may take
-STOCK_CALLS = 10  # in the first launch of a program that runs its own loop
+PILOT_S = 1.0  # after its warm-up: long enough for a governor to have ramped up
+PILOT_TIME_LIMIT_S = 10.0  # a quarter of it is the most that the search for a steady state may take
+STOCK_CALLS = 10  # in the pilot of a program that runs its own loop
 
+_WARMUP_MARGIN = 1.25
 _FEWEST_CALLS, _MOST_CALLS = 3, 200
 # More calls average out their own noise, and more launches that between launches. For a given time the sum is
 # least with calls = sqrt(start of a launch x ratio of the two variances / a call): half a second, and 40.
@@ -32,7 +34,7 @@ _BALANCE_S = 0.5 * 40
 
 
 def calls_per_launch(call_s: float) -> int:
-    return min(max(round(math.sqrt(_BALANCE_S / max(call_s, 1e-9))), _FEWEST_CALLS), _MOST_CALLS)
+    return min(max(round(math.sqrt(_BALANCE_S / call_s)), _FEWEST_CALLS), _MOST_CALLS)
 
 
 def order_in_pair(seed: str, pair: int) -> tuple[int, int]:
@@ -56,20 +58,21 @@ class Match:
 
     @property
     def pairs(self) -> int:
-        return min(side.rounds_done for side in self.sides)
+        """-1 until both have had their pilot."""
+        return min(side.rounds_done for side in self.sides) - PILOT_ROUNDS
 
     def plan_of(self, side: CaseRun) -> CasePlan:
-        """The first launch finds the warm-up and the speed, and has the passes. Later ones are only timed."""
+        """The pilot finds the warm-up and the speed, and has the passes. Later ones are only timed."""
         if not side.rounds_done:
-            return _first_launch(side.plan, self.calls)
+            return _pilot(side.plan, self.calls)
         if not self._later_plans:
-            firsts = [each.rounds[0] for each in self.sides]
-            call_s = max(first.latency_ms.typical or 0.0 for first in firsts) / 1e3
-            asked = [each.plan.case.settings.measure.iterations for each in self.sides]
-            calls = self.calls or min(filter(None, [calls_per_launch(call_s), *asked]))
             # The same for both, since whatever differs between their launches would pass for a change.
-            warmup = max(map(_warmup_needed, self.sides)) or None
-            self._later_plans = [_later_launch(each.plan, calls, warmup) for each in self.sides]
+            asked = [each.plan.case.settings.measure.iterations for each in self.sides]
+            calls = self.calls or min(filter(None, [calls_per_launch(max(map(_call_s, self.sides))), *asked]))
+            warmup_s = _WARMUP_MARGIN * max(map(_time_to_speed_s, self.sides))
+            self._later_plans = [
+                _later_launch(each.plan, calls, 1 + round(warmup_s / _call_s(each))) for each in self.sides
+            ]
         return self._later_plans[self.sides.index(side)]
 
 
@@ -106,11 +109,11 @@ class PairedWorklist(Worklist):
                         return
 
     def _next_pair(self, session: DeviceSession, match: Match, test: PairedTest) -> Iterator[CaseRun]:
-        """Or the end of the match. Each side gets a first launch whatever happens, to show whether it runs."""
+        """Or the end of the match. Each side gets its pilot whatever happens, to show whether it runs."""
         is_over = all(side.rounds_done or side.result for side in match.sides) and not self._goes_on(
             match, test
         )
-        number = match.pairs + 1
+        number = PILOT_ROUNDS + match.pairs + 1
         for at in order_in_pair(f"{session.scenario.header.seed} {match.sides[0].id}", match.pairs):
             side = match.sides[at]
             if side.result:
@@ -125,10 +128,11 @@ class PairedWorklist(Worklist):
 
     def _goes_on(self, match: Match, test: PairedTest) -> bool:
         old, new = match.sides
-        if old.result or new.result or self._budget.is_spent or match.pairs >= MAX_ROUNDS:
+        if old.result or new.result or self._budget.is_spent or old.rounds_done >= MAX_ROUNDS:
             return False
-        pairs = pairs_of(figures_by_round(old.rounds), figures_by_round(new.rounds))
-        row = test.judge(old.rounds[0], new.rounds[0], pairs)
+        if not match.pairs:
+            return bool(pairs_of(old.by_round, new.by_round))
+        row = test.judge(old.first_round, new.first_round, pairs_of(old.by_round, new.by_round, PILOT_ROUNDS))
         if not row.changes:  # more launches would give no figure either
             return False
         share_spent = self._budget.spent_s / self._budget.seconds
@@ -148,17 +152,17 @@ def _is_told_a_count(plan: CasePlan) -> bool:
     return not (lead.workload.samples or (lead.workload.app and not lead.runtime.accompanies))
 
 
-def _first_launch(plan: CasePlan, calls: int | None) -> CasePlan:
+def _pilot(plan: CasePlan, calls: int | None) -> CasePlan:
     lead, measure = plan.streams[0], plan.case.settings.measure
     if not _is_told_a_count(plan):
         return plan
     if not lead.runtime.paces(lead.workload):
         calls = calls or min(STOCK_CALLS, measure.iterations or STOCK_CALLS)
-    length = {"iterations": calls, "duration": None if calls else FIRST_LAUNCH_S, "until": None}
-    return _with_measure(plan, length | {"time_limit": min(measure.time_limit, FIRST_TIME_LIMIT_S)})
+    length = {"iterations": calls, "duration": None if calls else PILOT_S, "until": None}
+    return _with_measure(plan, length | {"time_limit": min(measure.time_limit, PILOT_TIME_LIMIT_S)})
 
 
-def _later_launch(plan: CasePlan, calls: int, warmup: int | None) -> CasePlan:
+def _later_launch(plan: CasePlan, calls: int, warmup: int) -> CasePlan:
     settings, lead = plan.case.settings, plan.streams[0]
     counts: dict[str, Any] = {"iterations": calls, "duration": None, "until": None}
     if settings.measure.warmup is None and lead.runtime.paces(lead.workload):
@@ -175,10 +179,19 @@ def _with_measure(plan: CasePlan, measure: Mapping[str, Any], **sections: Any) -
     return replace(plan, case=replace(plan.case, settings=settings))
 
 
-def _warmup_needed(case: CaseRun) -> int:
-    """Twice as many calls as the first launch took to reach its speed; 0 if its warm-up was not seen."""
-    folder, first = case.session.folder, case.rounds[0]
+def _call_s(case: CaseRun) -> float:
+    return max(case.first_round.service_ms.typical or 0.0, TICK_MS) / 1e3
+
+
+def _time_to_speed_s(case: CaseRun) -> float:
+    """How long its pilot took to become as fast as it was at its end.
+
+    The timed calls count too, since a governor that ramps up in steps can pass for steady on one of them.
+    """
+    folder = case.session.folder
     samples = read_samples(Run(folder.path, folder.read_manifest(), []), case.so_far())
-    times_ms = samples.duration_ns[samples.is_warmup & (samples.round == 1)] / 1e6
-    at_speed = np.flatnonzero(times_ms <= (first.service_ms.p95 or 0.0))
-    return min(2 * (int(at_speed[0]) + 1), len(times_ms)) if len(at_speed) else len(times_ms)
+    times_s = samples.duration_ns[samples.round == 1] / 1e9
+    if not len(times_s):
+        return 0.0
+    at_speed = times_s <= np.percentile(times_s[-max(len(times_s) // 4, 1) :], 75)
+    return float(times_s[: at_speed.argmax()].sum())
