@@ -20,8 +20,10 @@ from hilbench.workloads.runner.records import Records
 from hilbench.workloads.runner.text_engine import TEXT_KEYS, TextEngineRunner
 
 _PROJECT = "litert-lm-api"
-_SOURCE_POSITION = r"(: UNKNOWN:| └)? ERROR: \[third_party/[^\]]*\]"
+_SOURCE_POSITION = r"(: UNKNOWN:| └)? ERROR: \[(\./)?third_party/[^\]]*\]"
 _FATAL = r"^F\d{4} [^\]\n]*\] (.{1,400})"  # a stack trace follows it
+_ON_THE_GPU = r"with delegate \(LITERT_"
+_ON_XNNPACK = r"(?m)^Replacing .*XNNPack.*$"
 _OPTIONS = ("max_num_tokens", "prefill_chunk_size")
 
 
@@ -70,7 +72,7 @@ class LiteRtLm(TextEngineRunner):
         yield from workload.options.items()
 
     def simulator(self, workload: Workload, site: Site) -> str | None:
-        """Android's library reaches the GPU through OpenCL, and the others through WebGPU on Vulkan."""
+        """Android's library prefers OpenCL. The others have only WebGPU, on Vulkan."""
         return vulkan.software_gpu(workload, site) if workload.backend == "gpu" and not site.android else None
 
     def failure(self, workload: Workload, records: Records, output: str) -> str | None:
@@ -82,7 +84,11 @@ class LiteRtLm(TextEngineRunner):
     def placement(self, workload: Workload, records: Records, output: str) -> Placement:
         if is_cpu(workload.backend):
             return placing.listed(None, ())
-        return delegate_log.placement(lines.plain(output), created=str(workload.backend).upper())
+        log = lines.plain(output)
+        if workload.backend == "gpu" and lines.first(_ON_THE_GPU, log):
+            # The CPU then has only graphs of their own, such as the one that looks up a token's embedding.
+            log = re.sub(_ON_XNNPACK, "", log)
+        return delegate_log.placement(log, created=str(workload.backend).upper())
 
     def software(self, workload: Workload, records: Records, site: Site) -> dict[str, Any]:
         version = next((each.version for each in self.artifacts(workload, site)), None)

@@ -10,6 +10,7 @@ from hilbench.libraries.artifacts import UnpublishedError
 from hilbench.libraries.platforms import BY_ABI, Platform
 from hilbench.scenario.workload import Workload
 from hilbench.workloads import runtime_named
+from hilbench.workloads.runner.records import Records
 from tests.native import conftest as native
 from tests.rig import bionic
 from tests.workloads.conftest import failure, finding
@@ -82,6 +83,14 @@ def test_a_software_gpu_generates_the_same_text(measure, workload, mesa_25, tmp_
     assert (cases["gpu"].placement.delegate, cases["gpu"].placement.fallback) == ("GPU", "none")
     assert finding(cases["gpu"], "simulated")
     assert "cannot load the model. The library said" in failure(cases["no_driver"])
+
+
+@pytest.mark.parametrize(("taken", "fallback"), [(900, "none"), (800, "partial"), (0, "full")])
+def test_an_embedder_on_the_cpu_is_no_fallback(taken, fallback):
+    line = "VERBOSE: Replacing {} out of {} node(s) with delegate ({}) node, yielding 1 partitions.\n"
+    log = line.format(taken, 900, "LITERT_CL") * bool(taken) + line.format(2, 3, "TfLiteXNNPackDelegate")
+    asked = Workload(runtime="litert-lm", backend="gpu")
+    assert LITERT_LM.placement(asked, Records(), log).fallback == fallback
 
 
 def test_it_shares_the_download_of_litert():

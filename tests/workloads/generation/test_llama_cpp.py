@@ -82,6 +82,7 @@ def test_the_installed_build_takes_options_and_says_what_it_cannot_do(
     measure, workload, installation, tmp_path
 ):
     (tmp_path / "junk.gguf").write_text("junk")
+    write_gguf(tmp_path / "split.gguf", split_max_tensors=10)
     asked = {
         "flash_attn": "on",
         "cache_type_k": "q8_0",
@@ -94,6 +95,7 @@ def test_the_installed_build_takes_options_and_says_what_it_cannot_do(
         measure=FEW,
         options={"options": asked},
         by_program={"program": shutil.which("llama-bench"), "threads": 2, "options": {"flash_attn": False}},
+        in_parts={"model": "split-00001-of-00002.gguf"},
         too_long={"prompt_tokens": 4093},
         junk={"model": "junk.gguf"},
         no_gpu={"backend": "gpu"},
@@ -107,6 +109,7 @@ def test_the_installed_build_takes_options_and_says_what_it_cannot_do(
     by_program = generated(cases["by_program"])
     assert by_program.software["libraries"] == {"libllama.so": {"sha256": digest}}
     assert (by_program.threads, by_program.software["settings"]["flash_attn"]) == (2, "disabled")
+    generated(cases["in_parts"])
     assert "add up to 4097, and the model's context holds 4096" in failure(cases["too_long"])
     assert "invalid magic" in failure(cases["junk"])
     assert "finds no device for `backend: gpu`. It has: " in failure(cases["no_gpu"])
