@@ -41,7 +41,7 @@ def hilbench_rates(asked, folder):
     sections = {"measure": {"warmup": 0, "iterations": REQUESTS}, "conditions": {"max_busy": "off"}}
     scenario = Path(tempfile.mkdtemp(dir=folder), "scenario.yaml")
     scenario.write_text(json.dumps({"workload": workload, **sections}))
-    (case,) = hilbench.run(scenario, "local", scenario.with_suffix("")).cases
+    (case,) = hilbench.run(scenario, "local", scenario.with_suffix(""), wait_s=600).cases
     if not case.tokens:
         sys.exit(" ".join(finding.message for finding in case.findings))
     return {"decode": case.tokens.decode_per_s, "prefill": case.tokens.prefill_per_s}
