@@ -32,7 +32,7 @@ FORMATS = {
     ".ort": ModelFormat("onnxruntime", extra="onnx"),
     ".tflite": ModelFormat("litert", "tflite", extra="litert"),
     ".param": ModelFormat("ncnn", "ncnn", extra="ncnn", weights_beside=True),
-    ".gguf": ModelFormat("llama.cpp", "gguf"),
+    ".gguf": ModelFormat("llama.cpp", "gguf", weights_beside=True),
     ".litertlm": ModelFormat("litert-lm"),
     ".mnn": ModelFormat("mnn"),
     ".ms": ModelFormat("mindspore"),

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from hilbench.formats.gguf.header import GgufHeader, GgufTensor, read_header
+from hilbench.formats.gguf.header import GgufHeader, GgufTensor, later_parts, read_header
 from hilbench.formats.graph.builder import GraphError, Shape
 from hilbench.formats.graph.decoder import (
     MAX_BLOCKS,
@@ -34,6 +34,10 @@ _WINDOW_PERIODS = {
 
 def read(path: Path, shape: Shape | None) -> NoReturn:
     raise GraphError(NEEDS_TOKENS)
+
+
+def weights(path: Path) -> list[str]:
+    return later_parts(path)
 
 
 def read_decoder(path: Path) -> DecoderModel:

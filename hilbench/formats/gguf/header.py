@@ -80,13 +80,12 @@ def read_header(path: Path) -> GgufHeader:
     first = _read_part(path)
     if first.settings.get("split.count", 1) in (0, 1):
         return first
-    if not (match := _PART.fullmatch(path.name)):
+    if not _PART.fullmatch(path.name):
         raise GraphError("it is one part of a split model, and its name must end as in -00001-of-00002.gguf")
     if first.settings.get("split.no"):
         raise GraphError("it is a later part of a split model. Name the first")
     tensors = dict(first.tensors)
-    for number in range(2, int(match[2]) + 1):
-        part = path.with_name(f"{match[1]}-{number:05}-of-{match[2]}{match[3]}")
+    for part in map(path.with_name, later_parts(path)):
         if not part.is_file():
             raise GraphError(f"its part {part.name} is not beside it")
         try:
@@ -94,6 +93,13 @@ def read_header(path: Path) -> GgufHeader:
         except GraphError as error:
             raise GraphError(f"its part {part.name}: {error}") from error
     return GgufHeader(first.settings, tensors)
+
+
+def later_parts(path: Path) -> list[str]:
+    """The names of a split model's files after the first."""
+    if not (match := _PART.fullmatch(path.name)):
+        return []
+    return [f"{match[1]}-{number:05}-of-{match[2]}{match[3]}" for number in range(2, int(match[2]) + 1)]
 
 
 def _read_part(path: Path) -> GgufHeader:
