@@ -6,12 +6,14 @@ import numpy as np
 
 from hilbench.results.telemetry import Mask, Values
 
+_UNDERESTIMATE = 2  # a series only a few times as long as its memory looks less correlated than it is
+
 
 def chance_of(is_slow: Mask, has_trait: Mask) -> float:
     """Fisher's one-sided exact test, on as many calls as are in effect independent. They are in the order of time."""
     if has_trait.all() or not has_trait.any():
         return 1.0
-    # What the trait accounts for is taken out first, or a lasting slowdown that it fits exactly would count as one call.
+    # What the trait accounts for is taken out, or a lasting slowdown that it fits would count as one call.
     unexplained = is_slow - np.where(has_trait, is_slow[has_trait].mean(), is_slow[~has_trait].mean())
     inflation = _variance_inflation(unexplained, has_trait - has_trait.mean())
     both, slow_only, trait_only, neither = (
@@ -28,7 +30,7 @@ def _variance_inflation(one: Values, other: Values) -> float:
         return 1.0
     of_one, of_other = _autocorrelation(one), _autocorrelation(other)
     lasts = np.logical_and.accumulate((of_one > 0) & (of_other > 0))
-    return 1 + 2 * float((of_one * of_other)[lasts].sum())
+    return 1 + 2 * _UNDERESTIMATE * float((of_one * of_other)[lasts].sum())
 
 
 def _autocorrelation(centred: Values) -> Values:

@@ -89,7 +89,9 @@ def _clusters(core: Values, clocks: Sequence[Clock]) -> dict[str, Values]:
     return {"top_hz": top_hz, "is_little": np.where(np.isnan(top_hz), np.nan, top_hz == least_hz)}
 
 
-def _sampled(times_s: Values, core: Values, telemetry: Telemetry, clocks: Sequence[Clock]) -> dict[str, Values]:
+def _sampled(
+    times_s: Values, core: Values, telemetry: Telemetry, clocks: Sequence[Clock]
+) -> dict[str, Values]:
     def nearest(values: Values) -> Values:
         seen = ~np.isnan(values)
         looks_s = telemetry.time_s[seen]
@@ -103,7 +105,9 @@ def _sampled(times_s: Values, core: Values, telemetry: Telemetry, clocks: Sequen
         freq_hz = nearest(telemetry.capped(clock.name, telemetry.read(ColumnKind.FREQUENCY, clock.name)))
         # A cluster's clock says nothing of a call that is known to have run on another. An idle GPU's reads 0.
         is_elsewhere = bool(clock.cpus) & ~np.isnan(core) & ~np.isin(core, clock.cpus)
-        columns[ColumnKind.FREQUENCY.column(clock.name)] = np.where(is_elsewhere | (freq_hz <= 0), np.nan, freq_hz)
+        columns[ColumnKind.FREQUENCY.column(clock.name)] = np.where(
+            is_elsewhere | (freq_hz <= 0), np.nan, freq_hz
+        )
     if sensors := telemetry.all_of(ColumnKind.TEMPERATURE):
         columns["celsius"] = nearest(max(sensors.values(), key=lambda values: float(np.nanmean(values))))
     return columns

@@ -1,15 +1,16 @@
 """Why is P99 high? What sets a case's slow calls apart from its typical ones. docs/tail.md has the method."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from hilbench.analysis.association import chance_of
-from hilbench.analysis.contention import off_cpu_ms, waits_ms
+from hilbench.analysis.contention import contention_findings, off_cpu_ms, waits_ms
 from hilbench.analysis.readings import Readings
 from hilbench.inputs.units import format_hz
-from hilbench.results.records import Latency, Tail, TailCause, TailCauseKind
+from hilbench.results.records import CaseResult, Latency, Tail, TailCause, TailCauseKind
+from hilbench.results.rounds import RoundResult
 from hilbench.results.telemetry import ColumnKind, Mask, Values
 
 LONG_TAIL = 1.2  # times the P50
@@ -38,6 +39,19 @@ class Trait(NamedTuple):
     is_state: bool = False
 
 
+def with_tail(case: CaseResult, rounds: Sequence[RoundResult]) -> CaseResult:
+    """With `tail` and `contended`, from the first stream's calls in all rounds: a whole round may be the slow part."""
+    columns = [each.readings for each in rounds if each.readings]
+    if not columns or case.status == "skipped":
+        return case
+    readings = Readings.joined(columns)
+    is_pipeline = bool(case.settings.get("pipeline"))  # its latency is of all stages together
+    typical_ms = (case.streams[1].latency_ms if is_pipeline and case.streams else case.service_ms).p50
+    findings = contention_findings(readings, typical_ms or 0, shares_on_purpose=bool(case.streams))
+    tail = None if is_pipeline else tail_of(readings, case.latency_ms)
+    return case.model_copy(update={"tail": tail, "findings": [*case.findings, *findings]})
+
+
 def tail_of(readings: Readings, latency: Latency) -> Tail | None:
     if not (latency.p50 and latency.p95 and latency.p99):
         return None
@@ -51,7 +65,7 @@ def tail_of(readings: Readings, latency: Latency) -> Tail | None:
     judged = [slow for slow in tiers if min(slow.sum(), (~slow).sum()) >= FEWEST_SLOW]
     for slow in judged:
         typical = ~slow & (times_ms <= np.median(times_ms))
-        traits = list(_traits(readings, typical, latency.p50))
+        traits = list(_traits(readings, slow, typical, latency.p50))
         found = filter(None, (_cause(trait, times_ms, slow, typical) for trait in traits))
         for cause in sorted(found, key=lambda cause: (-cause.slow_with / cause.slow, cause.p_value)):
             if cause.p_value * len(traits) * len(tiers) <= RISK:
@@ -98,9 +112,9 @@ def _cause(trait: Trait, times_ms: Values, slow: Mask, typical: Mask) -> TailCau
     )
 
 
-def _traits(readings: Readings, typical: Mask, p50_ms: float) -> Iterator[Trait]:
-    def usual(values: Values) -> float:
-        seen = values[typical & ~np.isnan(values)]
+def _traits(readings: Readings, slow: Mask, typical: Mask, p50_ms: float) -> Iterator[Trait]:
+    def usual(values: Values, among: Mask = typical) -> float:
+        seen = values[among & ~np.isnan(values)]
         return float(np.sort(seen)[len(seen) // 2]) if len(seen) else np.nan
 
     # A slow call is longer, so it meets more events by chance. One counts only if it could make much of the delay.
@@ -114,20 +128,24 @@ def _traits(readings: Readings, typical: Mask, p50_ms: float) -> Iterator[Trait]
     # Without the wait itself, the time off the CPU stands in for it. Without that too, the count must do.
     by_count = np.where(preemptions > 0, np.fmin(beyond_usual(off_cpu_ms(readings)), 1), preemptions)
     by_wait = beyond_usual(waits_ms(readings))
-    yield Trait("preempted", "were preempted or waited for a CPU", np.where(np.isnan(by_wait), by_count, by_wait))
+    yield Trait(
+        "preempted", "were preempted or waited for a CPU", np.where(np.isnan(by_wait), by_count, by_wait)
+    )
     yield Trait("queued", "queued behind an earlier call", beyond_usual(readings["queued_ms"]))
 
     calls, minor, major = (readings[name] for name in ("counted_calls", "minor_faults", "major_faults"))
     more_minor = minor - (1 + NOTICEABLE) * usual(minor / calls) * calls
     yield Trait("page-faults", "had extra page faults", more_minor * LONGEST_FAULT_MS - matters_ms)
-    yield Trait("major-faults", "had page faults that read from storage", major - usual(major / calls) * calls)
+    yield Trait(
+        "major-faults", "had page faults that read from storage", major - usual(major / calls) * calls
+    )
 
     yield Trait("changed-core", "had moved to another core", readings["changed_core"], is_state=True)
     slower = usual(readings["top_hz"]) - readings["top_hz"]
     size = "little" if readings["is_little"][slower > 0].all() else "slower"
     yield Trait("slower-core", f"ran on a {size} core", slower, is_state=True)
     cores = readings["core"]
-    for core in np.unique(cores[~typical & ~np.isnan(cores)])[:256]:
+    for core in np.unique(cores[slow & ~np.isnan(cores)])[:256]:
         yield Trait("core", f"ran on core {core:.0f}", 0.5 - np.abs(cores - core), is_state=True)
 
     for clock in ColumnKind.FREQUENCY.among(readings.columns):
@@ -135,5 +153,6 @@ def _traits(readings: Readings, typical: Mask, p50_ms: float) -> Iterator[Trait]
             lower = (1 - NOTICEABLE) * usual_hz - readings[clock.name]
             description = f"ran with {clock.part} below its typical {format_hz(round(usual_hz, -5))}"
             yield Trait("lower-clock", description, lower, is_state=True)
-    warm_c = usual(readings["celsius"]) + WARMER_C
+    typical_c = usual(readings["celsius"])
+    warm_c = typical_c + max(WARMER_C, (usual(readings["celsius"], slow) - typical_c) / 2)
     yield Trait("heat", f"ran above {warm_c:.0f} °C", readings["celsius"] - warm_c, is_state=True)

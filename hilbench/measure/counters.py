@@ -35,5 +35,8 @@ class CounterLog:
             return None
         ends, earlier_core, *counters = np.array(self._rows, float).T
         return CountedCalls(
-            ends.astype(int), earlier_core, dict(zip(Counters._fields, counters, strict=True)), self._kept_share < 1
+            ends.astype(int),
+            earlier_core,
+            dict(zip(Counters._fields, counters, strict=True)),
+            self._kept_share < 1,
         )

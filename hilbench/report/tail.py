@@ -24,12 +24,14 @@ def tail_lines(cases: Sequence[CaseResult], labels: Sequence[str]) -> list[str]:
         for tail, ratio, label in explained[:MOST_CASES]
     ]
     if left_out := len(explained[MOST_CASES:]):
-        lines.append(f"`report --case` shows the causes in {counted(left_out, 'more case')}.")
+        lines.append(f"A report of one case shows the causes in {counted(left_out, 'more case')}.")
     unexplained: dict[str, list[str]] = defaultdict(list)
     for tail, _, label in long:
         if not tail.causes:
             unexplained[_no_cause(tail)].append(label)
-    lines += [text if len(own) == len(cases) else f"{listed(own)}: {text}" for text, own in unexplained.items()]
+    lines += [
+        text if len(own) == len(cases) else f"{listed(own)}: {text}" for text, own in unexplained.items()
+    ]
     if explained:
         lines.append("These go together with slowness, which is association and not proof.")
     return list(map(one_line, lines))
