@@ -34,8 +34,7 @@ SAMPLE_COLUMNS = {
     "start_ns": np.int64,
     "duration_ns": np.int64,
 }
-SAMPLE_HEADER = (*SAMPLE_COLUMNS, *Counters._fields)  # the counters are for users' tools, and not read back
-_NO_COUNTERS = (None,) * len(Counters._fields)
+COUNTER_COLUMNS = Counters._fields  # they may follow. They are for users' tools, and are not kept in memory.
 TELEMETRY_COLUMNS = dict.fromkeys(("round", "attempt", "time_ns"), np.float64)  # before the device's own
 
 Integers = NDArray[np.integer[Any]]
@@ -74,7 +73,7 @@ class Samples:
 
 def cells_of(call: Sample) -> tuple[int | None, ...]:
     """Its row from `scheduled_ns` on."""
-    return (call.scheduled_ns, call.start_ns, call.duration_ns, *(call.counters or _NO_COUNTERS))
+    return (call.scheduled_ns, call.start_ns, call.duration_ns, *(call.counters or ()))
 
 
 def was_measured(case: CaseResult) -> bool:

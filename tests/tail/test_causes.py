@@ -231,7 +231,7 @@ def test_a_case_begun_without_counter_columns_goes_on_without_them(tmp_path):
     path = folder.case_folder("old") / "samples.csv"
     path.parent.mkdir(parents=True)
     path.write_text(f"{header}\n1,1,0,measure,,1,5\n")
-    table = folder.samples_table("old", 2)
+    table = folder.samples_table("old", 2, counted=True)
     table.add([(2, 1, 0, "measure", *cells_of(Sample(7, 5, counters=Counters(**QUIET))))])
     table.close()
     assert path.read_text() == f"{header}\n1,1,0,measure,,1,5\n2,1,0,measure,,7,5\n"
