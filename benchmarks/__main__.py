@@ -15,6 +15,7 @@ BENCHMARKS = {
     "runner_overhead": [],
     "native_helpers": [],
     "llama_decode": [],
+    "tail": [],
     "model_file": [],
     "model_speed": [str(TIMINGS / "rk3566-gpu.csv")],
     "model_accuracy": [str(TIMINGS)],

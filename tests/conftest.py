@@ -16,6 +16,7 @@ RIG_PROGRAMS = isolation.ADBD_ROOT.with_name("bin")
 
 def pytest_configure(config):
     isolation.isolate()
+    os.environ["HILBENCH_SHARED_CPUS"] = "1"  # tests run side by side, so `contended` stays a note
     os.environ["PATH"] += f"{os.pathsep}{RIG_PROGRAMS}"
 
 

@@ -23,6 +23,7 @@ MEASURE = (
         "progress",
         "resuming",
         "stopping",
+        "counters",
         "telemetry",
         "tokens",
         "launch",

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hilbench.analysis.readings import CountedCalls
 from hilbench.analysis.timings import Timings
 from hilbench.device.hardware import Hardware
 from hilbench.device.sensors import Sensor
@@ -27,6 +28,7 @@ class StreamEvidence:
     name: str = ""
     timings: Timings | None = None  # None where the samples have no timestamps, or there are none
     tokens: TokenTimes | None = None
+    counted: CountedCalls | None = None
     lengths: Lengths | None = None  # that were asked for, if it is to generate
     load: Load = field(default_factory=Load)
     batch: int = 1

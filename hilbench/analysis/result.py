@@ -19,7 +19,9 @@ from hilbench.analysis.model_inputs import clock_shares
 from hilbench.analysis.placement import placement_check, placement_findings
 from hilbench.analysis.plausibility import latency_findings
 from hilbench.analysis.pooling import pool
+from hilbench.analysis.readings import readings_of
 from hilbench.analysis.stats import per_item, sample_findings, summarize
+from hilbench.analysis.tail import with_tail
 from hilbench.analysis.timings import pacing_of, throughput_of
 from hilbench.results.figures import METRICS, figure_named
 from hilbench.results.findings import finding, status_of
@@ -118,7 +120,9 @@ def round_result(identity: CaseIdentity, evidence: Evidence, observe: Observe | 
         threads=lead.outcome.threads,
         attempt=evidence.attempt,
     )
-    return RoundResult(result, lead.times_ms, lead.service_ms, lead.tokens)
+    clocks = device.hardware.clocks if device else ()
+    readings = readings_of(lead.timings, lead.counted, telemetry, clocks) if lead.timings else {}
+    return RoundResult(result, lead.times_ms, lead.service_ms, lead.tokens, readings)
 
 
 def case_result(
@@ -127,7 +131,7 @@ def case_result(
     steps_hz: Mapping[str, Sequence[int]] | None = None,
 ) -> CaseResult:
     """The rounds pooled, and judged by the scenario. `steps_hz` has the device's clocks by name."""
-    case, history = pool(rounds), history or CarriedOver()
+    case, history = with_tail(pool(rounds), rounds), history or CarriedOver()
     shares = {} if steps_hz is None else {"clock_share": clock_shares(case, steps_hz)}
     tokens = (case.streams[0] if case.streams else case).tokens
     of_samples = token_findings(tokens) if tokens else sample_findings(case.latency_ms)

@@ -13,6 +13,7 @@ from hilbench.device.conditions import observe_conditions
 from hilbench.device.site import Arrivals, Launch, Relay
 from hilbench.device.vitals import lmh_log
 from hilbench.errors import DeviceError
+from hilbench.measure.counters import CounterLog
 from hilbench.measure.launch import BatteryTooHotError, CountedSample, Launcher, LaunchState
 from hilbench.measure.passes import Passes
 from hilbench.measure.plan import CasePlan, StreamPlan
@@ -24,6 +25,7 @@ from hilbench.measure.tokens import TokenRecorder
 from hilbench.protocol import Sample
 from hilbench.results.findings import finding
 from hilbench.results.folder import GrowingCsv
+from hilbench.results.samples import cells_of
 from hilbench.results.telemetry import Telemetry
 from hilbench.scenario.workload import Workload
 from hilbench.workloads.base import Outcome, Pace, Transcript
@@ -52,6 +54,7 @@ class Attempt:
         self._monitor = Monitor(session.target, session.hardware, self._write_telemetry)
         self._launcher = Launcher(session.target, self._settings, self._monitor, self._on_samples)
         self._lead: Tally | None = None
+        self._lead_counters = CounterLog()
         self._tokens = TokenRecorder(session.folder.case_folder(slot.case_id), slot.round, slot.attempt)
         # In samples.csv, a pipeline's stream 0 is the whole of it, and its stages follow.
         self._first_stream = 1 if self._settings.pipeline else 0
@@ -223,6 +226,7 @@ class Attempt:
             name=stream.name,
             timings=timings,
             tokens=self._tokens.measured(self._first_stream + place),
+            counted=None if place else self._lead_counters.counted(),
             lengths=stream.lengths,
             load=stream.load,
             batch=workload.batch or 1,
@@ -252,15 +256,7 @@ class Attempt:
     def _write_samples(self, samples: Iterable[CountedSample]) -> None:
         slot = self._slot
         slot.samples.add(
-            (
-                slot.round,
-                slot.attempt,
-                self._first_stream + place,
-                phase,
-                call.scheduled_ns,
-                call.start_ns,
-                call.duration_ns,
-            )
+            (slot.round, slot.attempt, self._first_stream + place, phase, *cells_of(call))
             for place, phase, call in samples
         )
 
@@ -271,6 +267,8 @@ class Attempt:
     def _on_samples(self, samples: list[CountedSample]) -> None:
         self._write_samples(samples)
         for place, phase, call in samples:
+            if not place and phase == "measure":
+                self._lead_counters.add(call.counters)
             if call.generation:
                 self._tokens.add(self._first_stream + place, phase, call)
         lead = self._lead

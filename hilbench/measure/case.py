@@ -178,8 +178,11 @@ class CaseRun:
         columns = self._history.telemetry_columns
         columns[:] = columns or telemetry_columns(session.target, session.hardware)
         retries = self.plan.case.settings.measure.retries
+        # Only hilbench's own timed loops read the kernel's counters.
+        has_loop = any(stream.runtime.paces(stream.workload) for stream in self.plan.streams)
+        counted = has_loop and not session.target.emulated
         with (
-            contextlib.closing(session.folder.samples_table(self.id, number)) as samples,
+            contextlib.closing(session.folder.samples_table(self.id, number, counted)) as samples,
             contextlib.closing(session.folder.telemetry_table(self.id, columns, number)) as telemetry,
         ):
             for attempt in range(1, retries + 2):

@@ -8,6 +8,7 @@ from hilbench.report import backends, tokens
 from hilbench.report.facts import Fact, facts_of
 from hilbench.report.headline import Headline, headline
 from hilbench.report.interval_notes import interval_notes
+from hilbench.report.tail import tail_lines
 from hilbench.results.figures import figure_named
 from hilbench.results.findings import CATALOGUE
 from hilbench.results.folder import Run
@@ -65,6 +66,7 @@ class Digest:
     best_backends: Sequence[str]  # a sentence for each device, where the cases differ in nothing else
     cautions: Sequence[str]
     labels: Sequence[str]
+    tail: Sequence[str]  # why P99 is high
     remarks: Sequence[Remark]
     shared: Sequence[str]
     varying: dict[Fact, list[str]]  # a value for each case
@@ -94,6 +96,7 @@ def digest(run: Run) -> Digest:
         ],
         cautions=_cautions(run),
         labels=case_labels(run.cases),
+        tail=tail_lines(run.cases, case_labels(run.cases)),
         remarks=_remarks(run.cases),
         shared=[fact.spelt(known[0][fact]) for fact in same],
         varying={fact: [own.get(fact, "-") for own in facts] for fact in every if fact not in same},

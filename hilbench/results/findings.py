@@ -47,6 +47,10 @@ CATALOGUE: dict[str, tuple[Severity, str]] = {
         "The figures hold. `hilbench restore` makes sure that the device is put back.",
     ),
     "busy-device": ("note", "Close other apps, or wait for background work to end."),
+    "contended": (
+        "note",
+        "Stop other work on the device, or give the workload its own cores with `qos.cpus`.",
+    ),
     "hot-start": ("suspect", "Cool the device, or raise `conditions.max_skin` or `conditions.cool_timeout`."),
     "fallback": ("suspect", "Check the delegate's library, the driver and the unsupported operators."),
     "simulated": ("suspect", "Use a device that has the hardware. The placement and the outputs still hold."),

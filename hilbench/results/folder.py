@@ -24,6 +24,7 @@ from hilbench.inputs.text import MIB, decode, read_bytes
 from hilbench.results.labels import one_line
 from hilbench.results.records import FORMAT, CaseResult, Manifest
 from hilbench.results.samples import (
+    COUNTER_COLUMNS,
     SAMPLE_COLUMNS,
     SAMPLES,
     TELEMETRY,
@@ -144,20 +145,24 @@ def sync(path: Path) -> None:
 
 
 class GrowingCsv:
-    """A CSV file that grows as rows arrive."""
+    """A CSV file that grows as rows arrive. Each is padded or cut to the columns that the file has."""
 
     def __init__(self, path: Path, columns: Sequence[str], afresh: bool) -> None:
         self._path = path
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("w" if afresh else "a", encoding="utf-8", newline="")
+            self._file = path.open("w+" if afresh else "a+", encoding="utf-8", newline="")
+            self._file.seek(0)
+            # A case that an earlier release began has fewer columns.
+            self._width = len(next(csv.reader([self._file.readline()])) or columns)
         self._writer = csv.writer(self._file, lineterminator="\n")
         if afresh:
             self.add([columns])
 
     def add(self, rows: Iterable[Sequence[object]]) -> None:
         with writing(self._path):
-            self._writer.writerows(rows)
+            blanks = (None,) * self._width
+            self._writer.writerows((*row, *blanks)[: self._width] for row in rows)
 
     def close(self) -> None:
         with writing(self._path):
@@ -205,8 +210,9 @@ class RunFolder:
             raise InputError(f"{self.path}: '{case_id}' is not a case id")
         return self.path / "cases" / case_id
 
-    def samples_table(self, case_id: str, round_number: int = 1) -> GrowingCsv:
-        return GrowingCsv(self.case_folder(case_id) / SAMPLES, list(SAMPLE_COLUMNS), round_number == 1)
+    def samples_table(self, case_id: str, round_number: int = 1, counted: bool = False) -> GrowingCsv:
+        columns = [*SAMPLE_COLUMNS, *(COUNTER_COLUMNS if counted else ())]
+        return GrowingCsv(self.case_folder(case_id) / SAMPLES, columns, round_number == 1)
 
     def telemetry_table(self, case_id: str, columns: Sequence[str], round_number: int = 1) -> GrowingCsv:
         header = [*TELEMETRY_COLUMNS, *columns]

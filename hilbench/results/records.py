@@ -13,6 +13,17 @@ FORMAT = 1
 Status = Literal["valid", "suspect", "failed", "skipped"]
 Severity = Literal["note", "suspect", "failed"]
 Check = Literal["verified", "violated", "unobserved"]
+TailCauseKind = Literal[
+    "preempted",
+    "queued",
+    "page-faults",
+    "major-faults",
+    "changed-core",
+    "slower-core",
+    "core",
+    "lower-clock",
+    "heat",
+]
 
 
 class Record(BaseModel):
@@ -180,6 +191,30 @@ class Pacing(Record):
     longest_streak: int | None = None
 
 
+class TailCause(Record):
+    """A trait that goes together with slowness: `slow_with` of the `slow` slowest calls have it."""
+
+    kind: TailCauseKind
+    description: str
+    slow: int
+    slow_with: int
+    typical: int
+    typical_with: int
+    p_value: float
+
+
+class Tail(Record):
+    """What sets the slow calls apart. The counts are of readings, each of one call or of several short ones."""
+
+    verdict: Literal["associated", "no-cause", "too-few", "short"]
+    causes: list[TailCause] = []
+    slow: int = 0
+    readings: int = 0
+    calls_per_reading: float = 1.0
+    thinned: bool = False  # the readings are a random part of a long run
+    unobserved: list[str] = []
+
+
 class StreamResult(Record):
     """One of several workloads in a case. Its place in the list is its `stream` in samples.csv."""
 
@@ -232,6 +267,7 @@ class CaseResult(Record):
     checks: Checks = Checks()
     latency_ms: Latency = Latency()
     latency_per_item_ms: Latency | None = None
+    tail: Tail | None = None
     tokens: Tokens | None = None  # of several streams, those of the first that generates
     throughput_per_s: float | None = None
     startup_ms: Startup = Startup()

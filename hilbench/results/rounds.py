@@ -5,11 +5,13 @@ import io
 import itertools
 import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hilbench.results.folder import masked_case, sync, write_atomically, writing
 from hilbench.results.records import CaseResult, EarlierAttempt, Record
@@ -28,6 +30,7 @@ class RoundResult:
     times_ms: Values
     service_ms: Values
     tokens: TokenTimes | None = None
+    readings: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # as analysis/readings.py names them
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,8 @@ class KeptRounds:
             times_ms=finished.times_ms,
             service_ms=finished.service_ms,
             tokens=finished.tokens.columns() if finished.tokens else [],
+            reading_names=list(finished.readings),
+            readings=list(finished.readings.values()),
         )
         write_atomically(self._file(number), packed.getvalue())
 
@@ -110,7 +115,10 @@ class KeptRounds:
                     ):
                         return
                     tokens = TokenTimes(*stored["tokens"]) if record.result.tokens else None
-                    yield record, RoundResult(record.result, stored["times_ms"], stored["service_ms"], tokens)
+                    names = map(str, stored.get("reading_names", ()))
+                    readings = dict(zip(names, stored.get("readings", ()), strict=True))
+                    times = stored["times_ms"], stored["service_ms"]
+                    yield record, RoundResult(record.result, *times, tokens, readings)
 
     def _file(self, number: int) -> Path:
         return self.case_folder / f"round-{number}.npz"

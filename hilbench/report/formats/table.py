@@ -11,7 +11,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from hilbench.inputs.units import format_ms
-from hilbench.report import backends, tokens
+from hilbench.report import backends, tail, tokens
 from hilbench.report.digest import Digest, digest
 from hilbench.report.facts import Fact, standing
 from hilbench.report.shapes import Stretch, histogram, layer_table, plan_stretches
@@ -66,6 +66,7 @@ def _across_backends(run: Run, told: Digest) -> Iterator[RenderableType]:
     for device, cases in backends.by_device(run.cases).items():
         yield from [line(device, "bold")] * bool(device)
         yield backends.table(cases)
+    yield from section(tail.TITLE, map(line, told.tail))
     yield from section("Findings", _remarks(told, but="backend-absent"))
     yield from (line(footnote, "dim") for footnote in told.latency_notes)
 
@@ -76,6 +77,7 @@ def _in_full(run: Run, told: Digest) -> Iterator[RenderableType]:
         yield from tokens.terminal_table(run.cases, heading, labels)
         if others := {at: label for at, label in labels.items() if tokens.has_plain_calls(run.cases[at])}:
             yield _percentiles(run, heading, others)
+    yield from section(tail.TITLE, map(line, told.tail))
     yield from section("Findings", _remarks(told))
     yield from _figures(told, tables)
     yield from _layers(run.cases, told.labels)
