@@ -2,16 +2,17 @@
 
 Usage: python benchmarks/model_tokens.py MODEL... [--library FOLDER] [--threads N] [--requests N]
 
-Each MODEL is a GGUF file or an ONNX decoder. For each runtime, a profile is fitted to made-up decoders of other
-sizes, at other lengths, and then predicts the models. `--library` is a build of llama.cpp. No clock is changed.
+Each MODEL is a GGUF file or an ONNX decoder. For each runtime, profiles are fitted to made-up decoders of other
+sizes, at other lengths, and then predict the models. `--library` is a build of llama.cpp. No clock is changed.
 """
 
 import argparse
 import json
-import statistics
 import tempfile
 from collections import defaultdict
 from pathlib import Path
+
+import numpy as np
 
 import hilbench
 from hilbench.analysis.fit_sources import read_run
@@ -64,23 +65,38 @@ def measure(workload, requests, models, lengths):
     return list(read.usable)
 
 
-def report(runtime, compute, measurements):
-    print(f"\n{runtime:44}{'prompt':>7}{'phase':>9}{'tokens/s':>10}{'predicted':>11}{'error':>8}")
+def weight_bits(measurement):
+    layer = next(layer for layer in measurement.graph.layers if layer.kind == "gemm")
+    return 8 * layer.stored_bytes / layer.weight_elements
+
+
+def report(runtime, fitted, measurements):
+    """The error of the time, with a profile for the nearest type of weights, and with one for all types."""
+    by_bits = {
+        bits: fit([item for item in fitted if weight_bits(item) == bits]).compute
+        for bits in set(map(weight_bits, fitted))
+    }
+    for_all = fit(fitted).compute
+    print(f"\n{runtime:44}{'prompt':>7}{'phase':>9}{'tokens/s':>10}{'own type':>10}{'all types':>10}")
     errors = defaultdict(list)
     for item in measurements:
-        tokens = item.graph.layers[0].output_elements
-        predicted_ms = predict(item.graph, compute, **item.conditions).latency_ms
-        error = predicted_ms / item.latency_ms - 1
-        errors[item.phase].append(abs(error))
-        name, prompt = (
-            ("/".join(Path(item.network).parts[-2:]), tokens) if item.phase == "prefill" else ("", "")
-        )
-        rates = f"{1e3 * tokens / item.latency_ms:10.1f}{1e3 * tokens / predicted_ms:11.1f}"
-        print(f"{name[-43:]:44}{prompt:>7}{item.phase:>9}{rates}{error:+8.0%}")
-    for phase, own in errors.items():
+        own = by_bits[min(by_bits, key=lambda bits: abs(bits - weight_bits(item)))]
+        both = [
+            predict(item.graph, each, **item.conditions).latency_ms / item.latency_ms - 1
+            for each in (own, for_all)
+        ]
+        errors[item.phase].append(both)
+        tokens, name = item.graph.layers[0].output_elements, "/".join(Path(item.network).parts[-2:])
+        case = f"{name[-43:]:44}{tokens:7}" if item.phase == "prefill" else ""
         print(
-            f"{phase}: the error of the time is {statistics.median(own):.1%} at the median, {max(own):.1%} at most"
+            f"{case:51}{item.phase:>9}{1e3 * tokens / item.latency_ms:10.1f}{both[0]:+10.0%}{both[1]:+10.0%}"
         )
+    for phase, rows in errors.items():
+        for name, summary in (("median", np.median), ("largest", np.max)):
+            print(
+                f"{f'{name} error of {phase}':70}"
+                + "".join(f"{each:10.0%}" for each in summary(np.abs(rows), axis=0))
+            )
 
 
 def main():
@@ -100,7 +116,7 @@ def main():
         for name, lengths in FITTED_LENGTHS.items():
             with tempfile.TemporaryDirectory() as folder:
                 fitted += measure(workload, arguments.requests, made_up(Path(folder), name), [lengths])
-        report(runtime, fit(fitted).compute, measure(workload, arguments.requests, models, REPORTED_LENGTHS))
+        report(runtime, fitted, measure(workload, arguments.requests, models, REPORTED_LENGTHS))
 
 
 if __name__ == "__main__":
