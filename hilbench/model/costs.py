@@ -74,7 +74,8 @@ def native_precision(unit: UnitProfile, asked: str) -> Precision:
 
 
 def efficiencies(compute: Compute, name: Unit) -> dict[terms.Term, float]:
-    return prior().units[name].efficiency | compute.units[name].efficiency
+    stated = prior().units[name].efficiency | compute.units[name].efficiency
+    return {term: stated[like] for term, like in terms.TOKEN_TERMS.items()} | stated
 
 
 def link_gbps(compute: Compute, name: Unit) -> float:

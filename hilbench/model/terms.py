@@ -31,6 +31,11 @@ ArithmeticTerm = Literal[
     "outputs",
     "patches",
     "tiles",
+    # A decoder's FLOPs for a single token, for which runtimes have other kernels.
+    "token_gemm",
+    "token_attention",
+    # What a prompt's products spend on each weight, however many tokens share it.
+    "unpacking",
 ]
 MemoryTerm = Literal["activations", "weights"]
 Term = Literal[ArithmeticTerm, MemoryTerm]
@@ -38,7 +43,10 @@ Term = Literal[ArithmeticTerm, MemoryTerm]
 ARITHMETIC: tuple[Term, ...] = get_args(ArithmeticTerm)
 MEMORY: tuple[Term, ...] = get_args(MemoryTerm)
 TERMS = (*ARITHMETIC, *MEMORY)
+# A profile states these only if it was fitted to a language model. Until then each follows another term.
+TOKEN_TERMS: dict[Term, Term] = {"token_gemm": "gemm", "token_attention": "attention", "unpacking": "gemm"}
 
+_UNPACKING_OPERATIONS = 4  # mask, shift, convert and scale
 _TILE = 4
 _MIN_TILED_DEPTH = 16
 
@@ -57,6 +65,10 @@ def arithmetic(layer: GraphLayer, lanes: int) -> dict[str, float]:
             return _convolution(layer, filled * padded(layer.depth, lanes) / layer.depth, lanes)
         case "depthwise":
             return {"depthwise" if layer.kernel <= 9 else "wide_depthwise": filled}
+        case "gemm" | "attention" if layer.single_token:
+            return {f"token_{layer.kind}": filled}
+        case "gemm" if layer.stored_bytes is not None:
+            return {"gemm": filled, "unpacking": _UNPACKING_OPERATIONS * layer.weight_elements}
         case "gemm" | "attention" | "recurrent":
             return {layer.kind: filled}
         case "activation":

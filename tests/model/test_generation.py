@@ -11,16 +11,20 @@ from hilbench.errors import InputError
 from hilbench.formats import load_decoder
 from hilbench.model.compute import Compute
 from hilbench.model.fitting.fit import fit
+from hilbench.model.fitting.measurement import Measurement
 from hilbench.model.generation import predict_generation
 from hilbench.model.predict import predict
+from hilbench.model.terms import TOKEN_TERMS
 from hilbench.report.facts import facts_of
 from hilbench.results.records import CaseResult, Latency, Pacing, Tokens
 from tests.report.synthetic import PHONE
 
 
-def board(gflops=100, gbps=10):
+def board(gflops=100, gbps=10, **efficiency):
     cpu = {"gflops": {"fp32": gflops, "fp16": 2 * gflops, "int8": 4 * gflops}, "gbps": gbps, "dispatch_us": 5}
-    return Compute.model_validate({"memory": {"gbps": 100}, "units": {"cpu": cpu}})
+    return Compute.model_validate(
+        {"memory": {"gbps": 100}, "units": {"cpu": cpu | {"efficiency": efficiency}}}
+    )
 
 
 @pytest.fixture
@@ -132,3 +136,23 @@ def test_a_fit_learns_arithmetic_and_bandwidth_from_requests(described, tmp_path
     truth, guess = (predict_generation(unseen, each, 300, 50) for each in (device, fitted.compute))
     assert (guess.first_ms, guess.next_ms) == pytest.approx((truth.first_ms, truth.next_ms), rel=0.1)
     assert guess.whole.label == "calibrated"
+
+
+def test_a_fit_tells_the_kernels_of_a_prompt_from_those_of_a_token(described):
+    """As in a build whose prompts go through BLAS, and whose tokens have no vector instructions."""
+    device = board(gflops=400, token_gemm=0.005, token_attention=0.003, unpacking=0.01)
+    decoder = load_decoder(described(width=512, feed_forward=1024, heads=8))
+
+    def passes(*prompts):
+        for prompt in prompts:
+            for phase, graph in (("prefill", decoder.graph(prompt)), ("decode", decoder.graph(1, prompt))):
+                yield Measurement("m", graph, "cpu", predict(graph, device).latency_ms, "int8", phase=phase)
+
+    fitted = fit(list(passes(16, 64, 400))).compute
+    for item in passes(32, 150, 600):
+        assert predict(item.graph, fitted).latency_ms == pytest.approx(item.latency_ms, rel=0.1)
+
+
+def test_a_profile_fitted_to_other_networks_has_no_terms_for_tokens(example):
+    fitted = fit([Measurement("mixer", example("patch-mixer"), "cpu", 10.0)]).compute
+    assert not fitted.units["cpu"].efficiency.keys() & TOKEN_TERMS

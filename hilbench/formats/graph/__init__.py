@@ -38,6 +38,7 @@ class GraphLayer:
     tensors: tuple[str, ...] = ()
     stored_bytes: float | None = None
     precision: Precision | None = None
+    single_token: bool = False  # a decoder's product or attention for one token
 
 
 @dataclass(frozen=True)

@@ -177,6 +177,7 @@ class DecoderModel:
             depth=projection.depth,
             stored_bytes=weights * projection.weight_bytes,
             precision=None if projection.precision == self.precision else projection.precision,
+            single_token=tokens == 1,
         )
 
 
@@ -216,4 +217,5 @@ def _attend(block: str, attention: CachedAttention, tokens: int, past: int) -> I
         depth=attention.key_size,
         stored_bytes=cache_bytes,
         precision="fp32" if attention.element_bytes > 2 else "fp16",
+        single_token=tokens == 1,
     )

@@ -13,7 +13,7 @@ from hilbench.model.costs import DISPATCH, Array, efficiencies, link_gbps
 from hilbench.model.fitting.measurement import Measurement
 from hilbench.model.fitting.solver import PRECISION, WAKE, Solver
 from hilbench.model.predict import predict
-from hilbench.model.terms import MEMORY, TERMS
+from hilbench.model.terms import MEMORY, TERMS, TOKEN_TERMS
 from hilbench.vocabulary import PRECISIONS, UNITS, Unit
 
 MAX_FOLDS = 40
@@ -61,11 +61,12 @@ class UnitFit:
         self._name = measurements[0].unit
         self._start = start
         self._keep_peaks = keep_peaks
+        self._has_tokens = any(measurement.phase for measurement in measurements)
         self._solver = Solver(measurements, start)
 
     def without(self, *networks: str) -> Compute:
         used = np.array([measurement.network not in networks for measurement in self.measurements])
-        return rescaled(self._start, self._name, self._solver.solve(used), self._keep_peaks)
+        return rescaled(self._start, self._name, self._solver.solve(used), self._keep_peaks, self._has_tokens)
 
     def cross_validate(self) -> list[Check]:
         networks = list(dict.fromkeys(measurement.network for measurement in self.measurements))
@@ -102,7 +103,9 @@ def fit(measurements: Sequence[Measurement], base: Compute | None = None) -> Fit
     return Fit(compute, checks)
 
 
-def rescaled(start: Compute, name: Unit, unknowns: Array, keep_peaks: bool = False) -> Compute:
+def rescaled(
+    start: Compute, name: Unit, unknowns: Array, keep_peaks: bool = False, has_tokens: bool = False
+) -> Compute:
     """`start` with one unit slower by the solver's factors."""
     unit, slower = start.units[name], np.exp(unknowns)
     by_term = dict(zip(TERMS, slower[DISPATCH + 1 : WAKE], strict=True))
@@ -124,6 +127,7 @@ def rescaled(start: Compute, name: Unit, unknowns: Array, keep_peaks: bool = Fal
         efficiency={
             term: _tidy(efficiency[term] / by_term[term] * (memory if term in MEMORY else arithmetic))
             for term in TERMS
+            if has_tokens or term not in TOKEN_TERMS or term in unit.efficiency
         },
     )
 

@@ -17,6 +17,7 @@ from hilbench.model.fitting.measurement import Measurement
 from hilbench.model.measured import match_layers
 from hilbench.model.policies import HEURISTICS
 from hilbench.model.predict import pose
+from hilbench.model.terms import TERMS, TOKEN_TERMS
 from hilbench.model.timeline import simulate
 from hilbench.vocabulary import PRECISIONS, Precision
 
@@ -30,6 +31,8 @@ _DEVICE_SPREAD = 3.0
 _SIDE_SPREAD = 1.0
 _TERM_SPREAD = 0.8
 _OVERHEAD_SPREAD = 1.5
+# The prior has met no language model, and the kernels of one runtime's builds differ tenfold.
+_TOKEN_SPREAD = 2.5
 _NOISE = {"cpu": 0.07, "gpu": 0.1, "npu": 0.1}
 _DEGREES_OF_FREEDOM = 3
 # A per-layer profile counts for this many latencies, shared among its layers by their time.
@@ -110,6 +113,7 @@ class Solver:
 def _prior_covariance() -> Array:
     spreads = np.full(UNKNOWNS, _TERM_SPREAD)
     spreads[[DISPATCH, WAKE]] = _OVERHEAD_SPREAD
+    spreads[[DISPATCH + 1 + TERMS.index(term) for term in TOKEN_TERMS]] = _TOKEN_SPREAD
     covariance = np.diag(spreads**2)
     covariance[: WAKE + 1, : WAKE + 1] += _DEVICE_SPREAD**2
     for side in (ARITHMETIC, MEMORY):
