@@ -9,13 +9,17 @@ sizes, at other lengths, and then predict the models. `--library` is a build of 
 import argparse
 import json
 import tempfile
+import timeit
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
+import gguf
 import numpy as np
 
 import hilbench
 from hilbench.analysis.fit_sources import read_run
+from hilbench.formats.gguf.header import read_header
 from hilbench.model.fitting.fit import fit
 from hilbench.model.predict import predict
 from tests.model.decoders import Sizes, write_gguf, write_onnx
@@ -99,6 +103,13 @@ def report(runtime, fitted, measurements):
             )
 
 
+def time_header(path):
+    own_s, package_s = (
+        timeit.timeit(partial(read, path), number=1) for read in (read_header, gguf.GGUFReader)
+    )
+    print(f"The header of {path.name}: {own_s:.2f} s, and {package_s / own_s:.0f} times that with GGUFReader")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", type=Path)
@@ -106,6 +117,8 @@ def main():
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--requests", type=int, default=5)
     arguments = parser.parse_args()
+    for path in [path for path in arguments.models if path.suffix == ".gguf"][:1]:
+        time_header(path)
     for suffix, (runtime, made_up) in RUNTIMES.items():
         if not (models := [path.resolve() for path in arguments.models if path.suffix == suffix]):
             continue
