@@ -1,4 +1,4 @@
-# A camera model at 30 fps beside a language model: each alone, then together, on one GPU and apart.
+# A camera model at 30 fps beside a language model: each alone, then together on one GPU.
 format: 1
 device: emu:reference
 experiment: corun
@@ -13,8 +13,6 @@ streams:
       backend: gpu
       prompt_tokens: 128
       generated_tokens: 64
-lock: {gpu: max, npu: max, ddr: max}
+lock: {gpu: max, ddr: max}
 measure: {duration: 30s}
-variants:
-  one GPU: {}
-  apart: {streams.camera.workload.backend: npu}
+# sweep: {streams.camera.workload.backend: [gpu, npu]}  # what another unit would gain

@@ -7,5 +7,5 @@ workload:
   model: models/decoder-1b.yaml  # on a real device, your GGUF file
   backend: cpu
   prompt_tokens: 256
-  generated_tokens: 128
-measure: {duration: 5min}
+  generated_tokens: 64
+measure: {duration: 3min, sample_rate: 2}

@@ -4,11 +4,15 @@ import numpy as np
 import pytest
 
 from hilbench.analysis.evidence import TimedStretch
+from hilbench.analysis.expectations import exit_code
 from hilbench.analysis.timings import Timings
+from hilbench.errors import ExitCode
 from hilbench.experiments import soak
+from hilbench.results.records import CaseResult
 from hilbench.results.telemetry import Telemetry
 from hilbench.results.tokens import TokenTimes
 from hilbench.scenario.experiment import Experiment
+from tests.report.synthetic import PHONE
 from tests.rig.scenarios import emulated, model, run_on
 
 
@@ -46,9 +50,14 @@ def test_a_cliff_in_either_phase_is_found(requests, generated, first, later):
     assert peak["prefill_per_s"] / sustained["prefill_per_s"] == pytest.approx(first, rel=0.08)
 
 
+def test_a_soak_without_timed_samples_does_not_pass():
+    case = CaseResult(id="a", name="a", device=PHONE, status="valid")
+    assert exit_code([case], list(soak.answers(Experiment(type="soak"), [case]))) == ExitCode.INCONCLUSIVE
+
+
 def test_a_co_run_gives_what_each_kind_loses_and_bounds_each_by_its_own(tmp_path, decoder):
     streams = {
-        "camera": {"workload": model("tone-mapper", "gpu"), "load": {"rate": 100}},
+        "camera": {"workload": model(), "load": {"rate": 100}},
         "assistant": {"workload": decoder({"weights": "q4_0"}, backend="gpu", generated_tokens=8)},
     }
     run = run_on(

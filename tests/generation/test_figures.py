@@ -2,22 +2,28 @@
 
 import csv
 import io
+import re
 
 import numpy as np
 import pytest
 
 import hilbench
+from hilbench.comparison.history import history_of
+from hilbench.comparison.runs import compare_runs
 from hilbench.errors import InputError
 from hilbench.formats import load_decoder
 from hilbench.measure.progress import Observer
+from hilbench.measure.session import RunOptions
 from hilbench.measure.tokens import TokenRecorder
 from hilbench.model.generation import predict_generation
 from hilbench.protocol import Generation, Sample
+from hilbench.report import export
 from hilbench.results.folder import load_run
 from hilbench.results.tokens import read_tokens
 from hilbench.starter import Starter
+from hilbench.tuning.tune import tune
 from tests.model.decoders import write_gguf
-from tests.rig.scenarios import codes, command, emulated, model, run_on, write_scenario
+from tests.rig.scenarios import codes, emulated, model, run_on, write_scenario
 
 TOP = {"cpu": "max", "gpu": "max", "npu": "max", "ddr": "max"}
 QUICK = {"iterations": 3, "sample_rate": 2}
@@ -45,19 +51,58 @@ def test_decode_follows_the_memory_and_prefill_the_cores(tmp_path, decoder):
     assert memory.decode_per_s < 0.6 * top.decode_per_s < cores.decode_per_s
 
 
-@pytest.mark.parametrize(
-    ("generated", "measure", "requests"), [(101, {}, 11), (34, {}, 21), (101, {"time_limit": 1}, 3)]
-)
-def test_it_stops_once_the_tokens_are_enough(tmp_path, decoder, generated, measure, requests):
-    workload = decoder({"weights": "q2_k"}, backend="npu", generated_tokens=generated)
-    (case,) = run_on(emulated(), tmp_path, workload=workload, lock=TOP, measure=measure).cases
+def test_it_stops_once_the_next_tokens_p99_is_bounded(tmp_path, decoder):
+    variants = {
+        "long": {"workload.generated_tokens": 301},
+        "short": {},
+        "hurried": {"measure.time_limit": 0.2},
+    }
+    workload = decoder({"weights": "q2_k", "blocks": 1}, backend="npu", generated_tokens=21)
+    expect = {"next_token_p99": "1s", "first_token_p50": "1s", "first_token_p95": "1s", "decode_per_s": 1e5}
+    sections = {"lock": TOP, "measure": {"sample_rate": 1}, "variants": variants, "expect": expect}
+    long, short, hurried = run_on(emulated(), tmp_path, workload=workload, **sections).cases
 
-    assert (case.warmup, case.latency_ms.n, case.tokens.next_ms.n) == (
-        1,
-        requests,
-        requests * (generated - 1),
+    assert (long.warmup, long.latency_ms.n, long.tokens.next_ms.n) == (1, 11, 3300)
+    assert 662 <= short.tokens.next_ms.n < 3300 and short.tokens.next_ms.intervals["p99"][1]
+    assert ["few-samples" in codes(case) for case in (long, short, hurried)] == [False, False, True]
+    assert {each.metric: each.verdict for each in long.expectations} == {
+        "next_token_p99": "met",
+        "first_token_p50": "met",
+        "first_token_p95": "inconclusive",  # eleven requests cannot bound it
+        "decode_per_s": "missed",
+    }
+
+
+def test_a_slower_prefill_is_a_regression_however_long_the_answer(tmp_path, decoder):
+    sections = {"measure": {"iterations": 12, "sample_rate": 1}, "lock": TOP}
+    runs = [
+        run_on(
+            emulated(),
+            tmp_path,
+            workload=decoder({"blocks": 1}, backend="npu", prompt_tokens=prompt, generated_tokens=30),
+            **sections,
+        )
+        for prompt in (16, 90)
+    ]
+    (row,) = compare_runs(*runs).cases
+    (series,) = history_of(runs).cases
+
+    assert runs[1].cases[0].latency_ms.p50 < 1.03 * runs[0].cases[0].latency_ms.p50
+    assert [(name, change.verdict) for name, change in row.changes.items()][:2] == [
+        ("next_token_p50", "no-change"),
+        ("first_token_p50", "worse"),
+    ]
+    assert (row.verdict, series.figure.name, series.points[1].verdict) == ("worse", "next_token_p50", "worse")
+
+
+def test_tune_takes_a_few_requests_of_each_setting(tmp_path, decoder):
+    workload = decoder({"weights": "q2_k", "blocks": 1}, backend="npu", generated_tokens=64)
+    path = write_scenario(
+        tmp_path, workload=workload, measure={"sample_rate": 1}, sweep={"lock.ddr": ["50%", "max"]}
     )
-    assert ("few-samples" in codes(case)) == bool(measure)
+    run = tune(hilbench.load_scenario(path), RunOptions(("emu:reference",), tmp_path / "run"), "decode_per_s")
+    winner = run.manifest.answers[0].evidence["winner"]
+    assert (winner["params"], winner["calls"], run.cases[0].warmup) == ({"lock.ddr": "max"}, 2 + 11, 1)
 
 
 def test_a_cached_prompt_has_no_prefill_and_a_single_token_no_decode(tmp_path, decoder):
@@ -68,7 +113,11 @@ def test_a_cached_prompt_has_no_prefill_and_a_single_token_no_decode(tmp_path, d
     assert [case.status for case in run.cases] == ["valid"] * 2
     assert (cached.prompt_tokens, cached.prefill_per_s, one.next_ms.n, one.decode_per_s) == (1, None, 0, None)
     assert cached.first_ms.p50 < one.first_ms.p50 / 2
-    assert hilbench.render(run, "table").count(" next ") == 2  # the cached one's row, and the footnote
+    assert re.findall(r"(first|next) +\d", hilbench.render(run, "md").replace("|", "")) == [
+        "first",
+        "next",
+        "first",
+    ]
 
 
 def test_energy_is_shared_among_the_generated_tokens(tmp_path, decoder):
@@ -132,7 +181,7 @@ def test_every_report_leads_with_the_tokens(tmp_path, decoder):
     (row,) = csv.DictReader(io.StringIO(hilbench.render(run, "csv")))
     assert float(row["next_token_p99_ms"]) == tokens.next_ms.p99
     assert f'name="prefill_per_s" value="{tokens.prefill_per_s}"' in hilbench.render(run, "junit")
-    assert hilbench.render(run, "perfetto").count(b"decode") == 21
+    assert export(run, "perfetto").count(b"decode") == 21
 
 
 def test_the_best_backend_is_the_one_that_decodes_fastest(tmp_path, decoder):
@@ -189,10 +238,3 @@ def test_a_program_that_counts_runs_refuses_a_duration(tmp_path, keys, sections)
     with pytest.raises(InputError, match="cannot go on for 600 s"):
         hilbench.run(write_scenario(tmp_path, workload=keys, **sections), "local", tmp_path / "run")
     assert not (tmp_path / "run").exists()
-
-
-def test_a_soak_without_timed_samples_does_not_pass(tmp_path):
-    workload = command("echo 5; echo 6", samples={"pattern": r"\d"})
-    sections = {"experiment": "soak", "measure": {"iterations": 2}, "conditions": {"max_busy": "off"}}
-    run = hilbench.run(write_scenario(tmp_path, workload=workload, **sections), "local", tmp_path / "run")
-    assert (run.cases[0].status, hilbench.exit_code(run.cases, run.manifest.answers)) == ("valid", 4)

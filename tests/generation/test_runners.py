@@ -116,15 +116,15 @@ def test_each_token_belongs_to_its_request(talk, in_c, loop, load):
     assert tokens.decode_per_s == pytest.approx(1000 / tokens.next_ms.mean)
 
 
-@pytest.mark.parametrize(
-    ("prompt", "generated", "message"),
-    [
-        (30, 3, "4 of 4 requests generated 3 tokens, and 5 were asked for."),
-        (1, 5, "4 of 4 requests read a prompt of 1 tokens, and 30 were asked for."),
-        (30, 0, "4 of 4 requests came without usable times for their tokens."),
-        (-1, 5, "4 of 4 requests came without usable times for their tokens."),
-    ],
-)
-def test_a_request_of_another_length_is_suspect(talk, in_c, prompt, generated, message):
-    (case,) = talk(in_c, prompt, generated).cases
-    assert (case.status, codes(case)["wrong-length"]["message"]) == ("suspect", message)
+def test_a_request_of_another_length_is_suspect(talk, in_c):
+    (case,) = talk(in_c, prompt=2, generated=3).cases
+    assert [item.message for item in case.findings if item.code == "wrong-length"] == [
+        "4 of 4 requests read a prompt of 2 tokens, and 30 were asked for.",
+        "4 of 4 requests generated 3 tokens, and 5 were asked for.",
+    ]
+
+
+def test_a_runner_that_tells_of_no_tokens_is_suspect(talk, in_c):
+    (case,) = talk(in_c, generated=0).cases
+    assert (case.status, case.tokens) == ("suspect", None)
+    assert codes(case)["wrong-length"]["message"].startswith("4 of 4 requests came without usable times")
