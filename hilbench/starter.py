@@ -46,7 +46,7 @@ _ADVICE = """
 """
 
 _ADVICE_FOR_DECODERS = """
-# A call is one request. Without counts, one warms up and about eleven are measured, for a minute at most.
+# A call is one request. Without counts, one warms up and eleven or more are measured, for a minute at most.
 # measure: {warmup: 1, iterations: 20}
 
 # To find the speed that is left once the device is hot:

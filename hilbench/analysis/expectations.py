@@ -5,7 +5,7 @@ from typing import Literal
 
 from hilbench.analysis.stats import has_upper_bound, samples_needed, shortfall
 from hilbench.errors import ExitCode, worst
-from hilbench.results.figures import PERCENTILES, figure_named
+from hilbench.results.figures import figure_named
 from hilbench.results.findings import reweigh, status_of
 from hilbench.results.labels import interval
 from hilbench.results.records import Answer, CaseResult, ExpectationResult, Latency
@@ -31,9 +31,9 @@ def _judge(metric: str, bound: Bound, case: CaseResult) -> ExpectationResult:
     if metric == FALLBACK:
         value = case.placement.fallback
         verdict, reason = _judge_figure(bound, None if value == "unknown" else FALLBACKS.index(value))
-    elif (figure := figure_named(metric)) in PERCENTILES:
-        value = figure.of(case)
-        verdict, reason = _judge_percentile(metric, bound, case.latency_ms)
+    elif percentile := (figure := figure_named(metric)).percentile_in(case):
+        value, (latency, name) = figure.of(case), percentile
+        verdict, reason = _judge_percentile(name, bound, latency)
     else:
         value = figure.of(case)
         verdict, reason = _judge_figure(bound, value)

@@ -14,8 +14,12 @@ Verdict = Literal["better", "worse", "no-change", "not-enough-data"]
 
 MIN_EFFECT_PCT = 3.0
 RISK = 0.05  # of any false alarm in a whole comparison
-# Beside the deciding figure, these can show a regression.
-_WATCHED = ("p95", "p99", "first_token_p50", "next_token_p50", "next_token_p95", "next_token_p99")
+# The figures that can decide, in order of preference, and those that can show a regression beside each.
+_WATCHED = {
+    "next_token_p50": ("first_token_p50", "next_token_p95", "next_token_p99"),
+    "p50": ("p95", "p99"),
+    "mean": ("p95", "p99"),
+}
 
 
 @dataclass(frozen=True)
@@ -64,13 +68,14 @@ def check_min_effect(min_effect_pct: float, max_regression_pct: float | None = N
 def risks(known: Collection[str], is_bounded: bool = True, among: int = 1) -> dict[str, float]:
     """Those of the `known` figures that are judged, each with its risk. `among` cases share the whole risk.
 
-    The deciding figure comes first: P50, or the mean if a program gives no P50. Where there are too few calls
+    The deciding figure comes first: a decoder's next token, P50, or the mean. Where there are too few calls
     to bound the latency, a runtime's own figure, such as its speed, decides. It has half of the case's risk.
     """
     stand_ins = [] if is_bounded else [name for name in known if name.startswith(METRICS)]
-    watched = [name for name in _WATCHED if name in known]
+    deciding = next((name for name in _WATCHED if name in known), "mean")
+    watched = [name for name in _WATCHED[deciding] if name in known]
     half = RISK / among / 2
-    shares = dict.fromkeys((*stand_ins, "p50" if "p50" in known else "mean"), half)
+    shares = dict.fromkeys((*stand_ins, deciding), half)
     shares |= dict.fromkeys(watched, half / max(len(watched), 2))
     return {name: risk for name, risk in shares.items() if name in known}
 

@@ -12,6 +12,7 @@ from hilbench.results.folder import Run
 from hilbench.results.records import CaseResult, Latency
 from hilbench.results.samples import Integers, Samples, read_samples
 from hilbench.results.telemetry import Values
+from hilbench.results.tokens import TokenTimes, read_tokens
 
 Method = Literal["rounds", "blocks", "launches", "summary"]
 
@@ -48,15 +49,26 @@ class Side:
 
 def read_sides(run: Run, case: CaseResult) -> dict[str | None, Side]:
     """By the stream's name, which is None in a case with one workload."""
-    samples = read_samples(run, case)
-    return {name: side_of(own, samples.measured(at)) for at, (name, own) in enumerate(by_stream(case))}
+    samples, tokens = read_samples(run, case), read_tokens(run, case)
+    return {
+        name: side_of(own, samples.measured(at), tokens.get(at))
+        for at, (name, own) in enumerate(by_stream(case))
+    }
 
 
-def side_of(stream: CaseResult, samples: Samples | None = None) -> Side:
+def side_of(stream: CaseResult, samples: Samples | None = None, tokens: TokenTimes | None = None) -> Side:
     """Without its samples it has the same values, at once, and wider bounds."""
     latency = stream.latency_ms
     side = from_samples(samples.latency_ms, samples.round, latency) if samples else from_summary(latency)
-    return replace(side, estimates={**side.estimates, **dict(_from_deviations(stream))})
+    others = dict([*_from_tokens(stream, tokens), *_from_deviations(stream)])
+    return replace(side, estimates={**side.estimates, **others})
+
+
+def _from_tokens(case: CaseResult, times: TokenTimes | None) -> Iterator[tuple[str, Estimate]]:
+    for token in ("first", "next") if case.tokens else ():
+        latency, own = getattr(case.tokens, f"{token}_ms"), times and getattr(times, token)
+        known = (from_samples(own.latency_ms, own.round) if own else from_summary(latency)).estimates
+        yield from ((f"{token}_token_{name}", each) for name, each in known.items() if name != "mean")
 
 
 def _from_deviations(case: CaseResult) -> Iterator[tuple[str, Estimate]]:

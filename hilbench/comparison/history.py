@@ -99,9 +99,11 @@ class CaseSeries:
 
     @property
     def figure(self) -> Figure:
-        """The one to follow: the first that any run has of P50, the mean and the runtime's own."""
+        """The one to follow: the first that any run has of the next token, P50, the mean and the runtime's own."""
         known = dict.fromkeys(name for point in self.points for name in point.summary.estimates)
-        return figure_named(next((name for name in ("p50", "mean", *known) if name in known), "p50"))
+        return figure_named(
+            next((name for name in ("next_token_p50", "p50", "mean", *known) if name in known), "p50")
+        )
 
 
 @dataclass(frozen=True)

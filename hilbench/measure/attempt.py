@@ -183,7 +183,10 @@ class Attempt:
         else:
             asked = stream.lengths
             wanted = requests_needed(asked.generated or GENERATED_TOKENS) if asked else samples_needed(99)
-            least, may_go_on = max(self._share(wanted), 1), measure.rounds == 1 and not asked
+            least, may_go_on = (
+                max(self._share(wanted), 1),
+                measure.rounds == 1 and not (asked and asked.generated == 1),
+            )
             tally = Tally(pace.warmup, least, patience_s, patience_s, until_bounded=may_go_on)
         stages = len(self._plan.streams)
         if stages > 1 and not pipeline:

@@ -1,9 +1,12 @@
 """When to stop: where a stream's warm-up ends, when it has samples enough, and when the temperature has settled."""
 
+import itertools
 import math
 from collections import deque
 from collections.abc import Mapping
 from statistics import fmean
+
+import numpy as np
 
 from hilbench.analysis.intervals import TimeSeries, ample_samples
 from hilbench.analysis.stats import is_steady
@@ -24,6 +27,7 @@ class Tally:
     """It is done at `wanted` samples or after `limit_s`, whichever comes first. Without either, never.
 
     With `until_bounded` it wants more for as long as dependent calls leave P99 without an upper bound.
+    Of a decoder's requests, that is the P99 of the time between two tokens.
     """
 
     def __init__(
@@ -44,6 +48,7 @@ class Tally:
         self._until_bounded = until_bounded
         self._longest_warmup_ns = patience_s * WARMUP_SHARE_OF_LIMIT * 1e9
         self._recent_ns: deque[int] = deque(maxlen=2000)
+        self._between_tokens_ms: list[float] = []
         self._rows = Spool("q", 3)
         self._began_ns = 0
         self._next_look = 10
@@ -71,6 +76,9 @@ class Tally:
             self._began_ns = sample.start_ns
         self.count += 1
         self._rows.add((sample.scheduled_ns or sample.start_ns, sample.start_ns, end_ns))
+        if self._until_bounded and sample.generation:
+            pairs = itertools.pairwise(sample.generation.ready_ns)
+            self._between_tokens_ms += [max(later - earlier, 0) / 1e6 for earlier, later in pairs]
         if self._until_bounded and self.count == self._wanted and not self._is_bounded():
             self._wanted = min(math.ceil(self.count * GROWTH_BETWEEN_LOOKS), ample_samples(99))
         self.share_done = max(
@@ -83,7 +91,8 @@ class Tally:
         return Timings(*self._rows.columns())
 
     def _is_bounded(self) -> bool:
-        return TimeSeries(self.timings().latency_ms).uncertainty(99).interval[1] is not None
+        times_ms = np.array(self._between_tokens_ms) if self._between_tokens_ms else self.timings().latency_ms
+        return TimeSeries(times_ms).uncertainty(99).interval[1] is not None
 
     def _warmed_up(self, elapsed_ns: int) -> bool:
         if self._asked_warmup is not None:

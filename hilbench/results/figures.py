@@ -9,7 +9,7 @@ from statistics import fmean, median
 from typing import Any, Literal
 
 from hilbench.inputs import units
-from hilbench.results.records import CaseResult
+from hilbench.results.records import CaseResult, Latency
 from hilbench.results.telemetry import ColumnKind
 
 METRICS = "metrics."  # in front of the name of a runtime's own figure
@@ -59,6 +59,16 @@ class Figure:
         for key in self.path.split(".", 1 if self.path.startswith(METRICS) else -1):
             value = value.get(key) if isinstance(value, dict) else getattr(value, key, None)
         return value if isinstance(value, int | float) else None
+
+    def percentile_in(self, case: CaseResult) -> tuple[Latency, str] | None:
+        """For a percentile, the times that it is of, and its name among their fields."""
+        *record, name = self.path.split(".")
+        if self not in (*PERCENTILES, *FIRST_TOKEN, *NEXT_TOKEN):
+            return None
+        times: Any = case
+        for key in record:
+            times = getattr(times, key, None)
+        return (times, name) if times else None
 
     def replaced_in(self, case: CaseResult, value: float) -> CaseResult:
         name, _, key = self.path.partition(".")

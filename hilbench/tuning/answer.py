@@ -8,7 +8,7 @@ from hilbench.experiments.common import label
 from hilbench.results.figures import FIGURES, LATENCY
 from hilbench.results.records import Answer, CaseResult, Chart, Series
 from hilbench.tuning.objective import Objective
-from hilbench.tuning.search import SWEEP_CALLS, Candidate, Search
+from hilbench.tuning.search import Candidate, Search
 from hilbench.tuning.trials import Trials
 
 Point = tuple[float, float, Candidate]  # what it costs besides, and its loss
@@ -137,4 +137,5 @@ def _sentences(search: Search, trials: Trials, peak_share: float | None, cut_sho
         yield f"Left out: {', '.join(f'{count} {kind}' for kind, count in kinds.items())}."
     if winner and search.sweep_s:
         share = search.spent_s / search.sweep_s
-        yield f"It took {search.spent_s:.1f} s on the device, about {share:.0%} of a sweep of {SWEEP_CALLS} calls each."
+        sweep = f"a sweep of {search.counts.sweep} calls each"
+        yield f"It took {search.spent_s:.1f} s on the device, about {share:.0%} of {sweep}."

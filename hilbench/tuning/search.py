@@ -40,6 +40,15 @@ DEFAULT_SPREAD = 0.05  # for a program that gives only its mean
 
 
 @dataclass(frozen=True)
+class CallCounts:
+    """What each setting gets in the sweep that the search is set against, and at least in its screening."""
+
+    warmup: int = SWEEP_WARMUP
+    sweep: int = SWEEP_CALLS
+    screening: int = SCREENING_CALLS
+
+
+@dataclass(frozen=True)
 class Trial:
     """One launch of a setting."""
 
@@ -67,6 +76,7 @@ Measure = Callable[[int, int | None], Trial | Rejection]
 @dataclass
 class Candidate:
     index: int
+    counts: CallCounts
     trials: list[Trial] = field(default_factory=list)
     rejection: str | None = None
     confirmed: bool = False
@@ -93,7 +103,7 @@ class Candidate:
 
     @property
     def sweep_s(self) -> float:
-        return self.time_s(SWEEP_CALLS, SWEEP_WARMUP)
+        return self.time_s(self.counts.sweep, self.counts.warmup)
 
     @property
     def launch_calls(self) -> int:
@@ -115,9 +125,14 @@ class Search:
     """`full_calls` is the length of a confirmation, and of the longest trial. It can be read after an interruption."""
 
     def __init__(
-        self, settings: Sequence[Mapping[str, Any]], full_calls: int = SWEEP_CALLS, seed: int = 0
+        self,
+        settings: Sequence[Mapping[str, Any]],
+        full_calls: int = SWEEP_CALLS,
+        seed: int = 0,
+        counts: CallCounts | None = None,
     ) -> None:
-        self.candidates = [Candidate(index) for index in range(len(settings))]
+        self.counts = counts or CallCounts()
+        self.candidates = [Candidate(index, self.counts) for index in range(len(settings))]
         self.spent_s = 0.0
         self.settled = False  # the race ended because no setting was likely to beat the leader
         self._coordinates, self._full_calls, self._seed = coordinates_of(settings), full_calls, seed
@@ -166,7 +181,7 @@ class Search:
     def _screening_calls(self, sample: Sequence[Candidate]) -> int:
         """Beside a costly launch, a few more calls are nearly free."""
         launch_calls = median([s.launch_calls for s in sample if s.trials] or [0])
-        return max(SCREENING_CALLS, min(int(MIN_TIMED_SHARE * launch_calls), self._full_calls))
+        return max(self.counts.screening, min(int(MIN_TIMED_SHARE * launch_calls), self._full_calls))
 
     def _is_launching_costly(self) -> bool:
         """Whether trying every setting once would use up the time budget, with trials enough to fit to."""
@@ -203,7 +218,7 @@ class Search:
             candidate.confirmed = calls is None
 
     def _race_budget_s(self) -> float:
-        full_s = self.ranking()[0].time_s(self._full_calls, SWEEP_WARMUP)
+        full_s = self.ranking()[0].time_s(self._full_calls, self.counts.warmup)
         left_s = BUDGET_SHARE * self.sweep_s - self.spent_s - 2 * full_s
         return max(left_s, MIN_RACE_SHARE * self.sweep_s, MIN_RACE_TRIALS * full_s)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hilbench.analysis.energy import MIN_GAUGE_S
+from hilbench.analysis.generation import requests_needed
 from hilbench.analysis.stats import samples_needed
 from hilbench.errors import InputError
 from hilbench.measure.case import CaseRun, stops_the_device
@@ -16,9 +17,8 @@ from hilbench.results.figures import PERCENTILES, figure_named
 from hilbench.results.folder import RunFolder, writing
 from hilbench.results.records import CaseResult
 from hilbench.results.telemetry import ColumnKind, column_named
-from hilbench.scenario.settings import Settings
 from hilbench.tuning.objective import SHORTEST_ENERGY_S, Objective, missed, needs_power, violation
-from hilbench.tuning.search import SWEEP_CALLS, SWEEP_WARMUP, Rejection, Trial
+from hilbench.tuning.search import CallCounts, Rejection, Trial
 
 TRIAL_WARMUP = 2
 
@@ -33,10 +33,18 @@ class DeviceStoppedError(Exception):
         self.case = case
 
 
-def full_calls(settings: Settings, objective: Objective) -> int:
+def call_counts(plan: CasePlan) -> CallCounts:
+    """A decoder's request takes seconds, and is many steps."""
+    lengths = plan.streams[0].lengths
+    return CallCounts(1, requests_needed(lengths.or_usual()[1]), 2) if lengths else CallCounts()
+
+
+def full_calls(plan: CasePlan, objective: Objective) -> int:
     """As the scenario says, or enough to bound the percentiles that are searched for and expected."""
-    names = {objective.figure.name, *settings.expect.bounds()} & {"p95", "p99"}
-    return settings.measure.iterations or max([SWEEP_CALLS, *(samples_needed(int(n[1:])) for n in names)])
+    settings = plan.case.settings
+    names = {name.removeprefix("first_token_") for name in (objective.figure.name, *settings.expect.bounds())}
+    needed = (samples_needed(int(name[1:])) for name in names & {"p95", "p99"})
+    return settings.measure.iterations or max([call_counts(plan).sweep, *needed])
 
 
 def trial_folder(folder: RunFolder, case_id: str) -> Path:
@@ -101,7 +109,7 @@ class Trials:
         elif plan.streams[0].workload.samples:  # it runs its own loop, so dropping fewer saves nothing
             warmup = asked
         else:
-            warmup = TRIAL_WARMUP if asked is None else min(asked, TRIAL_WARMUP)
+            warmup = min(TRIAL_WARMUP, call_counts(plan).warmup if asked is None else asked)
         once = {"check": None} if index in self.first else {}
         streams = [
             replace(stream, workload=stream.workload.model_copy(update={"layers": False, **once}))
@@ -113,12 +121,10 @@ class Trials:
 
     def _confirmation(self, session: DeviceSession, index: int) -> CasePlan:
         plan = self.plans[index]
-        settings, measure = plan.case.settings, plan.case.settings.measure
-        counts = (
-            {} if measure.duration else self._length(session, index, full_calls(settings, self.objective))
-        )
+        measure = plan.case.settings.measure
+        counts = {} if measure.duration else self._length(session, index, full_calls(plan, self.objective))
         if measure.warmup is None and not plan.streams[0].workload.samples:
-            counts["warmup"] = max(SWEEP_WARMUP, self.warmup or 0)
+            counts["warmup"] = max(call_counts(plan).warmup, self.warmup or 0)
         return _changed(plan, counts, rounds=measure.rounds)
 
     def _length(self, session: DeviceSession, index: int, calls: int) -> dict[str, Any]:

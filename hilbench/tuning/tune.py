@@ -13,7 +13,7 @@ from hilbench.scenario.load import Scenario
 from hilbench.tuning.answer import answer
 from hilbench.tuning.objective import Objective
 from hilbench.tuning.search import Search
-from hilbench.tuning.trials import DeviceStoppedError, Trials, full_calls, trial_folder
+from hilbench.tuning.trials import DeviceStoppedError, Trials, call_counts, full_calls, trial_folder
 from hilbench.tuning.winner import winner_yaml
 
 WINNER_FILE = "winner.yaml"
@@ -38,8 +38,13 @@ def tune(scenario: Scenario, options: RunOptions, figure: str = "p50", warmup: i
         folder.write_manifest(folder.read_manifest().model_copy(update={"fingerprint": None}))
         options.observer.run_started(folder.path, len(session.plans), 0)
         trials = Trials(session.plans, objective, warmup)
-        calls = full_calls(session.plans[0].case.settings, objective)
-        search = Search([plan.case.params for plan in session.plans], calls, scenario.header.seed)
+        calls = full_calls(session.plans[0], objective)
+        search = Search(
+            [plan.case.params for plan in session.plans],
+            calls,
+            scenario.header.seed,
+            call_counts(session.plans[0]),
+        )
         cut_short, stopper = True, None
         try:
             with session.working(folder):

@@ -55,14 +55,18 @@ def as_markdown(comparison: Comparison) -> str:
     def cell(change: FigureChange | None) -> str:
         return f"{percent(change.change_pct)} ({_interval(change)})" if change else "-"
 
-    rows = []
+    rows, generates = [], any("first_token_p50" in case.changes for case in comparison.cases)
     for label, case in comparison.labelled:
         typical = next(iter(case.changes.values()), None)
         values = _values(typical) if typical else ["-", "-"]
-        tails = (cell(case.changes.get(name)) for name in ("p95", "p99"))
+        tails = [
+            cell(case.changes.get(name) or case.changes.get(f"next_token_{name}")) for name in ("p95", "p99")
+        ]
+        tails += [cell(case.changes.get("first_token_p50"))] * generates
         of_what = f" in {typical.figure.label}" if typical and typical.figure.name != "p50" else ""
         rows.append([label, ", ".join(case.verdict_words), *values, cell(typical) + of_what, *tails])
     headings = ["case", "verdict", "before", "after", "P50 change", "P95 change", "P99 change"]
+    headings += ["first token's change"] * generates
     return markup.document(
         f"## {markup.escaped(comparison.title)}",
         f"**{comparison.verdict.capitalize()}**: {markup.escaped(_outcome(comparison))}",

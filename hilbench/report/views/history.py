@@ -63,6 +63,10 @@ def _trend(values: Sequence[float | None], min_effect_pct: float) -> str:
 
 def _runs(history: CaseSeries) -> RenderableType:
     table = grid("run", "date", history.figure.heading, "P95 ms", "P99 ms", "", left=2)
+    tails = [
+        history.figure.name.replace("p50", name) if "p50" in history.figure.name else name
+        for name in ("p95", "p99")
+    ]
     table.show_edge = False
     if len(history.points) > LISTED_RUNS:
         table.caption = f"The last {LISTED_RUNS} runs. --json has them all."
@@ -71,7 +75,7 @@ def _runs(history: CaseSeries) -> RenderableType:
         table.add_row(
             line(shortened(point.run.path.name, 26)),
             line(point.run.manifest.created[:10]),
-            *map(format_ms, (value, point.value("p95"), point.value("p99"))),
+            *map(format_ms, (value, *map(point.value, tails))),
             styled(str(point.verdict).replace("-", " ") if is_news else point.case.status),
         )
     return table
