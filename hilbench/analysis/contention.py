@@ -50,15 +50,17 @@ def contention_findings(readings: Readings, typical_ms: float, shares_on_purpose
         f"A call waited {'about ' * is_estimate}{format_ms(wait_ms)} ms for a CPU on average"
         f"{', to judge by its preemptions' * is_estimate}: {share:.0%} of the typical call. {reason}"
     )
-    is_allowed = shares_on_purpose or os.environ.get(SHARED_CPUS) == "1"
+    is_excused = os.environ.get(SHARED_CPUS) == "1"
+    is_allowed = shares_on_purpose or is_excused
     found = finding(
         "contended",
-        message,
+        message + f" {SHARED_CPUS} allows that." * is_excused,
         severity="suspect" if share > SUSPECT_ABOVE and not is_allowed else "note",
         wait_ms=wait_ms,
         share=share,
         estimated=is_estimate,
         in_the_way=blame,
+        shared_cpus=is_excused,
     )
     advice = "" if is_allowed else _OWN_ADVICE if blame == "own threads" else found.advice
     return [found.model_copy(update={"advice": advice})]

@@ -179,7 +179,9 @@ def contended(shares=False, times_ms=10.0, **counts):
 
 def test_contended_weighs_the_mean_wait_against_the_typical_call(monkeypatch):
     note, suspect = [("note", "other processes", False)], [("suspect", "other processes", False)]
-    assert contended(wait_ns=9_000_000) == note
+    (excused,) = contention_findings(readings(noise_ms(), wait_ns=9_000_000), 10.0, False)
+    assert (excused.severity, excused.evidence["shared_cpus"]) == ("note", True)
+    assert excused.message.endswith("HILBENCH_SHARED_CPUS allows that.")
     monkeypatch.delenv("HILBENCH_SHARED_CPUS")
     assert contended(wait_ns=400_000) == []
     assert contended(wait_ns=2_400_000) == note
