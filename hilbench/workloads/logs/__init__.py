@@ -12,9 +12,8 @@ from hilbench.workloads.logs.reading import Reading
 
 def readers() -> dict[str, Callable[[str], list[Reading]]]:
     from hilbench.workloads import built_in_runtimes
-    from hilbench.workloads.stock.base import StockProgram
 
-    programs = {each.name: each.read_log for each in built_in_runtimes() if isinstance(each, StockProgram)}
+    programs = {each.name: each.read_log for each in built_in_runtimes() if hasattr(each, "read_log")}
     return programs | {"omg": omg.read, "nnapi": nnapi.read}
 
 

@@ -1,6 +1,8 @@
 """Decoders in the real ONNX Runtime, through both runners."""
 
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -15,8 +17,12 @@ from hilbench.workloads.base import Transcript
 from hilbench.workloads.errands import with_env
 from hilbench.workloads.onnxruntime.decoder import is_decoder
 from hilbench.workloads.onnxruntime.generation import plan_for
+from tests.native.conftest import android_phone  # noqa: F401
+from tests.rig import bionic
 from tests.workloads import models
+from tests.workloads.conftest import finding
 from tests.workloads.onnx_runtime import decoders
+from tests.workloads.onnx_runtime.conftest import ORT_LIBRARY
 
 RUNTIME = runtime_named("onnxruntime")
 PROMPTS = np.random.default_rng(5).integers(0, decoders.VOCABULARY, (2, 1, 9))
@@ -134,3 +140,30 @@ def test_the_context_is_that_of_the_table_of_positions_or_of_a_config(tmp_path):
 def test_keys_for_single_calls_are_refused(keys, on, tmp_path):
     workload = Workload(**on("cpu"), model=decoders.optimum(tmp_path / "m.onnx"), **COUNTS, **keys)
     assert dict(RUNTIME.problems(workload)).keys() == keys.keys()
+
+
+def assert_timed_token_by_token(case, requests):
+    tokens = case.tokens
+    assert case.status != "failed" and not finding(case, "wrong-length"), case.findings
+    assert (tokens.prompt_tokens, tokens.generated_tokens) == (9, 20)
+    assert (case.latency_ms.n, tokens.first_ms.n, tokens.next_ms.n) == (requests, requests, 19 * requests)
+    assert 0 < tokens.first_ms.mean + 19 * tokens.next_ms.mean <= case.latency_ms.mean
+
+
+def test_a_request_is_timed_token_by_token_and_a_step_is_profiled(on, measure, tmp_path):
+    case = measure(on("cpu") | {"model": decoders.genai(tmp_path / "m.onnx"), "layers": True, **COUNTS})
+
+    assert_timed_token_by_token(case, 6)
+    assert [layer.op for layer in case.layers].count("GroupQueryAttention") == 2
+
+
+def test_a_phone_without_python_generates(android_phone, measure, tmp_path):  # noqa: F811
+    (tmp_path / "glibc").mkdir()
+    library = Path(shutil.copy(ORT_LIBRARY, tmp_path / "glibc/libonnxruntime.so.1"))  # as its header names it
+    phone = android_phone(library)
+    workload = {"runtime": "onnxruntime", "library": bionic.disguised(library, tmp_path), "threads": 1}
+    model = decoders.genai(tmp_path / "m.onnx")
+    case = measure(workload | {"model": model, **COUNTS}, phone.address, {"warmup": 1, "iterations": 40})
+
+    assert_timed_token_by_token(case, 40)
+    assert case.software["runner"] == "native" and case.tokens.next_ms.intervals["p99"][1]

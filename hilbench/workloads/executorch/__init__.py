@@ -1,0 +1,1 @@
+"""ExecuTorch: its Python runtime, `executor_runner`, and the logs of that program and of the LLM runners."""
