@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hilbench.device.site import Site
+from hilbench.results.records import FedInputs, Finding
 from hilbench.scenario.workload import Workload
-from hilbench.workloads import system_log, tensor_files
+from hilbench.workloads import input_findings, system_log, tensor_files
 from hilbench.workloads.base import Execute, Outcome, Pace, PassError, Tensors, Transcript, check_pass
 from hilbench.workloads.executorch import log, model
 from hilbench.workloads.executorch.python.pte import PteMethod, PteTensor
@@ -19,6 +20,7 @@ from hilbench.workloads.logs import lines
 from hilbench.workloads.runner import examples
 from hilbench.workloads.runner.base import simulated
 from hilbench.workloads.runner.loop import tensors
+from hilbench.workloads.runner.loop.engine import JobError
 from hilbench.workloads.stock.base import COMMON_KEYS, Counts, Placed, StockProgram, long_flags
 
 _IN_LOGCAT = re.compile(r"^.* [VDIWEF] ExecuTorch *: (.*)$", re.MULTILINE)
@@ -30,7 +32,7 @@ class ExecutorRunner(StockProgram):
     name = executable = "executor_runner"
     origin = "a build of ExecuTorch with -DEXECUTORCH_BUILD_EXECUTOR_RUNNER=ON -DEXECUTORCH_ENABLE_LOGGING=ON"
     formats = (".pte",)
-    keys = COMMON_KEYS | {"threads", "options", "inputs", "check", "args"}
+    keys = COMMON_KEYS | {"threads", "options", "inputs", "values", "check", "args"}
     choices = model.CHOICES
     read_log = staticmethod(log.read)
 
@@ -39,7 +41,8 @@ class ExecutorRunner(StockProgram):
         yield from model.problems(workload)
 
     def prepare(self, workload: Workload, site: Site) -> None:
-        _timed_example(workload)  # so that an input that is no good fails this case alone
+        # An input that is no good fails here, as this case alone.
+        _input_files(model.method_of(workload), _timed_example(workload).inputs, site)
         if site.android:
             system_log.clear(site)
 
@@ -52,7 +55,7 @@ class ExecutorRunner(StockProgram):
             "cpu_threads": workload.threads,
             "method_name": None if method.is_first else method.name,
             "data_path": data and f"{placed.tools}/{data.name}",
-            "inputs": _input_files(method, _timed_example(workload), placed.site) or None,
+            "inputs": _input_files(method, _timed_example(workload).inputs, placed.site) or None,
         }
         return long_flags(flags, overridden_by=workload.args)
 
@@ -68,8 +71,12 @@ class ExecutorRunner(StockProgram):
         outcome = super().read(workload, pace, transcript, site)
         if not (outcome.samples_ms or outcome.reported):
             return outcome if transcript.status else dataclasses.replace(outcome, failure=_SILENT)
+        outcome = dataclasses.replace(outcome, inputs=_fed(workload))
         simulator = model.simulator(workload, site)
         return simulated(outcome, simulator, workload.backend) if simulator else outcome
+
+    def input_findings(self, workload: Workload) -> Iterator[Finding]:
+        return input_findings.of_fed(_fed(workload).tensors)
 
     def infer(
         self, workload: Workload, inputs: Sequence[Tensors], site: Site, execute: Execute
@@ -89,9 +96,16 @@ class ExecutorRunner(StockProgram):
         return outputs
 
 
-def _timed_example(workload: Workload) -> Tensors:
+def _timed_example(workload: Workload) -> tensors.Example:
     """The same as the Python runtime would get. The program's own is all ones."""
-    return examples.first(model.method_of(workload).ports(), workload.inputs, None, None)
+    try:
+        return tensors.timed_examples(model.method_of(workload).ports(), examples.settings_of(workload))[0]
+    except (JobError, ValueError) as error:
+        raise PassError(str(error)) from error
+
+
+def _fed(workload: Workload) -> FedInputs:
+    return FedInputs.model_validate(tensors.account_of([_timed_example(workload)]))
 
 
 def _input_files(method: PteMethod, example: Tensors, site: Site) -> str:

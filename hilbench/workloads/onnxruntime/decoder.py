@@ -40,10 +40,16 @@ class NoDecoderError(InputError):
 @dataclass(frozen=True)
 class OnnxDecoder:
     feeds: tuple[Feed, ...]  # a cache's length is LENGTH
-    logits: str
+    logits: Declared
     context: int  # the most tokens that it can hold
     takes_one_token: bool  # so it cannot read a prompt in one step
     writable: frozenset[str]  # the caches that the model can extend in place
+
+    @property
+    def vocabularies(self) -> dict[str, int]:
+        """For making up a prompt. One token over and over would keep a mixture of experts to a few of them."""
+        size = ("", *self.logits.shape)[-1]
+        return {"input_ids": size} if isinstance(size, int) else {}
 
     def plan(self, prompt_tokens: int, generated_tokens: int, in_place: bool) -> FeedingPlan:
         def sized(feed: Feed) -> Feed:
@@ -55,7 +61,9 @@ class OnnxDecoder:
             return replace(feed, role="buffer" if is_buffer else "cache", shape=shape)
 
         step = 1 if self.takes_one_token else prompt_tokens
-        return FeedingPlan(tuple(map(sized, self.feeds)), self.logits, prompt_tokens, generated_tokens, step)
+        return FeedingPlan(
+            tuple(map(sized, self.feeds)), self.logits.name, prompt_tokens, generated_tokens, step
+        )
 
 
 def is_decoder(model: Path) -> bool:
@@ -123,11 +131,11 @@ def _listed(names: list[str]) -> str:
     return ", ".join(names[:6]) + ", ..." * (len(names) > 6) or "nothing"
 
 
-def _logits(outline: Outline) -> str:
+def _logits(outline: Outline) -> Declared:
     others = [each for each in outline.outputs if not _PRESENT.fullmatch(each.name)]
     for each in others:
         if re.fullmatch(r"[\w.]*logits", each.name) and each.dtype in ("float32", "float16"):
-            return each.name
+            return each
     names = _listed([each.name for each in others])
     raise NoDecoderError(f"gives no `logits` in fp32 or fp16 to choose a token by. It gives {names}")
 

@@ -14,6 +14,7 @@ from hilbench.workloads.onnxruntime.package import OnnxRuntimePackage
 from hilbench.workloads.onnxruntime.python import providers
 from hilbench.workloads.onnxruntime.python.plan import FeedingPlan
 from hilbench.workloads.runner.base import PROFILED_CALLS
+from hilbench.workloads.runner.loop.tensors import InputSettings
 from hilbench.workloads.runner.native import Flags
 from hilbench.workloads.runner.text_engine import lengths
 
@@ -47,6 +48,7 @@ class GeneratingRunner(OnnxRuntimeRunner):
             "generated_tokens": generated,
             "inputs": (),
             "values": {},
+            "cycle": False,
         }
         return super().profile(workload.model_copy(update=last_steps), pace, site, execute)
 
@@ -55,12 +57,20 @@ class PackageGenerator(GeneratingRunner, OnnxRuntimePackage):
     keys = OnnxRuntimePackage.keys - _FOR_SINGLE_CALLS | TOKEN_KEYS
 
     def job_settings(self, workload: Workload, folder: str) -> dict[str, Any]:
-        return super().job_settings(workload, folder) | {"generation": dataclasses.asdict(plan_for(workload))}
+        return super().job_settings(workload, folder) | {
+            "generation": dataclasses.asdict(plan_for(workload)),
+            "vocabularies": _decoder(workload).vocabularies,
+        }
 
 
 class NativeGenerator(GeneratingRunner, NativeOnnxRuntime):
     engine = "onnxruntime-decoder"
     keys = NativeOnnxRuntime.keys - _FOR_SINGLE_CALLS | TOKEN_KEYS
+
+    def input_settings(self, workload: Workload) -> InputSettings:
+        return dataclasses.replace(
+            super().input_settings(workload), vocabularies=_decoder(workload).vocabularies
+        )
 
     def flags(self, workload: Workload, site: Site, folder: str) -> Flags:
         yield from super().flags(workload, site, folder)

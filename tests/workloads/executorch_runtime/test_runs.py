@@ -76,6 +76,7 @@ def test_executor_runner_gives_samples_from_logcat_or_stderr(stand_ins, check, m
         assert (case.startup_ms.init, case.startup_ms.first, case.placement.fallback) == (12.5, 1, "none")
     assert (cases["logcat"].threads, cases["stderr"].threads) == (2, 4)
     assert (len(cases["logcat"].accuracy.inputs), cases["logcat"].accuracy.max_error) == (2, 0)
+    assert [bool(finding(cases[name], "made-up-inputs")) for name in ("logcat", "stderr")] == [False, True]
     assert "-DEXECUTORCH_ENABLE_LOGGING=ON" in failure(cases["no-logging"])
     assert "VulkanBackend is not registered" in failure(cases["no-backend"])
     with pytest.raises(HilbenchError, match="executor_runner: name it as `program`"):

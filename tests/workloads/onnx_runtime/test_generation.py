@@ -154,6 +154,7 @@ def test_a_request_is_timed_token_by_token_and_a_step_is_profiled(on, measure, t
     case = measure(on("cpu") | {"model": decoders.genai(tmp_path / "m.onnx"), "layers": True, **COUNTS})
 
     assert_timed_token_by_token(case, 6)
+    assert "input_ids (1x9): random ids" in finding(case, "made-up-inputs").message
     assert [layer.op for layer in case.layers].count("GroupQueryAttention") == 2
 
 

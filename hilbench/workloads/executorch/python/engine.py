@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +28,10 @@ class LoadedMethod(RunnerEngine):
         if job.threads:
             bindings._unsafe_reset_threadpool(job.threads)
         weights = {"data_path": job.options["data_path"]} if "data_path" in job.options else {}
-        self._program = runtime.Runtime.get().load_program(job.model, **weights)
+        load_program = runtime.Runtime.get().load_program
+        if weights and "data_path" not in inspect.signature(load_program).parameters:
+            raise JobError(f"ExecuTorch {VERSION} cannot read a .ptd file from Python: install a later one")
+        self._program = load_program(job.model, **weights)
         self._method = self._program.load_method(self._declared.name)
 
     def ports(self) -> list[Port]:
