@@ -28,7 +28,6 @@ _OTHER_MODELS = (
     ".mlmodel",
     ".pb",
     ".pt",
-    ".pte",
     ".pth",
     ".safetensors",
     ".task",
@@ -146,7 +145,13 @@ class Starter:
         for name in () if self.emulated else self.backends:
             if name not in known:
                 raise InputError(f"--backend: {unknown(f'{self._runtime} backend', name, known)}")
-        return self.backends or (UNITS if "cpu" in known else list(known))
+        usual = [unit for unit in UNITS if unit != "cpu" or self._runs_on_a_cpu()]
+        return self.backends or (usual if "cpu" in known else list(known))
+
+    def _runs_on_a_cpu(self) -> bool:
+        """A file may have been compiled for an accelerator."""
+        workload = Workload(runtime=self._runtime, model=self.model.absolute(), backend="cpu")
+        return self.emulated or "backend" not in dict(runtime_named(self._runtime).problems(workload))
 
     def _can_be_checked(self) -> bool:
         """It takes the format's extra on this machine, and the model's weights."""

@@ -134,7 +134,7 @@ def case_result(
     case, history = with_tail(pool(rounds), rounds), history or CarriedOver()
     shares = {} if steps_hz is None else {"clock_share": clock_shares(case, steps_hz)}
     tokens = (case.streams[0] if case.streams else case).tokens
-    of_samples = token_findings(tokens) if tokens else sample_findings(case.latency_ms)
+    of_samples = token_findings(tokens) if tokens and rounds[0].tokens else sample_findings(case.latency_ms)
     ending = {
         "findings": [*case.findings, *of_samples, *_restarts(history.restarts), *untimed_examples(case)],
         "real_time_factor": real_time_factor(case),
@@ -165,7 +165,7 @@ def _stream_result(stream: StreamEvidence) -> StreamResult:
     return StreamResult(
         name=stream.name,
         latency_ms=latency,
-        tokens=tokens_of(stream.tokens) if stream.tokens else None,
+        tokens=tokens_of(stream.tokens) if stream.tokens else outcome.reported_tokens,
         throughput_per_s=throughput_of(latency, pacing, stream.batch),
         pacing=pacing,
         startup_ms=outcome.startup,

@@ -34,6 +34,7 @@ FORMATS = {
     ".param": ModelFormat("ncnn", "ncnn", extra="ncnn", weights_beside=True),
     ".gguf": ModelFormat("llama.cpp", "gguf", weights_beside=True),
     ".litertlm": ModelFormat("litert-lm"),
+    ".pte": ModelFormat("executorch", extra="executorch"),
     ".mnn": ModelFormat("mnn"),
     ".ms": ModelFormat("mindspore"),
     ".rknn": ModelFormat("rknn_benchmark"),

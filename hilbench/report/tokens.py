@@ -46,12 +46,18 @@ def terminal_table(
     cases: Sequence[CaseResult], heading: str, labels: Mapping[int, str]
 ) -> Iterator[RenderableType]:
     """Nothing, if none of the cases with these places generates."""
-    table = grid(heading, "status", *_HEADINGS, left=3)
+    # The mean stands in where a program gives no percentiles.
+    has_mean = any(own.next_ms.source == "program" for at in labels if (own := cases[at].tokens))
+    table = grid(heading, "status", *_HEADINGS[:-1], *["mean ms"] * has_mean, _HEADINGS[-1], left=3)
     table.columns[1].no_wrap = table.columns[2].no_wrap = True
     for at, label in labels.items():
         for _, name, rows in streams_of(cases[at], label):
             cells = [
-                (token, str(times.n), *map(format_ms, (times.p50, times.p95, times.p99, per_s)))
+                (
+                    token,
+                    str(times.n),
+                    *map(format_ms, (times.p50, times.p95, times.p99, *[times.mean] * has_mean, per_s)),
+                )
                 for token, times, per_s in rows
             ]
             status = Text("\n").join(map(styled, standing(cases[at])))

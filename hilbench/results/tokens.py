@@ -92,6 +92,8 @@ def read_tokens(run: "Run", case: CaseResult) -> Mapping[int, TokenTimes]:
 
 def checked_tokens(path: Path, case: CaseResult) -> Mapping[int, TokenTimes]:
     """Raises unless they are the ones that the case's figures were taken from."""
+    if case.tokens and case.tokens.first_ms.source == "program":  # a log's totals
+        return {}
     figures = [stream.tokens for stream in case.streams] or [case.tokens]
     # A case that ended early has rows that no figure counts.
     if not (any(figures) and was_measured(case)):

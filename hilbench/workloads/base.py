@@ -10,7 +10,7 @@ from hilbench.errors import HilbenchError
 from hilbench.inputs.names import unknown
 from hilbench.libraries.artifacts import Artifact, UnpublishedError
 from hilbench.libraries.platforms import Platform
-from hilbench.results.records import FedInputs, Finding, Latency, Layer, Placement, Startup
+from hilbench.results.records import FedInputs, Finding, Latency, Layer, Placement, Startup, Tokens
 from hilbench.scenario.workload import Workload
 from hilbench.workloads import model_files
 
@@ -55,6 +55,7 @@ class Outcome:
 
     samples_ms: tuple[float, ...] = ()  # parsed from its output, without the warm-up
     reported: Latency | None = None  # the program's own figures, where it gives no samples
+    reported_tokens: Tokens | None = None  # and those of a decoder, where it gives no token's own time
     startup: Startup = field(default_factory=Startup)
     placement: Placement = field(default_factory=Placement)
     layers: tuple[Layer, ...] = ()

@@ -58,7 +58,7 @@ def feed(workload: Workload, ports: Sequence[Port], settings: InputSettings, sit
 
 
 def _feed(workload: Workload, ports: Sequence[Port], settings: InputSettings, site: Site) -> TimedInputs:
-    if any("int" in port.dtype and not port.scale for port in ports):
+    if not settings.vocabularies and any("int" in port.dtype and not port.scale for port in ports):
         settings = replace(settings, vocabularies=vocabularies(workload))
     timed = tensors.timed_examples(ports, settings)
     file = Path(tempfile.mkdtemp(prefix="hilbench-"), "inputs")
