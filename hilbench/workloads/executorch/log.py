@@ -9,16 +9,22 @@ from hilbench.workloads.logs import lines
 from hilbench.workloads.logs.lines import COUNT, NUMBER, first
 from hilbench.workloads.logs.reading import Reading, failure_in, own_figures, stated
 
-LOADING_ERRORS = r"Backend \w+ is not registered|Missing operator: |Init failed for backend|external tensor"
+LOADING_ERRORS = r"Backend \w+ is not registered|Missing operator: |Init failed for backend|_data_map is null"
 
 _THREADS = rf"Resetting threadpool with num threads = ({COUNT})"
 _MODEL = r"Model file (.+) is loaded\."
 _ITERATION = re.compile(rf"\bIteration ({COUNT}) of ({COUNT}): ({NUMBER}) ms")
 _TOTAL = re.compile(rf"Model executed successfully ({COUNT}) time\(s\) in ({NUMBER}) ms")
 _ASSERTION = r"In function \w+\(\), assert failed"
-_FAILURES = rf"{LOADING_ERRORS}|{_ASSERTION}|Failed to parse model file|unknown command line flag"
+_FAILURES = rf"{_ASSERTION}|Failed to parse model file|unknown command line flag"
 # What ExecuTorch's own logger puts before a line, where it does not write to logcat.
 _PREFIX = re.compile(r"^ ?[DIEF] \d+:\d\d:\d\d\.\d+ executorch:\S*\] ?", re.MULTILINE)
+
+
+def advised(failure: str | None) -> str | None:
+    if failure and "_data_map is null" in failure:
+        return f"{failure}. The model's weights were exported apart: name their .ptd file under `files`"
+    return failure
 
 
 def read(text: str) -> list[Reading]:
@@ -37,7 +43,7 @@ def reading(text: str, warmup: int = 0) -> Reading:
     times_ms = {int(number): float(time_ms) for number, _, time_ms in found}
     total = _TOTAL.search(text)
     runs = int(total[1]) if total else int(found[-1][1]) if found else 0
-    failure = failure_in(text, _FAILURES)
+    failure = advised(" ".join(lines.lines_with(LOADING_ERRORS, text)[:3]) or failure_in(text, _FAILURES))
     lost = runs - len(times_ms) if times_ms and not failure else 0
     threads = lines.count(_THREADS, text) or None
     message = f"The log has {len(times_ms)} of the {runs} runs. It is cut off, or logcat has dropped lines."

@@ -43,6 +43,9 @@ class ExecuTorchPackage(PythonRunner):
         data = model.data_file(workload)
         return {"options": workload.options | ({"data_path": f"{folder}/{data.name}"} if data else {})}
 
+    def failure(self, workload: Workload, records: Records, output: str) -> str | None:
+        return log.advised(super().failure(workload, records, output))
+
     def placement(self, workload: Workload, records: Records, output: str) -> Placement:
         return model.placement(workload)
 

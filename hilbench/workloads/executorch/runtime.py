@@ -36,7 +36,5 @@ class ExecuTorch(DelegatingRuntime):
 
     def missing(self, workload: Workload, site: Site) -> list[str]:
         if site.python is None and not workload.program:
-            return [
-                f"executor_runner: name it as `program`, or with `init --program`. It is in {self.stock.origin}"
-            ]
+            return [f"executor_runner: name it as `program`, or with --program. It is in {self.stock.origin}"]
         return super().missing(workload, site)

@@ -70,12 +70,20 @@ def test_lines_that_logcat_dropped_are_missed(imported):
     assert any("2 of the 3 runs" in item.message for item in case.findings)
 
 
-def test_an_absent_backend_is_a_failure(imported):
-    refusal = "E 00:00:00.020000 executorch:method.cpp:88] Backend QnnBackend is not registered.\n"
+@pytest.mark.parametrize(
+    ("error", "said"),
+    [
+        ("Backend QnnBackend is not registered.", "Backend QnnBackend is not registered."),
+        ("external_data_map is null", "name their .ptd file under `files`"),
+        ("In function main(), assert failed (method.ok()): status 0x21", "status 0x21"),
+    ],
+)
+def test_a_model_that_does_not_load_is_a_failure(error, said, imported):
+    refusal = f"E 00:00:00.020000 executorch:method.cpp:88] {error}\n"
     [case] = imported(
         prefixed(OWN_LOGGER, RUN[: RUN.index("Model loaded")].format(threads=1)) + refusal
     ).cases
-    assert (case.status, case.findings[0].message) == ("failed", "Backend QnnBackend is not registered.")
+    assert case.status == "failed" and case.findings[0].message.endswith(said)
 
 
 @pytest.mark.parametrize(
