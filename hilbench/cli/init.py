@@ -13,6 +13,7 @@ from hilbench.cli.model_options import (
     AcceptLicensesOption,
     BackendOption,
     GeneratedTokensOption,
+    ProgramOption,
     PromptTokensOption,
     ShapeOption,
     ThreadsOption,
@@ -49,9 +50,7 @@ def init(
     threads: ThreadsOption = None,
     prompt_tokens: PromptTokensOption = None,
     generated_tokens: GeneratedTokensOption = None,
-    program: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The benchmark program, for a format that needs one.")
-    ] = None,
+    program: ProgramOption = None,
     accept_licenses: AcceptLicensesOption = False,
 ) -> None:
     """Write what `run MODEL` measures as a scenario to edit, once the model has run on the device.

@@ -1,5 +1,6 @@
 """The options that go with a model file, in `run` and `init`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -48,6 +49,15 @@ GeneratedTokensOption = Annotated[
         metavar="N",
         min=1,
         help=f"The length of its answer. Default: {GENERATED_TOKENS}.",
+        rich_help_panel=_PANEL,
+    ),
+]
+ProgramOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--program",
+        metavar="FILE",
+        help="The benchmark program, for a format that needs one.",
         rich_help_panel=_PANEL,
     ),
 ]

@@ -26,6 +26,7 @@ from hilbench.cli.model_options import (
     AcceptLicensesOption,
     BackendOption,
     GeneratedTokensOption,
+    ProgramOption,
     PromptTokensOption,
     ShapeOption,
     ThreadsOption,
@@ -118,6 +119,7 @@ def run(
     threads: ThreadsOption = None,
     prompt_tokens: PromptTokensOption = None,
     generated_tokens: GeneratedTokensOption = None,
+    program: ProgramOption = None,
     accept_licenses: AcceptLicensesOption = False,
     all_attached: Annotated[bool, _lab_option("--all", help="Every attached device that is ready.")] = False,
     share: Annotated[
@@ -158,9 +160,13 @@ def run(
     command = context.meta.get("command")
     if scenario and not command and (model := model_named(scenario)):
         emulated, lengths = any_emulated(device or []), (prompt_tokens, generated_tokens)
-        loaded = Starter(model, emulated, backend_names(backend), shape, threads, None, *lengths).scenario()
+        loaded = Starter(
+            model, emulated, backend_names(backend), shape, threads, program, *lengths
+        ).scenario()
     elif backend or shape or threads:
         raise InputError("--backend, --shape and --threads go with a model file. A scenario has them as keys")
+    elif program:
+        raise InputError("--program goes with a model file. A scenario has it as a key")
     elif prompt_tokens or generated_tokens:
         raise InputError(
             "--prompt-tokens and --generated-tokens go with a model file. A scenario has them as keys"
