@@ -37,15 +37,22 @@ class DeclaredInput(NamedTuple):
             return None
         if own := self.own_name(axis):
             return own
-        if axis == 0:
+        if self.is_batch(axis):
             return "batch_size"
         if len(self.shape) == 4:
             image = ("height", "width", "channels") if self.channels_last else ("channels", "height", "width")
             return image[axis - 1]
         return "sequence_length" if self.shape[1:].count(None) == 1 and self.shape[0] in (None, 1) else None
 
+    def axis_label(self, axis: int) -> str:
+        return self.axis_name(axis) or f"axis {axis} of {self.name}"
+
     def is_batch(self, axis: int) -> bool:
-        return axis == 0 or "batch" in (self.own_name(axis) or "").lower()
+        """A recurrent layer's state has its batch on the second axis, where other tensors have their length."""
+        if own := self.own_name(axis):
+            return axis == 0 or "batch" in own.lower()
+        is_state = re.search(r"(^|[_./])(state|[hc]x?)([_.]?(\d+|in))?$", plain_name(self.name))
+        return axis == 0 or bool(is_state and axis == 1 and self.shape[0] and len(self.shape) == 3)
 
 
 def spelt(shape: Sequence[int | str | None]) -> str:
@@ -76,7 +83,8 @@ def main_input(inputs: Sequence[DeclaredInput]) -> int:
         for index, each in enumerate(inputs)
         if any(size is None and not each.is_batch(axis) for axis, size in enumerate(each.shape))
     ]
-    return (sized or [index for index, each in enumerate(inputs) if None in each.shape] or [0])[0]
+    batched = [index for index, each in enumerate(inputs) if each.shape[:1] == (None,)]
+    return (sized or batched or [0])[0]
 
 
 def given_sizes(
@@ -133,11 +141,7 @@ def set_to_one(inputs: Sequence[DeclaredInput], shape: AnyShape | None, batch: i
     if _main_batch(inputs, given):
         return [[] for _ in inputs]
     return [
-        [
-            each.axis_name(axis) or f"axis {axis} of {each.name}"
-            for axis, size in enumerate(given[index])
-            if not size
-        ]
+        [each.axis_label(axis) for axis, size in enumerate(given[index]) if not size]
         for index, each in enumerate(inputs)
     ]
 
@@ -240,7 +244,8 @@ def _following(
         if size is None and all(term in by_dimension or term.isdigit() for term in terms):
             size = sum(by_dimension.get(term) or int(term) for term in terms)
         for leader, led in leaders:
-            if size is None and len(led) == len(sizes) and leader.shape[axis] is None:
+            is_alike = len(led) == len(sizes) and leader.is_batch(axis) == declared.is_batch(axis)
+            if size is None and is_alike and leader.shape[axis] is None:
                 size = led[axis]
         sizes[axis] = size or (batch if declared.is_batch(axis) else None)
     return tuple(sizes)

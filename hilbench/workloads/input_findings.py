@@ -6,6 +6,7 @@ from itertools import groupby
 from hilbench.inputs.shapes import spelt
 from hilbench.results.findings import finding
 from hilbench.results.records import FedInput, Finding
+from hilbench.workloads.runner.loop.made_up import RANDOM_BYTES, RANDOM_REALS
 
 MAX_NAMED = 3  # of a row of inputs that were filled alike, such as a streaming model's states
 
@@ -20,7 +21,10 @@ def of_fed(inputs: Sequence[FedInput]) -> Iterator[Finding]:
     ]
     sentences = [f"Inputs were made up. {'; '.join(parts)}."] if parts else []
     message = " ".join([*sentences, *_set_to_one(ones)])
-    yield finding("made-up-inputs", message, inputs=[each.name for each in made_up], set_to_one=ones)
+    found = finding("made-up-inputs", message, inputs=[each.name for each in made_up], set_to_one=ones)
+    # Noise in place of an image seldom changes the work, and so calls for nothing.
+    is_noise = all(each.content in (RANDOM_REALS, RANDOM_BYTES) for each in made_up)
+    yield found.model_copy(update={"advice": ""}) if is_noise else found
 
 
 def of_program(executable: str, ones: Sequence[str] = ()) -> Finding:

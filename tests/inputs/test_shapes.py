@@ -88,3 +88,11 @@ def test_init_writes_a_named_shape_and_a_sweep_sets_one_of_its_sizes(tmp_path):
 
     shapes = [case.settings.workload.shape for case in load_scenario(tmp_path / "s.yaml").cases()]
     assert shapes == [{"N": 2, "Frames.0": 8}, {"N": 2, "Frames.0": 16}]
+
+
+@pytest.mark.parametrize("name", ["h", "h0", "lstm/c_in", "state"])
+def test_a_recurrent_state_has_the_batch_and_not_the_length(name):
+    inputs = [DeclaredInput(name, (1, None, 128)), DeclaredInput("features", (None, None, 80))]
+
+    assert input_shapes(inputs, (4, 50, 80), None) == [(1, 4, 128), (4, 50, 80)]
+    assert input_shapes(inputs, {"sequence_length": 50}, None) == [(1, 1, 128), (1, 50, 80)]

@@ -163,3 +163,26 @@ def test_the_check_gives_each_example_the_state_before_it(tmp_path):
     assert [inputs[1][0] for _, inputs in in_sequence(engine, examples, {"count": "1"})] == [0, 1, 3]
     with pytest.raises(JobError, match="has to keep its size"):
         list(in_sequence(engine, examples, {"x": "next"}))
+
+
+def test_the_native_runner_knows_a_tflite_files_open_sizes(tmp_path, measure):
+    image = (1, 1, 1, 3), schema.TensorType.FLOAT32, None
+    model = models._tflite(
+        tmp_path / "m.tflite", [("x", *image), ("y", *image)], [("ADD", [0, 0], 1)], [1, -1, -1, 3]
+    )
+    np.save(tmp_path / "a.npy", np.ones((1, 2, 2, 3), np.float32))
+    np.save(tmp_path / "b.npy", np.ones((1, 6, 4, 3), np.float32))
+    cases = measure(
+        {"runtime": "litert", "library": LITERT_LIBRARY, "model": model},
+        named={"shape": {"height": 8, "width": 9}},
+        cycled={"inputs": [tmp_path / "a.npy", tmp_path / "b.npy"], "cycle": True},
+        stored={},
+        misspelt={"shape": {"hight": 8}},
+    )
+
+    assert cases["named"].inputs.tensors[0].shape == [1, 8, 9, 3]
+    assert (cases["cycled"].inputs.examples, cases["cycled"].latency_ms.n) == (2, 6)
+    assert (
+        "Set to 1, for want of a shape: height, width." in finding(cases["stored"], "made-up-inputs").message
+    )
+    assert "Its open dimensions: height, width" in failure(cases["misspelt"])

@@ -88,6 +88,14 @@ def test_each_length_and_size_belongs_to_its_own_input():
     assert inputs["encoder_hidden_states"].all()
 
 
+def test_the_data_need_not_be_the_first_input(tmp_path):
+    ports = [Port(name, (1, 3), "int32") for name in ("segment_ids", "attention_mask", "input_ids")]
+    np.save(tmp_path / "ids.npy", [[7, 8, 9]])
+    inputs, _ = fed(ports, paths=[str(tmp_path)])
+
+    assert [array.tolist() for array in inputs.values()] == [[[0, 0, 0]], [[1, 1, 1]], [[7, 8, 9]]]
+
+
 def test_only_random_inputs_are_called_random():
     names = [next(tensors.examples([port], [], (1, 8), None))[0] for port in (VAD[0], IDS)]
 

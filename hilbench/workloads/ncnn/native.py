@@ -13,11 +13,10 @@ from hilbench.libraries.platforms import Platform
 from hilbench.results.records import Layer
 from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import is_cpu
-from hilbench.workloads.base import PassError
 from hilbench.workloads.ncnn import published
 from hilbench.workloads.ncnn.base import NcnnRunner, chosen_gpu
 from hilbench.workloads.ncnn.python import inputs, units
-from hilbench.workloads.runner.loop.engine import JobError, Port
+from hilbench.workloads.runner.loop.engine import Port
 from hilbench.workloads.runner.loop.tensors import InputSettings
 from hilbench.workloads.runner.native import NATIVE_KEYS, Flags, NativeRunner
 from hilbench.workloads.runner.records import Assignment, Records
@@ -57,10 +56,7 @@ class NativeNcnn(NcnnRunner, NativeRunner):
 
     def ports(self, workload: Workload, described: list[Port]) -> list[Port]:
         names, files = [port.name for port in described], list(map(str, workload.inputs))
-        try:
-            return inputs.ports(str(workload.model), names, workload.shape, files)
-        except JobError as error:
-            raise PassError(str(error)) from error
+        return inputs.ports(str(workload.model), names, workload.shape, files)
 
     def input_settings(self, workload: Workload) -> InputSettings:
         """`ports` has applied the shape."""

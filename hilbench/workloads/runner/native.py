@@ -20,7 +20,7 @@ from hilbench.workloads.errands import place_file, place_model, remembered
 from hilbench.workloads.platform import platform_of
 from hilbench.workloads.runner import examples
 from hilbench.workloads.runner.base import COMMON_KEYS, PROFILED_CALLS, Runner, query
-from hilbench.workloads.runner.loop.engine import Port
+from hilbench.workloads.runner.loop.engine import JobError, Port
 from hilbench.workloads.runner.loop.tensors import InputSettings
 from hilbench.workloads.runner.records import Records
 from hilbench.workloads.runner.toolkit import Toolkit, named_libraries, toolkit_for
@@ -155,7 +155,10 @@ class NativeRunner(Runner):
         records = remembered(
             site, launch.argv, lambda: self.records(workload, query(site, launch.argv, launch.env))
         )
-        return self.ports(workload, list(map(examples.port_of, records.inputs)))
+        try:
+            return self.ports(workload, list(map(examples.port_of, records.inputs)))
+        except JobError as error:
+            raise PassError(str(error)) from error
 
 
 def _spelt(value: object) -> str:

@@ -30,19 +30,38 @@ FEATURE_COUNTS = (13, 40, 64, 80, 128)  # usual for a frame of audio
 _STATE = {"state", "states", "cache", "cached", "past", "h", "c", "hx", "cx"}
 _LENGTH = {"len", "lens", "length", "lengths", "seqlen", "seqlens"}
 _POSITION = {"pos", "position", "positions"}
+_TYPE = {"type", "types", "segment", "segments"}
+_SPEAKER = {"sid", "speaker", "spk", "lid", "language", "lang"}
+_RATE = {"sr", "fs", "samplerate"}
+_SIZE = {"size", "sizes", "shape"}
+_ROLES = {"mask", "rate", *_STATE, *_LENGTH, *_POSITION, *_TYPE, *_SPEAKER, *_RATE, *_SIZE}
 
 
-class Maker:
+def data_input(ports: Sequence[Port], taken: Collection[int] = ()) -> int:
+    """The input that holds the image, the audio or the text. A converter may have put a mask or a state before it."""
+
+    def rank(index: int) -> tuple[bool, ...]:
+        port = ports[index]
+        return (
+            index in taken,
+            bool(_ROLES.intersection(_words(port))),
+            None not in port.shape[1:],
+            len(port.shape) < 2,
+        )
+
+    return min(range(len(ports)), key=rank, default=0)
+
+
+class InputMaker:
     def __init__(
         self,
         ports: Sequence[Port],
         shapes: Sequence[tuple[int, ...]],
-        main: int,
         states: Collection[int],
         vocabularies: Mapping[str, int],
     ) -> None:
         """`vocabularies` has the rows of the table that an input's values are looked up in, where that is known."""
-        self._ports, self._shapes, self._main = ports, shapes, main
+        self._ports, self._shapes, self._main = ports, shapes, data_input(ports, states)
         self._states, self._vocabularies = states, vocabularies
         # Unlike numpy's newer generators, RandomState promises the same numbers in every release.
         self._random = np.random.RandomState(0)
@@ -68,11 +87,11 @@ class Maker:
         if _is_real(port):
             is_setting = len(shape) <= 1 and None not in port.shape and math.prod(shape) <= 4
             return self._rate(words) or self._image_size(shape, words) or _scale(shape, words, is_setting)
-        if words & {"type", "types", "segment", "segments"}:
+        if words & _TYPE:
             return 0, "zeros"
         if words & _POSITION:
             return (np.arange(shape[-1]), f"0 to {shape[-1] - 1}") if shape else (0, "0")
-        if words & {"sid", "speaker", "spk", "lid", "language", "lang"}:
+        if words & _SPEAKER:
             return 0, "0"
         return self._rate(words) or self._image_size(shape, words) or self._length(index, words)
 
@@ -90,13 +109,13 @@ class Maker:
 
     @staticmethod
     def _rate(words: set[str]) -> Filling | None:
-        is_rate = words & {"sr", "fs", "samplerate"} or ("rate" in words and words & {"sample", "sampling"})
+        is_rate = words & _RATE or ("rate" in words and words & {"sample", "sampling"})
         return (SAMPLE_RATE_HZ, str(SAMPLE_RATE_HZ)) if is_rate else None
 
     def _image_size(self, shape: tuple[int, ...], words: set[str]) -> Filling | None:
         """Detectors take it beside the image, to scale their boxes by."""
         image = self._shapes[self._main]
-        if not (words & {"size", "sizes", "shape"} and shape[-1:] == (2,) and len(image) == 4):
+        if not (words & _SIZE and shape[-1:] == (2,) and len(image) == 4):
             return None
         height, width = image[1:3] if image[3] <= 4 else image[2:]
         return (height, width), f"the image's {height}, {width}"

@@ -8,7 +8,7 @@ import itertools
 import math
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -26,7 +26,7 @@ from hilbench.inputs.shapes import (
 )
 
 from .engine import JobError, Port
-from .made_up import RANDOM_BYTES, RANDOM_REALS, Maker
+from .made_up import RANDOM_BYTES, RANDOM_REALS, InputMaker, data_input
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -116,11 +116,13 @@ def all_examples(ports: Sequence[Port], settings: InputSettings) -> Iterator[Exa
         for index, value in by_position(ports, settings.values, "values").items()
     }
     states = states_of(ports, settings.state)
+    if settings.paths and not ports:
+        raise JobError("the model takes no inputs")
     if not settings.paths:
         yield _completed(ports, settings, "", {}, values, states)
     for path in input_files(settings.paths):
         name = os.path.basename(path)
-        lone = _for_a_lone_array(ports, {*values, *states})
+        lone = data_input(ports, {*values, *states})
         if name.lower().endswith(NUMPY_SUFFIXES):
             arrays = _by_input(name, load_arrays(path), ports, lone)
         else:
@@ -207,7 +209,7 @@ def _completed(
         is_asked = isinstance(settings.shape, Mapping) or index == main
         _check(origins[index], array, ports[index], given[index] if is_asked else ports[index].shape)
     sizes, ones = _sizes(ports, settings, known)
-    maker = Maker(ports, sizes, main, states, settings.vocabularies)
+    maker = InputMaker(ports, sizes, states, settings.vocabularies)
     inputs, account = [], []
     for index, port in enumerate(ports):
         if index in values:
@@ -254,14 +256,6 @@ def _as_tensor(port: Port, value: Any) -> NDArray[Any]:
 def _shown(values: NDArray[Any]) -> str:
     first = ", ".join(f"{value:g}" for value in values.flat[:8].tolist())
     return first + (f" and {values.size - 8} more" if values.size > 8 else "")
-
-
-def _for_a_lone_array(ports: Sequence[Port], taken: Collection[int]) -> int:
-    """The main one of the inputs that the scenario says nothing else about."""
-    free = [index for index in range(len(ports)) if index not in taken] or list(range(len(ports)))
-    if not free:
-        raise JobError("the model takes no inputs")
-    return free[main_input(declared([ports[index] for index in free]))]
 
 
 def input_files(paths: Sequence[str]) -> list[str]:
