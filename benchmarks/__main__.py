@@ -14,6 +14,7 @@ BENCHMARKS = {
     "lab": [],
     "runner_overhead": [],
     "native_helpers": [],
+    "feeding": [],
     "llama_decode": [],
     "tail": [],
     "model_file": [],

@@ -98,14 +98,17 @@ def _begin(model: onnx.ModelProto, asked: GivenShape | None) -> tuple[GraphBuild
         for value, axes in zip(inputs, declared, strict=True)
     ]
     by_name = iter(named_shapes(forms, asked) if isinstance(asked, dict) else ())
-    for value, axes in zip(inputs, declared, strict=True):
+    for value, axes, form in zip(inputs, declared, forms, strict=True):
         names = [axis.dim_param for axis in value.type.tensor_type.shape.dim]
         if isinstance(asked, dict):
             shape = next(by_name)
         elif asked and axes == declared[0]:
             shape = input_shape(value.name, axes, asked, channels_first=True)
         else:
-            known = tuple(named.get(name, size) for name, size in zip(names, axes, strict=True))
+            known = tuple(
+                named.get(name, size or (1 if axis and form.is_batch(axis) else None))
+                for axis, (name, size) in enumerate(zip(names, axes, strict=True))
+            )
             shape = input_shape(value.name, known, None, channels_first=True)
         # Exporters write "?" for sizes that have nothing to do with each other.
         named = {name: size for name, size in zip(names, shape, strict=False) if name.strip("?")} | named

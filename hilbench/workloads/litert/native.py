@@ -7,12 +7,12 @@ from pathlib import Path
 from hilbench.device.site import Site
 from hilbench.libraries.artifacts import Artifact
 from hilbench.libraries.platforms import Platform
-from hilbench.results.records import Layer, Placement
+from hilbench.results.records import FedInputs, Layer, Placement
 from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import is_cpu
 from hilbench.workloads import placing
 from hilbench.workloads.base import Execute, Pace, PassError
-from hilbench.workloads.litert import assignment, delegate_log, engines, options, published, steps
+from hilbench.workloads.litert import assignment, delegate_log, engines, open_sizes, options, published, steps
 from hilbench.workloads.logs import lines
 from hilbench.workloads.platform import platform_of
 from hilbench.workloads.runner import vulkan
@@ -66,7 +66,11 @@ class NativeLiteRt(NativeRunner):
 
     def ports(self, workload: Workload, described: list[Port]) -> list[Port]:
         ports = [dataclasses.replace(port, channels_last=True) for port in described]
-        return tensors.opened(ports, workload.shape, workload.batch)
+        return tensors.opened(open_sizes.for_sizing(ports, workload), workload.shape, workload.batch)
+
+    def fed(self, workload: Workload, records: Records, site: Site) -> FedInputs | None:
+        fed = super().fed(workload, records, site)
+        return fed and open_sizes.with_stored_ones(fed, self.model_inputs(workload, site), workload)
 
     def simulator(self, workload: Workload, site: Site) -> str | None:
         """On Android only the emulator has a software GPU. Elsewhere, only WebGPU would settle for one."""

@@ -9,6 +9,7 @@ from statistics import fmean
 
 from hilbench import formats
 from hilbench.device.site import Launch, Site
+from hilbench.errors import InputError
 from hilbench.results.records import Finding, Placement
 from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import is_cpu
@@ -124,11 +125,13 @@ class PerfTest(StockProgram):
 
     def input_findings(self, workload: Workload) -> Iterator[Finding]:
         ones: list[str] = []
-        with contextlib.suppress(
-            Exception
-        ):  # without the `onnx` extra, or for an .ort file, they are not known
-            assert workload.model
-            ones = tensors.open_sizes(_inputs(workload.model), workload.shape, workload.batch)
+        if workload.model and workload.model.suffix.lower() == ".onnx" and not _no_reader(workload.model):
+            from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
+
+            with contextlib.suppress(
+                DecodeError, InputError
+            ):  # the program has read what this machine cannot
+                ones = tensors.open_sizes(_inputs(workload.model), workload.shape, workload.batch)
         yield input_findings.of_program(self.executable, ones)
 
     def from_system_log(self, workload: Workload, text: str) -> Placement | None:

@@ -253,3 +253,17 @@ def test_the_real_library_without_a_vulkan_driver_does_not_fall_back(measure, re
 
     assert "there is no Vulkan device" in failure(cases["named"])
     assert cases["optional"].status == "skipped"
+
+
+def test_a_named_shape_and_a_state_reach_the_net(measure, library, tmp_path):
+    cases = measure(
+        {"runtime": "ncnn", "library": library, "state": {"x": "y"}},
+        same={
+            "model": net(tmp_path / "r.param", "Input x 0 1 x", "ReLU r 1 1 x y"),
+            "shape": {"x": [5, 3, 2]},
+        },
+        smaller={"model": models.ncnn_classifier(tmp_path / "m.param")},
+    )
+
+    assert ran(cases["same"]).inputs.tensors[0].shape == [1, 2, 3, 5]
+    assert "has 40 bytes, and its input 256: a state has to keep its size" in failure(cases["smaller"])
