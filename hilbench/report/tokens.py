@@ -14,9 +14,9 @@ from hilbench.results.figures import PERCENTILES, by_stream
 from hilbench.results.labels import interval, with_stream
 from hilbench.results.records import CaseResult, Latency
 
-NOTE = "A first token's rate is prefill, in tokens of the prompt. The next token's is decode."
+NOTE = "Prefill gives the first token, and its rate counts the prompt's tokens. Decode gives each next one."
 
-_HEADINGS = ("token", "n", *(figure.heading for figure in PERCENTILES), "tokens/s")
+_HEADINGS = ("token", "n", *(figure.heading for figure in PERCENTILES))
 
 
 class TokenRow(NamedTuple):
@@ -48,7 +48,7 @@ def terminal_table(
     """Nothing, if none of the cases with these places generates."""
     # The mean stands in where a program gives no percentiles.
     has_mean = any(own.next_ms.source == "program" for at in labels if (own := cases[at].tokens))
-    table = grid(heading, "status", *_HEADINGS[:-1], *["mean ms"] * has_mean, _HEADINGS[-1], left=3)
+    table = grid(heading, "status", *_HEADINGS, *["mean ms"] * has_mean, "tokens/s", left=3)
     table.columns[1].no_wrap = table.columns[2].no_wrap = True
     for at, label in labels.items():
         for _, name, rows in streams_of(cases[at], label):
@@ -74,10 +74,10 @@ def markdown_table(cases: Sequence[CaseResult], labels: Mapping[int, str]) -> st
         [
             *(name, ", ".join(standing(cases[at])), token, times.n),
             *(percentile(times, figure.name) for figure in PERCENTILES),
-            format_ms(per_s),
+            *map(format_ms, (times.mean, per_s)),
         ]
         for at, label in labels.items()
         for _, name, rows in streams_of(cases[at], label)
         for token, times, per_s in rows
     ]
-    return markup.table(["case", "status", *_HEADINGS], table, left=3) if table else ""
+    return markup.table(["case", "status", *_HEADINGS, "mean ms", "tokens/s"], table, left=3) if table else ""

@@ -13,7 +13,7 @@ from hilbench.results.telemetry import Telemetry
 from hilbench.results.tokens import TokenTimes
 from hilbench.scenario.experiment import Experiment
 from tests.report.synthetic import PHONE
-from tests.rig.scenarios import emulated, model, run_on
+from tests.rig.scenarios import codes, emulated, model, run_on
 
 
 def soaked(requests, generated, growth, slower_from_s=np.inf, first=1.0, later=1.0):
@@ -83,6 +83,19 @@ def test_a_co_run_gives_what_each_kind_loses_and_bounds_each_by_its_own(tmp_path
     assert row["together_ms"]["p50"] == together.tokens.next_ms.p50 and row["modelled_p99_ms"] is None
     assert row["together_tokens"]["decode_per_s"] < 0.9 * row["alone_tokens"]["decode_per_s"]
     assert "assistant gives" in answer.sentence and "camera takes" in answer.sentence
+
+
+def test_quick_calls_wait_for_the_requests_beside_them(tmp_path, decoder):
+    streams = {"camera": {"workload": model(backend="npu")}, "assistant": {"workload": decoder()}}
+    measure = {"time_limit": 2.5, "warmup": 0, "sample_rate": 1}
+    (case,) = run_on(
+        emulated(), tmp_path, streams=streams, lock={"npu": "max", "ddr": "max"}, measure=measure
+    ).cases
+
+    assert case.latency_ms.n * case.latency_ms.mean == pytest.approx(2500, rel=0.01)
+    assert codes(case)["few-samples"]["message"].startswith(
+        "assistant: For an upper bound, the first token's"
+    )
 
 
 def test_zones_spread_the_decode_rate(tmp_path, decoder):

@@ -24,6 +24,7 @@ from hilbench.starter import Starter
 from hilbench.tuning.tune import tune
 from tests.model.decoders import write_gguf
 from tests.rig.scenarios import codes, emulated, model, run_on, write_scenario
+from tests.workloads.onnx_runtime import decoders
 
 TOP = {"cpu": "max", "gpu": "max", "npu": "max", "ddr": "max"}
 QUICK = {"iterations": 3, "sample_rate": 2}
@@ -212,6 +213,13 @@ def test_a_model_file_gets_a_request_that_fits(tmp_path, context, given, lengths
     advised = tmp_path / "advised.yaml"
     advised.write_text(starter.text(tmp_path).replace("# expect:", "expect:"))
     assert "decode_per_s" in hilbench.load_scenario(advised).cases()[0].settings.expect.bounds()
+
+
+def test_an_onnx_decoder_generates_unless_it_is_given_a_shape(tmp_path):
+    decoders.optimum(file := tmp_path / "model.onnx")
+    generating, shaped = (Starter(file, False, shape=shape).text(tmp_path) for shape in (None, "1x8"))
+    assert "\n  generated_tokens: " in generating and "check:" not in generating
+    assert "tokens" not in shaped.replace(str(tmp_path), "")
 
 
 def test_the_emulator_refuses_what_cannot_generate(tmp_path, decoder):

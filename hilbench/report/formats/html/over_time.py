@@ -52,10 +52,10 @@ def draw(case: CaseResult, rounds: Sequence[Round], tokens: Mapping[int, TokenTi
     panels = {name: curves for name, read in readings.items() if (curves := _curves(rounds, shifts_s, read))}
     if decoding:
         firsts = {
-            case.streams[place].name if case.streams else "each request": _timed(each.first, rounds, shifts_s)
+            case.streams[place].name if case.streams else "each request": _first_s(each, rounds, shifts_s)
             for place, each in decoding.items()
         }
-        panels = {"first token, ms": firsts} | panels
+        panels = {"first token, s": firsts} | panels
     if not has_calls and not panels:
         return None
     head = bool(decoding) * (_LEGEND + _LATENCY_HEIGHT + _AXIS + _GAP)
@@ -89,6 +89,13 @@ def draw(case: CaseResult, rounds: Sequence[Round], tokens: Mapping[int, TokenTi
 def _timed(tokens: TokenTimes, rounds: Sequence[Round], shifts_s: Sequence[float]) -> tuple[Values, Values]:
     places = np.searchsorted([each.number for each in rounds], tokens.round)
     return tokens.start_ns / 1e9 + np.take(shifts_s, places, mode="clip"), tokens.latency_ms
+
+
+def _first_s(tokens: TokenTimes, rounds: Sequence[Round], shifts_s: Sequence[float]) -> tuple[Values, Values]:
+    """Each request's wait for its first token, as a step that lasts until the next."""
+    x, times_ms = _timed(tokens, rounds, shifts_s)
+    is_first = tokens.position == 1
+    return thinned(np.append(x[is_first], x[-1]), np.pad(times_ms[is_first], (0, 1), "edge") / 1e3)
 
 
 def _latency(
