@@ -4,7 +4,7 @@
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypedDict
 
 import numpy as np
@@ -23,7 +23,7 @@ from hilbench.analysis.readings import readings_of
 from hilbench.analysis.stats import per_item, sample_findings, summarize
 from hilbench.analysis.tail import with_tail
 from hilbench.analysis.timings import pacing_of, throughput_of
-from hilbench.results.figures import METRICS, figure_named
+from hilbench.results.figures import METRICS, by_stream, figure_named
 from hilbench.results.findings import finding, status_of
 from hilbench.results.records import (
     CaseResult,
@@ -133,15 +133,32 @@ def case_result(
     """The rounds pooled, and judged by the scenario. `steps_hz` has the device's clocks by name."""
     case, history = with_tail(pool(rounds), rounds), history or CarriedOver()
     shares = {} if steps_hz is None else {"clock_share": clock_shares(case, steps_hz)}
-    tokens = (case.streams[0] if case.streams else case).tokens
-    of_samples = token_findings(tokens) if tokens and rounds[0].tokens else sample_findings(case.latency_ms)
     ending = {
-        "findings": [*case.findings, *of_samples, *_restarts(history.restarts), *untimed_examples(case)],
+        "findings": [
+            *case.findings,
+            *_sample_findings(case),
+            *_restarts(history.restarts),
+            *untimed_examples(case),
+        ],
         "real_time_factor": real_time_factor(case),
         "conditions": case.conditions | shares,
         "earlier_attempts": history.earlier_attempts,
     }
     return weigh(case.model_copy(update=ending))
+
+
+def _sample_findings(case: CaseResult) -> Iterator[Finding]:
+    """Of the first stream, and of any that generates: beside quick calls it may have made few requests."""
+    for place, (name, own) in enumerate(by_stream(case)):
+        if own.tokens and own.tokens.first_ms.source != "program":
+            yield from _named(name, token_findings(own.tokens))
+        elif not place:
+            yield from sample_findings(own.latency_ms)
+
+
+def _named(stream: str | None, findings: Iterable[Finding]) -> list[Finding]:
+    prefix = f"{stream}: " if stream else ""
+    return [item.model_copy(update={"message": prefix + item.message}) for item in findings]
 
 
 def _restarts(rounds: Sequence[int]) -> Iterator[Finding]:
@@ -195,6 +212,4 @@ def _stream_findings(stream: StreamEvidence) -> list[Finding]:
         findings += length_findings(stream.tokens, len(timings), stream.lengths)
     if stream.unsteady:
         findings.append(finding("unsteady", f"Latency had not settled after {outcome.warmup} warm-up calls."))
-    if not stream.name:
-        return findings
-    return [item.model_copy(update={"message": f"{stream.name}: {item.message}"}) for item in findings]
+    return _named(stream.name, findings)

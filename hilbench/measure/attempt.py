@@ -166,8 +166,10 @@ class Attempt:
         if place:
             return Pace(warmup, None, None, stop_file)
         iterations = measure.iterations and self._share(measure.iterations)
-        # What only accompanies others has no end of its own.
-        endless = self._plan.streams[0].runtime.accompanies and not iterations
+        # What only accompanies others has no end of its own, and quick calls would end before a decoder's requests.
+        lead, *others = self._plan.streams
+        outlasted = not lead.lengths and any(other.lengths for other in others)
+        endless = (lead.runtime.accompanies or outlasted) and not iterations
         duration_s = measure.duration or (measure.time_limit if endless else None)
         return Pace(warmup, iterations, duration_s and duration_s / measure.rounds, stop_file)
 

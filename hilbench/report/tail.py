@@ -17,6 +17,8 @@ def tail_lines(cases: Sequence[CaseResult], labels: Sequence[str]) -> list[str]:
         (case.tail, (case.latency_ms.p99 or 0) / case.latency_ms.p50, label)
         for case, label in zip(cases, labels, strict=True)
         if case.tail and case.tail.verdict != "short" and case.latency_ms.p50 and was_measured(case)
+        # A decoder's requests are nearly always too few, and the reports show its tokens instead.
+        if not (case.tokens and case.tail.verdict == "too-few")
     ]
     explained = sorted((each for each in long if each[0].causes), key=lambda each: -each[1])
     lines = [
