@@ -13,10 +13,11 @@ from hilbench.cli.model_options import (
     AcceptLicensesOption,
     BackendOption,
     GeneratedTokensOption,
+    ModelOptions,
+    ProgramOption,
     PromptTokensOption,
     ShapeOption,
     ThreadsOption,
-    backend_names,
 )
 from hilbench.cli.output import DeviceOption, JsonOption, ProfileOption, WaitOption, say
 from hilbench.cli.progress import PLAIN_PERIOD_S, ProgressDisplay, under_display
@@ -38,7 +39,7 @@ from hilbench.results.labels import case_label, counted, percent, printable
 from hilbench.scenario.load import Case, Scenario, load_scenario
 from hilbench.scenario.locks import parse_assignments
 from hilbench.scenario.sides import SIDE
-from hilbench.starter import Starter, model_named
+from hilbench.starter import model_named
 
 app = new_app()
 
@@ -118,6 +119,7 @@ def ab(
     threads: ThreadsOption = None,
     prompt_tokens: PromptTokensOption = None,
     generated_tokens: GeneratedTokensOption = None,
+    program: ProgramOption = None,
     accept_licenses: AcceptLicensesOption = False,
 ) -> None:
     """Measure A and B in short launches that take turns, until B is shown to be worse, better or the same.
@@ -132,11 +134,11 @@ def ab(
     """
     own = AbOptions(min_effect, max_regression, allow_suspect, budget, iterations)
     folder, reports = _destinations(outputs or [], "json" if as_json else format_name)
-    lengths = prompt_tokens, generated_tokens
-    has_model_options = backend or shape or threads or any(lengths)
+    for_models = ModelOptions(backend, shape, threads, prompt_tokens, generated_tokens, program)
     if stored:
-        if bool(a) != bool(b) or device or folder or resume or lock or has_model_options:
+        if bool(a) != bool(b) or device or folder or resume or lock:
             raise InputError("--run measures nothing. It takes two variants, or none for a run of `ab`")
+        for_models.refuse("--run measures nothing")
         earlier = load_run(stored)
         warn_of_damage([earlier])
         comparison = own.compare(earlier, *filter(None, [a, b]))
@@ -145,19 +147,14 @@ def ab(
     if not (a and b):
         raise InputError("give two model files or two scenarios, as in: hilbench ab old.tflite new.tflite")
     devices = (device,) if device else ()
-    if has_model_options and not (model_named(a) and model_named(b)):
-        raise InputError(
-            "--backend, --shape, --threads and the tokens' options go with two model files. A scenario has them as keys"
-        )
+    if not (model_named(a) and model_named(b)):
+        for_models.refuse("such options go with two model files. A scenario has them as keys")
 
     def side(name: str) -> Scenario:
         if Path(name).is_dir():
             raise InputError(f"{name} is a folder. For two run folders, use `hilbench compare`")
         if model := model_named(name):
-            starter = Starter(
-                model, any_emulated(devices), backend_names(backend), shape, threads, None, *lengths
-            )
-            loaded = starter.scenario()
+            loaded = for_models.starter(model, any_emulated(devices)).scenario()
         else:
             loaded = load_scenario(name)
         levels = {f"lock.{clock}": level for clock, level in parse_assignments(lock or []).items()}

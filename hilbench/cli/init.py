@@ -13,11 +13,11 @@ from hilbench.cli.model_options import (
     AcceptLicensesOption,
     BackendOption,
     GeneratedTokensOption,
+    ModelOptions,
     ProgramOption,
     PromptTokensOption,
     ShapeOption,
     ThreadsOption,
-    backend_names,
 )
 from hilbench.cli.output import DeviceOption, as_argument
 from hilbench.cli.progress import DownloadDisplay
@@ -63,16 +63,8 @@ def init(
     if path.exists():
         raise InputError(f"{path} exists already; name another file with -o")
     address = choose_address(device)
-    starter = Starter(
-        model_named(model) or model,
-        address.startswith(EMULATED),
-        backend_names(backend),
-        shape,
-        threads,
-        program,
-        prompt_tokens,
-        generated_tokens,
-    )
+    options = ModelOptions(backend, shape, threads, prompt_tokens, generated_tokens, program)
+    starter = options.starter(model_named(model) or model, address.startswith(EMULATED))
     _try(starter, address, accept_licenses)
     write_atomically(path, starter.text(path.absolute().parent, address))
     print(printable(f"Wrote {path}. Next: hilbench run {as_argument(path)}"))

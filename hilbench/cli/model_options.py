@@ -1,10 +1,13 @@
 """The options that go with a model file, in `run` and `init`."""
 
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from hilbench.errors import InputError
+from hilbench.starter import Starter
 from hilbench.workloads.generating import GENERATED_TOKENS, PROMPT_TOKENS
 
 _PANEL = "With a model file"
@@ -64,6 +67,25 @@ ProgramOption = Annotated[
 AcceptLicensesOption = Annotated[
     bool, typer.Option("--accept-licenses", help="Download Qualcomm's proprietary libraries without asking.")
 ]
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    backend: list[str] | None
+    shape: str | None
+    threads: int | None
+    prompt_tokens: int | None
+    generated_tokens: int | None
+    program: Path | None
+
+    def starter(self, model: Path, emulated: bool) -> Starter:
+        others = asdict(self)
+        return Starter(model, emulated, backend_names(others.pop("backend")), **others)
+
+    def refuse(self, cause: str) -> None:
+        """Raises if any was given."""
+        if flags := [f"--{name.replace('_', '-')}" for name, value in asdict(self).items() if value]:
+            raise InputError(f"{' and '.join(flags)}: {cause}")
 
 
 def backend_names(given: list[str] | None) -> list[str]:

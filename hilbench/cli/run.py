@@ -26,11 +26,11 @@ from hilbench.cli.model_options import (
     AcceptLicensesOption,
     BackendOption,
     GeneratedTokensOption,
+    ModelOptions,
     ProgramOption,
     PromptTokensOption,
     ShapeOption,
     ThreadsOption,
-    backend_names,
 )
 from hilbench.cli.output import (
     DEVICE_HELP,
@@ -57,7 +57,7 @@ from hilbench.report.views.comparison import view
 from hilbench.results.folder import Run, load_run
 from hilbench.scenario.load import Scenario, command_scenario, load_scenario
 from hilbench.scenario.locks import parse_assignments
-from hilbench.starter import Starter, model_named
+from hilbench.starter import model_named
 
 app = new_app()
 
@@ -155,23 +155,15 @@ def run(
     hilbench run -d 1A2B3C --lock gpu=max -- /data/local/tmp/bench -n 5
     ```
     """
-    limits = min_effect, allow_emulated, allow_suspect, max_regression, budget
-    gate = Gate(load_run(baseline), *limits) if baseline else None
+    gate = None
+    if baseline:
+        gate = Gate(load_run(baseline), min_effect, allow_emulated, allow_suspect, max_regression, budget)
     command = context.meta.get("command")
+    for_a_model = ModelOptions(backend, shape, threads, prompt_tokens, generated_tokens, program)
     if scenario and not command and (model := model_named(scenario)):
-        emulated, lengths = any_emulated(device or []), (prompt_tokens, generated_tokens)
-        loaded = Starter(
-            model, emulated, backend_names(backend), shape, threads, program, *lengths
-        ).scenario()
-    elif backend or shape or threads:
-        raise InputError("--backend, --shape and --threads go with a model file. A scenario has them as keys")
-    elif program:
-        raise InputError("--program goes with a model file. A scenario has it as a key")
-    elif prompt_tokens or generated_tokens:
-        raise InputError(
-            "--prompt-tokens and --generated-tokens go with a model file. A scenario has them as keys"
-        )
+        loaded = for_a_model.starter(model, any_emulated(device or [])).scenario()
     else:
+        for_a_model.refuse("such options go with a model file. A scenario has them as keys")
         loaded = _scenario(scenario, command)
     loaded = loaded.with_overrides(
         {f"lock.{name}": level for name, level in parse_assignments(lock or []).items()}, "--lock"

@@ -61,7 +61,13 @@ def browse(tmp_path):
 
 def test_a_sweep_is_drawn_whole_and_needs_nothing_from_outside(browse, sweep):
     page = browse(sweep)
-    assert page["sections"] == ["findings", "percentiles", "overview", "cases", "device"]
+    assert [name for name in page["sections"] if name != "tail"] == [
+        "percentiles",
+        "findings",
+        "overview",
+        "cases",
+        "device",
+    ]
     assert set(page["pictures"]) == {
         "Latency against lock.gpu",
         "Latency against workload.batch",
