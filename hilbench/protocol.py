@@ -37,7 +37,7 @@ class Generation:
 class Counters(NamedTuple):
     """What the kernel counted during a call. docs/tail.md says of which threads."""
 
-    counted_calls: int  # short calls share a reading, which comes with the last of them
+    counted_calls: int  # several may share a reading, which comes with the last of them
     cpu_ns: int | None
     wait_ns: int | None  # for a CPU
     preemptions: int | None

@@ -44,7 +44,7 @@ def contention_findings(readings: Readings, typical_ms: float, shares_on_purpose
     share = wait_ms / typical_ms
     if share <= NOTE_ABOVE:
         return []
-    is_estimate = bool(np.isnan(shown_ms[seen]).mean() > 0.5)
+    is_estimate = bool(np.nansum(shown_ms) < waited_ms[seen].sum() / 2)
     blame, reason = _blame(readings, bool(is_crowded.mean() > 0.5))
     message = (
         f"A call waited {'about ' * is_estimate}{format_ms(wait_ms)} ms for a CPU on average"

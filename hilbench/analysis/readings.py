@@ -1,6 +1,6 @@
 """What was observed around each call: the kernel's counters, the clocks and the temperature.
 
-A reading is one call, or several short ones whose counters were read together. NaN marks what was not observed.
+A reading is one call, or several whose counters were read together. NaN marks what was not observed.
 """
 
 from collections.abc import Mapping, Sequence

@@ -46,7 +46,7 @@ def _causes(tail: Tail) -> Iterator[str]:
             f"against {cause.typical_with:,} of {cause.typical:,} typical ones."
         )
     if tail.calls_per_reading >= 1.5:
-        yield f"Calls this short are read about {tail.calls_per_reading:.0f} at a time, and counted as one."
+        yield f"Calls that shared a reading, {tail.calls_per_reading:.0f} on average, count as one."
     if tail.thinned:
         yield "The counts are of a random part of the run."
 

@@ -24,7 +24,7 @@ from tests.rig.scenarios import codes, command, write_scenario
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self/schedstat").exists(), reason="the kernel shows no waits")
 HERE = Path(__file__).parent
-BUSY = "i=0; while [ $i -lt 12000 ]; do i=$((i + 1)); done"
+BUSY = "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done"
 
 
 @pytest.fixture(scope="module", params=["native", "python"])
@@ -56,12 +56,17 @@ def contended(samples):
     return found
 
 
-def test_each_call_has_its_own_faults_and_its_time_adds_up(loop):
-    samples = loop(300, 1, 50)
-    assert [each.counters.minor_faults >= 40 for each in samples[5:]] == [at % 5 == 4 for at in range(45)]
-    assert {(each.counters.counted_calls, *each.counters[-3:]) for each in samples} == {(1, CORE, 1, 1)}
-    unexplained = [abs(each.counters.cpu_ns + each.counters.wait_ns - each.duration_ns) for each in samples]
-    assert np.median(unexplained) < 100_000
+def test_a_reading_has_the_faults_of_its_calls_and_their_time_adds_up(loop):
+    samples = loop(300, 1, 100)
+    unexplained_ns = []
+    for end, counted in ((at + 1, each.counters) for at, each in enumerate(samples) if each.counters):
+        first = end - counted.counted_calls
+        assert first < 5 or counted.minor_faults // 40 == end // 5 - first // 5
+        assert (counted.core, counted.threads, counted.allowed_cores) == (CORE, 1, 1)
+        whole_ns = sum(each.duration_ns for each in samples[first:end])
+        unexplained_ns.append(abs(counted.cpu_ns + counted.wait_ns - whole_ns) / counted.counted_calls)
+    assert len(unexplained_ns) >= 2
+    assert np.median(unexplained_ns) < 100_000
 
 
 def test_a_rival_stays_in_the_calls_and_is_named(loop, monkeypatch):
@@ -77,7 +82,7 @@ def test_a_rival_stays_in_the_calls_and_is_named(loop, monkeypatch):
 
 
 def test_workers_are_counted_and_blamed_when_they_outnumber_the_cores(loop):
-    samples = loop(1000, 3, 60)
+    samples = loop(1000, 3, 80)
     found = contended(samples)
     assert found.evidence["in_the_way"] in ("own threads", "both")
     assert "3 threads shared 1 core" in found.message

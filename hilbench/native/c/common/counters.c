@@ -16,10 +16,15 @@
 #include "records.h"
 
 #define READ_EVERY_NS 100000 /* for each thread at work, so that short calls share a reading */
+/* After a model has emptied the caches a reading costs several times more, and a few typical calls then share one. */
+#define BUDGET_NS 3000 /* for each call */
+#define MOST_SHARING 8
 #define PAUSE_NS 20000
 #define LONGEST_SURVEY_GAP_NS NS_PER_S
 #define MOST_THREADS 256
 #define IDLE_BELOW 20 /* a thread with less than this fraction of the busiest one's CPU time does not hold calls up */
+#define BRIEF_LAUNCH_NS 10000000
+#define NOTABLE_WAIT_NS 500000
 #define PROCESSOR_FIELD 39
 
 typedef struct {
@@ -38,7 +43,8 @@ static int thread_count;
 static int64_t allowed_cores, survey_at_ns, survey_gap_ns;
 
 static struct rusage last_usage;
-static int64_t counted_until_ns, active_at_ns, read_at_ns, unread_calls, naps;
+static int64_t counted_until_ns, active_at_ns, read_at_ns, unread_calls, naps, last_core;
+static int64_t typical_ns, sharing_calls;
 
 bool counters_are_wanted(void) {
     const char *setting = getenv("HILBENCH_COUNTERS");
@@ -118,7 +124,7 @@ static void survey_threads(int64_t time_ns) {
         *each = threads[--thread_count];
     }
     allowed_cores = count_allowed_cores();
-    survey_gap_ns = survey_gap_ns ? 2 * survey_gap_ns : LONGEST_SURVEY_GAP_NS / 64;
+    survey_gap_ns = survey_gap_ns ? 4 * survey_gap_ns : LONGEST_SURVEY_GAP_NS / 16;
     if (survey_gap_ns > LONGEST_SURVEY_GAP_NS) survey_gap_ns = LONGEST_SURVEY_GAP_NS;
     survey_at_ns = time_ns + survey_gap_ns;
 }
@@ -137,20 +143,22 @@ static void add_workers(Counters *counters) {
 static Counters take_reading(int64_t time_ns) {
     struct rusage usage = last_usage;
     getrusage(RUSAGE_THREAD, &usage);
+    /* A thread that never left its core has not waited for one, nor moved. */
+    bool has_left = !counted_until_ns || usage.ru_nivcsw != last_usage.ru_nivcsw || usage.ru_nvcsw != last_usage.ru_nvcsw;
+    if (has_left) last_core = sched_getcpu();
     Counters counters = {
         .calls = unread_calls,
         .preemptions = usage.ru_nivcsw - last_usage.ru_nivcsw,
         .sleeps = larger(usage.ru_nvcsw - last_usage.ru_nvcsw - naps, 0),
         .minor_faults = usage.ru_minflt - last_usage.ru_minflt,
         .major_faults = usage.ru_majflt - last_usage.ru_majflt,
-        .core = sched_getcpu(),
+        .core = last_core,
         .threads = 1,
         .allowed_cores = allowed_cores,
     };
     if (threads->is_alive) {
         Schedstat before = threads->last;
-        /* A thread that never left its core has not waited for one. */
-        if (counters.preemptions || usage.ru_nvcsw != last_usage.ru_nvcsw) read_schedstat(threads->file, &threads->last);
+        if (has_left) read_schedstat(threads->file, &threads->last);
         counters.wait_ns = threads->last.wait_ns - before.wait_ns;
         /* The kernel's own figure lags by up to a tick. A thread that did not sleep ran whenever it did not wait. */
         int64_t ran_ns = counters.sleeps ? threads->last.cpu_ns - before.cpu_ns
@@ -171,7 +179,7 @@ void resume_counting(void) {
     if (time_ns - active_at_ns < PAUSE_NS && (unread_calls || time_ns < survey_at_ns)) return;
     if (time_ns >= survey_at_ns) survey_threads(time_ns);
     take_reading(now_ns());
-    read_at_ns = 0; /* or calls with a pause after each would never be read */
+    read_at_ns = sharing_calls = 0; /* or calls with a pause after each would never be read */
 }
 
 void discount_nap(int64_t until_ns) {
@@ -179,11 +187,21 @@ void discount_nap(int64_t until_ns) {
     counted_until_ns = until_ns;
 }
 
-Counters count_call(int64_t end_ns) {
+/* Against a running median, which takes a small step towards each call. */
+static bool is_slow(int64_t call_ns) {
+    if (!typical_ns || typical_ns > 2 * call_ns) typical_ns = call_ns; /* the first call is often slow */
+    typical_ns += (call_ns > typical_ns ? 1 : -1) * (typical_ns / 32 + 1);
+    return call_ns > typical_ns + typical_ns / 6;
+}
+
+Counters count_call(int64_t start_ns, int64_t end_ns, bool pause_follows) {
     unread_calls++;
     active_at_ns = end_ns;
     if (end_ns < read_at_ns) return (Counters){0};
+    if (!is_slow(end_ns - start_ns) && !pause_follows && unread_calls < sharing_calls) return (Counters){0};
     Counters counters = take_reading(end_ns);
+    sharing_calls = (active_at_ns - end_ns) / BUDGET_NS + 1;
+    if (sharing_calls > MOST_SHARING) sharing_calls = MOST_SHARING;
     read_at_ns = end_ns + READ_EVERY_NS * larger(counters.threads, 1);
     return counters;
 }
@@ -200,12 +218,19 @@ static int64_t last_core_of(pid_t process) {
 
 static int64_t in_ns(struct timeval time) { return time.tv_sec * NS_PER_S + time.tv_usec * INT64_C(1000); }
 
-Counters count_launch(pid_t child) {
+Counters count_launch(pid_t child, int64_t call_ns) {
+    static int64_t launches_to_skip;
     Schedstat own = {0};
-    int file = open_in_proc("/proc", child, "schedstat");
-    bool is_kept = read_schedstat(file, &own);
-    close(file);
-    int64_t core = last_core_of(child);
+    bool is_kept = false;
+    int64_t core = UNOBSERVED;
+    /* Looking into /proc slows the next launch, so it is rare while launches are brief, typical and undisturbed. */
+    if (is_slow(call_ns) || call_ns > BRIEF_LAUNCH_NS || launches_to_skip-- == 0) {
+        int file = open_in_proc("/proc", child, "schedstat");
+        is_kept = read_schedstat(file, &own);
+        close(file);
+        core = last_core_of(child);
+        launches_to_skip = own.wait_ns < NOTABLE_WAIT_NS ? MOST_SHARING - 1 : 0;
+    }
     struct rusage usage;
     if (wait4(child, NULL, 0, &usage) < 0) return (Counters){0};
     int64_t cpu_ns = in_ns(usage.ru_utime) + in_ns(usage.ru_stime);

@@ -18,7 +18,8 @@ void report_counters(const Counters *counters);
 void resume_counting(void);
 /* The loop itself has slept until then. */
 void discount_nap(int64_t until_ns);
-Counters count_call(int64_t end_ns);
+/* Typical calls may share a reading, unless a pause follows. */
+Counters count_call(int64_t start_ns, int64_t end_ns, bool pause_follows);
 
 /* Of a child that has ended. It reaps the child, whose files in /proc last until then. */
-Counters count_launch(pid_t child);
+Counters count_launch(pid_t child, int64_t call_ns);

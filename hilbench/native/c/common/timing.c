@@ -166,8 +166,8 @@ int time_calls(int (*call)(void *), void *subject, Pace pace, int64_t report_eve
 
         if (status != 0) break;
         if (pace.relayed && write(pace.fifo_after, "\n", 1) != 1) fail("the next stage cannot be reached");
-        if (counts_threads) samples[count].counters = count_call(end_ns);
-        else if (pace.finish_launch) samples[count].counters = pace.finish_launch();
+        if (counts_threads) samples[count].counters = count_call(start_ns, end_ns, paced || end_ns >= report_at_ns);
+        else if (pace.finish_launch) samples[count].counters = pace.finish_launch(end_ns - start_ns);
         samples[count].scheduled_ns = scheduled_ns;
         samples[count].start_ns = start_ns;
         samples[count++].end_ns = end_ns;

@@ -19,7 +19,7 @@ typedef struct {
     /* Gets each call ready, before the wait for its turn and outside its time. May be NULL. */
     void (*prepare)(void);
     /* Follows each call that is a process of its own. If NULL, this process's threads are counted. */
-    Counters (*finish_launch)(void);
+    Counters (*finish_launch)(int64_t call_ns);
 } Pace;
 
 #define UNTIL_STOPPED {.calls = -1, .stop_file = ""}

@@ -78,8 +78,8 @@ static int launch(void *argv) {
     return ending.si_status + (ending.si_code == CLD_EXITED ? 0 : 128);
 }
 
-static Counters reap(void) {
-    if (counters_are_wanted()) return count_launch(last_child);
+static Counters reap(int64_t call_ns) {
+    if (counters_are_wanted()) return count_launch(last_child, call_ns);
     wait4(last_child, NULL, 0, NULL);
     return (Counters){0};
 }

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Callable
 
 READ_EVERY_NS = 200_000  # for each thread at work, so that short calls share a reading
+BUDGET_NS, MOST_SHARING = 5_000, 8
 PAUSE_NS = 20_000
 LONGEST_SURVEY_GAP_NS = 1_000_000_000
 MOST_THREADS = 256
@@ -46,11 +47,15 @@ class WatchedThread:
 
 
 class CallCounter:
-    """After a call that ends at `read_at_ns` or later, the loop calls `read`. A batch is the calls not yet printed."""
+    """The loop calls `count` after a call that ends at `read_at_ns` or later, or lasts over `slow_ns`.
+
+    It compares them itself, because even a method call is dear once a model has emptied the caches. A batch is the
+    calls that are not yet printed.
+    """
 
     def __init__(self, clock: Callable[[], int]) -> None:
         self._is_on = sys.platform in ("linux", "android") and os.environ.get("HILBENCH_COUNTERS") != "0"
-        self.read_at_ns = 0 if self._is_on else 1 << 63
+        self.read_at_ns = self.slow_ns = 0 if self._is_on else 1 << 63
         self._threads: dict[str, WatchedThread] = {}
         self._readings: list[tuple[int, tuple[object, ...]]] = []
         if not self._is_on:
@@ -66,6 +71,8 @@ class CallCounter:
         self._usage = self._getrusage(self._this_thread)
         self._allowed_cores = self._survey_at_ns = self._survey_gap_ns = 0
         self._counted_until_ns = self._counted_calls = self._active_at_ns = self._naps = 0
+        self._typical_ns = 0
+        self._last_core = self._core()
 
     def close(self) -> None:
         for thread in self._threads.values():
@@ -80,7 +87,7 @@ class CallCounter:
             return
         if time_ns >= self._survey_at_ns:
             self._survey_threads(time_ns)
-        self.read(calls, self._clock())
+        self._read(calls, self._clock())
         self._readings.pop()
         self.read_at_ns = 0
 
@@ -89,11 +96,30 @@ class CallCounter:
             self._naps += 1
             self._counted_until_ns = until_ns
 
-    def read(self, calls: int, time_ns: int) -> None:
+    def count(self, calls: int, end_ns: int) -> None:
+        """Reads for the calls since the last reading, and sets when the next is due."""
+        if not self._is_on or calls == self._counted_calls:
+            return
+        call_ns = (end_ns - self._counted_until_ns) // (calls - self._counted_calls)
+        # A running median. The first call is often slow, so it may fall fast, and is used from the next reading on.
+        typical_ns = min(self._typical_ns, 2 * call_ns)
+        step_ns = typical_ns // 16 + 1
+        self._typical_ns = (
+            typical_ns + (step_ns if call_ns > typical_ns else -step_ns) if typical_ns else call_ns
+        )
+        self._read(calls, end_ns)
+        least_ns = READ_EVERY_NS * (1 + len(self._workers))
+        skipped = min((self._active_at_ns - end_ns) // BUDGET_NS, MOST_SHARING - 1)
+        self.read_at_ns = end_ns + max(least_ns, skipped * typical_ns + typical_ns // 2)
+        self.slow_ns = max(least_ns, typical_ns + typical_ns // 6)
+
+    def _read(self, calls: int, time_ns: int) -> None:
         last = self._usage
         usage = self._usage = self._getrusage(self._this_thread)
         preemptions, left_core = usage[15] - last[15], usage[14] - last[14]
         sleeps = left_core and max(left_core - self._naps, 0)
+        if preemptions or left_core:
+            self._last_core = self._core()
         caller, threads = self._caller, 1
         timed: tuple[object, ...] = ("-", "-", "-")
         if caller:
@@ -120,13 +146,12 @@ class CallCounter:
             sleeps,
             usage[6] - last[6],
             usage[7] - last[7],
-            self._core(),
+            self._last_core,
             timed[2],
             self._allowed_cores,
         )
         self._readings.append((calls - 1, fields))
         self._counted_until_ns, self._counted_calls, self._naps = time_ns, calls, 0
-        self.read_at_ns = time_ns + READ_EVERY_NS * threads
         self._active_at_ns = self._clock()
 
     def take_records(self) -> dict[int, str]:
@@ -154,6 +179,6 @@ class CallCounter:
         self._workers = [each for each in used_ns if each is not self._caller and used_ns[each] > idle_ns]
         self._allowed_cores = len(os.sched_getaffinity(0))
         self._survey_gap_ns = (
-            min(2 * self._survey_gap_ns, LONGEST_SURVEY_GAP_NS) or LONGEST_SURVEY_GAP_NS // 64
+            min(4 * self._survey_gap_ns, LONGEST_SURVEY_GAP_NS) or LONGEST_SURVEY_GAP_NS // 16
         )
         self._survey_at_ns = time_ns + self._survey_gap_ns

@@ -60,8 +60,8 @@ def stream_in_turn(
         stamps.append((due_ns, start_ns, end_ns))
         if after is not None:
             os.write(after, b"\n")
-        if end_ns >= counter.read_at_ns:
-            counter.read(len(stamps), end_ns)
+        if due_ns or end_ns >= counter.read_at_ns or end_ns - start_ns > counter.slow_ns:
+            counter.count(len(stamps), end_ns)
     write_samples(stamps, counter)
     counter.close()
 

@@ -79,9 +79,10 @@ def stream_samples(
                 call()
                 end = clock()
                 stamps.append((None, start, end))
-                if end >= counter.read_at_ns:
-                    counter.read(len(stamps), end)
+                if end >= counter.read_at_ns or end - start > counter.slow_ns:
+                    counter.count(len(stamps), end)
                 left -= 1
+            counter.count(len(stamps), end)
             write_samples(stamps, counter)
 
 
