@@ -96,7 +96,7 @@ def ab(
     ] = None,
     min_effect: MinEffectOption = MIN_EFFECT_PCT,
     max_regression: MaxRegressionOption = None,
-    budget: Annotated[float, budget_option("The most device time to spend.")] = BUDGET_S,
+    budget: Annotated[float, budget_option("The most device time to spend on pairs.")] = BUDGET_S,
     allow_suspect: AllowSuspectOption = False,
     format_name: Annotated[str | None, format_option(FORMATS)] = None,
     as_json: JsonOption = False,

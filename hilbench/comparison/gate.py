@@ -11,7 +11,7 @@ from hilbench.results.labels import listed
 from hilbench.results.records import Answer, Manifest
 
 EXPERIMENT = "baseline"
-BUDGET_S = 300.0  # of a device's time: for a gate's added rounds, or for the whole of an `ab`
+BUDGET_S = 300.0  # of a device's time: for a gate's added rounds, or for the pairs of an `ab`
 
 
 @dataclass(frozen=True)

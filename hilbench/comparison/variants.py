@@ -219,8 +219,8 @@ def _compare(run: Run, old: CaseResult, new: CaseResult, test: PairedTest) -> Pa
     pilots = PILOT_ROUNDS if SIDE in new.params else 0
     row = test.judge(old, new, pairs_of(_by_round(run, old), _by_round(run, new), pilots))
     if min(old.rounds, new.rounds) <= pilots:
-        row = replace(row, reason="it ended before the first pair of launches. Raise `--budget`.")
-    excused = _few_disturbances(old, new, set_aside(len(row.deciding_pairs or ())))
+        row = replace(row, reason="it ended before the first pair of launches.")
+    excused = _few_disturbances(old, new, pilots, set_aside(len(row.deciding_pairs or ())))
     old, new = _allowing(old, excused), _allowing(new, excused)
     differing = differences(circumstances(run, old), circumstances(run, new))
     return replace(
@@ -238,7 +238,7 @@ def _by_round(run: Run, case: CaseResult) -> ByRound:
     return figures_by_round(list(map(round_figures, rounds)))
 
 
-def _few_disturbances(old: CaseResult, new: CaseResult, most_pairs: int) -> list[str]:
+def _few_disturbances(old: CaseResult, new: CaseResult, pilots: int, most_pairs: int) -> list[str]:
     """Their codes, if together they struck no more pairs than that. What the scenario denies stays denied."""
     struck = [
         (item.code, item.evidence.get("rounds") or range(1, case.rounds + 1))
@@ -246,7 +246,7 @@ def _few_disturbances(old: CaseResult, new: CaseResult, most_pairs: int) -> list
         for item in case.findings
         if item.severity == "suspect" and item.code in _DISTURBANCES - set(case.settings.get("deny", ()))
     ]
-    rounds = {number for _, numbers in struck for number in numbers}
+    rounds = {number for _, numbers in struck for number in numbers if number > pilots}
     return list(dict.fromkeys(code for code, _ in struck)) if len(rounds) <= most_pairs else []
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from hilbench.comparison.estimates import MIN_ROUNDS
-from hilbench.device.target import Target
 from hilbench.measure.case import CaseRun
 from hilbench.measure.session import DeviceSession
 from hilbench.results.folder import Run
@@ -25,10 +24,13 @@ class Budget:
         return self.spent_s >= self.seconds
 
     @contextlib.contextmanager
-    def spending(self, target: Target) -> Iterator[None]:
-        began_ns = target.now_ns()
+    def spending_on(self, case: CaseRun) -> Iterator[None]:
+        """For the case's next round. A planned one is free."""
+        target = case.session.target
+        began_ns = target.now_ns() if case.has_planned_rounds else None
         yield
-        self.spent_s += (target.now_ns() - began_ns) / 1e9
+        if began_ns is not None:
+            self.spent_s += (target.now_ns() - began_ns) / 1e9
 
 
 class AddedRounds:
@@ -37,12 +39,12 @@ class AddedRounds:
     def __init__(self, session: DeviceSession) -> None:
         gate = session.options.gate
         self.gate = gate if gate and gate.budget_s > 0 and not session.scenario.header.experiment else None
-        self._session, self._budget = session, Budget(gate.budget_s if gate else 0.0)
+        self._session, self.budget = session, Budget(gate.budget_s if gate else 0.0)
         self._wanted: dict[str, int] = {}
 
     def wants_more(self, case: CaseRun) -> bool:
         """Fewer rounds than are resampled were asked for on purpose, and are left as they are."""
-        if not self.gate or self._budget.is_spent or case.rounds_done < MIN_ROUNDS:
+        if not self.gate or self.budget.is_spent or case.rounds_done < MIN_ROUNDS:
             return False
         if case.id not in self._wanted:
             folder, result = self._session.folder, case.so_far()
@@ -54,8 +56,3 @@ class AddedRounds:
                     f"going on to {wanted}, if the budget lasts."
                 )
         return case.rounds_done < self._wanted[case.id]
-
-    def on_the_budget(self, case: CaseRun) -> contextlib.AbstractContextManager[None]:
-        """For the case's next round. A planned one is free."""
-        is_added = case.has_planned_rounds
-        return self._budget.spending(self._session.target) if is_added else contextlib.nullcontext()

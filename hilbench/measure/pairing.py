@@ -122,7 +122,7 @@ class PairedWorklist(Worklist):
                 side.finish()
             elif side.rounds_done < number:
                 plan = match.plan_of(side)
-                with self._budget.spending(session.target):
+                with self._budget.spending_on(side):
                     side.measure_round(plan)
             yield side
 

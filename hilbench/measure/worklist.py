@@ -100,7 +100,7 @@ class Worklist:
                 elif case.has_enough():
                     case.finish()
                 else:
-                    with added.on_the_budget(case):
+                    with added.budget.spending_on(case):
                         case.measure_round()
                 yield self._noted(case)
                 if session.stopped:

@@ -19,6 +19,7 @@ BRIEF = {
     "workload": model(backend="cpu", threads=4),
     "measure": {"warmup": 1, "iterations": 3},
     "conditions": {"max_busy": "off"},
+    "lock": {"cpu": "50%"},
 }
 
 
@@ -71,7 +72,7 @@ def test_launches_are_short_take_turns_and_make_an_ordinary_run(tmp_path):
 
 def test_launches_warm_up_for_as_long_as_a_governor_ramps(tmp_path):
     unlocked = {"lock": {}}
-    [row] = ab(tmp_path, unlocked, unlocked, budget_s=6.5).cases
+    [row] = ab(tmp_path, unlocked, unlocked, budget_s=0.1).cases
     pilot, second = row.baseline.by_round["p50"]
     assert second == pytest.approx(pilot, rel=0.05)
     assert "too few pairs of launches for an interval (1)" in row.reason
@@ -83,7 +84,7 @@ def test_each_case_stops_by_itself_and_the_budget_ends_the_rest(tmp_path):
         return BRIEF | {"workload": model(backend="cpu", threads=4), "variants": variants}
 
     # No number of pairs shows that a case is the same to a hundredth of a percent.
-    comparison = ab(tmp_path, sections(4), sections(1), calls=3, min_effect_pct=0.01, budget_s=4.2)
+    comparison = ab(tmp_path, sections(4), sections(1), calls=3, min_effect_pct=0.01, budget_s=3.2)
     changed, same = comparison.cases
     assert (changed.verdict, same.verdict, comparison.exit_code) == ("worse", "not-enough-data", 1)
     assert changed.candidate.rounds < same.candidate.rounds < 40 < same.pairs_needed
