@@ -89,7 +89,7 @@ class Phone:
 
 
 def figures(times_ms):
-    p50, p95, p99 = np.percentile(times_ms, [50, 95, 99], method="inverted_cdf")
+    p50, p95, p99 = np.sort(times_ms)[-(-np.array([50, 95, 99]) * len(times_ms) // 100) - 1]
     latency = Latency(n=len(times_ms), mean=times_ms.mean(), p50=p50, p95=p95, p99=p99)
     return round_figures(_CASE.model_copy(update={"latency_ms": latency}))
 
@@ -101,7 +101,7 @@ def ab(noise, factor, seed, among=1):
     while True:
         for at in order_in_pair(str(seed), len(sides[0])):
             sides[at].append(figures(phone.launch((1, factor)[at], calls_per_launch(CALL_S))))
-        is_spent = phone.now_s >= BUDGET_S
+        is_spent = phone.now_s >= PILOTS_S + BUDGET_S
         if is_spent or is_time_to_look(len(sides[0])):
             row = test.judge(_CASE, _CASE, pairs_of(*map(figures_by_round, sides)))
             if is_spent or not test.wants_more(row):

@@ -21,7 +21,7 @@ from hilbench.cli.model_options import (
 )
 from hilbench.cli.output import DeviceOption, JsonOption, ProfileOption, WaitOption, say
 from hilbench.cli.progress import PLAIN_PERIOD_S, ProgressDisplay, under_display
-from hilbench.cli.report import format_option, warn_of_damage
+from hilbench.cli.report import warn_of_damage
 from hilbench.cli.run import LockMode
 from hilbench.comparison import MIN_EFFECT_PCT
 from hilbench.comparison.change import FigureChange
@@ -98,14 +98,16 @@ def ab(
     max_regression: MaxRegressionOption = None,
     budget: Annotated[float, budget_option("The most device time to spend on pairs.")] = BUDGET_S,
     allow_suspect: AllowSuspectOption = False,
-    format_name: Annotated[str | None, format_option(FORMATS)] = None,
+    format_name: Annotated[
+        str | None, typer.Option("--format", "-f", help=f"What to print: {', '.join(FORMATS)}.")
+    ] = None,
     as_json: JsonOption = False,
     lock: Annotated[
         list[str] | None, typer.Option(metavar="CLOCK=LEVEL", help="Lock a clock for both, as for `run`.")
     ] = None,
     locks: Annotated[LockMode, typer.Option(help="As for `run`.")] = LockMode.STRICT,
     warmup: Annotated[
-        int | None, typer.Option(help="Calls to discard in each launch. Default: as the first one needed.")
+        int | None, typer.Option(help="Calls to discard in each launch. Default: as the pilot needed.")
     ] = None,
     iterations: Annotated[
         int | None,

@@ -18,6 +18,8 @@ from hilbench.results.telemetry import Values
 ByRound = Mapping[str, Sequence[float | None]]  # a figure's value in each round, by the figure's name
 
 MIN_PAIRS = 3
+# Any value keeps the error rate. This one bounds a change from four pairs on, and costs little with many.
+EFFECT_SIZE_SD = 2.0
 PILOT_ROUNDS = 1  # with which `ab` begins. They are unlike the others, and so make no pair.
 CALLS_FOR_TAIL = {"p95": 20, "p99": 100}  # with fewer, it is merely the slowest call
 
@@ -119,7 +121,7 @@ def _trimmed_mean(shifts: Values, risk: float, is_sequential: bool) -> tuple[flo
 def critical_t(count: int, risk: float, is_sequential: bool) -> float:
     """How many standard errors the margin is.
 
-    The sequential one is where the Bayes factor of a t-test, with a standard normal prior on the effect size,
+    The sequential one is where the Bayes factor of a t-test, with a normal prior on the effect size,
     reaches 1 / risk. That factor is a martingale, so by Ville's inequality the chance that the interval ever
     misses, at any count, is at most the risk.
     """
@@ -129,6 +131,6 @@ def critical_t(count: int, risk: float, is_sequential: bool) -> float:
         from scipy.special import stdtrit
 
         return float(stdtrit(count - 1, 1 - risk / 2))
-    floor = 1 / (1 + count)
+    floor = 1 / (1 + count * EFFECT_SIZE_SD**2)
     root = (risk**2 * floor) ** (1 / count)
     return math.sqrt((count - 1) * (1 - root) / (root - floor)) if root > floor else math.inf

@@ -8,7 +8,7 @@ from scipy import integrate, stats
 
 from benchmarks import paired_power
 from hilbench import compare_variants
-from hilbench.comparison.paired import Pairs, critical_t, paired_changes, round_figures
+from hilbench.comparison.paired import EFFECT_SIZE_SD, Pairs, critical_t, paired_changes, round_figures
 from hilbench.comparison.variants import PairedTest
 from hilbench.errors import InputError
 from hilbench.measure.pairing import order_in_pair
@@ -41,9 +41,11 @@ def test_the_sequential_margin_is_where_the_bayes_factor_reaches_its_limit(count
     t = critical_t(count, 0.025, is_sequential=True)
 
     def density(effect):
-        return stats.nct.pdf(t, count - 1, effect * math.sqrt(count)) * stats.norm.pdf(effect)
+        return stats.nct.pdf(t, count - 1, effect * math.sqrt(count)) * stats.norm.pdf(
+            effect, scale=EFFECT_SIZE_SD
+        )
 
-    effects = np.linspace(-1, 5, 300)
+    effects = np.linspace(-1, 8, 300)
     assert integrate.trapezoid(density(effects), effects) / stats.t.pdf(t, count - 1) == pytest.approx(
         40, 0.01
     )
