@@ -1,5 +1,6 @@
 """`ab` and a gate's added rounds, on an emulated device and with real programs."""
 
+import functools
 import json
 from collections import Counter
 
@@ -15,11 +16,11 @@ from tests.rig.scenarios import command, emulated, model, write_scenario
 from tests.rig.state import state_of
 
 LOCKS = {"gpu": "50%", "cpu": "50%", "ddr": "max"}
+small = functools.partial(model, "small-warper", "cpu")  # its few layers are quick to emulate
 BRIEF = {
-    "workload": model(backend="cpu", threads=4),
+    "workload": small(threads=4),
     "measure": {"warmup": 1, "iterations": 3},
     "conditions": {"max_busy": "off"},
-    "lock": {"cpu": "50%"},
 }
 
 
@@ -41,8 +42,8 @@ def test_launches_are_short_take_turns_and_make_an_ordinary_run(tmp_path):
     before = state_of(device)
     comparison = ab(
         tmp_path,
-        {"workload": model(backend="cpu", threads=4)},
-        {"workload": model(backend="cpu", threads=2, layers=True)},
+        {"workload": small(threads=4)},
+        {"workload": small(threads=2, layers=True)},
         device=device,
     )
     run = hilbench.load_run(tmp_path / "run")
@@ -81,10 +82,10 @@ def test_launches_warm_up_for_as_long_as_a_governor_ramps(tmp_path):
 def test_each_case_stops_by_itself_and_the_budget_ends_the_rest(tmp_path):
     def sections(threads):
         variants = {"changed": {"workload.threads": threads}, "same": {}}
-        return BRIEF | {"workload": model(backend="cpu", threads=4), "variants": variants}
+        return BRIEF | {"workload": small(threads=4), "variants": variants}
 
     # No number of pairs shows that a case is the same to a hundredth of a percent.
-    comparison = ab(tmp_path, sections(4), sections(1), calls=3, min_effect_pct=0.01, budget_s=3.2)
+    comparison = ab(tmp_path, sections(4), sections(1), calls=3, min_effect_pct=0.01, budget_s=3.9)
     changed, same = comparison.cases
     assert (changed.verdict, same.verdict, comparison.exit_code) == ("worse", "not-enough-data", 1)
     assert changed.candidate.rounds < same.candidate.rounds < 40 < same.pairs_needed
@@ -147,14 +148,23 @@ def printing(time_ms, name):
     }
 
 
-def test_the_command_compares_real_programs_and_writes_every_format(cli, tmp_path):
+def test_the_command_compares_real_programs_over_adb_and_writes_every_format(phone, cli, tmp_path):
     a, b = (write_scenario(tmp_path, name, **printing(ms, name)) for name, ms in (("a", 10), ("b", 11)))
-    done = cli("ab", a, b, "-d", "local", "--json", "-o", "out", "-o", "ab.md", "-o", "ab.xml")
+    done = cli(
+        "ab",
+        a,
+        b,
+        "-d",
+        phone.address,
+        "--json",
+        *(f"-o{name}" for name in ("out", "ab.md", "ab.xml", "ab.html")),
+    )
     assert (done.code, done.json["verdict"], done.cases[0]["pairs"]) == (1, "regression", 6)
     assert done.cases[0]["changes"]["p50"]["change_pct"] == pytest.approx(10)
     assert (tmp_path / "hooks.txt").read_text().split() == ["a", "b"]
-    assert "P50 in 6 pairs" in (tmp_path / "ab.md").read_text()
+    assert "P50 in 6 pairs" in (tmp_path / "ab.md").read_text("utf-8")
     assert 'failures="1"' in (tmp_path / "ab.xml").read_text()
+    assert 'aria-label="P50 change within each pair' in (tmp_path / "ab.html").read_text("utf-8")
     assert cli("ab", "--run", "out", "--max-regression", "11%").code == 0
 
 
