@@ -26,6 +26,8 @@ BENCHMARKS = {
     "tune_emulated": [],
     "coverage": [],
     "compare_power": [],
+    "paired_power": [],
+    "paired_local": [],
     "report_scale": [],
     "parsed_samples": [],
 }
