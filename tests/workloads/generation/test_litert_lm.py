@@ -1,5 +1,6 @@
 """`runtime: litert-lm`, with the real library and a model that soon says its stop token."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -75,6 +76,7 @@ def test_a_phone_generates(android_phone, measure, workload, real_library, tmp_p
     generated(measure(workload | {"library": bionic.disguised(real_library, tmp_path)}, phone.address, FEW))
 
 
+@pytest.mark.skipif(not os.environ.get("HILBENCH_SLOW_SHADERS"), reason="its shaders take 15 s to compile")
 def test_a_software_gpu_generates_the_same_text(measure, workload, mesa_25, tmp_path):
     gpu = workload | {"backend": "gpu", "env": mesa_25}
     cases = measure(gpu, measure=FEW, gpu={}, no_driver={"env": {"VK_ICD_FILENAMES": "/none"}})

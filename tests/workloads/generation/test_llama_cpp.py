@@ -152,7 +152,7 @@ def test_a_phone_without_llama_cpp_gets_the_release(
 
 
 @pytest.mark.skipif(
-    not os.environ.get("HILBENCH_LLAMA_VULKAN"), reason="its shaders take a minute to compile"
+    not os.environ.get("HILBENCH_SLOW_SHADERS"), reason="its shaders take a minute to compile"
 )
 def test_layers_on_a_software_gpu_are_placed_by_the_librarys_account(
     measure, workload, installation, mesa_25
