@@ -180,7 +180,9 @@ def _with_measure(plan: CasePlan, measure: Mapping[str, Any], **sections: Any) -
 
 
 def _call_s(case: CaseRun) -> float:
-    return max(case.first_round.service_ms.typical or 0.0, TICK_MS) / 1e3
+    """A program that gives only a speed, as llama-bench may, is taken to be slow, and gets the fewest calls."""
+    time_ms = case.first_round.service_ms.typical
+    return math.inf if time_ms is None else max(time_ms, TICK_MS) / 1e3
 
 
 def _time_to_speed_s(case: CaseRun) -> float:
