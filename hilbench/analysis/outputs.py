@@ -1,8 +1,9 @@
 """Is the answer right? A model's outputs against the fp32 CPU reference's, and against labels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ Tensors = Sequence[NDArray[Any]]
 # A difference below this is rounding, however small the outputs themselves are.
 NEGLIGIBLE_ERROR = 1e-5
 MAX_EXAMPLES_KEPT = 20
+# An output is random if it differs from itself by this share of what the check allows. Less leaves room to judge.
+RANDOM_SHARE = 0.25
 
 
 class IncomparableError(ValueError):
@@ -45,14 +48,19 @@ def judge(
     actual: Sequence[Tensors],
     labels: Sequence[int] | None,
     check: OutputCheck,
+    narrowed: Callable[[int, Tensors], Tensors] = lambda _, outputs: outputs,
 ) -> tuple[Accuracy, list[Finding]]:
-    """The first `ordinary` examples give the figures; the rest are boundary inputs."""
+    """The first `ordinary` examples give the figures; the rest are boundary inputs.
+
+    `narrowed` gives the part of an example's outputs that counts, from its number and the outputs.
+    """
     if not actual or len(actual) != len(expected):
         raise IncomparableError(f"there are outputs for {len(actual)} of the {len(expected)} inputs")
-    order = _pairing(expected[0], actual[0])
-    actual = [_aligned(*sides, order, check.channels_last) for sides in zip(expected, actual, strict=True)]
+    actual = in_order(expected, actual, check)
     compared = [
-        _compare(name, number >= ordinary, expected[number], actual[number], check.top_k)
+        _compare(
+            name, number >= ordinary, expected[number], actual[number], check.top_k, partial(narrowed, number)
+        )
         for number, name in enumerate(names)
     ]
     usual = compared[:ordinary]
@@ -69,6 +77,28 @@ def judge(
         fields["label_accuracy"] = _label_accuracy(actual[:ordinary], labels, check.top_k)
         fields["reference_label_accuracy"] = _label_accuracy(expected[:ordinary], labels, check.top_k)
     return Accuracy(**fields), _findings(compared, ordinary, check)
+
+
+def in_order(expected: Sequence[Tensors], actual: Sequence[Tensors], check: OutputCheck) -> list[Tensors]:
+    """`actual` in the order and the shapes of `expected`."""
+    order = _pairing(expected[0], actual[0])
+    return [_aligned(*sides, order, check.channels_last) for sides in zip(expected, actual, strict=True)]
+
+
+def is_random(first: NDArray[Any], again: NDArray[Any], check: OutputCheck) -> bool:
+    """Whether two results of the reference, for one input, are too far apart to judge a third by."""
+    if first.shape != again.shape:
+        return True
+    largest, relative, _ = _errors(first, again)
+    if np.allclose(first, again, rtol=1e-3, atol=NEGLIGIBLE_ERROR, equal_nan=True):
+        return False  # threads may sum in another order each time
+    is_far = check.max_error is not None and largest > RANDOM_SHARE * check.max_error
+    return is_far or relative > RANDOM_SHARE * _allowed_error(check)
+
+
+def _allowed_error(check: OutputCheck) -> float:
+    """That of two equally long vectors at the lowest cosine, as a share of their length."""
+    return math.sqrt(2 * (1 - check.min_cosine))
 
 
 def _findings(compared: Sequence[ExampleErrors], ordinary: int, check: OutputCheck) -> list[Finding]:
@@ -94,12 +124,12 @@ def _fault(each: ExampleErrors, check: OutputCheck) -> str | None:
         return f"{each.nans} NaN and {each.overflows} infinite values where the reference has numbers"
     if check.max_error is not None and each.max_error > check.max_error and not each.boundary:
         return f"an error of {each.max_error:.3g}, over the limit of {check.max_error:g}"
-    if each.max_error <= NEGLIGIBLE_ERROR:
+    goes_by_score = check.min_score is not None and "min_cosine" not in check.model_fields_set
+    if each.max_error <= NEGLIGIBLE_ERROR or goes_by_score:
         return None
     if each.cosine < check.min_cosine:
         return f"a cosine of {each.cosine:.4f} with the reference, under {check.min_cosine:g}"
-    # The cosine is blind to scale. This is the error of two equally long vectors at the lowest cosine.
-    if each.relative_error > math.sqrt(2 * (1 - check.min_cosine)):
+    if each.relative_error > _allowed_error(check):  # the cosine is blind to scale
         return f"an error of {each.relative_error:.0%} of the reference's size"
     return None
 
@@ -135,10 +165,17 @@ def _aligned(expected: Tensors, actual: Tensors, order: Sequence[int], channels_
     return arrays
 
 
-def _compare(name: str, boundary: bool, expected: Tensors, actual: Tensors, top_k: int) -> ExampleErrors:
-    pairs = [
-        (_numbers(reference), _numbers(array)) for reference, array in zip(expected, actual, strict=True)
-    ]
+def _compare(
+    name: str,
+    boundary: bool,
+    expected: Tensors,
+    actual: Tensors,
+    top_k: int,
+    narrowed: Callable[[Tensors], Tensors],
+) -> ExampleErrors:
+    """A NaN counts even in the padding, since multiplying by the mask does not get rid of it."""
+    sides = [list(map(_numbers, side)) for side in (expected, actual)]
+    whole, pairs = list(zip(*sides, strict=True)), list(zip(*map(narrowed, sides), strict=True))
     largest, relative, cosines = zip(*(_errors(*pair) for pair in pairs), strict=True)
     agreement = None
     if (wanted := _top(pairs[0][0], top_k)) is not None and (given := _top(pairs[0][1], top_k)) is not None:
@@ -150,9 +187,9 @@ def _compare(name: str, boundary: bool, expected: Tensors, actual: Tensors, top_
         relative_error=max(relative),
         cosine=min(cosines),
         top_k_agreement=agreement,
-        nans=sum(int((np.isnan(array) & np.isfinite(reference)).sum()) for reference, array in pairs),
-        overflows=sum(int((np.isinf(array) & np.isfinite(reference)).sum()) for reference, array in pairs),
-        reference_non_finite=sum(int((~np.isfinite(reference)).sum()) for reference, _ in pairs),
+        nans=sum(int((np.isnan(array) & np.isfinite(reference)).sum()) for reference, array in whole),
+        overflows=sum(int((np.isinf(array) & np.isfinite(reference)).sum()) for reference, array in whole),
+        reference_non_finite=sum(int((~np.isfinite(reference)).sum()) for reference, _ in whole),
     )
 
 

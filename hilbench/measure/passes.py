@@ -67,7 +67,7 @@ class Passes:
     def _check(self) -> None:
         if not (check := self.workload.check):
             return
-        from hilbench.analysis.outputs import IncomparableError, judge
+        from hilbench.analysis.check import verdict
 
         try:
             right = reference.compute(self.workload)
@@ -77,10 +77,5 @@ class Passes:
             self.evidence.findings.append(finding("unchecked", f"The outputs were not checked: {error}."))
             return
         outputs = self.runtime.infer(self.workload, right.inputs, self.site, self.execute)
-        names, labels = right.ordinary + right.boundary, reference.labels(self.workload)
-        try:
-            accuracy, findings = judge(names, len(right.ordinary), right.outputs, outputs, labels, check)
-        except IncomparableError as error:
-            raise PassError(str(error)) from error
-        self.evidence.accuracy = accuracy
+        self.evidence.accuracy, findings = verdict(right, outputs, check)
         self.evidence.findings += findings

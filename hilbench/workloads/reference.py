@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -21,16 +21,18 @@ from hilbench.inputs.text import read_text
 from hilbench.libraries.cache import cache_folder, creating
 from hilbench.protocol import info_in
 from hilbench.scenario.workload import Workload
-from hilbench.workloads import model_files, runtime_named
+from hilbench.workloads import metric, model_files, runtime_named
 from hilbench.workloads.base import PassError, Tensors
 from hilbench.workloads.runner.bundle import bundle
-from hilbench.workloads.runner.loop.engine import RunnerJob
+from hilbench.workloads.runner.loop.engine import JobError, RunnerJob
 
 if TYPE_CHECKING:
     from hilbench.workloads.runner.either import EitherRunner
     from hilbench.workloads.runner.python import PythonRunner
 
 TIME_LIMIT_S = 1800
+
+_KINDS = ("ordinary", "boundary")
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,17 @@ class Reference:
     boundary: list[str]
     inputs: list[Tensors]
     outputs: list[Tensors]
+    repeats: list[Tensors]  # the first example's outputs, computed again
+    masks: list[Tensors]  # for each example, where it has real tokens. Empty for a model without a mask.
+    token_axes: list[int | None]  # of each output, where an example has padding
+    labels: list[int] | None
 
 
 def problems(workload: Workload) -> Iterator[tuple[str, str]]:
     if not (workload.check and workload.model):
         return
+    from hilbench.workloads import sentences
+
     model = workload.check.reference or workload.model
     runnable = [suffix for suffix, each in formats.FORMATS.items() if each.extra]
     if model.suffix.lower() not in runnable or not model.is_file():
@@ -55,8 +63,13 @@ def problems(workload: Workload) -> Iterator[tuple[str, str]]:
     for param in {model, workload.model}:
         if param.suffix.lower() == ".param" and formats.with_weights(param) == [param]:
             yield "check", f"there is no {param.stem}.bin beside {param.name}, so its weights are zeros"
-    if workload.check.labels and not workload.inputs:
+    if workload.check.labels and not (workload.check.inputs or workload.inputs):
         yield "check", "`labels` need the `inputs` that they belong to"
+    if workload.check.metric:
+        yield from (("check", cause) for cause in metric.problems(workload.check.metric))
+    elif workload.check.min_score is not None:
+        yield "check", "`min_score` is a limit on a `metric`, and there is none"
+    yield from sentences.problems(workload)
     try:
         labels(workload)
     except InputError as error:
@@ -66,9 +79,13 @@ def problems(workload: Workload) -> Iterator[tuple[str, str]]:
 def missing(workload: Workload) -> list[str]:
     if not (workload.check and workload.model):
         return []
+    from hilbench.workloads import sentences
+
     model = workload.check.reference or workload.model
     extra = str(formats.FORMATS[model.suffix.lower()].extra)
-    return model_files.absent_extra(_runner(model).modules[0], extra, "for the reference")
+    return model_files.absent_extra(
+        _runner(model).modules[0], extra, "for the reference"
+    ) + sentences.missing(workload)
 
 
 def labels(workload: Workload) -> list[int] | None:
@@ -86,6 +103,34 @@ def labels(workload: Workload) -> list[int] | None:
 
 def compute(workload: Workload) -> Reference:
     """In a process of its own, so that a runtime that crashes fails only this case."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            files, sequences = _example_files(workload, Path(folder))
+        except (InputError, JobError) as error:
+            raise PassError(str(error)) from error
+        return _computed(workload.model_copy(update={"inputs": files}), sequences)
+
+
+def _example_files(workload: Workload, folder: Path) -> tuple[list[Path], dict[str, str]]:
+    """Each sequence of tokens gets a file in `folder`. The second result has what to call those files."""
+    import numpy as np
+
+    from hilbench.workloads import sentences
+
+    assert workload.check
+    files: list[Path] = []
+    names = {}
+    for path in workload.check.inputs:
+        sequences = sentences.one_by_one(path, workload)
+        for name, arrays in sequences.items():
+            files.append(folder / f"sequence-{len(files):06}.npz")
+            names[files[-1].name] = name
+            np.savez(files[-1], **arrays)  # type: ignore[arg-type]
+        files += [] if sequences else [path]
+    return files or list(workload.inputs), names
+
+
+def _computed(workload: Workload, sequences: Mapping[str, str]) -> Reference:
     from hilbench.workloads.tensor_files import by_example
 
     assert workload.check and workload.model
@@ -104,15 +149,23 @@ def compute(workload: Workload) -> Reference:
         channels_last=workload.check.channels_last,
     )
     # The user's own examples may be large or private, so they stay out of the cache.
-    with zipfile.ZipFile(io.BytesIO(_run(job)) if job.inputs else _cached(job, runner.modules[0])) as saved:
+    try:
+        archive = io.BytesIO(_run(job)) if job.inputs else _cached(job, runner.modules[0])
+    except PassError as error:
+        cause = re.sub(r"sequence-\d+\.npz", lambda file: sequences.get(file[0], file[0]), str(error))
+        raise PassError(cause) from error
+    with zipfile.ZipFile(archive) as saved:
         info = json.loads(saved.read("info.json"))
-        inputs, outputs = (by_example(saved.read(f"{side}.npz")) for side in ("inputs", "outputs"))
-    if workload.check.optional and not info["repeatable"]:
-        raise PassError("the model gives other outputs each time")
-    names = info["examples"]
+        inputs, outputs, repeats, masks = (
+            by_example(saved.read(f"{part}.npz")) for part in ("inputs", "outputs", "repeats", "masks")
+        )
     if not outputs:
         raise PassError("the model has no output that is a tensor of numbers")
-    return Reference(names["ordinary"], names["boundary"], inputs, outputs)
+    ordinary, boundary = ([sequences.get(name, name) for name in info["examples"][kind]] for kind in _KINDS)
+    classes = labels(workload)
+    if classes and sequences:  # each was repeated to fill the batch
+        classes = [label for label in classes for _ in inputs[0][0]]
+    return Reference(ordinary, boundary, inputs, outputs, repeats, masks, info["token_axes"], classes)
 
 
 def _runner(model: Path) -> "PythonRunner":
