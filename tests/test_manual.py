@@ -22,7 +22,7 @@ from tests.workloads.models import onnx_classifier
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 _FILE = re.compile(
-    r"[\w./-]+\.(?:onnx|pte|tflite|param|gguf|litertlm|npy|txt|apk|aar|so|sh|bin)\b|tools/[\w-]+"
+    r"[\w./-]+\.(?:onnx|pte|tflite|param|gguf|litertlm|npy|txt|apk|aar|so|sh|bin|py)\b|tools/[\w-]+"
 )
 
 

@@ -154,6 +154,7 @@ LATENCY = (*PERCENTILES, _latency("min", "min"), _latency("mean", "mean"), _late
 LISTED = (
     Figure("per_item", "per item", TIME, "lower", derive=_per_item_ms),
     Figure("real_time_factor", "real-time factor", NUMBER, "lower", "real_time_factor"),
+    _output("score", "score", NUMBER),
     _output("max_error", "max_error", NUMBER, "lower"),
     _output("cosine", "cosine", SHARE),
     _output("top_k_agreement", "top_k_agreement", SHARE),

@@ -109,6 +109,10 @@ class Accuracy(Record):
     non_finite: int | None = None
     label_accuracy: float | None = None
     reference_label_accuracy: float | None = None
+    score: float | None = None  # by the user's own metric
+    compared: str | None = (
+        None  # where not all of the outputs were: "without padding", or how they were pooled
+    )
     inputs: list[dict[str, Any]] = []
 
 

@@ -20,6 +20,7 @@ from hilbench.inputs.schema import (
 )
 from hilbench.inputs.units import SECONDS
 from hilbench.scenario.environment import Environment
+from hilbench.scenario.metric import UserMetric
 from hilbench.scenario.scheduler import Options
 from hilbench.scenario.values import TensorValue
 from hilbench.vocabulary import is_cpu
@@ -66,7 +67,13 @@ class OutputCheck(Schema):
     """Compare the outputs with those of `reference` (by default the model itself) at fp32 on the CPU."""
 
     reference: HostPath | None = None
+    inputs: HostPaths = ()  # in place of the workload's. They may be sentences.
+    tokenizer: HostPath | None = None
     labels: HostPath | None = None
+    ignore_padding: bool = True
+    pool: Annotated[Literal["mean", "cls", "last"], Lower] | None = None
+    metric: UserMetric | None = None
+    min_score: float | None = None
     boundary: bool = True
     top_k: Positive = 1
     min_cosine: Annotated[float, Field(ge=-1, le=1)] = 0.99

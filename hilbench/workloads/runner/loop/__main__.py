@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import tensors
+from . import padding, tensors
 from .engine import JobError, Port, RunnerEngine, RunnerJob
 from .feeding import Feeder, in_sequence
 from .pacing import stream_in_turn
@@ -82,14 +82,12 @@ def save_reference(engine: RunnerEngine, job: RunnerJob) -> None:
     outputs = [infer(inputs) for _, inputs in examples + boundary]
     _save(job, "inputs", [_real(theirs, inputs) for _, inputs in examples + boundary])
     _save(job, "outputs", outputs)
-    again = infer(examples[0][1])
-    info("repeatable", all(map(_alike, again, outputs[0])))
+    # Whole numbers that are drawn at random may well come out the same once.
+    repeats = 8 if any(output.dtype.kind != "f" for output in outputs[0]) else 1
+    _save(job, "repeats", [infer(examples[0][1]) for _ in range(repeats)])
+    _save(job, "masks", [padding.real_tokens(theirs, inputs) for _, inputs in examples + boundary])
+    info("token_axes", padding.token_axes(theirs, [inputs for _, inputs in examples], infer))
     info("examples", {"ordinary": [name for name, _ in examples], "boundary": [name for name, _ in boundary]})
-
-
-def _alike(one: Any, other: Any) -> bool:
-    """Threads may sum in another order each time."""
-    return bool(one.shape == other.shape and np.allclose(one, other, rtol=1e-3, atol=1e-5, equal_nan=True))
 
 
 def _real(ports: list[Port], inputs: Tensors) -> Tensors:

@@ -25,6 +25,7 @@ from hilbench.inputs.shapes import (
     spelt,
 )
 
+from . import padding
 from .engine import JobError, Port
 from .made_up import RANDOM_BYTES, RANDOM_REALS, InputMaker, data_input
 
@@ -196,6 +197,9 @@ def _completed(
 ) -> Example:
     """The scenario's `values` overrule the file's `arrays`, and a single number fills its whole input."""
     main = main_input(declared(ports))
+    with as_job_error():
+        given = given_sizes(declared(ports), settings.shape, settings.batch)
+    saved, arrays = arrays, padding.fitted(ports, arrays, given)
     known = {
         index: array for index, array in {**arrays, **values}.items() if array.ndim or index not in values
     }
@@ -203,8 +207,6 @@ def _completed(
         index: "what `values` gives" if index in values else f"the file {file}"
         for index in (*arrays, *values)
     }
-    with as_job_error():
-        given = given_sizes(declared(ports), settings.shape, settings.batch)
     for index, array in known.items():
         is_asked = isinstance(settings.shape, Mapping) or index == main
         _check(origins[index], array, ports[index], given[index] if is_asked else ports[index].shape)
@@ -217,7 +219,7 @@ def _completed(
             array = known[index] if index in known else np.full(sizes[index], values[index])
             source, content = "scenario", _shown(values[index])
         elif index in arrays:
-            array, source, content = arrays[index], "file", file
+            array, source, content = arrays[index], "file", file + ", padded or cut" * (arrays is not saved)
         else:
             source, (array, content) = "made up", maker.make(index)
         inputs.append(array)
