@@ -5,8 +5,8 @@ from tests.workloads.test_feeding import tflite_counter
 measure, scenario = shared.measure, shared.scenario
 
 
-def test_a_phones_runner_feeds_a_state_back(android_phone, real_library, measure, tmp_path):
-    """The 9 calls are given 0 to 8, and the model fails at its limit."""
+def test_a_phones_runner_feeds_a_requantised_state_back(android_phone, real_library, measure, tmp_path):
+    """The 9 calls are given 0 to 8, and the model fails at its limit. A state copied as stored would reach 9."""
     workload = {
         "runtime": "litert",
         "library": bionic.disguised(real_library, tmp_path),

@@ -146,16 +146,6 @@ def test_the_first_example_alone_is_timed_unless_asked_and_the_result_says_what_
     assert "another type" in failure(cases["other"])
 
 
-def test_the_native_runner_requantises_a_state(tmp_path, measure):
-    """The 9 calls are given 0 to 8. Copied as it is stored, the state would reach 9 in the fourth."""
-    workload = {"runtime": "litert", "library": LITERT_LIBRARY, "state": {"count": "next"}}
-    variants = {f"of {size}": {"model": tflite_counter(tmp_path / f"{size}.tflite", size)} for size in (8, 9)}
-    cases = measure(workload, **variants)
-
-    assert cases["of 9"].latency_ms.n == 6
-    assert "an inference failed" in failure(cases["of 8"])
-
-
 def test_the_check_gives_each_example_the_state_before_it(tmp_path):
     engine = engine_for("onnxruntime", onnx_counter(tmp_path / "m.onnx"))
     examples = [(str(size), [np.ones((1, size), np.int64), np.zeros(1, np.int64)]) for size in (1, 2, 3)]
@@ -165,6 +155,7 @@ def test_the_check_gives_each_example_the_state_before_it(tmp_path):
         list(in_sequence(engine, examples, {"x": "next"}))
 
 
+@pytest.mark.rig
 def test_the_native_runner_knows_a_tflite_files_open_sizes(tmp_path, measure):
     image = (1, 1, 1, 3), schema.TensorType.FLOAT32, None
     model = models._tflite(
