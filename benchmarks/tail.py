@@ -1,6 +1,6 @@
 """Whether planted causes of slow calls are named on this machine, and what the counters cost.
 
-Usage: python -m benchmarks.tail [causes | cost] [REPEATS]
+Usage: python -m benchmarks.tail [chance | causes | cost] [REPEATS]
 
 It needs two cores, and a quiet machine: other work is a true cause, and is named.
 """
@@ -28,10 +28,12 @@ from hilbench.workloads.runner.loop.engine import RunnerJob
 from tests.rig.planted import CORE, faulting_command, rival
 from tests.rig.sampler import host_sampler
 from tests.rig.scenarios import command, write_scenario
+from tests.tail.test_causes import quiet_tail
 from tests.workloads import models
 
 BAR_US, BAR_PCT = 10.0, 1.0
-PAIRS_PER_REPEAT = 40
+PAIRS_PER_REPEAT = 20
+SEEDS = range(1000, 1400)
 FACE_LANDMARK = "mediapipe/modules/face_landmark/face_landmark.tflite"
 FACE_DETECTION = "mediapipe/modules/face_detection/face_detection_short_range.tflite"
 
@@ -94,6 +96,13 @@ def trials(folder):
     yield "command, quiet", set(), steady, nothing
     yield "command, a rival", {"preempted"}, steady | pinned, lambda: rival(0.004, 0.04)
     yield "command, page faults", {"page-faults"}, {"workload": command(faulting_command(folder))}, nothing
+
+
+def chance(_folder, _repeats):
+    for memory in (0, 0.8, 0.95):
+        named = sum(bool(quiet_tail(seed, memory).causes) for seed in SEEDS)
+        figure = f"a cause in {named} of {len(SEEDS)}"
+        report(f"made-up quiet runs, AR(1) {memory}", figure, "1%", named <= len(SEEDS) / 100)
 
 
 def causes(folder, repeats):
@@ -170,7 +179,7 @@ def python_records(model, threads, calls):
 def cost(folder, repeats):
     pairs = PAIRS_PER_REPEAT * repeats
     tiny, trained = models.tflite_classifier(folder / "small.tflite"), packaged("mediapipe", FACE_LANDMARK)
-    for model, threads, calls in ((tiny, 1, 5000), (trained, 1, 100), (trained, 2, 100)):
+    for model, threads, calls in ((tiny, 1, 20_000), (trained, 1, 200), (trained, 2, 200)):
         argv = [
             *runner_command(model, library(), folder),
             "--num_threads",
@@ -187,7 +196,7 @@ def cost(folder, repeats):
 
 def main():
     repeats = next((int(word) for word in sys.argv[1:] if word.isdigit()), 3)
-    parts = [part for part in (causes, cost) if part.__name__ in sys.argv] or [causes, cost]
+    parts = [part for part in (chance, causes, cost) if part.__name__ in sys.argv] or [chance, causes, cost]
     with tempfile.TemporaryDirectory() as folder:
         for part in parts:
             part(Path(folder), repeats)

@@ -62,8 +62,8 @@ def contention_findings(readings: Readings, typical_ms: float, shares_on_purpose
         in_the_way=blame,
         shared_cpus=is_excused,
     )
-    advice = "" if is_allowed else _OWN_ADVICE if blame == "own threads" else found.advice
-    return [found.model_copy(update={"advice": advice})]
+    advice = {"own threads": _OWN_ADVICE, "both": f"{_OWN_ADVICE} {found.advice}"}.get(blame, found.advice)
+    return [found.model_copy(update={"advice": "" if is_allowed else advice})]
 
 
 def _blame(readings: Readings, is_crowded: bool) -> tuple[str, str]:

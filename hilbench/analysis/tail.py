@@ -16,7 +16,7 @@ from hilbench.results.telemetry import ColumnKind, Mask, Values
 LONG_TAIL = 1.2  # times the P50
 FEWEST_SLOW, ENOUGH_SLOW = 5, 10
 RISK = 0.001  # that chance alone names any cause in a case
-LEAST_SHARE_OF_SLOW = 0.4
+LEAST_SHARE_OF_SLOW = 0.5
 LEAST_SHARE_OF_DELAY = 1 / 3
 NOTICEABLE = 0.1  # of the typical call, or of the typical value
 LONGEST_FAULT_MS = 0.2  # clearing a huge page

@@ -174,6 +174,17 @@ def test_a_command_beside_a_rival_is_suspect(tmp_path, monkeypatch):
     assert "Other processes were in the way" in codes(case)["contended"]["message"]
 
 
+def test_a_co_run_shares_on_purpose(tmp_path, monkeypatch):
+    host_sampler()
+    monkeypatch.delenv("HILBENCH_SHARED_CPUS")
+    streams = {name: {"workload": command(BUSY)} for name in ("first", "second")}
+    settings = {"conditions": {"max_busy": "off"}, "measure": {"warmup": 1, "iterations": 4}}
+    scenario = write_scenario(tmp_path, streams=streams, qos={"cpus": [CORE]}, **settings)
+    (case,) = hilbench.run(scenario, "local", tmp_path / "run").cases
+    assert (case.status, codes(case)["contended"]["severity"]) == ("valid", "note")
+    assert codes(case)["contended"]["evidence"]["share"] > 0.25
+
+
 def test_the_wait_of_a_shells_children_is_unobserved():
     argv = [host_sampler(), "launches", "--calls", "1", "--", "sh", "-c", f"({BUSY}); :"]
     (sample,) = decoded(subprocess.check_output(argv, text=True), Sample)
