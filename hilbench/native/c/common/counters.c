@@ -144,7 +144,8 @@ static Counters take_reading(int64_t time_ns) {
     struct rusage usage = last_usage;
     getrusage(RUSAGE_THREAD, &usage);
     /* A thread that never left its core has not waited for one, nor moved. */
-    bool has_left = !counted_until_ns || usage.ru_nivcsw != last_usage.ru_nivcsw || usage.ru_nvcsw != last_usage.ru_nvcsw;
+    bool has_left =
+        !counted_until_ns || usage.ru_nivcsw != last_usage.ru_nivcsw || usage.ru_nvcsw != last_usage.ru_nvcsw;
     if (has_left) last_core = sched_getcpu();
     Counters counters = {
         .calls = unread_calls,
