@@ -16,7 +16,9 @@ from hilbench.workloads import runtime_named
 from hilbench.workloads.base import Transcript
 from hilbench.workloads.errands import with_env
 from hilbench.workloads.onnxruntime.decoder import is_decoder
-from hilbench.workloads.onnxruntime.generation import plan_for
+from hilbench.workloads.onnxruntime.generation import PackageGenerator, plan_for
+from hilbench.workloads.onnxruntime.python import providers
+from hilbench.workloads.runner.loop.engine import RunnerJob
 from tests.native.conftest import android_phone  # noqa: F401
 from tests.rig import bionic
 from tests.workloads import models
@@ -45,15 +47,33 @@ def executor(site):
     return execute
 
 
-def test_the_cache_gives_the_tokens_of_full_recomputation(on, local, tmp_path):
+def natively(workload, site):
+    workload = workload.model_copy(update={"library": (ORT_LIBRARY,)})
+    return RUNTIME.infer(workload, [[prompt] for prompt in PROMPTS], site, executor(site))
+
+
+def in_python(workload, site):
+    """The engine in this process, since starting Python for each model would take most of the test's time."""
+    from hilbench.workloads.onnxruntime.python import engine
+
+    job = PackageGenerator().job(workload, str(workload.model.parent), site.scratch, task="outputs")
+    loaded = engine.load(RunnerJob(**json.loads(job.as_json())))
+    return [loaded.infer([prompt]) for prompt in PROMPTS]
+
+
+@pytest.mark.parametrize("generate", [natively, in_python])
+def test_the_cache_gives_the_tokens_of_full_recomputation(generate, local, monkeypatch, tmp_path):
     """The second prompt shows that nothing of the first stays in the cache."""
+    for name, value in providers.ENVIRONMENT.items():  # importing the engine would set them for good
+        monkeypatch.setenv(name, value)
+    for name in ("begin_generation", "token_ready"):  # they would keep their times for another test's samples
+        monkeypatch.setattr(f"{PackageGenerator.engine}.generator.{name}", lambda *_: None)
     right = [decoders.recomputed(prompt[0], 20) for prompt in PROMPTS]
     assert min(map(len, map(set, right))) > 10  # a model that repeats itself would prove little
 
     for export in decoders.EXPORTS:
         model = export(tmp_path / f"{export.__name__}.onnx")
-        workload = Workload(**on("cpu"), model=model, threads=1, **COUNTS)
-        outputs = RUNTIME.infer(workload, [[prompt] for prompt in PROMPTS], local, executor(local))
+        outputs = generate(Workload(runtime="onnxruntime", model=model, threads=1, **COUNTS), local)
         assert [tokens[0].tolist() for [tokens] in outputs] == right, model.name
 
 
