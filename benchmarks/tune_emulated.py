@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from tune_search import NOISE, report
@@ -60,5 +61,8 @@ if __name__ == "__main__":
         true_ms = {case.id: (case.latency_per_item_ms or case.latency_ms).p50 for case in valid}
         near = sum(time_ms <= 1.02 * min(true_ms.values()) for time_ms in true_ms.values())
         print(f"{name}: {near} of {len(true_ms)} settings are within 2%; the sweep takes {sweep_s:.0f} s")
-        runs = (timed(tune, SPACES[name], NOISE, seed) for seed in range(arguments.seeds))
+        runs = (
+            timed(partial(tune, across=["batch"]), SPACES[name], NOISE, seed)
+            for seed in range(arguments.seeds)
+        )
         report(name, [(true_ms[run.cases[0].id] / min(true_ms.values()) - 1, s / sweep_s) for run, s in runs])

@@ -17,6 +17,7 @@ from hilbench.cli.output import (
 )
 from hilbench.cli.progress import ProgressDisplay, under_display
 from hilbench.cli.run import LockMode
+from hilbench.comparison.choice import SIZE_KEYS
 from hilbench.measure.session import RunOptions
 from hilbench.scenario.load import load_scenario
 from hilbench.tuning.tune import WINNER_FILE, tune
@@ -36,6 +37,16 @@ def tune_command(
             help="p50, p95, p99, mean, energy, or another figure that `expect` takes.",
         ),
     ] = "p50",
+    per: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY", help="Also give a winner for each value of this swept key, or of `variant`."
+        ),
+    ] = None,
+    across: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SIZE", help=f"Let the values of this size compete: {', '.join(SIZE_KEYS)}."),
+    ] = None,
     output: RunFolderOption = None,
     warmup: Annotated[
         int | None, typer.Option(min=0, max=10**6, help="Calls to discard in each trial. Default: 2.")
@@ -47,8 +58,11 @@ def tune_command(
 ) -> None:
     """Search a scenario's sweep for the fastest or most frugal setting within its `expect`.
 
+    Each shape, batch and length gets a winner of its own.
+
     ```
     hilbench tune tune
+    hilbench tune sweep.yaml --per backend
     hilbench tune sweep.yaml -d 1A2B3C --for energy -o reports/frugal
     hilbench run reports/frugal/winner.yaml
     ```
@@ -56,7 +70,12 @@ def tune_command(
     loaded, display = load_scenario(scenario), ProgressDisplay()
     devices, best_effort = (device,) if device else (), locks == LockMode.BEST_EFFORT
     options = RunOptions(devices, output, profile, best_effort, wait_s=wait, observer=display)
-    run, code, last_words = under_display(display, lambda: tune(loaded, options, objective, warmup))
+    keys, sizes = (
+        [name.strip() for each in given or () for name in each.split(",")] for given in (per, across)
+    )
+    run, code, last_words = under_display(
+        display, lambda: tune(loaded, options, objective, warmup, keys, sizes)
+    )
     if run:
         print_run(run, as_json)
         say(f"Run folder: {run.path}")

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
-from hilbench.experiments.common import label
+from hilbench.comparison.choice import pareto_front, quality_of, telling_apart
+from hilbench.experiments.common import about, label
 from hilbench.results.figures import FIGURES, LATENCY
 from hilbench.results.records import Answer, CaseResult, Chart, Series
+from hilbench.tuning.contests import Contest
 from hilbench.tuning.objective import Objective
-from hilbench.tuning.search import Candidate, Search
+from hilbench.tuning.search import Candidate
 from hilbench.tuning.trials import Trials
 
 Point = tuple[float, float, Candidate]  # what it costs besides, and its loss
@@ -23,15 +25,19 @@ _COSTS: dict[str, Callable[[CaseResult], float | None]] = {
 }
 
 
-def answer(search: Search, trials: Trials, peak_share: float | None, cut_short: bool) -> Answer:
+def answer(contest: Contest, peak_share: float | None, cut_short: bool, rivals: Sequence[Contest]) -> Answer:
+    """`rivals` are the contests of all its batch sizes, the best first. One winner among them is enough."""
+    search, trials, group = contest.search, contest.trials, label(contest.per)
     objective, winner, ranking = trials.objective, search.winner, search.ranking()
     cost, points = _trade_off(ranking, trials)
-    front = pareto_front(points)
+    front = pareto_front(points, lambda point: point[:2])
 
     def row(candidate: Candidate) -> dict[str, Any]:
         return {
             "params": dict(trials.plans[candidate.index].case.params),
             "value": objective.loss(candidate.value) if candidate.trials else None,
+            "last_value": objective.of(trials.latest[candidate.index]),
+            "quality": quality_of(trials.first[candidate.index]),
             "calls": candidate.calls,
             "within_expect": bool(
                 candidate.confirmed or (candidate.violation <= 0 and not candidate.rejection)
@@ -40,7 +46,9 @@ def answer(search: Search, trials: Trials, peak_share: float | None, cut_short: 
         }
 
     evidence = {
+        "per": contest.per,
         "objective": objective.figure.name,
+        "per_item": objective.figure.per_call and any(case.batch > 1 for case in trials.first.values()),
         "unit": objective.figure.quantity.symbol,
         "winner": winner and row(winner) | {"value": objective.of(trials.latest[winner.index])},
         "settled": search.settled,
@@ -62,30 +70,24 @@ def answer(search: Search, trials: Trials, peak_share: float | None, cut_short: 
         return Series(name=name, x=x, y=list(y), style=style)
 
     charts = [
-        Chart(title=title, x_label=x_label, y_label=y_label, series=lines)
+        Chart(title=about(group, title), x_label=x_label, y_label=y_label, series=lines)
         for title, x_label, lines in (
             ("Trade-off", cost or "", [series("settings", points), series("front", front, "line")]),
             ("Settings", "rank", [series("settings", by_rank)]),
         )
         if lines[0].x
     ]
+    sentences = list(_sentences(contest, peak_share, cut_short))
+    if winner and rivals[0] is contest and len(rivals) > 1:
+        sentences.insert(1, "No other batch size does better.")
     return Answer(
         experiment="tune",
-        sentence=" ".join(_sentences(search, trials, peak_share, cut_short)),
-        passed=True if winner else False if ranking and not cut_short else None,
+        sentence=about(group, " ".join(sentences)),
+        passed=True if winner else False if ranking and not (cut_short or rivals[0].winner) else None,
         cases=[trials.latest[candidate.index].id for candidate in ranking if candidate.confirmed],
         evidence=evidence,
         charts=charts,
     )
-
-
-def pareto_front(points: Sequence[Point]) -> list[Point]:
-    """Those that no other matches on one axis and beats on the other, cheapest first."""
-    front: list[Point] = []
-    for point in sorted(points, key=lambda point: point[:2]):
-        if not front or point[1] < front[-1][1]:
-            front.append(point)
-    return front
 
 
 def _trade_off(ranking: Sequence[Candidate], trials: Trials) -> tuple[str | None, list[Point]]:
@@ -101,8 +103,11 @@ def _trade_off(ranking: Sequence[Candidate], trials: Trials) -> tuple[str | None
     return None, []
 
 
-def _sentences(search: Search, trials: Trials, peak_share: float | None, cut_short: bool) -> Iterator[str]:
+def _sentences(contest: Contest, peak_share: float | None, cut_short: bool) -> Iterator[str]:
+    search, trials = contest.search, contest.trials
     objective, winner, ranking = trials.objective, search.winner, search.ranking()
+    params = [plan.case.params for plan in trials.plans]
+    names = telling_apart(params) if contest.per else params
 
     def value_of(candidate: Candidate) -> float:
         return (candidate.confirmed and objective.of(trials.latest[candidate.index])) or objective.loss(
@@ -112,11 +117,13 @@ def _sentences(search: Search, trials: Trials, peak_share: float | None, cut_sho
     def named(candidate: Candidate) -> str:
         case, value = trials.latest[candidate.index], value_of(candidate)
         per_item = " per item" if case.batch > 1 and objective.figure.per_call else ""
-        return f"{label(case.params)} ({objective.figure.label} {objective.figure.with_unit(f'{value:.4g}')}{per_item})"
+        figure = f"{objective.figure.label} {objective.figure.with_unit(f'{value:.4g}')}{per_item}"
+        return f"{label(names[candidate.index])} ({figure})"
 
     if winner:
         peak = f", at {peak_share:.0%} of peak FLOPS" if peak_share else ""
-        yield f"Best of {len(search.candidates)} settings: {named(winner)}, confirmed afresh{peak}."
+        among = f"Best of {len(params)} settings" if len(params) > 1 else "The only setting"
+        yield f"{among}: {named(winner)}, confirmed afresh{peak}."
         for other in (other for other in ranking if other.confirmed and other is not winner):
             tied = objective.loss(value_of(other)) <= objective.loss(value_of(winner))
             yield f"{'Tied with it, within the noise' if tied else 'Next'}: {named(other)}."
@@ -135,7 +142,7 @@ def _sentences(search: Search, trials: Trials, peak_share: float | None, cut_sho
     if reasons:
         kinds = Counter(reason.partition(":")[0].replace("missed", "missed `expect`") for reason in reasons)
         yield f"Left out: {', '.join(f'{count} {kind}' for kind, count in kinds.items())}."
-    if winner and search.sweep_s:
+    if winner and search.sweep_s and not contest.per:
         share = search.spent_s / search.sweep_s
         sweep = f"a sweep of {search.counts.sweep} calls each"
         yield f"It took {search.spent_s:.1f} s on the device, about {share:.0%} of {sweep}."

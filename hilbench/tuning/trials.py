@@ -66,6 +66,8 @@ class Trials:
         if case.status == "suspect" and _objections(case).keys() <= _PASSING:
             case = _measured(session, plan)
         spent_s = (session.target.now_ns() - began_ns) / 1e9 - case.conditions.get("cooled_s", 0.0)
+        if index in self.first and not case.accuracy:
+            case = case.model_copy(update={"accuracy": self.first[index].accuracy})
         self.latest[index] = case
         if self.first.setdefault(index, case) is case:
             session.observer.case_finished(case)

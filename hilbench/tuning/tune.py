@@ -2,6 +2,7 @@
 
 import functools
 import shutil
+from collections.abc import Sequence
 
 from hilbench.errors import InputError
 from hilbench.measure.run import complete, open_folder, planned
@@ -11,17 +12,24 @@ from hilbench.results.lock import FolderLock
 from hilbench.results.records import CaseResult
 from hilbench.scenario.load import Scenario
 from hilbench.tuning.answer import answer
+from hilbench.tuning.contests import Contest, Division, across_batches
 from hilbench.tuning.objective import Objective
-from hilbench.tuning.search import Search
-from hilbench.tuning.trials import DeviceStoppedError, Trials, call_counts, full_calls, trial_folder
+from hilbench.tuning.trials import DeviceStoppedError, trial_folder
 from hilbench.tuning.winner import winner_yaml
 
 WINNER_FILE = "winner.yaml"
 
 
-def tune(scenario: Scenario, options: RunOptions, figure: str = "p50", warmup: int | None = None) -> Run:
+def tune(
+    scenario: Scenario,
+    options: RunOptions,
+    figure: str = "p50",
+    warmup: int | None = None,
+    per: Sequence[str] = (),
+    across: Sequence[str] = (),
+) -> Run:
     """Whatever is raised, the device has been put back and the folder says how far the search came."""
-    objective = Objective.named(figure)
+    objective, division = Objective.named(figure), Division.of(scenario, per, across)
     _check(scenario, options)
     with FolderLock() as lock, planned(scenario, options) as sessions:
         (session,) = sessions
@@ -37,25 +45,29 @@ def tune(scenario: Scenario, options: RunOptions, figure: str = "p50", warmup: i
         # Without a fingerprint, `run --resume` does not take it for a sweep that was cut short.
         folder.write_manifest(folder.read_manifest().model_copy(update={"fingerprint": None}))
         options.observer.run_started(folder.path, len(session.plans), 0)
-        trials = Trials(session.plans, objective, warmup)
-        calls = full_calls(session.plans[0], objective)
-        search = Search(
-            [plan.case.params for plan in session.plans],
-            calls,
-            scenario.header.seed,
-            call_counts(session.plans[0]),
-        )
-        cut_short, stopper = True, None
+        contests = [
+            Contest.among(shared, plans, objective, warmup, scenario.header.seed)
+            for shared, plans in division.groups(session.plans)
+        ]
+        finished: list[Contest] = []
+        stopper = None
         try:
             with session.working(folder):
-                search.run(functools.partial(trials.measure, session))
-            cut_short = False
+                for contest in contests:
+                    contest.search.run(functools.partial(contest.trials.measure, session))
+                    finished.append(contest)
         except DeviceStoppedError as error:
             stopper = error.case
         finally:
-            kept = _shown_cases(search, trials, cut_short) + ([stopper] if stopper else [])
-            _keep(folder, session, kept)
-            _conclude(folder, scenario, search, trials, cut_short)
+            ranked = across_batches(contests)
+            kept = [
+                case
+                for rivals in ranked
+                for contest in rivals
+                for case in _shown_cases(contest, contest in finished and not rivals[0].winner)
+            ]
+            _keep(folder, session, kept + ([stopper] if stopper else []))
+            _conclude(folder, scenario, ranked, finished)
     return load_run(folder.path)
 
 
@@ -68,10 +80,11 @@ def _check(scenario: Scenario, options: RunOptions) -> None:
         RunFolder.check_unused(options.output)
 
 
-def _shown_cases(search: Search, trials: Trials, cut_short: bool) -> list[CaseResult]:
-    """The confirmed settings or, without any, one for each way in which the others fell short."""
+def _shown_cases(contest: Contest, has_failed: bool) -> list[CaseResult]:
+    """The confirmed settings or, where the search has failed, one for each way in which the others fell short."""
+    search, trials = contest.search, contest.trials
     shown = [candidate for candidate in search.ranking() if candidate.confirmed]
-    if not shown and not cut_short:
+    if has_failed:
         rejected = {s.rejection.partition(":")[0]: s for s in search.candidates if s.rejection}
         shown = [*search.ranking()[:1], *rejected.values()]
     return [trials.latest[candidate.index] for candidate in shown]
@@ -85,13 +98,17 @@ def _keep(folder: RunFolder, session: DeviceSession, cases: list[CaseResult]) ->
     complete(folder, [session], cases)
 
 
-def _conclude(folder: RunFolder, scenario: Scenario, search: Search, trials: Trials, cut: bool) -> None:
-    run, peak_share = load_run(folder.path), None
-    if search.winner:
-        best = run.cases[0]
-        peak_share = best.prediction.get("peak_share") if best.prediction else None
-        text = winner_yaml(scenario, trials.plans[search.winner.index].case, best.device.address)
-        write_atomically(folder.path / WINNER_FILE, text)
-    folder.write_manifest(
-        run.manifest.model_copy(update={"answers": [answer(search, trials, peak_share, cut)]})
-    )
+def _conclude(
+    folder: RunFolder, scenario: Scenario, ranked: Sequence[Sequence[Contest]], finished: Sequence[Contest]
+) -> None:
+    run = load_run(folder.path)
+    peak_shares = {case.id: case.prediction.get("peak_share") for case in run.cases if case.prediction}
+    if won := {best.id for rivals in ranked if (best := rivals[0].winner)}:
+        cases = [plan.case for rivals in ranked for plan in rivals[0].trials.plans if plan.case.id in won]
+        write_atomically(folder.path / WINNER_FILE, winner_yaml(scenario, cases, run.cases[0].device.address))
+    answers = [
+        answer(each, peak_shares.get(each.winner.id) if each.winner else None, each not in finished, rivals)
+        for rivals in ranked
+        for each in rivals
+    ]
+    folder.write_manifest(run.manifest.model_copy(update={"answers": answers}))
