@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from hilbench.report import backends, tokens
+from hilbench.report.choice import Choice, choice_in
 from hilbench.report.facts import Fact, facts_of
 from hilbench.report.headline import Headline, headline
 from hilbench.report.interval_notes import interval_notes
@@ -64,6 +65,7 @@ class Digest:
     title: str
     headline: Headline
     best_backends: Sequence[str]  # a sentence for each device, where the cases differ in nothing else
+    choice: Choice | None
     cautions: Sequence[str]
     labels: Sequence[str]
     tail: Sequence[str]  # why P99 is high
@@ -94,6 +96,7 @@ def digest(run: Run) -> Digest:
         best_backends=[
             one_line(device + backends.best(own)) for device, own in backends.by_device(run.cases).items()
         ],
+        choice=choice_in(run),
         cautions=_cautions(run),
         labels=case_labels(run.cases),
         tail=tail_lines(run.cases, case_labels(run.cases)),

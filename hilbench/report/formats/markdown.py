@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hilbench.inputs.units import format_ms
-from hilbench.report import markup, tail, tokens
+from hilbench.report import choice, markup, tail, tokens
 from hilbench.report.digest import Digest, digest
 from hilbench.report.facts import standing
 from hilbench.results.figures import PERCENTILES, by_stream
@@ -30,6 +30,7 @@ def render(run: Run) -> str:
         *(f"> {markup.prose(caution)}" for caution in told.cautions),
         *answers,
         *map(markup.escaped, told.best_backends),
+        choice.markdown_section(told.choice),
         tokens.markdown_table(run.cases, {at: told.labels[at] for at in shown}),
         markup.table(headings, calls, left=2) if (calls := list(_percentiles(run, told, shown))) else "",
         f"{left_out} more cases are in the HTML, CSV and JSON reports." if left_out else "",

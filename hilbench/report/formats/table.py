@@ -11,7 +11,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from hilbench.inputs.units import format_ms
-from hilbench.report import backends, tail, tokens
+from hilbench.report import backends, choice, tail, tokens
 from hilbench.report.digest import Digest, digest
 from hilbench.report.facts import Fact, standing
 from hilbench.report.shapes import Stretch, histogram, layer_table, plan_stretches
@@ -55,6 +55,7 @@ def view(run: Run) -> RenderableType:
         *answers,
         Text(),
         *(_across_backends if is_brief else _in_full)(run, told),
+        *choice.terminal_section(None if told.best_backends else told.choice),
         Text.assemble(styled(told.headline.word, told.headline.tone), f". {told.headline.outcome}"),
         *[line(told.headline.verified)] * bool(told.headline.verified),
         *(line(sentence, "bold") for sentence in told.best_backends),

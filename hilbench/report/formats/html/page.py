@@ -14,7 +14,7 @@ from hilbench.inputs.units import format_ms
 from hilbench.report import tokens
 from hilbench.report.digest import describe_expectation, digest
 from hilbench.report.facts import facts_of, standing
-from hilbench.report.formats.html import answers, distributions, over_time, overview, prediction
+from hilbench.report.formats.html import answers, choice, distributions, over_time, overview, prediction
 from hilbench.report.formats.html.canvas import styled
 from hilbench.report.interval_notes import sample_count
 from hilbench.report.shapes import histogram, layer_table, plan_stretches
@@ -81,6 +81,7 @@ def render(run: Run) -> str:
             told=told,
             rows=rows,
             token_rows=token_rows,
+            trade_offs=choice.pictures(told.choice),
             experiments=answers.exhibits(run.manifest.answers),
             pictures=list(
                 overview.pictures(run.cases, side_by_side, sum(len(case.streams) or 1 for case in run.cases))
