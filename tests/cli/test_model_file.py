@@ -21,6 +21,7 @@ from tests.native.conftest import packaged
 from tests.rig import isolation
 from tests.workloads import models
 from tests.workloads.conftest import failure, finding
+from tests.workloads.executorch_runtime import programs
 
 LIGHT = Path(models.onnx.__file__).parent / "backend/test/data/light"
 
@@ -159,14 +160,14 @@ def test_a_backend_that_is_asked_for_by_name_is_not_skipped(tmp_path):
         (["absent.onnx"], "there is no file absent.onnx"),
         (["net.onnx", "--shape", "big"], "--shape: 'big' is not a shape"),
         (["net.onnx", "--backend", "cpu,gup"], "Did you mean 'gpu'?"),
-        (["net.pte"], "no runtime loads this. Known endings: .onnx"),
+        (["net.pth"], "no runtime loads this. Known endings: .onnx"),
         (["blob"], "no runtime loads this"),
         (["quickstart", "--backend", "gpu"], "go with a model file"),
     ],
 )
 def test_mistakes_on_the_command_line(cli, tmp_path, arguments, cause):
     image_model(tmp_path / "net.onnx")
-    (tmp_path / "net.pte").touch()
+    (tmp_path / "net.pth").touch()
     (tmp_path / "blob").write_bytes(bytes(5 << 20))
     done = cli("run", *arguments, "-d", "local")
 
@@ -197,6 +198,8 @@ def test_a_starter_passes_on_an_emulated_device(tmp_path, profile):
 @pytest.mark.parametrize("suffix", sorted(set(MODEL_SUFFIXES) - {".dlc"}))
 def test_every_starter_is_one_that_its_runtime_accepts(tmp_path, suffix):
     (model := tmp_path / f"net{suffix}").touch()
+    if suffix == ".pte":  # its backends are read from the file
+        programs.save(model, programs.method())
 
     assert all(checked_streams(case, emulated=False) for case in Starter(model, False).scenario().cases())
 
