@@ -1,7 +1,7 @@
-"""The scheduler model's error on real devices, each network left out in turn.
+"""The scheduler model's error on SoCs that had no part in its terms or its prior, each network left out in turn.
 
-Usage: python benchmarks/model_accuracy.py FOLDER, with the same folder as model_prior.py.
-The prior is learnt anew for every prediction, and never from the SoC that is being predicted.
+Usage: python benchmarks/model_accuracy.py FOLDER [--new], with the same folder as model_prior.py.
+With --new, the prior is also learnt again without each network, which takes a few minutes.
 """
 
 import statistics
@@ -9,45 +9,59 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from model_prior import Teachers, read_devices, soc
+from model_prior import Teachers, read_devices, split
 
-from hilbench.model.fitting.fit import UnitFit
+from hilbench.model.fitting.fit import UnitFit, fit, starting_profile
 from hilbench.model.predict import predict
 
-BARS_PERCENT = {("new", "cpu"): 10, ("new", "gpu"): 18, ("seen", "cpu"): 9, ("seen", "gpu"): 15}
+BARS_PERCENT = {("seen", "cpu"): 9, ("seen", "gpu"): 15, ("new", "cpu"): 10, ("new", "gpu"): 18}
 
 
-def errors_percent(devices):
-    """By `new` or `seen`, which is whether the prior has met the network elsewhere, and by device."""
-    prior = Teachers(devices).prior
+def seen_errors(devices):
+    """What `hilbench model fit` prints. Its prior has met these networks, on other SoCs."""
+    return {name: [check.error for check in fit(rows).checks] for name, rows in devices.items()}
+
+
+def new_errors(devices, teachers):
     errors = defaultdict(list)
-    for name, rows in devices.items():
-        seen = UnitFit(rows, prior(rows[0].unit, without_soc=soc(name)))
-        for row in rows:
-            new = UnitFit(rows, prior(row.unit, without_soc=soc(name), without_network=row.network))
-            for kind, unit_fit in (("new", new), ("seen", seen)):
-                plan = predict(row.graph, unit_fit.without(row.network), **row.conditions)
-                errors[kind, name].append(100 * abs(plan.latency_ms / row.latency_ms - 1))
+    for network in sorted({row.network for rows in devices.values() for row in rows}):
+        prior = teachers.prior(without_network=network)
+        for name, rows in devices.items():
+            for row in (row for row in rows if row.network == network):
+                compute = UnitFit(rows, starting_profile(rows, prior.typical), prior).without(network)
+                errors[name].append(
+                    predict(row.graph, compute, **row.conditions).latency_ms / row.latency_ms - 1
+                )
     return errors
 
 
-def main():
-    devices = read_devices(Path(sys.argv[1]))
-    errors = errors_percent(devices)
-    print(f"{'median error, %':24}{'new':>6}{'seen':>6}")
+def report(kind, errors, devices):
+    """Returns whether a bar was missed."""
+    percent = {name: [100 * abs(error) for error in errors[name]] for name in devices}
     for name in devices:
-        print(
-            f"{name:24}"
-            + "".join(f"{statistics.median(errors[kind, name]):6.1f}" for kind in ("new", "seen"))
-        )
+        print(f"{name:24}{statistics.median(percent[name]):6.1f}%")
     missed = False
-    for (kind, unit), bar in BARS_PERCENT.items():
-        pooled = [
-            error for name, rows in devices.items() if rows[0].unit == unit for error in errors[kind, name]
-        ]
-        median, p90 = statistics.median(pooled), statistics.quantiles(pooled, n=10)[-1]
+    for unit in ("cpu", "gpu"):
+        pooled = [error for name, rows in devices.items() if rows[0].unit == unit for error in percent[name]]
+        median, p90, bar = (
+            statistics.median(pooled),
+            statistics.quantiles(pooled, n=10)[-1],
+            BARS_PERCENT[kind, unit],
+        )
         missed |= median > bar
-        print(f"{unit}, {kind} network: median {median:.1f}% (bar {bar}%), P90 {p90:.0f}%, n = {len(pooled)}")
+        print(
+            f"{unit}, {kind} network: median {median:.1f}% (bar {bar}%), P90 {p90:.0f}%, n = {len(pooled)}",
+            flush=True,
+        )
+    return missed
+
+
+def main():
+    chosen_on, held_out = split(Path(sys.argv[1]))
+    devices = read_devices(held_out)
+    missed = report("seen", seen_errors(devices), devices)
+    if "--new" in sys.argv[2:]:
+        missed |= report("new", new_errors(devices, Teachers(read_devices(chosen_on))), devices)
     return missed
 
 

@@ -51,6 +51,7 @@ def _measurements(case: CaseResult) -> list[Measurement]:
         layers=case.layers,
         soc=case.device.soc,
         emulated=case.device.emulated,
+        without_fallback=case.placement.delegated_share == 1,
     )
     return list(_phases(whole, inputs.request)) if inputs.request else [whole]
 

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Annotated
 
 import yaml
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from hilbench.errors import InputError
-from hilbench.formats.graph.kinds import Kind
+from hilbench.formats.graph import GraphLayer
+from hilbench.formats.graph.kinds import Kind, plain_name
 from hilbench.inputs import shipped
 from hilbench.inputs.document import Document, load_document
 from hilbench.inputs.schema import Count, Listed, Lower, Schema, check_format, lower_keys, validate
@@ -20,10 +21,17 @@ FORMAT = 1
 PRIOR_PATH = Path(__file__).with_name("prior.yaml")
 
 
+def _one_name(text: str) -> str:
+    if "," in text:
+        raise ValueError(f"'{text}' is not one operator's name. Write a list, as [Reduction, LayerNorm]")
+    return text
+
+
 Positive = Annotated[float, Field(ge=1e-9, le=1e9)]
 NonNegative = Annotated[float, Field(ge=0, le=1e9)]
 Size = Annotated[Count, Field(ge=1, le=1_000_000)]
 Kinds = Annotated[tuple[Annotated[Kind, Lower], ...], Listed]
+Operators = Annotated[tuple[Annotated[str, AfterValidator(_one_name)], ...], Listed]
 AnyCase = BeforeValidator(lower_keys)
 
 
@@ -42,6 +50,8 @@ class UnitProfile(Schema):
     gbps: Positive
     dispatch_us: NonNegative = 0.0
     wake_us: NonNegative = 0.0
+    call_us: NonNegative = 0.0
+    readback_gbps: Positive | None = None
     efficiency: Annotated[dict[Term, Positive], AnyCase] = Field(default_factory=dict)
     cores: Size = 1
     lanes: Size = 4
@@ -50,6 +60,7 @@ class UnitProfile(Schema):
     workgroup: Size = 64
     layout: str = "nhwc"
     unsupported: Kinds = ()
+    unsupported_operators: Operators = ()
     nnapi_unsupported: Kinds = ()
     dynamic_slowdown: Annotated[float, Field(ge=1, le=1e6)] = 1.0
     compile_ms_per_kernel: NonNegative = 0.0
@@ -60,6 +71,12 @@ class UnitProfile(Schema):
     @property
     def is_calibrated(self) -> bool:
         return self.calibration is not None and not self.calibration.emulated
+
+    def takes(self, layer: GraphLayer) -> bool:
+        """For an accelerator. The CPU takes everything."""
+        if layer.kind in ("input", "custom", *self.unsupported):
+            return False
+        return plain_name(layer.op) not in map(plain_name, self.unsupported_operators)
 
 
 class Memory(Schema):
@@ -87,6 +104,11 @@ class Compute(Schema):
         if "cpu" not in units:
             raise ValueError("needs a cpu, which runs whatever the other units cannot")
         return {name: units[name] for name in UNITS if name in units}
+
+    def with_unit(self, name: Unit, **changes: object) -> "Compute":
+        return self.model_copy(
+            update={"units": self.units | {name: self.units[name].model_copy(update=changes)}}
+        )
 
 
 @cache

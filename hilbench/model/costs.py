@@ -1,5 +1,6 @@
 """What each layer costs on one unit: a dispatch, and a roofline of arithmetic against memory traffic."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -75,7 +76,8 @@ def native_precision(unit: UnitProfile, asked: str) -> Precision:
 
 def efficiencies(compute: Compute, name: Unit) -> dict[terms.Term, float]:
     stated = prior().units[name].efficiency | compute.units[name].efficiency
-    return {term: stated[like] for term, like in terms.TOKEN_TERMS.items()} | stated
+    free = dict.fromkeys(terms.OPTIONAL_TERMS, math.inf)
+    return free | {term: stated[like] for term, like in terms.TOKEN_TERMS.items()} | stated
 
 
 def link_gbps(compute: Compute, name: Unit) -> float:

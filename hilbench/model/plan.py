@@ -188,6 +188,4 @@ def _fell_back(problem: Problem, policy: str, layer: GraphLayer, unit: Unit) -> 
         return layer.kind == "custom"
     wanted = [policy.removesuffix("-priority")] if policy.startswith(("gpu", "npu")) else ["gpu", "npu"]
     accelerators = [unit for name, unit in problem.compute.units.items() if name in wanted]
-    return bool(accelerators) and (
-        policy == "nnapi" or all(layer.kind in a.unsupported for a in accelerators)
-    )
+    return bool(accelerators) and (policy == "nnapi" or not any(unit.takes(layer) for unit in accelerators))

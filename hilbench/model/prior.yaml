@@ -1,6 +1,6 @@
-# A typical SoC: where a fit starts from, and the efficiencies of a profile that states none.
-# Written by benchmarks/model_prior.py. The CPU and the GPU are means over devices that ncnn's contributors
-# measured (github.com/Tencent/ncnn, benchmark/). The NPU is an estimate.
+# A typical SoC: the efficiencies of a profile that states none, and where a fit starts unless it is to ncnn's
+# networks. Stored profiles depend on these efficiencies, so they must not change. The CPU and the GPU are means over
+# six devices that ncnn's contributors measured (github.com/Tencent/ncnn, benchmark/). The NPU is an estimate.
 format: 1
 name: prior
 compute:

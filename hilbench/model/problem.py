@@ -20,10 +20,11 @@ TOP_CLOCKS: Clocks = dict.fromkeys((*UNITS, "ddr"), 1.0)
 
 @dataclass(frozen=True)
 class Handoffs:
-    """Moving each layer's output from one unit to another: the time, and the part of it that fills DDR."""
+    """Moving each layer's output from one unit to another: the time, and two parts of it."""
 
     time_ms: list[float]
     ddr_ms: list[float]
+    readback_ms: list[float]
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,13 @@ class Problem:
     @cached_property
     def choices(self) -> list[tuple[Unit, ...]]:
         """The units that can run each layer."""
+        units = self.compute.units
+        examples = {(layer.op, layer.kind): layer for layer in self.graph.layers}
         able = {
-            kind: tuple(
-                name
-                for name, unit in self.compute.units.items()
-                if name == "cpu" or kind not in ("input", "custom", *unit.unsupported)
-            )
-            for kind in {layer.kind for layer in self.graph.layers}
+            key: tuple(name for name, unit in units.items() if name == "cpu" or unit.takes(layer))
+            for key, layer in examples.items()
         }
-        return [able[layer.kind] for layer in self.graph.layers]
+        return [able[layer.op, layer.kind] for layer in self.graph.layers]
 
     @cached_property
     def time_ms(self) -> dict[Unit, list[float]]:
@@ -86,5 +85,7 @@ class Problem:
         in_llc = (size <= memory.llc_mb * 2**20) & (not self.through_nnapi)
         gbps = max(link_gbps(self.compute, source), link_gbps(self.compute, target))
         fixed_us = units[target].wake_us + self.compute.nnapi_call_us * self.through_nnapi
-        time_ms = fixed_us / 1e3 + moved / gbps / np.where(in_llc, memory.llc_speedup, 1)
-        return Handoffs(time_ms.tolist(), np.where(in_llc, 0, moved / memory.usable_gbps).tolist())
+        readback_ms = size / ((units[source].readback_gbps or np.inf) * 1e6 * self.clocks["ddr"])
+        time_ms = fixed_us / 1e3 + moved / gbps / np.where(in_llc, memory.llc_speedup, 1) + readback_ms
+        ddr_ms = np.where(in_llc, 0, moved / memory.usable_gbps)
+        return Handoffs(time_ms.tolist(), ddr_ms.tolist(), readback_ms.tolist())

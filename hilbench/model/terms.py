@@ -4,30 +4,17 @@ import math
 from typing import Literal, get_args
 
 from hilbench.formats.graph import GraphLayer
+from hilbench.formats.graph.kinds import CostedKind
 
 ArithmeticTerm = Literal[
-    # The operator's FLOPs, by class.
-    "conv",
+    # The operator's FLOPs, by class, and for two shapes that have kernels of their own.
+    CostedKind,
     "conv3x3",
-    "pointwise",
-    "depthwise",
     "wide_depthwise",
-    "gemm",
-    "attention",
-    "recurrent",
-    "pool",
-    "reduce",
-    "elementwise",
-    "transcendental",
-    "norm",
-    "softmax",
-    "copy",
-    "transpose",
-    "resize",
-    "gather",
-    "custom",
     # What a convolution's shape adds to them.
     "unaligned",
+    "remainders",
+    "inputs",
     "outputs",
     "patches",
     "tiles",
@@ -45,9 +32,12 @@ MEMORY: tuple[Term, ...] = get_args(MemoryTerm)
 TERMS = (*ARITHMETIC, *MEMORY)
 # A profile states these only if it was fitted to a language model. Until then each follows another term.
 TOKEN_TERMS: dict[Term, Term] = {"token_gemm": "gemm", "token_attention": "attention", "unpacking": "gemm"}
+# These cost nothing unless a profile states them.
+OPTIONAL_TERMS: tuple[Term, ...] = ("remainders", "inputs")
 
 _UNPACKING_OPERATIONS = 4  # mask, shift, convert and scale
 _TILE = 4
+_CHANNEL_BLOCK = 16
 _MIN_TILED_DEPTH = 16
 
 
@@ -78,8 +68,15 @@ def arithmetic(layer: GraphLayer, lanes: int) -> dict[str, float]:
 
 
 def _convolution(layer: GraphLayer, flops: float, lanes: int) -> dict[str, float]:
-    # Storing each sum and gathering each patch weigh most where there are few channels to spread them over.
-    amounts = {"outputs": float(layer.output_elements), "patches": layer.flops / 2 / layer.channels}
+    # Packing each input, gathering each patch and storing each sum weigh most where there are few channels.
+    amounts = {
+        "inputs": float(layer.input_elements),
+        "patches": layer.flops / 2 / layer.channels,
+        "outputs": float(layer.output_elements),
+    }
+    if layer.depth % _CHANNEL_BLOCK or layer.channels % _CHANNEL_BLOCK:
+        # The fastest kernels work on whole blocks of channels.
+        amounts["remainders"] = layer.flops
     if layer.kernel == 9 and layer.stride == 1 and layer.depth >= _MIN_TILED_DEPTH:
         # Winograd's method: fewer multiplications, but whole tiles, each transformed on its way in and out.
         side = math.sqrt(max(layer.output_elements / layer.channels / layer.batch, 1))

@@ -67,6 +67,8 @@ class Timeline:
                 handoff_ms += handoffs.time_ms[source]
                 ddr_ms += handoffs.ddr_ms[source]
                 fetched.append(source)
+        if unit != "cpu" and not self._held[unit]:
+            handoff_ms += self.problem.compute.units[unit].call_us / 1e3
         return Slot(unit, start_ms, handoff_ms, start_ms + handoff_ms + time_ms, ddr_ms, fetched, was_free_ms)
 
 

@@ -109,7 +109,7 @@ def test_a_per_layer_profile_shows_where_the_time_goes(measure, truth):
 
 
 def test_real_devices_are_predicted_within_the_bars(latency_folder):
-    """With the shipped prior, which has met these devices. benchmarks/model_accuracy.py keeps them out of it."""
+    """With the shipped prior, which has met these devices. benchmarks/model_accuracy.py reports on others."""
     errors = {"cpu": [], "gpu": []}
     for path in sorted(latency_folder.glob("*.csv")):
         for check in fit(read_times(path).usable).checks:

@@ -2,9 +2,8 @@
 
 from typing import Literal
 
-Kind = Literal[
-    "input",
-    "view",
+# A profile states an efficiency for each of these.
+CostedKind = Literal[
     "conv",
     "pointwise",
     "depthwise",
@@ -13,7 +12,6 @@ Kind = Literal[
     "recurrent",
     "pool",
     "reduce",
-    "activation",
     "transcendental",
     "elementwise",
     "norm",
@@ -24,6 +22,7 @@ Kind = Literal[
     "gather",
     "custom",
 ]
+Kind = Literal["input", "view", "activation", CostedKind]
 
 # These multiply and accumulate, and are what GPUs and NPUs are built for.
 HEAVY: tuple[Kind, ...] = ("conv", "pointwise", "depthwise", "gemm", "attention")

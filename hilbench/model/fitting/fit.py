@@ -1,5 +1,6 @@
 """A calibrated profile, and how well it predicts networks that it was not fitted to."""
 
+import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,13 +9,16 @@ from typing import Any
 import numpy as np
 
 from hilbench.errors import InputError
-from hilbench.model.compute import Calibration, Compute, UnitProfile, prior
-from hilbench.model.costs import DISPATCH, Array, efficiencies, link_gbps
+from hilbench.formats.graph.kinds import plain_name
+from hilbench.model.compute import Calibration, Compute
+from hilbench.model.costs import Array, efficiencies, link_gbps
+from hilbench.model.fitting.fallbacks import FallbackSearch
 from hilbench.model.fitting.measurement import Measurement
-from hilbench.model.fitting.solver import PRECISION, WAKE, Solver
+from hilbench.model.fitting.priors import Prior, prior_for
+from hilbench.model.fitting.solver import UNKNOWNS
 from hilbench.model.predict import predict
 from hilbench.model.terms import MEMORY, TERMS, TOKEN_TERMS
-from hilbench.vocabulary import PRECISIONS, UNITS, Unit
+from hilbench.vocabulary import UNITS, Unit
 
 MAX_FOLDS = 40
 
@@ -36,10 +40,26 @@ class Fit:
     compute: Compute
     checks: Sequence[Check]
 
+    def sent_back(self, name: Unit) -> dict[str, int]:
+        """The operators that the unit does not take, and how many of its measured networks have each."""
+        networks = {
+            check.measurement.network: {plain_name(layer.op) for layer in check.measurement.graph.layers}
+            for check in self.checks
+            if check.measurement.unit == name
+        }
+        return {
+            op: sum(plain_name(op) in operators for operators in networks.values())
+            for op in self.compute.units[name].unsupported_operators
+        }
+
     def as_json(self) -> dict[str, Any]:
         fitted = {name: unit.calibration for name, unit in self.compute.units.items()}
         return {
-            "units": {name: calibration.model_dump() for name, calibration in fitted.items() if calibration},
+            "units": {
+                name: calibration.model_dump() | {"unsupported_operators": list(self.sent_back(name))}
+                for name, calibration in fitted.items()
+                if calibration
+            },
             "measurements": [
                 {
                     "model": check.measurement.network,
@@ -56,17 +76,22 @@ class Fit:
 class UnitFit:
     """One unit fitted to any subset of its measurements. With `keep_peaks`, only efficiencies move."""
 
-    def __init__(self, measurements: Sequence[Measurement], start: Compute, keep_peaks: bool = False) -> None:
+    def __init__(
+        self, measurements: Sequence[Measurement], start: Compute, prior: Prior, keep_peaks: bool = False
+    ) -> None:
         self.measurements = measurements
         self._name = measurements[0].unit
-        self._start = start
+        self._covariance = prior.covariance(self._name)
         self._keep_peaks = keep_peaks
         self._has_tokens = any(measurement.phase for measurement in measurements)
-        self._solver = Solver(measurements, start)
+        self._search = FallbackSearch(
+            measurements, start, prior.typical.units[self._name].unsupported_operators
+        )
 
     def without(self, *networks: str) -> Compute:
         used = np.array([measurement.network not in networks for measurement in self.measurements])
-        return rescaled(self._start, self._name, self._solver.solve(used), self._keep_peaks, self._has_tokens)
+        start, solution = self._search.solve(used, self._covariance)
+        return rescaled(start, self._name, solution.unknowns, self._keep_peaks, self._has_tokens)
 
     def cross_validate(self) -> list[Check]:
         networks = list(dict.fromkeys(measurement.network for measurement in self.measurements))
@@ -80,18 +105,19 @@ class UnitFit:
         ]
 
 
-def fit(measurements: Sequence[Measurement], base: Compute | None = None) -> Fit:
+def fit(measurements: Sequence[Measurement], base: Compute | None = None, prior: Prior | None = None) -> Fit:
     """Starts from `base`, which keeps its peaks and its unmeasured units, or else from the prior."""
     if not measurements:
         raise InputError("there is no measurement to fit")
     if len(socs := sorted({measurement.soc for measurement in measurements if measurement.soc})) > 1:
         raise InputError(f"a profile is of one SoC, and these runs are of {' and '.join(socs)}")
-    compute = _start(measurements, base)
+    prior = prior or prior_for(measurements)
+    compute = starting_profile(measurements, prior.typical, base)
     checks: list[Check] = []
     # The CPU goes first, since it runs what the others cannot.
     for name in UNITS:
         if own := [measurement for measurement in measurements if measurement.unit == name]:
-            unit_fit = UnitFit(own, compute, keep_peaks=base is not None and name in base.units)
+            unit_fit = UnitFit(own, compute, prior, keep_peaks=base is not None and name in base.units)
             checks += (own_checks := unit_fit.cross_validate())
             errors = [abs(check.error) for check in own_checks if check.error is not None]
             calibration = Calibration(
@@ -99,7 +125,7 @@ def fit(measurements: Sequence[Measurement], base: Compute | None = None) -> Fit
                 error_percent=_tidy(100 * statistics.median(errors)) if errors else None,
                 emulated=any(measurement.emulated for measurement in own),
             )
-            compute = _changed(unit_fit.without(), name, calibration=calibration)
+            compute = unit_fit.without().with_unit(name, calibration=calibration)
     return Fit(compute, checks)
 
 
@@ -107,52 +133,56 @@ def rescaled(
     start: Compute, name: Unit, unknowns: Array, keep_peaks: bool = False, has_tokens: bool = False
 ) -> Compute:
     """`start` with one unit slower by the solver's factors."""
-    unit, slower = start.units[name], np.exp(unknowns)
-    by_term = dict(zip(TERMS, slower[DISPATCH + 1 : WAKE], strict=True))
-    by_precision = dict(zip(PRECISIONS, slower[PRECISION], strict=True))
+    unit, slower = start.units[name], dict(zip(UNKNOWNS, np.exp(unknowns), strict=True))
     # Latencies show only peak times efficiency. Where the peaks are unknown, two efficiencies stay as they are.
-    arithmetic, memory = (1.0, 1.0) if keep_peaks else (by_term["pointwise"], by_term["weights"])
+    arithmetic, memory = (1.0, 1.0) if keep_peaks else (slower["pointwise"], slower["weights"])
     efficiency = efficiencies(start, name)
     gbps = unit.gbps if keep_peaks else _tidy(link_gbps(start, name) / memory)
     if not keep_peaks and gbps > start.memory.usable_gbps:
         wider = start.memory.model_copy(update={"gbps": _tidy(1.001 * gbps / start.memory.usable)})
         start = start.model_copy(update={"memory": wider})
-    return _changed(
-        start,
+    return start.with_unit(
         name,
-        gflops={key: _tidy(peak / arithmetic / by_precision[key]) for key, peak in unit.gflops.items()},
+        gflops={key: _tidy(peak / arithmetic / slower[key]) for key, peak in unit.gflops.items()},
         gbps=gbps,
-        dispatch_us=_tidy(unit.dispatch_us * slower[DISPATCH]),
-        wake_us=unit.wake_us if name == "cpu" else _tidy(unit.wake_us * slower[WAKE]),
+        dispatch_us=_tidy(unit.dispatch_us * slower["dispatch"]),
+        wake_us=unit.wake_us if name == "cpu" else _tidy(unit.wake_us * slower["wake"]),
+        call_us=unit.call_us and _tidy(unit.call_us * slower["call"]),
+        readback_gbps=unit.readback_gbps and _tidy(unit.readback_gbps / slower["readback"]),
         efficiency={
-            term: _tidy(efficiency[term] / by_term[term] * (memory if term in MEMORY else arithmetic))
+            term: _tidy(efficiency[term] / slower[term] * (memory if term in MEMORY else arithmetic))
             for term in TERMS
-            if has_tokens or term not in TOKEN_TERMS or term in unit.efficiency
+            if math.isfinite(efficiency[term])
+            and (has_tokens or term not in TOKEN_TERMS or term in unit.efficiency)
         },
     )
 
 
-def _start(measurements: Sequence[Measurement], base: Compute | None) -> Compute:
+def starting_profile(
+    measurements: Sequence[Measurement], typical: Compute, base: Compute | None = None
+) -> Compute:
+    """The base's units, and the typical ones for the rest of what was measured."""
     measured = {measurement.unit for measurement in measurements}
-    typical = {name: unit for name, unit in prior().units.items() if name == "cpu" or name in measured}
+    # Which of the operators that usually go back do so here is for the fit to say.
+    units = {
+        name: unit.model_copy(update={"unsupported_operators": ()})
+        for name, unit in typical.units.items()
+        if name == "cpu" or name in measured
+    }
     threads = max(measurement.threads or 1 for measurement in measurements)
-    typical["cpu"] = typical["cpu"].model_copy(update={"cores": threads})
-    units = typical | (base.units if base else {})
+    units["cpu"] = units["cpu"].model_copy(update={"cores": threads})
+    units |= base.units if base else {}
     for name in measured:
-        # A factor cannot move a zero.
+        # A factor cannot move a cost that is not there.
+        unit, usual = units[name], typical.units[name]
         overheads = {
-            key: getattr(units[name], key) or getattr(typical[name], key)
-            for key in ("dispatch_us", "wake_us")
+            key: getattr(unit, key) or getattr(usual, key)
+            for key in ("dispatch_us", "wake_us", "call_us", "readback_gbps")
         }
-        units[name] = units[name].model_copy(update=overheads)
-    return (base or prior()).model_copy(
+        units[name] = unit.model_copy(update=overheads | {"efficiency": usual.efficiency | unit.efficiency})
+    return (base or typical).model_copy(
         update={"units": {name: units[name] for name in UNITS if name in units}}
     )
-
-
-def _changed(compute: Compute, name: Unit, **changes: object) -> Compute:
-    unit: UnitProfile = compute.units[name].model_copy(update=changes)
-    return compute.model_copy(update={"units": compute.units | {name: unit}})
 
 
 def _tidy(value: float) -> float:

@@ -15,6 +15,7 @@ class Measurement:
     """Cross-validation leaves out together all the measurements that share a `network`.
 
     A language model gives two, each with its `phase`: the pass over the prompt, and the pass for one token.
+    `without_fallback` is whether the runtime itself said that every layer ran on the unit.
     """
 
     network: str
@@ -29,6 +30,7 @@ class Measurement:
     soc: str | None = None
     emulated: bool = False
     phase: str | None = None
+    without_fallback: bool = False
 
     @property
     def conditions(self) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """The best placement: exact on chains and small graphs, and elsewhere the best found, with a lower bound."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, combinations
 
 from hilbench.model.policies import HEURISTICS
 from hilbench.model.problem import TOP_CLOCKS, Placement, Problem
@@ -21,9 +22,16 @@ def is_exact(problem: Problem) -> bool:
 
 def place(problem: Problem) -> Placement:
     if problem.graph.is_chain or len(problem.costs) == 1:
-        return _best_sequence(problem)
+        sequences = [_best_sequence(each) for each in _with_units_left_idle(problem)]
+        if len(sequences) == 1:
+            return sequences[0]
+        return min(sequences, key=lambda placement: simulate(problem, placement).latency_ms())
     candidates = [policy(problem) for policy in HEURISTICS.values()]
-    candidates += [_best_sequence(replace(problem, clocks=clocks)) for clocks in _CANDIDATE_CLOCKS]
+    candidates += [
+        _best_sequence(replace(each, clocks=clocks))
+        for each in _with_units_left_idle(problem)
+        for clocks in _CANDIDATE_CLOCKS
+    ]
     distinct = dict.fromkeys(map(tuple, candidates))
     best = min((simulate(problem, placement) for placement in distinct), key=Timeline.latency_ms)
     return (
@@ -53,6 +61,17 @@ def lower_bound_ms(problem: Problem) -> float:
         work_ms += min(problem.time_ms[unit][index] for unit in units)
         ddr_ms += min(problem.ddr_ms[unit][index] for unit in units)
     return max(ready_ms(problem.graph.outputs, "cpu"), work_ms / len(problem.costs), ddr_ms)
+
+
+def _with_units_left_idle(problem: Problem) -> Iterator[Problem]:
+    """A cost that is paid once a call belongs to no step of a sequence, so each way to save one is tried."""
+    yield problem
+    costly = [name for name, unit in problem.compute.units.items() if unit.call_us and name != "cpu"]
+    for count in range(1, len(costly) + 1):
+        for idle in combinations(costly, count):
+            units = {name: unit for name, unit in problem.compute.units.items() if name not in idle}
+            compute = problem.compute.model_copy(update={"units": units})
+            yield replace(problem, compute=compute, costs={name: problem.costs[name] for name in units})
 
 
 def _best_sequence(problem: Problem) -> Placement:

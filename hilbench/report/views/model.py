@@ -71,7 +71,7 @@ def generation_view(
 
 def fit_view(fit: Fit) -> Iterator[RenderableType]:
     yield _checks(fit.checks)
-    yield from _lines("", *_calibrations(fit.compute))
+    yield from _lines("", *_calibrations(fit.compute), *_fallbacks(fit))
 
 
 def clients_view(name: str, setup: Setup, clients: Sequence[ClientSummary]) -> Iterator[RenderableType]:
@@ -149,6 +149,22 @@ def _calibrations(compute: Compute) -> list[str]:
         if unit.calibration and unit.calibration.emulated:
             lines.append(f"{name}: fitted to emulated numbers, which say nothing of a real device")
     return lines
+
+
+def _fallbacks(fit: Fit) -> list[str]:
+    lines = [
+        f"{name}: leaves {op} to the CPU "
+        + (
+            f"(in {counted(networks, 'measured network')})"
+            if networks
+            else "(assumed; no measured network has it)"
+        )
+        for name in dict.fromkeys(check.measurement.unit for check in fit.checks)
+        for op, networks in fit.sent_back(name).items()
+    ]
+    return (
+        [*lines, "If the runtime says otherwise, edit the profile's unsupported_operators."] if lines else []
+    )
 
 
 def _comparison(plans: Sequence[Plan]) -> Table:
