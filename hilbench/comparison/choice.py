@@ -10,7 +10,7 @@ from hilbench.results.records import CaseResult
 # The keys that say how much work a call is. A smaller value is faster, and no better for it.
 SIZE_KEYS = ("shape", "batch", "prompt_tokens", "generated_tokens", "audio_duration", "inputs")
 
-# How good a case's outputs are. The first of these that a run has is set against its speed.
+# How good a case's outputs are. The first of these that most cases have is set against their speed.
 QUALITY = tuple(FIGURES[name] for name in ("score", "accuracy", "cosine", "max_error"))
 
 T = TypeVar("T")

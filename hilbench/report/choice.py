@@ -94,8 +94,9 @@ def choice_in(run: Run) -> Choice | None:
         figure, groups = _measured(run.cases)
     groups = {name: own for name, own in groups.items() if own}
     everyone = [each for own in groups.values() for each in own]
-    known = [each for each in QUALITY if any(each.name in own.quality for own in everyone)]
-    known = [] if figure in QUALITY else known
+    counts = {each.name: sum(each.name in own.quality for own in everyone) for each in QUALITY}
+    known = [each for each in QUALITY if counts[each.name] and figure not in QUALITY]
+    known.sort(key=lambda each: -counts[each.name])
     if len(searches) < 2 and not (known and len(everyone) > len(groups)):
         return None
     is_per_item = any(each.evidence["per_item"] for each in searches)

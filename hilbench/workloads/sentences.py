@@ -1,5 +1,6 @@
 """A text model's examples for the output check: sentences, or the arrays that a tokenizer made of them."""
 
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -66,9 +67,8 @@ def one_by_one(path: Path, workload: Workload) -> dict[str, Arrays]:
 
 def _tokenised(path: Path, workload: Workload) -> Iterator[tuple[str, Arrays]]:
     """The ids alone, without padding. Only the runner knows the model's length, and what it calls its mask."""
-    lines = {
-        number: line.strip() for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()
-    }
+    text = unicodedata.normalize("NFC", read_text(path))  # some programs save an accent apart from its letter
+    lines = {number: line.strip() for number, line in enumerate(text.split("\n"), 1) if line.strip()}
     if not 0 < len(lines) <= MAX_SENTENCES:
         raise InputError(f"{path} has {len(lines):,} sentences; the check takes 1 to {MAX_SENTENCES:,}")
     tokenizer = _tokenizer(workload)

@@ -71,10 +71,12 @@ def with_text(tmp_path, content, **check):
     return Workload(runtime="onnxruntime", model=save_encoder(tmp_path / "m.onnx"), check=check)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_sentences_as_editors_save_them(tmp_path, encoding):
+@pytest.mark.parametrize(
+    ("encoding", "accented"), [("utf-8", "e\u0301"), ("utf-8-sig", "é"), ("utf-16", "é"), ("cp1252", "é")]
+)
+def test_sentences_as_editors_save_them(tmp_path, encoding, accented):
     save_tokenizer(tmp_path)
-    workload = with_text(tmp_path, "the café sat \r\n\r\ncat".encode(encoding))
+    workload = with_text(tmp_path, f"the caf{accented} sat \r\n\r\ncat".encode(encoding))
     found = sentences.one_by_one(tmp_path / "s.txt", workload)
     assert {name: own["arr_0"].tolist() for name, own in found.items()} == {
         "s.txt:1": [[2, 5, 4]],
