@@ -80,6 +80,7 @@ def _figures(case: CaseResult) -> Iterator[Entry]:
 
 def _checks(case: CaseResult) -> Iterator[Entry]:
     yield from ((name, "", check) for name, check in case.checks if isinstance(check, str))
+    yield "outputs", "", case.accuracy.compared if case.accuracy else None
     yield "rounds", "", str(case.rounds) if case.rounds > 1 else None
     for attempt in case.earlier_attempts:
         yield f"attempt {attempt.attempt}", "", f"{attempt.status} at {format_ms(attempt.latency_ms.p50)} ms"

@@ -65,7 +65,11 @@ CATALOGUE: dict[str, tuple[Severity, str]] = {
         "suspect",
         "Check that the model loaded, and that the timer or `samples.pattern` shows the time.",
     ),
-    "wrong-output": ("suspect", "Try a higher precision or another backend, or recalibrate the model."),
+    "wrong-output": (
+        "suspect",
+        "Try a higher precision or another backend, or recalibrate the model. If you can accept the error, "
+        "change the limit under `check`.",
+    ),
     "not-needed": ("note", ""),
     "hook-failed": ("failed", "Run the hook's command by hand, or raise its `timeout`."),
     "not-fused": (
