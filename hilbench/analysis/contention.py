@@ -1,6 +1,7 @@
 """Whether a workload waited for a CPU while it was timed, and who was in its way."""
 
 import os
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -64,6 +65,17 @@ def contention_findings(readings: Readings, typical_ms: float, shares_on_purpose
     )
     advice = {"own threads": _OWN_ADVICE, "both": f"{_OWN_ADVICE} {found.advice}"}.get(blame, found.advice)
     return [found.model_copy(update={"advice": "" if is_allowed else advice})]
+
+
+def with_worst_rounds(contended: Finding, by_round: Mapping[int, Readings], typical_ms: float) -> Finding:
+    """Its evidence names those that would be suspect on their own, so that `ab` can set a few aside."""
+    rounds = [
+        number
+        for number, own in by_round.items()
+        if any(item.evidence["share"] > SUSPECT_ABOVE for item in contention_findings(own, typical_ms, False))
+    ]
+    evidence = contended.evidence | ({"rounds": rounds} if rounds else {})
+    return contended.model_copy(update={"evidence": evidence})
 
 
 def _blame(readings: Readings, is_crowded: bool) -> tuple[str, str]:

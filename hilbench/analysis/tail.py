@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hilbench.analysis.association import chance_of
-from hilbench.analysis.contention import contention_findings, off_cpu_ms, waits_ms
+from hilbench.analysis.contention import contention_findings, off_cpu_ms, waits_ms, with_worst_rounds
 from hilbench.analysis.readings import Readings
 from hilbench.inputs.units import format_hz
 from hilbench.results.records import CaseResult, Latency, Tail, TailCause, TailCauseKind
@@ -48,6 +48,9 @@ def with_tail(case: CaseResult, rounds: Sequence[RoundResult]) -> CaseResult:
     is_pipeline = bool(case.settings.get("pipeline"))  # its latency is of all stages together
     typical_ms = (case.streams[1].latency_ms if is_pipeline and case.streams else case.service_ms).p50
     findings = contention_findings(readings, typical_ms or 0, shares_on_purpose=bool(case.streams))
+    if len(rounds) > 1:
+        by_round = {number: Readings(each.readings) for number, each in enumerate(rounds, 1) if each.readings}
+        findings = [with_worst_rounds(item, by_round, typical_ms or 0) for item in findings]
     tail = None if is_pipeline else tail_of(readings, case.latency_ms)
     return case.model_copy(update={"tail": tail, "findings": [*case.findings, *findings]})
 

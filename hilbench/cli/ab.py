@@ -115,7 +115,7 @@ def ab(
     ] = None,
     profile: ProfileOption = None,
     wait: WaitOption = 0.0,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on with the interrupted `ab` in -o.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Add pairs to the unfinished `ab` in -o.")] = False,
     backend: BackendOption = None,
     shape: ShapeOption = None,
     threads: ThreadsOption = None,

@@ -11,6 +11,7 @@ from hilbench.analysis.stats import summarize
 from hilbench.comparison.change import MIN_EFFECT_PCT, FigureChange, check_min_effect, overall, risks
 from hilbench.comparison.collection import with_cases
 from hilbench.comparison.differences import circumstances, differences
+from hilbench.comparison.disturbances import Disturbances, disturbances, notes_on
 from hilbench.comparison.paired import (
     PILOT_ROUNDS,
     ByRound,
@@ -26,22 +27,18 @@ from hilbench.comparison.paired import (
 from hilbench.comparison.runs import CaseComparison, Comparison, doubts_of, unmeasured
 from hilbench.comparison.undecided import SIDES, count_for, in_question, ruled_out, wanted_margin
 from hilbench.errors import InputError
-from hilbench.results.findings import reweigh, status_of
 from hilbench.results.folder import Run
 from hilbench.results.labels import case_label, counted, listed
 from hilbench.results.records import CaseResult
 from hilbench.results.samples import read_samples, was_measured
 from hilbench.scenario.sides import SIDE
 
-# What comes and goes with the state of the device, and so can strike a single launch.
-_DISTURBANCES = {"throttled", "hot-start", "lock-not-held", "contended"}
-
 
 @dataclass(frozen=True)
 class PairedCase(CaseComparison):
     pairs: Mapping[str, Pairs] = field(default_factory=dict)
     pairs_needed: int | None = None
-    excused: Sequence[str] = ()  # findings of so few launches that they cannot have moved the change
+    disturbed: Disturbances = field(default_factory=Disturbances)
 
     @property
     def deciding_pairs(self) -> Pairs | None:
@@ -83,11 +80,10 @@ class PairedComparison(Comparison):
 
     @property
     def notes(self) -> list[str]:
-        excused = dict.fromkeys(code for case in self.cases for code in case.excused)
-        said = (
-            f"A few launches were disturbed ({', '.join(excused)}), no more than the trimmed mean sets aside."
-        )
-        return [*super().notes, *([said] if excused else [])]
+        notes = [*super().notes, *notes_on([case.disturbed for case in self.cases])]
+        if self.test.is_sequential and any(case.is_undecided and case.changes for case in self.cases):
+            notes.append("The same command with `--resume`, and the run folder as `-o`, adds more pairs.")
+        return notes
 
     def as_json(self) -> dict[str, Any]:
         whole = super().as_json()
@@ -220,11 +216,16 @@ def _compare(run: Run, old: CaseResult, new: CaseResult, test: PairedTest) -> Pa
     row = test.judge(old, new, pairs_of(_by_round(run, old), _by_round(run, new), pilots))
     if min(old.rounds, new.rounds) <= pilots:
         row = replace(row, reason="it ended before the first pair of launches.")
-    excused = _few_disturbances(old, new, pilots, set_aside(len(row.deciding_pairs or ())))
-    old, new = _allowing(old, excused), _allowing(new, excused)
+    disturbed = disturbances(old, new, len(row.deciding_pairs or ()), pilots)
+    old, new = disturbed.excused_in(old), disturbed.excused_in(new)
     differing = differences(circumstances(run, old), circumstances(run, new))
     return replace(
-        row, baseline=old, candidate=new, differences=differing, doubts=doubts_of(old, new), excused=excused
+        row,
+        baseline=old,
+        candidate=new,
+        differences=differing,
+        doubts=doubts_of(old, new),
+        disturbed=disturbed,
     )
 
 
@@ -236,20 +237,3 @@ def _by_round(run: Run, case: CaseResult) -> ByRound:
     times_ms = (samples.latency_ms[samples.round == number] for number in np.arange(case.rounds) + 1)
     rounds = (case.model_copy(update={"latency_ms": summarize(own), "metrics": {}}) for own in times_ms)
     return figures_by_round(list(map(round_figures, rounds)))
-
-
-def _few_disturbances(old: CaseResult, new: CaseResult, pilots: int, most_pairs: int) -> list[str]:
-    """Their codes, if together they struck no more pairs than that. What the scenario denies stays denied."""
-    struck = [
-        (item.code, item.evidence.get("rounds") or range(1, case.rounds + 1))
-        for case in (old, new)
-        for item in case.findings
-        if item.severity == "suspect" and item.code in _DISTURBANCES - set(case.settings.get("deny", ()))
-    ]
-    rounds = {number for _, numbers in struck for number in numbers if number > pilots}
-    return list(dict.fromkeys(code for code, _ in struck)) if len(rounds) <= most_pairs else []
-
-
-def _allowing(case: CaseResult, codes: Sequence[str]) -> CaseResult:
-    findings = reweigh(case.findings, codes, ())
-    return case.model_copy(update={"findings": findings, "status": status_of(findings)}) if codes else case

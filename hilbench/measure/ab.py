@@ -84,7 +84,13 @@ def run_ab(a: Scenario, b: Scenario, options: RunOptions, own: AbOptions) -> Run
         return comparison
 
     test = PairedTest(own.min_effect_pct, own.max_regression_pct)
-    worklist = functools.partial(PairedWorklist, test=test, budget=Budget(own.budget_s), calls=own.calls)
+    worklist = functools.partial(
+        PairedWorklist,
+        test=test,
+        budget=Budget(own.budget_s),
+        calls=own.calls,
+        allow_suspect=own.allow_suspect,
+    )
     run = run_into_folder(two_scenarios(a, b), options, worklist, judge)
     if stopped := next(filter(stops_the_device, run.cases), None):
         raise DeviceError(f"{why_unmeasured(stopped)} `ab --resume` goes on from the pairs so far")

@@ -114,11 +114,12 @@ class CaseRun:
         by_round = self.by_round if self.rounds_done > 1 else {}
         return case_result(self._rounds, self._history, steps_hz).model_copy(update={"by_round": by_round})
 
-    def finish(self) -> CaseResult:
+    def finish(self, can_go_on: bool = False) -> CaseResult:
+        """With `can_go_on`, its rounds are kept for `--resume`."""
         self.result = self.so_far()
         self._rounds.clear()  # the samples are on disk, and a long sweep must not keep them all in memory
         self.session.folder.write_case(self.result)
-        if not stops_the_device(self.result):
+        if not (can_go_on or stops_the_device(self.result)):
             self._kept.clear()
         return self.result
 

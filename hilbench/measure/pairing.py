@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hilbench.comparison.disturbances import disturbances
 from hilbench.comparison.estimates import TICK_MS
 from hilbench.comparison.paired import PILOT_ROUNDS, pairs_of
 from hilbench.comparison.variants import PairedTest
@@ -87,9 +88,10 @@ class PairedWorklist(Worklist):
         test: PairedTest,
         budget: Budget,
         calls: int | None,
+        allow_suspect: bool,
     ) -> None:
         super().__init__(owners, earlier)
-        self._test, self._budget, self._calls = test, budget, calls
+        self._test, self._budget, self._calls, self._allow_suspect = test, budget, calls, allow_suspect
 
     def _measured_rounds(self, session: DeviceSession) -> Iterator[CaseRun]:
         """The undecided matches take turns, a pair each, so that they share the budget."""
@@ -110,36 +112,41 @@ class PairedWorklist(Worklist):
 
     def _next_pair(self, session: DeviceSession, match: Match, test: PairedTest) -> Iterator[CaseRun]:
         """Or the end of the match. Each side gets its pilot whatever happens, to show whether it runs."""
-        is_over = all(side.rounds_done or side.result for side in match.sides) and not self._goes_on(
-            match, test
-        )
+        has_begun = all(side.rounds_done or side.result for side in match.sides)
+        wants_more = not has_begun or self._wants_more(match, test)
+        is_over = not wants_more or (has_begun and self._budget.is_spent)
         number = PILOT_ROUNDS + match.pairs + 1
         for at in order_in_pair(f"{session.scenario.header.seed} {match.sides[0].id}", match.pairs):
             side = match.sides[at]
             if side.result:
                 continue
             if is_over:
-                side.finish()
+                side.finish(can_go_on=wants_more)
             elif side.rounds_done < number:
                 plan = match.plan_of(side)
                 with self._budget.spending_on(side):
                     side.measure_round(plan)
             yield side
 
-    def _goes_on(self, match: Match, test: PairedTest) -> bool:
+    def _wants_more(self, match: Match, test: PairedTest) -> bool:
         old, new = match.sides
-        if old.result or new.result or self._budget.is_spent or old.rounds_done >= MAX_ROUNDS:
+        if old.result or new.result or old.rounds_done >= MAX_ROUNDS:
             return False
         if not match.pairs:
             return bool(pairs_of(old.by_round, new.by_round))
         row = test.judge(old.first_round, new.first_round, pairs_of(old.by_round, new.by_round, PILOT_ROUNDS))
         if not row.changes:  # more launches would give no figure either
             return False
-        share_spent = self._budget.spent_s / self._budget.seconds
+        share_spent = min(self._budget.spent_s / self._budget.seconds, 1)
         new.session.observer.pair_measured(
             new.plan.case, match.pairs, next(iter(row.changes.values())), share_spent
         )
-        return not is_time_to_look(match.pairs) or test.wants_more(row)
+        if not is_time_to_look(match.pairs) or test.wants_more(row):
+            return True
+        return (
+            not self._allow_suspect
+            and disturbances(old.so_far(), new.so_far(), match.pairs, PILOT_ROUNDS).may_become_rare
+        )
 
 
 def _is_measurable(case: CaseRun) -> bool:

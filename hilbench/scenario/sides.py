@@ -71,5 +71,11 @@ def _on_side(case: Case, side: str) -> Case:
         "iterations": iterations and iterations // measure.rounds,
         "duration": duration and duration / measure.rounds,
     }
-    settings = case.settings.model_copy(update={"measure": measure.model_copy(update=one_round)})
+    # Heat cancels within a pair, and a phone on a cable may never cool, so it is waited for only on request.
+    conditions = case.settings.conditions
+    if not conditions.model_fields_set & {"max_skin", "cool_timeout", "ambient"}:
+        conditions = conditions.model_copy(update={"max_skin": None})
+    settings = case.settings.model_copy(
+        update={"measure": measure.model_copy(update=one_round), "conditions": conditions}
+    )
     return replace(case, id=case_id(case.name, params), params=params, settings=settings)

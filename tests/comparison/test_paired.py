@@ -8,6 +8,7 @@ from scipy import integrate, stats
 
 from benchmarks import paired_power
 from hilbench import compare_variants
+from hilbench.comparison.disturbances import disturbances
 from hilbench.comparison.paired import EFFECT_SIZE_SD, Pairs, critical_t, paired_changes, round_figures
 from hilbench.comparison.variants import PairedTest
 from hilbench.errors import InputError
@@ -166,3 +167,17 @@ def test_only_a_few_disturbed_launches_are_excused(tmp_path, code, rounds, deny,
     comparison = compare_variants(write_run(tmp_path, variant("a"), doubted), "a", "bb")
     assert comparison.exit_code == exit_code
     assert any("disturbed (throttled)" in note for note in comparison.notes) == (exit_code == 0)
+
+
+@pytest.mark.parametrize(
+    ("in_a", "deny", "pilots", "is_shared"),
+    [(8, [], 1, True), (7, [], 1, False), (8, ["throttled"], 1, False), (8, [], 0, False)],
+)
+def test_heat_is_excused_where_it_struck_both_sides_of_ab_alike(in_a, deny, pilots, is_shared):
+    def side(launches, **settings):
+        hot = finding("throttled", "So it was.", rounds=list(range(2, 2 + launches)))
+        return CASE.model_copy(update={"findings": [hot], "status": "suspect", "settings": settings})
+
+    old, new = side(in_a, deny=deny), side(16)
+    found = disturbances(old, new, 20, pilots)
+    assert {found.excused_in(each).status for each in (old, new)} == {"valid" if is_shared else "suspect"}

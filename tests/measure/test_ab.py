@@ -89,7 +89,14 @@ def test_each_case_stops_by_itself_and_the_budget_ends_the_rest(tmp_path):
     changed, same = comparison.cases
     assert (changed.verdict, same.verdict, comparison.exit_code) == ("worse", "not-enough-data", 1)
     assert changed.candidate.rounds < same.candidate.rounds < 40 < same.pairs_needed
-    assert f"after {same.candidate.rounds - 1} pairs" in same.reason
+    assert f"after {same.candidate.rounds - 1} pairs" in same.reason and "--resume" in comparison.notes[0]
+
+    again = ab(tmp_path, sections(4), sections(1), calls=3, min_effect_pct=0.01, budget_s=0.001, resume=True)
+    more = [
+        now.candidate.rounds - then.candidate.rounds
+        for now, then in zip(again.cases, comparison.cases, strict=True)
+    ]
+    assert more == [0, 1] and again.cases[1].baseline.by_round["p50"][:-1] == same.baseline.by_round["p50"]
 
 
 def test_an_interrupted_ab_keeps_its_pairs_and_goes_on_from_them(tmp_path):
@@ -108,6 +115,27 @@ def test_an_interrupted_ab_keeps_its_pairs_and_goes_on_from_them(tmp_path):
     assert row.verdict == "no-change" and len(observer.begun) == 2 * row.candidate.rounds - 7 + 1
     kept = cut.cases[0].by_round["p50"]
     assert row.baseline.by_round["p50"][: len(kept)] == kept
+
+
+def test_a_phone_that_stays_hot_is_decided_without_waiting_for_it(tmp_path):
+    device, unlocked = emulated("unrooted"), BRIEF | {"lock": {}}
+    device.soc.forced_c.update(skin=43.0)
+    comparison = ab(tmp_path, unlocked, unlocked, device, calls=3, min_effect_pct=30)
+    assert (comparison.exit_code, comparison.cases[0].candidate.rounds) == (0, 7)
+    assert "Both sides ran hot" in comparison.notes[0]
+    assert {case.status for case in hilbench.load_run(tmp_path / "run").cases} == {"suspect"}
+
+
+def test_a_disturbed_launch_is_outweighed_by_more_pairs(tmp_path):
+    class Heater(Interrupter):
+        def progress(self, *arguments):
+            super().progress(*arguments)
+            device.soc.forced_c.update(skin=50.0 if len(self.begun) == 4 else 30.0)
+
+    device = emulated()
+    comparison = ab(tmp_path, BRIEF, BRIEF, device, observer=Heater([], None), calls=3, min_effect_pct=30)
+    assert (comparison.exit_code, comparison.cases[0].candidate.rounds) == (0, 11)
+    assert "A few launches were disturbed" in comparison.notes[0]
 
 
 def test_a_language_model_is_judged_by_its_tokens_too(tmp_path):

@@ -10,7 +10,7 @@ from hilbench.analysis.association import chance_of
 from hilbench.analysis.contention import contention_findings
 from hilbench.analysis.readings import MOST_READINGS
 from hilbench.analysis.stats import summarize
-from hilbench.analysis.tail import tail_of
+from hilbench.analysis.tail import tail_of, with_tail
 from hilbench.protocol import Counters, Sample
 from hilbench.report.tail import tail_lines
 from hilbench.results.folder import RunFolder
@@ -189,6 +189,17 @@ def test_contended_weighs_the_mean_wait_against_the_typical_call(monkeypatch):
     stalled = np.arange(100) % 50 == 0
     assert contended(times_ms=10.0 + 200 * stalled, wait_ns=stalled * 200_000_000) == suspect
     assert contended(shares=True, wait_ns=9_000_000) == note
+
+
+def test_contended_names_the_rounds_that_it_struck():
+    rounds = [
+        RoundResult(
+            result(), np.ones(1), np.ones(1), readings=readings(noise_ms(calls=20), wait_ns=ns).columns
+        )
+        for ns in (0, 9_000_000, 1_000_000)
+    ]
+    [found] = with_tail(result(latency_ms=summarize(noise_ms(calls=60))), rounds).findings
+    assert (found.code, found.evidence["rounds"]) == ("contended", [2])
 
 
 def test_contended_says_who_was_in_the_way():
