@@ -35,7 +35,7 @@ from hilbench.report.files import choose_format, deliver, show
 from hilbench.report.views import comparison as comparison_view
 from hilbench.report.views.pairs import as_html
 from hilbench.results.folder import load_run
-from hilbench.results.labels import case_label, counted, percent, printable
+from hilbench.results.labels import case_label, counted, listed, percent, printable
 from hilbench.scenario.load import Case, Scenario, load_scenario
 from hilbench.scenario.locks import parse_assignments
 from hilbench.scenario.sides import SIDE
@@ -45,6 +45,7 @@ app = new_app()
 
 FORMATS = (*comparison_view.FORMATS, "html")
 _REPORT_ENDINGS = (".md", ".markdown", ".xml", ".json", ".html", ".htm", ".txt")
+_OTHER_REPORTS = (".csv", ".pftrace", ".perfetto-trace")  # which `report` makes, and nobody means as a folder
 
 
 class PairsDisplay(ProgressDisplay):
@@ -138,8 +139,20 @@ def ab(
     folder, reports = _destinations(outputs or [], "json" if as_json else format_name)
     for_models = ModelOptions(backend, shape, threads, prompt_tokens, generated_tokens, program)
     if stored:
-        if bool(a) != bool(b) or device or folder or resume or lock:
-            raise InputError("--run measures nothing. It takes two variants, or none for a run of `ab`")
+        for_measuring = {
+            "-d": device,
+            "a run folder as -o": folder,
+            "--resume": resume,
+            "--lock": lock,
+            "--budget": budget != BUDGET_S,
+            "-n": iterations,
+            "--warmup": warmup is not None,
+            "--profile": profile,
+        }
+        if given := [option for option, value in for_measuring.items() if value]:
+            raise InputError(f"--run measures nothing, so leave out {listed(given)}")
+        if bool(a) != bool(b):
+            raise InputError("--run takes two variants, or none for a run of `ab`")
         for_models.refuse("--run measures nothing")
         earlier = load_run(stored)
         warn_of_damage([earlier])
@@ -183,8 +196,10 @@ def _destinations(outputs: list[Path], format_name: str | None) -> tuple[Path | 
     """The run folder, and each report's format by its file. None is stdout, which always gets one."""
     files = [path for path in outputs if path.suffix.lower() in _REPORT_ENDINGS and not path.is_dir()]
     folders = [path for path in outputs if path not in files]
+    endings = ", ".join(_REPORT_ENDINGS)
+    if other := [path for path in folders if path.suffix.lower() in _OTHER_REPORTS and not path.is_dir()]:
+        raise InputError(f"`ab` cannot write {other[0]}, but `report` can. Its own reports end in {endings}")
     if len(folders) > 1:
-        endings = ", ".join(_REPORT_ENDINGS)
         raise InputError(
             f"-o names two run folders, {folders[0]} and {folders[1]}. A report ends in {endings}"
         )

@@ -173,7 +173,7 @@ class Comparison:
         if lost := self.lost_from_baseline:
             notes.append(
                 f"The baseline is incomplete, so nothing judges {listed(case_labels(lost), 5)}. "
-                "Finish it with `run --resume`, or merge its missing shards."
+                "Finish it with `--resume`, or merge its missing shards."
             )
         if not self.cases:
             notes.append(

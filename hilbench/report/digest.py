@@ -1,5 +1,6 @@
 """What every report says of a run, each thing once, however many cases share it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ PREDICTION_LABELS = {
 
 _WEIGHTS = ("failed", "missed", "suspect", "inconclusive", "note")
 _MOST_NOTES, _MOST_MESSAGES = 2, 10
+_FIGURE = re.compile(r"(?<![\w.])\d[\d.,]*")  # but not the digits of a name, as in cpu4
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Remark:
     shown: Sequence[Message]
     more: Sequence[Message]
     advice: str
-    is_general: bool  # a note on every case, of which one message is shown
+    is_general: bool  # a note that every case has in the same words, but for its figures
 
     @property
     def more_cases(self) -> int:
@@ -56,7 +58,7 @@ class Remark:
     def lines(self, labels: Sequence[str]) -> list[str]:
         lines = [about(each.text, [labels[at] for at in each.cases], len(labels)) for each in self.shown]
         if self.is_general and self.more:
-            return [f"In every case, as in {lines[0]}"]
+            return [f"In every case, with its own figures. For {lines[0]}"]
         return [*lines, f"and {self.more_cases} more"] if self.more else lines
 
 
@@ -148,7 +150,8 @@ def _remarks(cases: Sequence[CaseResult]) -> list[Remark]:
     for (code, weight), by_text in groups.items():
         messages = [Message(text, own) for text, own in by_text.items()]
         noted = [at for message in messages for at in message.cases]
-        is_general = weight == "note" and len(measured) > 1 and sorted(noted) == sorted(measured)
+        is_on_all = len(measured) > 1 and sorted(noted) == sorted(measured)
+        is_general = weight == "note" and is_on_all and len({_FIGURE.sub("", text) for text in by_text}) == 1
         if is_general and len(messages) == 1:  # naming the cases would only leave out the skipped ones
             messages = [Message(messages[0].text, range(len(cases)))]
         most = _MOST_NOTES if weight == "note" else _MOST_MESSAGES

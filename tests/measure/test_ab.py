@@ -167,6 +167,19 @@ def test_what_cannot_be_paired_is_refused_before_anything_is_measured(tmp_path, 
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("a.yaml b.yaml -o pairs.csv", "cannot write pairs.csv"),
+        ("--run out --budget 1min -n 5", "leave out --budget; -n"),
+        ("fp32 --run out", "takes two variants"),
+    ],
+)
+def test_options_that_would_do_nothing_are_refused(cli, words, said):
+    done = cli("ab", *words.split())
+    assert (done.code, said in done.err) == (2, True)
+
+
 def printing(time_ms, name):
     return {
         "workload": command(f"echo took {time_ms}", samples={"pattern": r"took (\S+)", "unit": "ms"}),

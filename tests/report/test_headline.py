@@ -59,4 +59,11 @@ def test_results_come_first_and_a_note_on_every_case_is_said_once(tmp_path, form
 def test_a_note_on_every_case_in_other_figures_is_shown_for_one(tmp_path):
     cases = [{"findings": [finding("outliers", f"{count} samples lie far out.")]} for count in (2, 3, 4)]
     report = told(tmp_path, *cases)
-    assert "In every case, as in n=0: 2 samples lie far out." in report and "3 samples" not in report
+    assert "In every case, with its own figures. For n=0: 2 samples lie far out." in report
+    assert "3 samples" not in report
+
+
+def test_notes_that_differ_in_more_than_figures_are_not_passed_off_as_one(tmp_path):
+    messages = ["input_1 was made up.", "input_2 was made up."]
+    report = told(tmp_path, *({"findings": [finding("made-up-inputs", text)]} for text in messages))
+    assert all(f"n={at}: {text}" in report for at, text in enumerate(messages))
