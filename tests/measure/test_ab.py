@@ -22,6 +22,7 @@ BRIEF = {
     "measure": {"warmup": 1, "iterations": 3},
     "conditions": {"max_busy": "off"},
 }
+UNLOCKED = BRIEF | {"lock": {}}
 
 
 def ab(folder, a=None, b=None, device=None, **options):
@@ -118,9 +119,9 @@ def test_an_interrupted_ab_keeps_its_pairs_and_goes_on_from_them(tmp_path):
 
 
 def test_a_phone_that_stays_hot_is_decided_without_waiting_for_it(tmp_path):
-    device, unlocked = emulated("unrooted"), BRIEF | {"lock": {}}
+    device = emulated("unrooted")
     device.soc.forced_c.update(skin=43.0)
-    comparison = ab(tmp_path, unlocked, unlocked, device, calls=3, min_effect_pct=30)
+    comparison = ab(tmp_path, UNLOCKED, UNLOCKED, device, calls=3, min_effect_pct=30)
     assert (comparison.exit_code, comparison.cases[0].candidate.rounds) == (0, 7)
     assert "Both sides ran hot" in comparison.notes[0]
     assert {case.status for case in hilbench.load_run(tmp_path / "run").cases} == {"suspect"}
@@ -132,8 +133,8 @@ def test_a_disturbed_launch_is_outweighed_by_more_pairs(tmp_path):
             super().progress(*arguments)
             device.soc.forced_c.update(skin=50.0 if len(self.begun) == 4 else 30.0)
 
-    device = emulated()
-    comparison = ab(tmp_path, BRIEF, BRIEF, device, observer=Heater([], None), calls=3, min_effect_pct=30)
+    device = emulated("unrooted")
+    comparison = ab(tmp_path, UNLOCKED, UNLOCKED, device, observer=Heater(), calls=3, min_effect_pct=30)
     assert (comparison.exit_code, comparison.cases[0].candidate.rounds) == (0, 11)
     assert "A few launches were disturbed" in comparison.notes[0]
 
@@ -205,7 +206,8 @@ def test_the_command_compares_real_programs_over_adb_and_writes_every_format(pho
     assert (tmp_path / "hooks.txt").read_text().split() == ["a", "b"]
     assert "P50 in 6 pairs" in (tmp_path / "ab.md").read_text("utf-8")
     assert 'failures="1"' in (tmp_path / "ab.xml").read_text()
-    assert 'aria-label="P50 change within each pair' in (tmp_path / "ab.html").read_text("utf-8")
+    results = (tmp_path / "ab.html").read_text("utf-8").partition('id="findings"')[0]
+    assert 'aria-label="P50 change within each pair' in results
     assert cli("ab", "--run", "out", "--max-regression", "11%").code == 0
 
 
