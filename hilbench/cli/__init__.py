@@ -118,7 +118,7 @@ def _unexpected(error: Exception) -> ExitCode:
         cause = f"hilbench {__version__} did not expect this. Please report it, with the lines above"
     _complain(
         f"error: {cause}.\nThis is neither a pass nor a regression. If a run was under way, "
-        "`hilbench restore` makes sure that the device is put back, and `run --resume` goes on."
+        "`hilbench restore` makes sure that the device is put back, and `--resume` goes on."
     )
     return ExitCode.UNEXPECTED
 

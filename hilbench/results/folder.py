@@ -69,7 +69,7 @@ class Run:
         found = [one_line(f"{device.get('address')} dropped out: {device['error']}") for device in failed]
         found += [one_line(f"A case is left out: {cause}.") for cause in self.damaged.values()]
         if self.unfinished:
-            found.append(f"Unfinished cases: {self.unfinished}. `run --resume` goes on with them.")
+            found.append(f"Unfinished cases: {self.unfinished}. The same command with `--resume` goes on.")
         if shards := self.manifest.missing_shards:
             found.append(f"Missing shards: {', '.join(map(str, shards))}. Their cases are not in this run.")
         return found
@@ -178,7 +178,7 @@ class RunFolder:
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file; -o names the run's folder")
         if any((path / name).exists() for name in (MANIFEST, "cases", RESOLVED)):
-            raise InputError(f"{path} already holds a run. Name another folder, or go on with `run --resume`")
+            raise InputError(f"{path} already holds a run. Name another folder, or go on with `--resume`")
 
     @classmethod
     def create(cls, path: Path | None, manifest: Manifest) -> "RunFolder":

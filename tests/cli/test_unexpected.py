@@ -28,7 +28,7 @@ def test_an_unexpected_error_has_a_code_of_its_own(monkeypatch, capsys, error, w
     with pytest.raises(SystemExit) as ended:
         main()
     said = capsys.readouterr().err
-    assert (ended.value.code, words in said, "run --resume" in said) == (70, True, True)
+    assert (ended.value.code, words in said, "--resume" in said) == (70, True, True)
 
 
 def test_a_reader_that_left_is_no_regression(tmp_path):
