@@ -16,6 +16,9 @@ RIG_PROGRAMS = isolation.ADBD_ROOT.with_name("bin")
 
 def pytest_configure(config):
     isolation.isolate()
+    os.environ["OPENBLAS_NUM_THREADS"] = (
+        "1"  # its other threads would only spin, in each of hundreds of processes
+    )
     os.environ["HILBENCH_SHARED_CPUS"] = "1"  # tests run side by side, so `contended` stays a note
     os.environ["PATH"] += f"{os.pathsep}{RIG_PROGRAMS}"
 
@@ -34,17 +37,19 @@ def require(reason):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def shared_by_workers(tmp_path_factory):
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
 @pytest.fixture(autouse=True)
 def private_surroundings(tmp_path_factory, monkeypatch):
     """Each test has `local` to itself, and a heartbeat that a loaded machine does not miss."""
     monkeypatch.setenv("HILBENCH_DEVICE_DIR", str(tmp_path_factory.mktemp("device")))
     monkeypatch.setenv("HILBENCH_HEARTBEAT_S", "20")
     monkeypatch.delenv("HILBENCH_SAMPLER", raising=False)
-    # pytest's workers share the cache, so that each native helper is built once.
-    base = tmp_path_factory.getbasetemp()
-    monkeypatch.setenv(
-        "XDG_CACHE_HOME", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")
-    )
+    # With one cache, each native helper is built once.
+    monkeypatch.setenv("XDG_CACHE_HOME", str(shared_by_workers(tmp_path_factory) / "cache"))
     for name in ("CACHE", "OFFLINE", "MIRROR", "ACCEPT_LICENSES"):
         monkeypatch.delenv(f"HILBENCH_{name}", raising=False)
     monkeypatch.delenv("ANDROID_SERIAL", raising=False)

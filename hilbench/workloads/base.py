@@ -55,11 +55,9 @@ class Outcome:
 
     samples_ms: tuple[float, ...] = ()  # parsed from its output, without the warm-up
     reported: Latency | None = None  # the program's own figures, where it gives no samples
-    reported_tokens: Tokens | None = None  # and those of a decoder, where it gives no token's own time
     startup: Startup = field(default_factory=Startup)
     placement: Placement = field(default_factory=Placement)
     layers: tuple[Layer, ...] = ()
-    inputs: FedInputs | None = None
     peak_memory_mb: float | None = None
     metrics: Mapping[str, float] = field(default_factory=dict)
     software: Mapping[str, Any] = field(default_factory=dict)
@@ -69,6 +67,8 @@ class Outcome:
     source: Literal["samples", "launches"] = "samples"  # of `samples_ms`
     warmup: int | None = None  # the calls that came before the timed ones, where the program tells
     threads: int | None = None  # that the runtime used on the CPU
+    inputs: FedInputs | None = None
+    reported_tokens: Tokens | None = None  # a decoder's own figures, where it gives no token's time
 
 
 Execute = Callable[[Launch], Transcript]

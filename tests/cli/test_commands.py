@@ -120,8 +120,10 @@ def test_inspect_says_what_cannot_be_controlled(cli):
 @pytest.mark.parametrize(("kind", "folder"), [("scenario", "scenarios"), ("profile", "devices")])
 def test_the_json_schema_accepts_the_shipped_files_and_no_typo(cli, kind, folder):
     schema = json.loads(cli("schema", kind).out)
+    validator = jsonschema.validators.validator_for(schema)(schema)
+    validator.check_schema(schema)
     for name in shipped.names(folder):
         data = yaml.safe_load(shipped.find(folder, name).read_text())
-        jsonschema.validate(data, schema)
+        validator.validate(data)
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(data | {"measure" if kind == "scenario" else "thermal": {"tpyo": 1}}, schema)
+        validator.validate(data | {"measure" if kind == "scenario" else "thermal": {"tpyo": 1}})

@@ -50,6 +50,8 @@ def test_the_everyday_commands_fit_in_2_gb_of_address_space(tmp_path):
         "compare a a --min-effect 50%",
         "import log.txt",
     ]
-    script = "ulimit -v 2000000" + "".join(f' && "$0" -m hilbench {line}' for line in lines)
+    script = "unset OPENBLAS_NUM_THREADS; ulimit -v 2000000" + "".join(
+        f' && "$0" -m hilbench {line}' for line in lines
+    )
     done = subprocess.run(["sh", "-c", script, sys.executable], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -1,15 +1,16 @@
-import functools
 import importlib.metadata
 import platform
 import shutil
 import subprocess
+import zlib
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from hilbench.native import build
 from hilbench.protocol import Decoder
-from tests.conftest import require
+from tests.conftest import require, shared_by_workers
 
 STRICT = ("-Werror", "-Wconversion", "-Wshadow")
 SANITIZED = ("-g", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
@@ -45,12 +46,15 @@ def run(argv, timeout=120, **options):
 
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):
-    """`built(helper, compiler, *flags)` is that helper, built once, with warnings as errors."""
+    """`built(helper, compiler, *flags)` is that helper, built once for all workers, with warnings as errors."""
+    folder = shared_by_workers(tmp_path_factory)
 
-    @functools.cache
     def make(helper, compiler, *flags):
-        program = tmp_path_factory.mktemp("built") / helper.name
-        build.compile_to(program, helper, (tool(compiler), *STRICT, *flags))
+        program = folder / f"built-{zlib.crc32(repr((helper, compiler, flags)).encode())}" / helper.name
+        program.parent.mkdir(exist_ok=True)
+        with FileLock(program.with_name("lock")):
+            if not program.exists():
+                build.compile_to(program, helper, (tool(compiler), *STRICT, *flags))
         return program
 
     return make
