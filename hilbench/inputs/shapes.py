@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     SizesByName = Mapping[str, int | Sequence[int]]
     AnyShape = Sequence[int] | SizesByName
 
+_GENERATE = ". Or give `prompt_tokens` and `generated_tokens`, and this decoder generates"
+
 
 class ShapeError(ValueError):
     """The shape does not suit the model."""
@@ -130,7 +132,7 @@ def input_shapes(
             and (index == main_input(inputs) or each.axis_name(axis))
         ]
         if needed:
-            raise ShapeError(_still_open(each, shapes[index], needed))
+            raise ShapeError(_still_open(each, shapes[index], needed) + _GENERATE * _has_kv_cache(inputs))
     items = _main_batch(inputs, shapes) or 1
     return [tuple(size or items for size in sizes) for sizes in shapes]
 
@@ -156,6 +158,11 @@ def _main_batch(inputs: Sequence[DeclaredInput], sizes: Sequence[OpenShape]) -> 
     ):
         return None
     return sizes[index][0]
+
+
+def _has_kv_cache(inputs: Sequence[DeclaredInput]) -> bool:
+    names = [plain_name(each.name) for each in inputs]
+    return "input_ids" in names and any(name.startswith("past") for name in names)
 
 
 def _still_open(declared: DeclaredInput, sizes: OpenShape, axes: Sequence[int]) -> str:

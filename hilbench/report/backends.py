@@ -9,6 +9,7 @@ from hilbench.inputs.units import format_ms
 from hilbench.report.facts import standing
 from hilbench.report.terminal import grid, line, spaced, styled
 from hilbench.results.figures import FIGURES, PERCENTILES
+from hilbench.results.labels import counted
 from hilbench.results.records import CaseResult
 from hilbench.vocabulary import UNITS, is_cpu
 
@@ -125,9 +126,8 @@ def _notes(cases: Sequence[CaseResult]) -> Iterator[Text]:
         start_up = "" if tokens else " Start-up is loading and the first call."
         notes.insert(0, f"CPU xN is the CPU with N threads.{start_up}")
     if tokens:
-        notes.insert(
-            0, f"Each request read {tokens.prompt_tokens} tokens and generated {tokens.generated_tokens}."
-        )
+        read = counted(tokens.prompt_tokens, "token")
+        notes.insert(0, f"Each request read {read} and generated {tokens.generated_tokens}.")
     yield from (line(note, "dim") for note in notes)
     if notes:
         yield Text()

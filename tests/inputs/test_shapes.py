@@ -96,3 +96,11 @@ def test_a_recurrent_state_has_the_batch_and_not_the_length(name):
 
     assert input_shapes(inputs, (4, 50, 80), None) == [(1, 4, 128), (4, 50, 80)]
     assert input_shapes(inputs, {"sequence_length": 50}, None) == [(1, 1, 128), (1, 50, 80)]
+
+
+def test_a_decoder_without_sizes_is_told_how_to_generate():
+    cache = DeclaredInput("past_key_values.0.key", (None, 3, None, 64))
+    for inputs, is_decoder in ((TEXT, False), ([*TEXT, cache], True)):
+        with pytest.raises(ShapeError, match="sequence_length: N") as raised:
+            input_shapes(inputs, None, None)
+        assert ("`generated_tokens`" in str(raised.value)) == is_decoder
