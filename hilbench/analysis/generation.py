@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hilbench.analysis.stats import has_upper_bound, round_sizes_of, samples_needed, shortfall, summarize
+from hilbench.analysis.token_tail import token_tail_of
 from hilbench.results.findings import finding
 from hilbench.results.records import Finding, Tokens
 from hilbench.results.samples import Integers
@@ -19,13 +20,15 @@ def tokens_of(times: TokenTimes) -> Tokens:
     prompt_tokens = int(np.median(first.prompt_tokens))
     # One token is all that is read of a cached prompt, and takes a step of decoding.
     prefilled = int(first.prompt_tokens.sum()) if prompt_tokens > 1 else 0
+    next_ms = summarize(later.latency_ms, round_sizes=round_sizes_of(later.round))
     return Tokens(
         prompt_tokens=prompt_tokens,
         generated_tokens=int(np.median(np.bincount(times.request))),
         first_ms=summarize(first.latency_ms, round_sizes=round_sizes_of(first.round)),
-        next_ms=summarize(later.latency_ms, round_sizes=round_sizes_of(later.round)),
+        next_ms=next_ms,
         prefill_per_s=_per_second(prefilled, first.duration_ns),
         decode_per_s=_per_second(len(later), later.duration_ns),
+        tail=token_tail_of(times, next_ms),
     )
 
 

@@ -1,5 +1,6 @@
 """Which workloads generate tokens, and how many."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from hilbench.scenario.workload import Workload
@@ -24,6 +25,24 @@ class Lengths(NamedTuple):
 
     def or_usual(self) -> tuple[int, int]:
         return self.prompt or PROMPT_TOKENS, self.generated or GENERATED_TOKENS
+
+
+def request_lengths(workload: Workload) -> tuple[int, int]:
+    """Of the prompt and the answer, for a runtime that generates."""
+    return Lengths(workload.prompt_tokens, workload.generated_tokens).or_usual()
+
+
+def context_problems(workload: Workload, context: int | None) -> Iterator[tuple[str, str]]:
+    """A request that is too long for the model, under the key of its longer part."""
+    prompt, generated = request_lengths(workload)
+    if workload.model and context and prompt + generated > context:
+        yield (
+            "prompt_tokens"
+            if (workload.prompt_tokens or 0) > (workload.generated_tokens or 0)
+            else "generated_tokens",
+            f"{workload.model.name} has a context of {context:,} tokens, "
+            f"too few for {prompt:,} in the prompt and {generated:,} generated",
+        )
 
 
 def asked_lengths(workload: Workload) -> Lengths | None:

@@ -15,7 +15,7 @@ def usual_request(model: Path, prompt: int | None, generated: int | None) -> tup
 
     Those that are not given are the usual ones, or as much of them as the model's context holds.
     """
-    context = _context(model)
+    context = context_of(model)
     if not (context or prompt or generated):
         return None
     context = context or _ROOMY
@@ -23,8 +23,8 @@ def usual_request(model: Path, prompt: int | None, generated: int | None) -> tup
     return prompt, generated or min(GENERATED_TOKENS, max(context - prompt, 1))
 
 
-def _context(model: Path) -> int | None:
-    """What is wrong with a file is left for its runtime to say."""
+def context_of(model: Path) -> int | None:
+    """In tokens, or None for a model that is no decoder. What is wrong with a file is left for its runtime to say."""
     suffix = model.suffix.lower()
     with contextlib.suppress(InputError):
         if suffix == ".onnx":  # as the runners read it, which takes no extra and no time

@@ -19,6 +19,7 @@ from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import is_cpu, unit_of
 from hilbench.workloads.base import Outcome, Pace, PassError, Transcript
 from hilbench.workloads.errands import remembered, run_once
+from hilbench.workloads.generating import context_problems, request_lengths
 from hilbench.workloads.llama import builds, devices, options, placement, published
 from hilbench.workloads.platform import platform_of
 from hilbench.workloads.qnn.options import PERFORMANCE_PROFILES
@@ -26,8 +27,9 @@ from hilbench.workloads.runner import vulkan
 from hilbench.workloads.runner.base import query
 from hilbench.workloads.runner.native import Flags
 from hilbench.workloads.runner.records import Assignment, Records
-from hilbench.workloads.runner.text_engine import TEXT_KEYS, TextEngineRunner, lengths
+from hilbench.workloads.runner.text_engine import TEXT_KEYS, TextEngineRunner
 from hilbench.workloads.runner.toolkit import Toolkit
+from hilbench.workloads.usual_request import context_of
 
 _HOW_TO_GET_IT = (
     "llama.cpp. Install it on the device (`conda install -c conda-forge llama.cpp`, or "
@@ -46,6 +48,8 @@ class LlamaCpp(TextEngineRunner):
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         yield from super().problems(workload)
+        if workload.model:
+            yield from context_problems(workload, context_of(workload.model))
         yield from _unfit_options(workload)
         if workload.accelerator and is_cpu(workload.backend):
             yield "accelerator", "this needs `backend: gpu` or `npu`"
@@ -191,7 +195,7 @@ class LlamaCpp(TextEngineRunner):
 def _unfit_options(workload: Workload) -> Iterator[tuple[str, str]]:
     causes = list(options.problems(workload.options))
     if not causes:
-        numbers, tokens = options.numbers(workload.options), sum(lengths(workload).values())
+        numbers, tokens = options.numbers(workload.options), sum(request_lengths(workload))
         if numbers.get("ctx_size", tokens) < tokens:
             causes.append(f"ctx_size must hold the prompt and the generated tokens, which are {tokens}")
         if "n_gpu_layers" in numbers and (is_cpu(workload.backend) or not numbers["n_gpu_layers"]):
