@@ -5,7 +5,7 @@ from typing import Literal
 
 from hilbench.analysis.stats import has_upper_bound, samples_needed, shortfall
 from hilbench.errors import ExitCode, worst
-from hilbench.results.figures import figure_named
+from hilbench.results.figures import GENERATION, NEXT_TOKEN, Figure, figure_named
 from hilbench.results.findings import reweigh, status_of
 from hilbench.results.labels import interval
 from hilbench.results.records import Answer, CaseResult, ExpectationResult, Latency
@@ -28,16 +28,31 @@ def weigh(case: CaseResult) -> CaseResult:
 
 def _judge(metric: str, bound: Bound, case: CaseResult) -> ExpectationResult:
     value: float | str | None
+    verdict: Verdict
     if metric == FALLBACK:
         value = case.placement.fallback
         verdict, reason = _judge_figure(bound, None if value == "unknown" else FALLBACKS.index(value))
-    elif percentile := (figure := figure_named(metric)).percentile_in(case):
+    elif reason := _why_no_tokens(figure := figure_named(metric), case):
+        value, verdict = None, "inconclusive"
+    elif percentile := figure.percentile_in(case):
         value, (latency, name) = figure.of(case), percentile
         verdict, reason = _judge_percentile(name, bound, latency)
     else:
         value = figure.of(case)
         verdict, reason = _judge_figure(bound, value)
     return ExpectationResult(metric=metric, bound=bound.text, value=value, verdict=verdict, reason=reason)
+
+
+def _why_no_tokens(figure: Figure, case: CaseResult) -> str | None:
+    if figure not in GENERATION or figure.of(case) is not None:
+        return None
+    if not case.tokens:
+        return "no token was timed, which takes a decoder and a runtime such as llama.cpp or onnxruntime"
+    if case.tokens.generated_tokens == 1 and (figure in NEXT_TOKEN or figure.name == "decode_per_s"):
+        return "an answer of one token has no decode"
+    if case.tokens.prompt_tokens == 1 and figure.name == "prefill_per_s":
+        return "a prompt that is cached, or of one token, has no prefill"
+    return None
 
 
 def _judge_figure(bound: Bound, value: float | None) -> tuple[Verdict, str | None]:

@@ -1,6 +1,7 @@
 """Why is P99 high? What sets a case's slow calls apart from its typical ones. docs/tail.md has the method."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -56,9 +57,24 @@ def with_tail(case: CaseResult, rounds: Sequence[RoundResult]) -> CaseResult:
 
 
 def tail_of(readings: Readings, latency: Latency) -> Tail | None:
+    if not (tail := explained(readings["slowest_ms"], latency, functools.partial(_traits, readings))):
+        return None
+    unobserved = [name for name, column in _NEEDS.items() if column not in readings.columns]
+    of_readings = {
+        "calls_per_reading": float(readings["counted_calls"].mean()),
+        "thinned": bool(readings["is_thinned"].any()),
+        "unobserved": unobserved + ["clocks"] * (not ColumnKind.FREQUENCY.among(readings.columns)),
+    }
+    return tail.model_copy(update=of_readings)
+
+
+def explained(
+    times_ms: Values, latency: Latency, traits_of: Callable[[Mask, Mask, float], Iterable[Trait]]
+) -> Tail | None:
+    """`traits_of` is given which times are slow, which are typical, and the P50."""
     if not (latency.p50 and latency.p95 and latency.p99):
         return None
-    times_ms, causes = readings["slowest_ms"], dict[TailCauseKind, TailCause]()
+    causes: dict[TailCauseKind, TailCause] = {}
     # A rare cause sets P99. A milder and commoner one would be hidden behind it, and shows at P95.
     tiers = [
         _slow(times_ms, latency.p50, level_ms)
@@ -68,22 +84,18 @@ def tail_of(readings: Readings, latency: Latency) -> Tail | None:
     judged = [slow for slow in tiers if min(slow.sum(), (~slow).sum()) >= FEWEST_SLOW]
     for slow in judged:
         typical = ~slow & (times_ms <= np.median(times_ms))
-        traits = list(_traits(readings, slow, typical, latency.p50))
+        traits = list(traits_of(slow, typical, latency.p50))
         found = filter(None, (_cause(trait, times_ms, slow, typical) for trait in traits))
         for cause in sorted(found, key=lambda cause: (-cause.slow_with / cause.slow, cause.p_value)):
             if cause.p_value * len(traits) * len(tiers) <= RISK:
                 causes.setdefault(cause.kind, cause)
     if "slower-core" in causes:
         causes.pop("core", None)
-    unobserved = [name for name, column in _NEEDS.items() if column not in readings.columns]
     return Tail(
         verdict="associated" if causes else "no-cause" if judged else "too-few" if tiers else "short",
         causes=list(causes.values()),
         slow=int((judged or tiers)[0].sum()) if tiers else 0,
-        readings=len(readings),
-        calls_per_reading=float(readings["counted_calls"].mean()),
-        thinned=bool(readings["is_thinned"].any()),
-        unobserved=unobserved + ["clocks"] * (not ColumnKind.FREQUENCY.among(readings.columns)),
+        readings=len(times_ms),
     )
 
 

@@ -2,35 +2,61 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+from hilbench.results.figures import by_stream
 from hilbench.results.labels import counted, listed, one_line
-from hilbench.results.records import CaseResult, Tail
+from hilbench.results.records import CaseResult, Latency, Tail
 from hilbench.results.samples import was_measured
 
 TITLE = "Why is P99 high?"
 MOST_CASES = 5
 
 
+class _LongTail(NamedTuple):
+    tail: Tail
+    ratio: float  # of P99 to P50
+    label: str
+    figure: str = "P99"
+    timed: str = "calls"
+
+
+def _long_tails(case: CaseResult, label: str) -> Iterator[_LongTail]:
+    def if_long(tail: Tail | None, times: Latency, *words: str) -> Iterator[_LongTail]:
+        if tail and tail.verdict != "short" and times.p50:
+            yield _LongTail(tail, (times.p99 or 0) / times.p50, label, *words)
+
+    tokens = by_stream(case)[0][1].tokens
+    if not tokens:
+        yield from if_long(case.tail, case.latency_ms)
+        return
+    yield from if_long(tokens.tail, tokens.next_ms, "The next token's P99", "tokens")
+    if case.tail and case.tail.causes:  # whole requests are nearly always too few to show any
+        yield from if_long(case.tail, case.latency_ms, "A request's P99", "requests")
+
+
 def tail_lines(cases: Sequence[CaseResult], labels: Sequence[str]) -> list[str]:
     """Nothing where every tail is short. Among many cases, the longest tails with a cause come first."""
     long = [
-        (case.tail, (case.latency_ms.p99 or 0) / case.latency_ms.p50, label)
+        each
         for case, label in zip(cases, labels, strict=True)
-        if case.tail and case.tail.verdict != "short" and case.latency_ms.p50 and was_measured(case)
-        # A decoder's requests are nearly always too few, and the reports show its tokens instead.
-        if not (case.tokens and case.tail.verdict == "too-few")
+        if was_measured(case)
+        for each in _long_tails(case, label)
     ]
-    explained = sorted((each for each in long if each[0].causes), key=lambda each: -each[1])
+    explained = sorted((each for each in long if each.tail.causes), key=lambda each: -each.ratio)
     lines = [
-        f"{label}: " * (len(cases) > 1) + f"P99 is {ratio:.1f} times P50. " + " ".join(_causes(tail))
-        for tail, ratio, label in explained[:MOST_CASES]
+        f"{label}: " * (len(cases) > 1)
+        + f"{figure} is {ratio:.1f} times P50. "
+        + " ".join(_causes(tail, timed))
+        for tail, ratio, label, figure, timed in explained[:MOST_CASES]
     ]
     if left_out := len(explained[MOST_CASES:]):
         lines.append(f"A report of one case shows the causes in {counted(left_out, 'more case')}.")
     unexplained: dict[str, list[str]] = defaultdict(list)
-    for tail, _, label in long:
-        if not tail.causes:
-            unexplained[_no_cause(tail)].append(label)
+    with_cause = {each.label for each in explained}
+    for each in long:
+        if each.label not in with_cause:
+            unexplained[_no_cause(each.tail, each.timed)].append(each.label)
     lines += [
         text if len(own) == len(cases) else f"{listed(own)}: {text}" for text, own in unexplained.items()
     ]
@@ -39,10 +65,10 @@ def tail_lines(cases: Sequence[CaseResult], labels: Sequence[str]) -> list[str]:
     return list(map(one_line, lines))
 
 
-def _causes(tail: Tail) -> Iterator[str]:
+def _causes(tail: Tail, timed: str) -> Iterator[str]:
     for cause in tail.causes:
         yield (
-            f"{cause.slow_with:,} of the {cause.slow:,} slowest calls {cause.description}, "
+            f"{cause.slow_with:,} of the {cause.slow:,} slowest {timed} {cause.description}, "
             f"against {cause.typical_with:,} of {cause.typical:,} typical ones."
         )
     if tail.calls_per_reading >= 1.5:
@@ -51,7 +77,7 @@ def _causes(tail: Tail) -> Iterator[str]:
         yield "The counts are of a random part of the run."
 
 
-def _no_cause(tail: Tail) -> str:
+def _no_cause(tail: Tail, timed: str) -> str:
     if tail.verdict == "too-few":
-        return "No cause seen: there are too few calls to compare."
+        return f"No cause seen: there are too few {timed} to compare."
     return "No cause seen." + f" Unobserved: {', '.join(tail.unobserved)}." * bool(tail.unobserved)

@@ -208,13 +208,21 @@ _RUNTIMES_OWN = (
 COMMON = (*LATENCY, *LISTED, *_UNLISTED, *GENERATION)  # those that a case of any runtime can have
 FIGURES = {figure.name: figure for figure in (*COMMON, *_RUNTIMES_OWN)}
 
+# A figure that is nested in a case's JSON may be named by its path there, such as `tokens.next_ms.p99`.
+NAMES_BY_PATH = {
+    path: figure.name
+    for figure in COMMON
+    for path in (figure.path, figure.path.removeprefix("tokens."))
+    if "." in path
+}
+
 _UNKNOWN = Quantity("", RATE.spellings)
 
 
 def figure_named(name: str) -> Figure:
     """Any name without a row is a runtime's metric: `rpc_ms` is a time, and `frames_per_s` a rate."""
     key = name.removeprefix(METRICS)
-    if row := FIGURES.get(name) or FIGURES.get(METRICS + key):
+    if row := FIGURES.get(NAMES_BY_PATH.get(name, name)) or FIGURES.get(METRICS + key):
         return row
     for quantity in (TIME, RATE, MEMORY, ENERGY, POWER, TEMPERATURE):
         if key.endswith(quantity.suffix):

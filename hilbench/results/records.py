@@ -23,6 +23,9 @@ TailCauseKind = Literal[
     "core",
     "lower-clock",
     "heat",
+    "after-prompt",
+    "late-position",
+    "one-request",
 ]
 
 
@@ -61,6 +64,30 @@ class Latency(Record):
         return self.mean if self.p50 is None else self.p50
 
 
+class TailCause(Record):
+    """A trait that goes together with slowness: `slow_with` of the `slow` slowest calls have it."""
+
+    kind: TailCauseKind
+    description: str
+    slow: int
+    slow_with: int
+    typical: int
+    typical_with: int
+    p_value: float
+
+
+class Tail(Record):
+    """What sets the slow calls apart. The counts are of readings, each of one call or of several short ones."""
+
+    verdict: Literal["associated", "no-cause", "too-few", "short"]
+    causes: list[TailCause] = []
+    slow: int = 0
+    readings: int = 0
+    calls_per_reading: float = 1.0
+    thinned: bool = False  # the readings are a random part of a long run
+    unobserved: list[str] = []
+
+
 class Tokens(Record):
     """Of a decoder's requests. The lengths are those of the median request."""
 
@@ -70,6 +97,7 @@ class Tokens(Record):
     next_ms: Latency  # between two tokens
     prefill_per_s: float | None = None
     decode_per_s: float | None = None
+    tail: Tail | None = None  # of `next_ms`
 
 
 class Startup(Record):
@@ -193,30 +221,6 @@ class Pacing(Record):
     deadline_ms: float | None = None
     misses: int | None = None
     longest_streak: int | None = None
-
-
-class TailCause(Record):
-    """A trait that goes together with slowness: `slow_with` of the `slow` slowest calls have it."""
-
-    kind: TailCauseKind
-    description: str
-    slow: int
-    slow_with: int
-    typical: int
-    typical_with: int
-    p_value: float
-
-
-class Tail(Record):
-    """What sets the slow calls apart. The counts are of readings, each of one call or of several short ones."""
-
-    verdict: Literal["associated", "no-cause", "too-few", "short"]
-    causes: list[TailCause] = []
-    slow: int = 0
-    readings: int = 0
-    calls_per_reading: float = 1.0
-    thinned: bool = False  # the readings are a random part of a long run
-    unobserved: list[str] = []
 
 
 class StreamResult(Record):

@@ -3,19 +3,27 @@
 import functools
 import operator
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, create_model
+from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, create_model, model_validator
 
 from hilbench.inputs import units
 from hilbench.inputs.names import unknown
 from hilbench.inputs.schema import Schema, lower_keys
-from hilbench.results.figures import COMMON, METRICS, SHARE, figure_named
+from hilbench.results.figures import COMMON, METRICS, NAMES_BY_PATH, SHARE, figure_named
 from hilbench.vocabulary import FALLBACKS
 
 FALLBACK = "fallback"  # the one bound that is not on a number
+
+_FIRST, _NEXT = "first_token_p50, _p95 or _p99", "next_token_p50, _p95 or _p99"
+_USUAL_WORDS = {
+    **dict.fromkeys(("ttft", "first_ms", "tokens.first_ms"), _FIRST),
+    **dict.fromkeys(("tpot", "next_ms", "tokens.next_ms"), _NEXT),
+    "tokens_per_s": "decode_per_s or prefill_per_s. llama-bench's own figure goes under `metrics`",
+}
 
 _OPERATORS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq, "<": operator.lt, ">": operator.gt}
 _BOUND = re.compile(r"\s*(<=|>=|==?|<|>)?(.*)", re.DOTALL)
@@ -71,6 +79,18 @@ def _with_their_names(bounds: Any) -> Any:
     return {name: (METRICS + name, value) for name, value in lower_keys(bounds).items()}
 
 
+def _by_figure(bounds: Mapping[str, Any], parent: str = "") -> Iterator[tuple[str, Any]]:
+    """A path of a case's JSON, nested or with dots, stands for the figure that is stored there."""
+    for key, value in lower_keys(bounds).items():
+        path = parent + key
+        if isinstance(value, dict) and any(each.startswith(f"{path}.") for each in NAMES_BY_PATH):
+            yield from _by_figure(value, f"{path}.")
+        elif path in _USUAL_WORDS:
+            raise ValueError(f"'{path}' is no figure. Use {_USUAL_WORDS[path]}")
+        else:
+            yield NAMES_BY_PATH.get(path, path), value
+
+
 _AS_TEXT = PlainSerializer(lambda bound: bound.text)
 _MetricBound = Annotated[
     Bound, PlainValidator(lambda named: parse_bound(*named), json_schema_input_type=str | float), _AS_TEXT
@@ -89,6 +109,17 @@ class Expect(_CommonBounds):
     metrics: Annotated[dict[str, _MetricBound], BeforeValidator(_with_their_names)] = Field(
         default_factory=dict
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_figures(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        bounds = list(_by_figure(data))
+        for name, count in Counter(name for name, _ in bounds).items():
+            if count > 1:
+                raise ValueError(f"{name} is bounded twice, under two of its names")
+        return dict(bounds)
 
     def bounds(self) -> dict[str, Bound]:
         named = {name: bound for name, bound in self if isinstance(bound, Bound)}

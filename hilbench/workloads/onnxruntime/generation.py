@@ -7,6 +7,7 @@ from typing import Any
 from hilbench.device.site import Site
 from hilbench.scenario.workload import Workload
 from hilbench.workloads.base import Execute, Outcome, Pace, Tensors
+from hilbench.workloads.generating import context_problems, request_lengths
 from hilbench.workloads.onnxruntime.base import OnnxRuntimeRunner
 from hilbench.workloads.onnxruntime.decoder import NoDecoderError, OnnxDecoder, read_decoder
 from hilbench.workloads.onnxruntime.native import NativeOnnxRuntime
@@ -16,7 +17,6 @@ from hilbench.workloads.onnxruntime.python.plan import FeedingPlan
 from hilbench.workloads.runner.base import PROFILED_CALLS
 from hilbench.workloads.runner.loop.tensors import InputSettings
 from hilbench.workloads.runner.native import Flags
-from hilbench.workloads.runner.text_engine import lengths
 
 TOKEN_KEYS = frozenset({"prompt_tokens", "generated_tokens"})
 # The token counts give a decoder's inputs their shapes and values.
@@ -41,7 +41,7 @@ class GeneratingRunner(OnnxRuntimeRunner):
 
     def profile(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Outcome:
         """Of the request's last steps. A profile of them all would be too large."""
-        total = sum(_token_counts(workload))
+        total = sum(request_lengths(workload))
         generated = min(PROFILED_CALLS + 1, total - 1)
         last_steps = {
             "prompt_tokens": total - generated,
@@ -84,12 +84,7 @@ class NativeGenerator(GeneratingRunner, NativeOnnxRuntime):
 def plan_for(workload: Workload) -> FeedingPlan:
     """The runners' buffers are in the CPU's memory, so any other provider would copy them whole in each step."""
     on_cpu = providers.candidates(workload.backend or "cpu", workload.accelerator)[0] in ("CPU", "Xnnpack")
-    return _decoder(workload).plan(*_token_counts(workload), in_place=on_cpu)
-
-
-def _token_counts(workload: Workload) -> tuple[int, int]:
-    counts = lengths(workload)
-    return counts["prompt_tokens"], counts["generated_tokens"]
+    return _decoder(workload).plan(*request_lengths(workload), in_place=on_cpu)
 
 
 def _decoder(workload: Workload) -> OnnxDecoder:
@@ -104,13 +99,8 @@ def _decoder(workload: Workload) -> OnnxDecoder:
 
 def _decoder_problems(workload: Workload) -> Iterator[tuple[str, str]]:
     assert workload.model
-    key = "generated_tokens" if workload.generated_tokens else "prompt_tokens"
     try:
-        context = _decoder(workload).context
+        yield from context_problems(workload, _decoder(workload).context)
     except NoDecoderError as error:
+        key = "generated_tokens" if workload.generated_tokens else "prompt_tokens"
         yield key, f"{workload.model.name} {error}"
-        return
-    prompt, generated = _token_counts(workload)
-    if prompt + generated > context:
-        asked = f"{prompt:,} in the prompt and {generated:,} generated"
-        yield key, f"{workload.model.name} has a context of {context:,} tokens, too few for {asked}"

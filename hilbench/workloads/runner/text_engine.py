@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from hilbench.device.site import Site
 from hilbench.results.records import Layer
 from hilbench.scenario.workload import Workload
-from hilbench.workloads.generating import GENERATED_TOKENS, PROMPT_TOKENS
+from hilbench.workloads.generating import request_lengths
 from hilbench.workloads.runner.native import Flags, NativeRunner
 from hilbench.workloads.runner.records import Records
 
@@ -19,13 +19,13 @@ MAX_TOKENS = 1_000_000
 class TextEngineRunner(NativeRunner):
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         yield from super().problems(workload)
-        for key, count in lengths(workload).items():
+        for key, count in _lengths_by_key(workload):
             if count > MAX_TOKENS:
                 yield key, f"the limit is {MAX_TOKENS:,}"
 
     def flags(self, workload: Workload, site: Site, folder: str) -> Flags:
         yield "engine", self.name
-        yield from lengths(workload).items()
+        yield from _lengths_by_key(workload)
 
     def feed(self, workload: Workload, site: Site) -> None:
         return None
@@ -34,8 +34,5 @@ class TextEngineRunner(NativeRunner):
         return ()
 
 
-def lengths(workload: Workload) -> dict[str, int]:
-    return {
-        "prompt_tokens": workload.prompt_tokens or PROMPT_TOKENS,
-        "generated_tokens": workload.generated_tokens or GENERATED_TOKENS,
-    }
+def _lengths_by_key(workload: Workload) -> Iterator[tuple[str, int]]:
+    return zip(("prompt_tokens", "generated_tokens"), request_lengths(workload), strict=True)

@@ -79,8 +79,11 @@ def test_each_request_reads_its_prompt_anew_unless_it_may_be_cached(
 
 @pytest.mark.rig
 def test_the_installed_build_takes_options_and_says_what_it_cannot_do(
-    measure, workload, installation, tmp_path
+    measure, workload, installation, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr(
+        "hilbench.workloads.llama.runtime.context_of", lambda model: None
+    )  # left to the engine
     (tmp_path / "junk.gguf").write_text("junk")
     write_gguf(tmp_path / "split.gguf", split_max_tensors=10)
     asked = {

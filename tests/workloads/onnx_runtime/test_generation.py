@@ -143,7 +143,7 @@ def test_what_cannot_generate_is_refused_before_anything_runs(make, cause, tmp_p
 def test_the_context_is_that_of_the_table_of_positions_or_of_a_config(tmp_path):
     def refusal(model, total):
         workload = Workload(runtime="onnxruntime", model=model, prompt_tokens=total - 8, generated_tokens=8)
-        return dict(RUNTIME.problems(workload)).get("generated_tokens", "")
+        return dict(RUNTIME.problems(workload)).get("prompt_tokens", "")
 
     (tmp_path / "onnx").mkdir()
     model = decoders.optimum(tmp_path / "onnx/m.onnx")
