@@ -30,6 +30,10 @@ PREDICTION_LABELS = {
 _WEIGHTS = ("failed", "missed", "suspect", "inconclusive", "note")
 _MOST_NOTES, _MOST_MESSAGES = 2, 10
 _FIGURE = re.compile(r"(?<![\w.])\d[\d.,]*")  # but not the digits of a name, as in cpu4
+_WORDED_BY_FIGURES = {
+    "few-samples",
+    "latency-step",
+}  # their words vary with the counts, but not their substance
 
 
 @dataclass(frozen=True)
@@ -56,9 +60,10 @@ class Remark:
         return sum(len(message.cases) for message in self.more)
 
     def lines(self, labels: Sequence[str]) -> list[str]:
-        lines = [about(each.text, [labels[at] for at in each.cases], len(labels)) for each in self.shown]
         if self.is_general and self.more:
-            return [f"In every case, with its own figures. For {lines[0]}"]
+            [example] = self.shown
+            return [f"In every case, with its own figures. For {labels[example.cases[0]]}: {example.text}"]
+        lines = [about(each.text, [labels[at] for at in each.cases], len(labels)) for each in self.shown]
         return [*lines, f"and {self.more_cases} more"] if self.more else lines
 
 
@@ -151,7 +156,8 @@ def _remarks(cases: Sequence[CaseResult]) -> list[Remark]:
         messages = [Message(text, own) for text, own in by_text.items()]
         noted = [at for message in messages for at in message.cases]
         is_on_all = len(measured) > 1 and sorted(noted) == sorted(measured)
-        is_general = weight == "note" and is_on_all and len({_FIGURE.sub("", text) for text in by_text}) == 1
+        is_alike = code in _WORDED_BY_FIGURES or len({_FIGURE.sub("", text) for text in by_text}) == 1
+        is_general = weight == "note" and is_on_all and is_alike
         if is_general and len(messages) == 1:  # naming the cases would only leave out the skipped ones
             messages = [Message(messages[0].text, range(len(cases)))]
         most = _MOST_NOTES if weight == "note" else _MOST_MESSAGES
@@ -181,7 +187,7 @@ def _latency_notes(timed: Sequence[CaseResult]) -> Iterator[str]:
 
 def _fact_notes(timed: Sequence[CaseResult]) -> Iterator[str]:
     if any(case.energy and case.energy.per_inference_mj and not case.energy.reliable for case in timed):
-        yield "Energy marked ~ is unreliable: the case was short, or the device may have been charging."
+        yield "Energy marked ~ is unreliable: a short case, or a device that may be charging."
     for label in dict.fromkeys(case.prediction["label"] for case in timed if case.prediction):
         meaning = PREDICTION_LABELS.get(label, "see the profile")
         yield f"Ratio is measured over predicted. The prediction is labelled {label}: {meaning}."

@@ -23,7 +23,7 @@ class _LongTail(NamedTuple):
 
 def _long_tails(case: CaseResult, label: str) -> Iterator[_LongTail]:
     def if_long(tail: Tail | None, times: Latency, *words: str) -> Iterator[_LongTail]:
-        if tail and tail.verdict != "short" and times.p50:
+        if tail and tail.verdict in ("associated", "no-cause") and times.p50:
             yield _LongTail(tail, (times.p99 or 0) / times.p50, label, *words)
 
     tokens = by_stream(case)[0][1].tokens
@@ -36,7 +36,7 @@ def _long_tails(case: CaseResult, label: str) -> Iterator[_LongTail]:
 
 
 def tail_lines(cases: Sequence[CaseResult], labels: Sequence[str]) -> list[str]:
-    """Nothing where every tail is short. Among many cases, the longest tails with a cause come first."""
+    """Nothing of a tail that is short or has too few calls. The longest tails with a cause come first."""
     long = [
         each
         for case, label in zip(cases, labels, strict=True)
@@ -56,7 +56,7 @@ def tail_lines(cases: Sequence[CaseResult], labels: Sequence[str]) -> list[str]:
     with_cause = {each.label for each in explained}
     for each in long:
         if each.label not in with_cause:
-            unexplained[_no_cause(each.tail, each.timed)].append(each.label)
+            unexplained[_no_cause(each.tail)].append(each.label)
     lines += [
         text if len(own) == len(cases) else f"{listed(own)}: {text}" for text, own in unexplained.items()
     ]
@@ -77,7 +77,5 @@ def _causes(tail: Tail, timed: str) -> Iterator[str]:
         yield "The counts are of a random part of the run."
 
 
-def _no_cause(tail: Tail, timed: str) -> str:
-    if tail.verdict == "too-few":
-        return f"No cause seen: there are too few {timed} to compare."
+def _no_cause(tail: Tail) -> str:
     return "No cause seen." + f" Unobserved: {', '.join(tail.unobserved)}." * bool(tail.unobserved)

@@ -133,7 +133,7 @@ def test_junit_passes_only_what_would_exit_with_zero(tmp_path, named_in_markup):
 def test_a_sweep_fits_the_terminal_and_says_shared_things_once(sweep, named_in_markup):
     table = render(sweep, "table")
     assert max(map(cell_len, (table + render(named_in_markup, "table")).splitlines())) <= 80
-    assert len(table.splitlines()) < 112
+    assert len(table.splitlines()) < 110
     assert [
         table.count(text) for text in ("few-samples", "cpu.little", "circular", "The predicted plan")
     ] == [1] * 4

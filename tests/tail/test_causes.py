@@ -225,9 +225,12 @@ def test_an_emulated_phone_that_throttles_is_explained_by_its_telemetry(tmp_path
 
 
 def test_cases_without_a_cause_share_a_line():
-    tails = [Tail(verdict="no-cause", unobserved=["clocks"])] * 2 + [Tail(verdict="short")]
+    tails = [Tail(verdict="no-cause", unobserved=["clocks"])] * 2 + [
+        Tail(verdict="short"),
+        Tail(verdict="too-few"),
+    ]
     cases = [result(tail=each) for each in tails]
-    assert tail_lines(cases, ["a", "b", "c"]) == ["a; b: No cause seen. Unobserved: clocks."]
+    assert tail_lines(cases, ["a", "b", "c", "d"]) == ["a; b: No cause seen. Unobserved: clocks."]
 
 
 def test_readings_outlast_an_interruption(tmp_path):
