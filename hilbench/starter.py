@@ -61,9 +61,23 @@ def model_named(name: str | Path) -> Path | None:
     path = Path(name)
     if path.suffix.lower() == ".bin" and path.with_suffix(".param").is_file():
         return path.with_suffix(".param")
+    if exported := _only_model_in(path):
+        return exported
     # Any other model is refused as one, not as a faulty scenario.
     is_large = not format_of(path) and os.path.isfile(path) and path.stat().st_size > 4 * MIB
     return path if is_large or path.suffix.lower() in (*MODEL_SUFFIXES, *_OTHER_MODELS) else None
+
+
+def _only_model_in(folder: Path) -> Path | None:
+    """Optimum and onnxruntime-genai export a folder, and that is what their own programs are given."""
+    if not any(os.path.isfile(folder / name) for name in ("genai_config.json", "config.json")):
+        return None
+    models = sorted(folder.glob("*.onnx"))
+    if len(models) > 1:
+        raise InputError(
+            f"{folder} has several models, so name one: {', '.join(each.name for each in models)}"
+        )
+    return models[0] if models else None
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from hilbench.protocol import Generation, Sample
 from hilbench.report import export
 from hilbench.results.folder import load_run
 from hilbench.results.tokens import read_tokens
-from hilbench.starter import Starter
+from hilbench.starter import Starter, model_named
 from hilbench.tuning.tune import tune
 from tests.model.decoders import write_gguf
 from tests.rig.scenarios import codes, emulated, model, run_on, write_scenario
@@ -220,6 +220,16 @@ def test_an_onnx_decoder_generates_unless_it_is_given_a_shape(tmp_path):
     generating, shaped = (Starter(file, False, shape=shape).text(tmp_path) for shape in (None, "1x8"))
     assert "\n  generated_tokens: " in generating and "check:" not in generating
     assert "tokens" not in shaped.replace(str(tmp_path), "")
+
+
+def test_an_exported_folder_stands_for_its_one_model(tmp_path):
+    (file := tmp_path / "model.onnx").touch()
+    assert model_named(tmp_path) is None
+    (tmp_path / "genai_config.json").touch()
+    assert model_named(tmp_path) == file
+    (tmp_path / "model_q4.onnx").touch()
+    with pytest.raises(InputError, match=r"name one: model\.onnx, model_q4\.onnx"):
+        model_named(tmp_path)
 
 
 def test_the_emulator_refuses_what_cannot_generate(tmp_path, decoder):
