@@ -114,11 +114,16 @@ def test_a_cached_prompt_has_no_prefill_and_a_single_token_no_decode(tmp_path, d
     assert [case.status for case in run.cases] == ["valid"] * 2
     assert (cached.prompt_tokens, cached.prefill_per_s, one.next_ms.n, one.decode_per_s) == (1, None, 0, None)
     assert cached.first_ms.p50 < one.first_ms.p50 / 2
-    assert re.findall(r"(first|next) +\d", hilbench.render(run, "md").replace("|", "")) == [
-        "first",
-        "next",
-        "first",
-    ]
+    text = hilbench.render(run, "md").replace("|", "")
+    assert re.findall(r"(first|next) +\d", text) == ["first", "next", "first"]
+    assert "uncached prompt" in text
+
+
+def test_tune_says_why_a_single_token_has_no_decode_rate(tmp_path, decoder):
+    sweep = {"workload.threads": [1, 2]}
+    path = write_scenario(tmp_path, workload=decoder(generated_tokens=1), sweep=sweep)
+    with pytest.raises(InputError, match="--for decode_per_s: an answer of one token has no decode"):
+        tune(hilbench.load_scenario(path), RunOptions(("emu:reference",), tmp_path / "run"), "decode_per_s")
 
 
 def test_energy_is_shared_among_the_generated_tokens(tmp_path, decoder):
