@@ -32,7 +32,7 @@ def _judge(metric: str, bound: Bound, case: CaseResult) -> ExpectationResult:
     if metric == FALLBACK:
         value = case.placement.fallback
         verdict, reason = _judge_figure(bound, None if value == "unknown" else FALLBACKS.index(value))
-    elif reason := _why_no_tokens(figure := figure_named(metric), case):
+    elif reason := why_no_tokens(figure := figure_named(metric), case):
         value, verdict = None, "inconclusive"
     elif percentile := figure.percentile_in(case):
         value, (latency, name) = figure.of(case), percentile
@@ -43,7 +43,7 @@ def _judge(metric: str, bound: Bound, case: CaseResult) -> ExpectationResult:
     return ExpectationResult(metric=metric, bound=bound.text, value=value, verdict=verdict, reason=reason)
 
 
-def _why_no_tokens(figure: Figure, case: CaseResult) -> str | None:
+def why_no_tokens(figure: Figure, case: CaseResult) -> str | None:
     if figure not in GENERATION or figure.of(case) is not None:
         return None
     if not case.tokens:

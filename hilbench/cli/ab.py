@@ -166,10 +166,10 @@ def ab(
         for_models.refuse("such options go with two model files. A scenario has them as keys")
 
     def side(name: str) -> Scenario:
-        if Path(name).is_dir():
-            raise InputError(f"{name} is a folder. For two run folders, use `hilbench compare`")
         if model := model_named(name):
             loaded = for_models.starter(model, any_emulated(devices)).scenario()
+        elif Path(name).is_dir():
+            raise InputError(f"{name} is a folder. For two run folders, use `hilbench compare`")
         else:
             loaded = load_scenario(name)
         levels = {f"lock.{clock}": level for clock, level in parse_assignments(lock or []).items()}

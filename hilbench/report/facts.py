@@ -59,7 +59,8 @@ def _pacing(case: CaseResult) -> Iterator[Entry]:
 
 def _request(case: CaseResult) -> Iterator[Entry]:
     if tokens := case.tokens:
-        yield "prompt", "tokens", str(tokens.prompt_tokens)
+        prompt = "uncached prompt" if case.workload.get("prompt_cache") else "prompt"
+        yield prompt, "tokens", str(tokens.prompt_tokens)
         yield "answer", "tokens", str(tokens.generated_tokens)
         yield "request P50", "ms", None if case.streams else format_ms(case.latency_ms.p50)
 

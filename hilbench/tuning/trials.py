@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hilbench.analysis.energy import MIN_GAUGE_S
+from hilbench.analysis.expectations import why_no_tokens
 from hilbench.analysis.generation import requests_needed
 from hilbench.analysis.stats import samples_needed
 from hilbench.errors import InputError
@@ -95,6 +96,8 @@ class Trials:
         if (value := self.objective.of(case)) is not None:
             return value
         figure = self.objective.figure
+        if reason := why_no_tokens(figure, case):
+            raise InputError(f"--for {figure.name}: {reason}")
         if needs_power(figure):
             needs = "power rails or a battery that is not being charged, and timestamped calls"
             raise InputError(f"--for {figure.name} needs {needs}")
