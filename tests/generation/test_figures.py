@@ -52,6 +52,15 @@ def test_decode_follows_the_memory_and_prefill_the_cores(tmp_path, decoder):
     assert memory.decode_per_s < 0.6 * top.decode_per_s < cores.decode_per_s
 
 
+def test_decode_is_predicted_at_the_clocks_that_it_had_and_not_the_prompts(tmp_path, decoder):
+    workload = decoder(prompt_tokens=1000, generated_tokens=60)
+    measure = {"warmup": 0, "iterations": 1, "sample_rate": 5}
+    (case,) = run_on(emulated(noise=0), tmp_path, workload=workload, measure=measure).cases
+
+    assert case.conditions["decode_clock_share"]["ddr"] > 1.5 * case.conditions["clock_share"]["ddr"]
+    assert case.prediction["tokens"]["decode_per_s"] == pytest.approx(case.tokens.decode_per_s, rel=0.1)
+
+
 def test_it_stops_once_the_next_tokens_p99_is_bounded(tmp_path, decoder):
     variants = {
         "long": {"workload.generated_tokens": 301},
