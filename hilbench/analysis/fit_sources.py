@@ -62,4 +62,7 @@ def _phases(whole: Measurement, request: TimedRequest) -> Iterator[Measurement]:
         yield replace(whole, phase="prefill", latency_ms=request.first_ms, layers=())
     if request.next_ms:
         graph = request.decoder.graph(1, middle_position(request.prompt_tokens, request.generated_tokens))
-        yield replace(whole, phase="decode", graph=graph, latency_ms=request.next_ms, layers=())
+        shares = request.decode_clock_share or whole.clock_share
+        yield replace(
+            whole, phase="decode", graph=graph, latency_ms=request.next_ms, layers=(), clock_share=shares
+        )

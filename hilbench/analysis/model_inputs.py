@@ -33,6 +33,7 @@ class TimedRequest:
     cached_tokens: int
     first_ms: float | None
     next_ms: float | None
+    decode_clock_share: Mapping[str, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ class ModelInputs:
     def generation(self, compute: Compute, policy: str) -> GenerationPlan:
         assert self.request
         lengths = self.request.prompt_tokens, self.request.generated_tokens, self.request.cached_tokens
-        return predict_generation(self.request.decoder, compute, *lengths, **self._conditions(policy))
+        shares, conditions = self.request.decode_clock_share, self._conditions(policy)
+        return predict_generation(self.request.decoder, compute, *lengths, shares, **conditions)
 
     def _conditions(self, policy: str) -> dict[str, Any]:
         return {
@@ -119,6 +121,7 @@ def _request(case: CaseResult, path: Path) -> TimedRequest | None:
         prompt - tokens.prompt_tokens,
         first_ms,
         tokens.next_ms.typical,
+        case.conditions.get("decode_clock_share"),
     )
 
 

@@ -10,6 +10,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from hilbench.analysis.clocks import check_device, weakest, without_placeholders
+from hilbench.analysis.decode_clocks import with_decode_clocks
 from hilbench.analysis.energy import energy_of
 from hilbench.analysis.evidence import Evidence, StreamEvidence, TimedStretch
 from hilbench.analysis.examples import real_time_factor, untimed_examples
@@ -121,6 +122,8 @@ def round_result(identity: CaseIdentity, evidence: Evidence, observe: Observe | 
         attempt=evidence.attempt,
     )
     clocks = device.hardware.clocks if device else ()
+    if lead.tokens and len(streams) == 1:
+        result = with_decode_clocks(result, lead.tokens, telemetry, clocks)
     readings = readings_of(lead.timings, lead.counted, telemetry, clocks) if lead.timings else {}
     return RoundResult(result, lead.times_ms, lead.service_ms, lead.tokens, readings)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -133,6 +133,7 @@ def predict_generation(
     prompt_tokens: int,
     generated_tokens: int,
     cached_tokens: int = 0,
+    decode_clock_share: Mapping[str, float] | None = None,
     **conditions: Any,
 ) -> GenerationPlan:
     """`conditions` are the keywords of `predict`: the policy, threads, clocks and so on."""
@@ -147,8 +148,11 @@ def predict_generation(
     middle = middle_position(prompt_tokens, generated_tokens)
     # The cost stops growing where a window fills.
     bends = {each.window - 1 for each in decoder.attentions if each.window and each.window - 1 in decoded}
+    decoding: dict[str, Any] = conditions | {
+        "clock_share": decode_clock_share or conditions.get("clock_share")
+    }
     passes = {
-        position: predict(decoder.graph(1, position), compute, **conditions)
+        position: predict(decoder.graph(1, position), compute, **decoding)
         for position in sorted({decoded[0], middle, decoded[-1], *bends})
     }
     return GenerationPlan(
