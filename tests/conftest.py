@@ -1,10 +1,12 @@
 import json
 import os
+import platform
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from tests.rig import isolation
 
@@ -89,6 +91,18 @@ def make_phone():
 @pytest.fixture
 def phone(make_phone):
     return make_phone()
+
+
+@pytest.fixture
+def published_libraries(tmp_path_factory, monkeypatch):
+    """A cache with LiteRT and ONNX Runtime for the rig's phones, fetched from PyPI once for all workers."""
+    cache = shared_by_workers(tmp_path_factory) / "published"
+    monkeypatch.setenv("HILBENCH_CACHE", str(cache))
+    fetch = ["fetch", "litert", "onnxruntime", "--abi", f"linux-{platform.machine()}", "--backend", "cpu"]
+    with FileLock(cache.with_suffix(".lock")):
+        isolation.run_with_network([sys.executable, "-m", "hilbench", *fetch], check=True)
+    monkeypatch.setenv("HILBENCH_OFFLINE", "1")
+    return cache
 
 
 @pytest.fixture(scope="session")

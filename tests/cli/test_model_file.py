@@ -1,8 +1,6 @@
 """`run MODEL` and `init`."""
 
-import platform
 import shlex
-import sys
 from pathlib import Path
 
 import pytest
@@ -18,7 +16,6 @@ from hilbench.results.records import CaseResult, DeviceRecord, Latency
 from hilbench.starter import MODEL_SUFFIXES, Starter
 from hilbench.workloads.runner import base as runner_base
 from tests.native.conftest import packaged
-from tests.rig import isolation
 from tests.workloads import models
 from tests.workloads.conftest import failure, finding
 from tests.workloads.executorch_runtime import programs
@@ -52,11 +49,7 @@ def test_a_model_file_ends_in_one_table_and_the_best_backend(cli, tmp_path):
     )
 
 
-def test_a_phone_with_no_python_and_no_root_runs_published_libraries(make_phone, cli, tmp_path, monkeypatch):
-    monkeypatch.setenv("HILBENCH_CACHE", str(tmp_path / "cache"))
-    fetch = ["fetch", "litert", "onnxruntime", "--abi", f"linux-{platform.machine()}", "--backend", "cpu"]
-    isolation.run_with_network([sys.executable, "-m", "hilbench", *fetch], check=True)
-    monkeypatch.setenv("HILBENCH_OFFLINE", "1")
+def test_a_phone_with_no_python_and_no_root_runs_published_libraries(make_phone, cli, published_libraries):
     phone = make_phone("unrooted", root=None, real_cpus=True)
     trained = packaged("mediapipe", "mediapipe/modules/face_landmark/face_landmark.tflite")
 
@@ -64,9 +57,9 @@ def test_a_phone_with_no_python_and_no_root_runs_published_libraries(make_phone,
         return {file: file.stat().st_mtime_ns for file in phone.path("data/local/tmp").glob("*/files/*/*")}
 
     for model in (trained, LIGHT / "light_squeezenet.onnx"):
-        done = cli("run", model, "-d", phone.address, "--threads", "1", "--json")
+        done = cli("run", model, "-d", phone.address, "--threads", "1", "--warmup", "1", "-n", "20", "--json")
         cpu, *others = done.cases
-        assert (done.code, cpu["conditions"]["uid"]) == (0, 2000) and cpu["latency_ms"]["n"] >= 662
+        assert (done.code, cpu["conditions"]["uid"], cpu["latency_ms"]["n"]) == (0, 2000, 20)
         assert cpu["accuracy"]["cosine"] > 0.9999 and cpu["software"]["runner"] == "native"
         assert [len(each["sha256"]) for each in cpu["software"]["libraries"].values()] == [64]
         assert [case["status"] for case in others] == ["skipped", "skipped"]

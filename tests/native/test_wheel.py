@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import shutil
 import sys
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from hilbench.libraries import elf
 from hilbench.libraries.platforms import BY_ABI
 from hilbench.protocol import Sample
 from tests.native.conftest import decoded, packaged, run, tool, zig
-from tests.rig import bionic, isolation
+from tests.rig import bionic
 
 PROJECT = Path(__file__).resolve().parents[2]
 ANDROID_LINKERS = {
@@ -116,35 +117,20 @@ def test_an_installation_has_the_helpers_for_phones_and_boards(site, tmp_path):
 
 
 def test_an_installation_without_extras_or_compiler_measures_a_model_on_a_stock_phone(
-    site, make_phone, tmp_path
+    site, make_phone, published_libraries, tmp_path
 ):
-    env = os.environ | {"HILBENCH_CACHE": str(tmp_path / "cache"), "PYTHONPATH": str(site)}
-    command = [sys.executable, "-c", WITHOUT_EXTRAS]
-    fetch = ["fetch", "litert", "onnxruntime", "--abi", f"linux-{platform.machine()}", "--backend", "cpu"]
-    isolation.run_with_network([*command, *fetch], check=True, cwd=tmp_path, env=env)
     phone = make_phone("unrooted", root=None, real_cpus=True)
+    # Only the downloads, so that no helper that another test built can stand in for the installation's.
+    shutil.copytree(published_libraries / "downloads", tmp_path / "cache/downloads", copy_function=os.link)
+    env = os.environ | {"HILBENCH_CACHE": str(tmp_path / "cache"), "PYTHONPATH": str(site), "PATH": ""}
 
     for model in (
         packaged("mediapipe", "mediapipe/modules/face_landmark/face_landmark.tflite"),
         packaged("onnx", "onnx/backend/test/data/light/light_squeezenet.onnx"),
     ):
-        arguments = [
-            "run",
-            model,
-            "-d",
-            phone.address,
-            "--threads",
-            "1",
-            "-n",
-            "20",
-            "--warmup",
-            "1",
-            "--json",
-        ]
-        done = run(
-            [*command, *arguments], timeout=300, cwd=tmp_path, env=env | {"PATH": "", "HILBENCH_OFFLINE": "1"}
-        )
+        arguments = ["run", model, "-d", phone.address, "--threads", "1", "-n", "662", "--json"]
+        done = run([sys.executable, "-c", WITHOUT_EXTRAS, *arguments], timeout=300, cwd=tmp_path, env=env)
         cpu, *others = json.loads(done.stdout or pytest.fail(done.stderr))["cases"]
-        assert (cpu["latency_ms"]["n"], cpu["conditions"]["uid"], cpu["accuracy"]) == (20, 2000, None)
+        assert (cpu["latency_ms"]["n"], cpu["conditions"]["uid"], cpu["accuracy"]) == (662, 2000, None)
         assert [case["status"] for case in others] == ["skipped", "skipped"]
     assert not (tmp_path / "cache/native").exists()
