@@ -16,10 +16,10 @@ static void bare_call(void) {
 #elif defined(COMPILED_MODEL_API)
     litert.RunCompiledModel(compiled, signature, 1, inputs.buffers, 1, outputs.buffers);
 #elif defined(ORT_API)
-    ort.ReleaseValue(outputs.values[0]);
-    outputs.values[0] = NULL;
-    ort.Run(session, NULL, (OrtNames)inputs.names, (const OrtValue *const *)inputs.values, 1, (OrtNames)outputs.names, 1,
-            outputs.values);
+    ort.ReleaseValue(ort_outputs.values[0]);
+    ort_outputs.values[0] = NULL;
+    ort.Run(ort_session, NULL, (OrtNames)ort_inputs.names, (const OrtValue *const *)ort_inputs.values, 1,
+            (OrtNames)ort_outputs.names, 1, ort_outputs.values);
 #elif defined(NCNN_API)
     Extractor *extractor = ncnn.extractor_create(net);
     Mat *output;

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from hilbench.inputs import shipped
-from hilbench.inputs.document import Document, load_document
+from hilbench.inputs.document import Document
 from hilbench.inputs.names import unknown
 from hilbench.inputs.schema import (
     Celsius,
@@ -189,7 +189,7 @@ class Profile(Schema):
 
 
 def profile_document(name_or_path: str | Path) -> Document:
-    document = load_document(shipped.find("devices", name_or_path))
+    document = shipped.load("devices", name_or_path)
     own = lower_keys(document.data) if isinstance(document.data, dict) else {}
     if not isinstance(like := own.get("like"), str):
         return document

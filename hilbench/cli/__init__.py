@@ -53,6 +53,8 @@ class LazyGroup(TyperGroup):
         if listed is None:
             return name, listed, rest
         module = importlib.import_module(f"{__name__}.{COMMANDS[str(name)][0]}")
+        gc.freeze()
+        gc.enable()
         return name, typer.main.get_command(module.app), rest
 
     def invoke(self, ctx: Any) -> Any:
@@ -92,7 +94,7 @@ def _hilbench(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console that lacks a character is no reason to fail
-    gc.set_threshold(100_000)  # imports leave no garbage, and searching for it takes a tenth of their time
+    gc.disable()  # until the command is imported: that leaves no garbage, and the search takes a sixth of its time
     try:
         app(prog_name="hilbench")
     except KeyboardInterrupt:
@@ -105,6 +107,9 @@ def main() -> None:
             _complain(f"error: {error.filename}: {error.strerror}")
             sys.exit(ExitCode.BAD_INPUT)
         sys.exit(_unexpected(error))
+    finally:
+        gc.freeze()  # or Python collects everything once more, only to exit
+        gc.enable()
 
 
 def _unexpected(error: Exception) -> ExitCode:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from hilbench.errors import InputError
+from hilbench.inputs.document import Document, load_document, parse_document
 from hilbench.inputs.names import suggest
 
 Kind = Literal["scenarios", "devices"]
@@ -31,3 +32,11 @@ def find(kind: Kind, name_or_path: str | Path) -> Path:
         return folder(kind) / f"{name}.yaml"
     what = "scenario" if kind == "scenarios" else "profile"
     raise InputError(f"'{name_or_path}' is neither a file nor a shipped {what}. {suggest(name, names(kind))}")
+
+
+def load(kind: str, name_or_path: str | Path) -> Document:
+    """A shipped file is UTF-8, so its encoding need not be detected."""
+    path = find(kind, name_or_path)
+    if path.parent == folder(kind):
+        return parse_document(path.read_text(encoding="utf-8"), str(path), path.parent)
+    return load_document(path)

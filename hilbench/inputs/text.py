@@ -4,8 +4,6 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-import chardet
-
 from hilbench.errors import InputError
 
 MIB = 1 << 20
@@ -36,6 +34,8 @@ def read_text(path: Path, max_bytes: int = 4 * MIB) -> str:
 
 def decode(data: bytes) -> str:
     """Text with `\\n` line ends, from UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    import chardet  # a run of a model file reads no text of the user's, and is spared its tables
+
     utf = json.detect_encoding(data)  # chardet alone mistakes the byte order of a table that is mostly spaces
     found = chardet.detect(
         data,

@@ -1,10 +1,16 @@
 """What a program or a library was built for, and whether a device can run it."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from hilbench.errors import InputError
 from hilbench.libraries.platforms import ARCHITECTURES, BY_ABI, NARROWER, Architecture, Libc
+
+if TYPE_CHECKING:
+    from elftools.elf.elffile import ELFFile
 
 _LIBCS: dict[str, Libc] = {"libc.so.6": "glibc", "libc.so": "bionic"}
 _E_MACHINE = slice(18, 20)
@@ -24,11 +30,35 @@ class Binary:
 
 def read(path: Path) -> Binary:
     """Reads only the headers, however large the file is."""
+    from elftools.elf.enums import ENUM_E_MACHINE
+
+    with _opened(path) as elf:
+        needed = tuple(tag.needed for segment in _dynamic(elf) for tag in segment.iter_tags("DT_NEEDED"))
+    if not elf.little_endian:
+        return Binary(None, needed, f"big-endian {elf.get_machine_arch()}")
+    machine = ENUM_E_MACHINE.get(elf["e_machine"])
+    architecture = next((each for each in ARCHITECTURES if each.elf_machine == machine), None)
+    return Binary(architecture, needed, architecture.name if architecture else elf.get_machine_arch())
+
+
+def dynamic_names(path: Path) -> bytes:
+    """The table of what it exports or takes from other libraries. A zero ends each name."""
+    with _opened(path) as elf:
+        for segment in _dynamic(elf):
+            elf.stream.seek(segment.get_table_offset("DT_STRTAB")[1])
+            return b"".join(elf.stream.read(tag["d_val"]) for tag in segment.iter_tags("DT_STRSZ"))
+    return b""
+
+
+def _dynamic(elf: "ELFFile") -> Iterator[Any]:
+    return elf.iter_segments("PT_DYNAMIC")
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator["ELFFile"]:
     from elftools.common.exceptions import ELFError
     from elftools.construct import ConstructError
-    from elftools.elf.dynamic import DynamicSegment
     from elftools.elf.elffile import ELFFile
-    from elftools.elf.enums import ENUM_E_MACHINE
 
     class SegmentsOnly(ELFFile):
         """As the loader sees it. pyelftools would parse every section's hash table, for half a second."""
@@ -40,31 +70,13 @@ def read(path: Path) -> Binary:
         file = path.open("rb")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
+    # pyelftools lets Python's own errors through where an offset or a size is nonsense.
+    nonsense = (ArithmeticError, AssertionError, AttributeError, OSError, TypeError, ValueError)
     try:
         with file:
-            elf = SegmentsOnly(file)
-            needed = tuple(
-                tag.needed  # type: ignore[attr-defined]
-                for segment in elf.iter_segments()
-                if isinstance(segment, DynamicSegment)
-                for tag in segment.iter_tags("DT_NEEDED")
-            )
-    # pyelftools lets Python's own errors through where an offset or a size is nonsense.
-    except (
-        ELFError,
-        ConstructError,
-        ArithmeticError,
-        AssertionError,
-        AttributeError,
-        OSError,
-        ValueError,
-    ) as error:
+            yield SegmentsOnly(file)
+    except (ELFError, ConstructError, *nonsense) as error:
         raise InputError(f"{path} is not a program or library for Linux or Android") from error
-    if not elf.little_endian:
-        return Binary(None, needed, f"big-endian {elf.get_machine_arch()}")
-    machine = ENUM_E_MACHINE.get(elf["e_machine"])
-    architecture = next((each for each in ARCHITECTURES if each.elf_machine == machine), None)
-    return Binary(architecture, needed, architecture.name if architecture else elf.get_machine_arch())
 
 
 def is_elf(path: Path) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hilbench.formats.graph import Graph
 from hilbench.formats.graph.decoder import DecoderModel
+from hilbench.formats.onnx.outline import read_outline
 from hilbench.inputs.units import GivenShape
 from hilbench.vocabulary import Precision
 
@@ -28,9 +29,8 @@ def read_decoder(path: Path) -> DecoderModel | None:
 
 
 def stored_precision(path: Path) -> Precision:
-    from hilbench.formats.onnx import graph
-
-    return graph.stored_precision(path)
+    """Importing the `onnx` package would take over a second."""
+    return read_outline(path).precision
 
 
 def vocabularies(path: Path) -> dict[str, int]:

@@ -1,7 +1,6 @@
 """What the `onnx` package tells of a file. External weights need not be there."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,10 +11,10 @@ from hilbench.formats.graph import Graph
 from hilbench.formats.graph.builder import GraphBuilder, GraphError, Shape, Work, convolution, recurrence
 from hilbench.formats.graph.kinds import kind_of
 from hilbench.formats.graph.shapes import input_shape, named_shapes
+from hilbench.formats.onnx.outline import QUANTISED_OP
 from hilbench.inputs.shapes import DeclaredInput
 from hilbench.inputs.text import MIB, read_bytes
 from hilbench.inputs.units import GivenShape
-from hilbench.vocabulary import Precision
 
 try:
     import onnx
@@ -27,9 +26,6 @@ except ImportError as error:
     raise MissingExtraError("Reading an ONNX model", "onnx") from error
 
 MAX_BYTES = 2048 * MIB
-_QUANTISED = re.compile("^Q(Linear|Gemm|uantize)|Integer|DynamicQuantize|NBits")
-# With these alone, a file stores integers and computes in floats.
-_DEQUANTISED = re.compile("Quantize|Dequantize")
 _MALFORMED = (LookupError, ArithmeticError, TypeError, ValueError, StopIteration)
 
 
@@ -49,18 +45,9 @@ def read(path: Path, shape: GivenShape | None) -> Graph:
             raise GraphError(f"{name}: {error}") from error
         except _MALFORMED as error:
             raise GraphError(f"{name}: the inputs or attributes do not suit a {node.op_type}") from error
-    quantised = any(_QUANTISED.search(str(node.op_type)) for node in model.graph.node)
+    quantised = any(QUANTISED_OP.search(str(node.op_type)) for node in model.graph.node)
     outputs = [output.name for output in model.graph.output]
     return builder.finish(path.stem, outputs, "int8" if quantised else "fp16" if _has_halves(model) else None)
-
-
-def stored_precision(path: Path) -> Precision:
-    model = onnx.load_model_from_string(read_bytes(path, MAX_BYTES))
-    if any(
-        pattern.search(node.op_type) for node in model.graph.node for pattern in (_QUANTISED, _DEQUANTISED)
-    ):
-        return "int8"
-    return "fp16" if _has_halves(model) else "fp32"
 
 
 def declared_inputs(path: Path) -> dict[str, list[int | str]]:

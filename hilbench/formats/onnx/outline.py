@@ -4,12 +4,17 @@ The numbers of the fields are those of onnx.proto.
 """
 
 import mmap
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from hilbench.formats.graph.builder import GraphError
+from hilbench.vocabulary import Precision
 
+QUANTISED_OP = re.compile("^Q(Linear|Gemm|uantize)|Integer|DynamicQuantize|NBits")
+# With these alone, a file stores integers and computes in floats.
+_CONVERTING_OP = re.compile("Quantize|Dequantize")
 # numpy's names for the values of TensorProto.DataType that a decoder's inputs have.
 _DTYPES = {1: "float32", 2: "uint8", 3: "int8", 6: "int32", 7: "int64", 9: "bool", 10: "float16"}
 _VARINT, _DELIMITED, _FIXED_SIZES = 0, 2, {1: 8, 5: 4}
@@ -39,6 +44,15 @@ class Outline:
     outputs: tuple[Declared, ...]
     nodes: tuple[OutlinedNode, ...]
     weights: dict[str, tuple[int, ...]]
+    weight_types: frozenset[str | None]
+
+    @property
+    def precision(self) -> Precision:
+        if any(
+            QUANTISED_OP.search(op) or _CONVERTING_OP.search(op) for op in {node.op for node in self.nodes}
+        ):
+            return "int8"
+        return "fp16" if "float16" in self.weight_types else "fp32"
 
 
 def read_outline(path: Path) -> Outline:
@@ -46,10 +60,12 @@ def read_outline(path: Path) -> Outline:
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
             graph = _Protobuf(content, range(len(content))).child(7)
-            weights = {tensor.text(8): tensor.numbers(1) for tensor in graph.children(5)}
+            tensors = graph.children(5)
+            weights = {tensor.text(8): tensor.numbers(1) for tensor in tensors}
+            types = frozenset(_DTYPES.get(tensor.number(2)) for tensor in tensors)
             inputs = tuple(each for each in map(_declared, graph.children(11)) if each.name not in weights)
             nodes = (OutlinedNode(node.text(4), node.texts(1), node.texts(2)) for node in graph.children(1))
-            outline = Outline(inputs, tuple(map(_declared, graph.children(12))), tuple(nodes), weights)
+            outline = Outline(inputs, tuple(map(_declared, graph.children(12))), tuple(nodes), weights, types)
     except (IndexError, KeyError, ValueError) as error:
         raise GraphError("not an ONNX model, or cut short") from error
     if not outline.outputs:
