@@ -18,9 +18,7 @@ RIG_PROGRAMS = isolation.ADBD_ROOT.with_name("bin")
 
 def pytest_configure(config):
     isolation.isolate()
-    os.environ["OPENBLAS_NUM_THREADS"] = (
-        "1"  # its other threads would only spin, in each of hundreds of processes
-    )
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # other threads would only spin, in hundreds of processes
     os.environ["HILBENCH_SHARED_CPUS"] = "1"  # tests run side by side, so `contended` stays a note
     os.environ["PATH"] += f"{os.pathsep}{RIG_PROGRAMS}"
 

@@ -10,9 +10,8 @@ from hilbench.results.records import CaseResult
 # What comes and goes with the state of the device, and so can strike a single launch.
 _PASSING = {"throttled", "hot-start", "lock-not-held", "contended"}
 _HEAT = "throttled"
-_MOST_SHARE_STRUCK = (
-    1 / 3
-)  # of the pairs; above it, more pairs would hardly bring it down to the trimmed fifth
+# Of the pairs. Above it, more pairs would hardly bring it down to the trimmed fifth.
+_MOST_SHARE_STRUCK = 1 / 3
 
 
 @dataclass(frozen=True)

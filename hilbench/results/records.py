@@ -138,9 +138,7 @@ class Accuracy(Record):
     label_accuracy: float | None = None
     reference_label_accuracy: float | None = None
     score: float | None = None  # by the user's own metric
-    compared: str | None = (
-        None  # where not all of the outputs were: "without padding", or how they were pooled
-    )
+    compared: str | None = None  # if not all of the outputs: "without padding", or how they were pooled
     inputs: list[dict[str, Any]] = []
 
 
