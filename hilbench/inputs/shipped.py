@@ -34,7 +34,7 @@ def find(kind: Kind, name_or_path: str | Path) -> Path:
     raise InputError(f"'{name_or_path}' is neither a file nor a shipped {what}. {suggest(name, names(kind))}")
 
 
-def load(kind: str, name_or_path: str | Path) -> Document:
+def load(kind: Kind, name_or_path: str | Path) -> Document:
     """A shipped file is UTF-8, so its encoding need not be detected."""
     path = find(kind, name_or_path)
     if path.parent == folder(kind):
