@@ -41,15 +41,6 @@ def read(path: Path) -> Binary:
     return Binary(architecture, needed, architecture.name if architecture else elf.get_machine_arch())
 
 
-def dynamic_names(path: Path) -> bytes:
-    """The table of what it exports or takes from other libraries. A zero ends each name."""
-    with _opened(path) as elf:
-        for segment in _dynamic(elf):
-            elf.stream.seek(segment.get_table_offset("DT_STRTAB")[1])
-            return b"".join(elf.stream.read(tag["d_val"]) for tag in segment.iter_tags("DT_STRSZ"))
-    return b""
-
-
 def _dynamic(elf: "ELFFile") -> Iterator[Any]:
     return elf.iter_segments("PT_DYNAMIC")
 
