@@ -130,7 +130,7 @@ def test_a_winner_takes_its_secret_from_the_host(tmp_path, monkeypatch):
     monkeypatch.delenv("HF_TOKEN", raising=False)
     workload = command("true", env={"HF_TOKEN": WRITTEN})
     scenario = hilbench.load_scenario(write_scenario(tmp_path, workload=workload, sweep={"params.n": [1, 2]}))
-    (tmp_path / "winner.yaml").write_text(text := winner_yaml(scenario, scenario.cases()[0], "local"))
+    (tmp_path / "winner.yaml").write_text(text := winner_yaml(scenario, scenario.cases()[:1], "local"))
     assert WRITTEN not in text
     with pytest.raises(hilbench.InputError, match="no variable HF_TOKEN"):
         hilbench.load_scenario(tmp_path / "winner.yaml")

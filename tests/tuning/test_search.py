@@ -119,4 +119,4 @@ def test_equals_are_not_raced_for_ever():
 
 def test_the_front_holds_what_nothing_beats_on_both_axes():
     points = [(3, 1, "c"), (1, 5, "a"), (2, 5, "worse a"), (2, 2, "b"), (2, 3, "worse b"), (4, 1, "worse c")]
-    assert [name for _, _, name in pareto_front(points)] == ["a", "b", "c"]
+    assert [name for _, _, name in pareto_front(points, lambda point: point[:2])] == ["a", "b", "c"]
