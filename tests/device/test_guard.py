@@ -27,7 +27,9 @@ def guard_of(phone):
 
 
 @pytest.mark.parametrize(("ending", "root"), list(zip(ENDINGS, ("magisk", "aosp", "adbd"), strict=True)))
-def test_a_crash_leaves_the_phone_as_it_was(make_phone, tmp_path, ending, root):
+def test_a_crash_leaves_the_phone_as_it_was(make_phone, tmp_path, monkeypatch, ending, root):
+    # Only a cut link has to wait for the heartbeat.
+    monkeypatch.setenv("HILBENCH_HEARTBEAT_S", "5" if ending == "link cut" else "600")
     phone = make_phone(root=root)
     _, was_changed = crash(phone, tmp_path, ending)
     assert was_changed

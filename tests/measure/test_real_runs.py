@@ -118,17 +118,17 @@ def test_samples_from_a_programs_output(tmp_path):
 
 
 def test_a_failing_case_keeps_its_output_and_the_sweep_goes_on(tmp_path):
-    lines = [
-        "echo about to; kill -SEGV $$",
-        "echo stuck; sleep 1000 & echo $! >pid; wait",
-        "no-such-program",
-        "true",
-    ]
+    variants = {
+        "crashes": {"workload.run": "echo about to; kill -SEGV $$"},
+        "hangs": {"workload.run": "echo stuck; sleep 1000 & echo $! >pid; wait", "measure.timeout": 3},
+        "absent": {"workload.run": "no-such-program"},
+        "fine": {"workload.run": "true"},
+    }
     run = run_local(
         tmp_path,
         workload={"runtime": "command"},
-        sweep={"workload.run": lines},
-        measure={"warmup": 0, "iterations": 2, "timeout": 2},
+        variants=variants,
+        measure={"warmup": 0, "iterations": 2},
     )
     assert [case.status for case in run.cases] == ["failed", "failed", "failed", "valid"]
     for case, words in zip(run.cases, ("SIGSEGV", "measure.timeout", "status 127"), strict=False):
@@ -152,7 +152,14 @@ def test_a_crash_is_told_with_the_cause_that_the_program_logged(tmp_path):
 
 
 def test_peak_memory_of_a_command(tmp_path):
-    hog = "python3 -c \"import time; kept = b'x' * (200 << 20); time.sleep(2); print('took 1')\"; true"
+    # The looks at its memory grow rarer, so the later it has filled that, the longer it stays.
+    (tmp_path / "hog.py").write_text(
+        "import sys, time\n"
+        "kept = b'x' * (200 << 20)\n"
+        "time.sleep(1.5 + 2 * (time.time() - float(sys.argv[1])))\n"
+        "print('took 1')\n"
+    )
+    hog = f"python3 -S {tmp_path}/hog.py $(date +%s.%N); true"
     (case,) = run_local(tmp_path, workload=command(hog, samples={"pattern": "took (1)"}), measure={}).cases
     assert 200 < case.peak_memory_mb < 260
 

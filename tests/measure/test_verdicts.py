@@ -151,13 +151,14 @@ def test_a_program_that_leaves_its_cores_is_found_out(tmp_path):
     cpus = sorted(os.sched_getaffinity(0))[:2]
     if len(cpus) < 2:
         pytest.skip("it takes two CPUs")
-    busy = "sh -c 'while :; do :; done' & sleep 1; kill $!; echo took 1"
+    # It works, and then stays for the next look at its threads. Those are due after 0.1, 0.4 and 1.6 s.
+    busy = "sh -c 'i=0; while [ $((i += 1)) -lt 50000 ]; do :; done; sleep 2; echo took 1'"
     scenario = write_scenario(
         tmp_path,
         workload=command("true", samples={"pattern": "took (1)"}),
         qos={"cpus": str(cpus[0])},
         conditions={"max_busy": "off"},
-        sweep={"workload.run": [busy, f"taskset -c {cpus[1]} {busy}"]},
+        sweep={"workload.run": [busy.replace("sleep 2", "sleep 0.5"), f"taskset -c {cpus[1]} {busy}"]},
     )
     stays, leaves = hilbench.run(scenario, "local", tmp_path / "run").cases
 

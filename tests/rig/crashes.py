@@ -36,10 +36,7 @@ EVERYTHING = {
 def start_run(phone, folder, *arguments, **sections):
     scenario = write_scenario(folder, **sections or EVERYTHING)
     argv = [sys.executable, "-m", "hilbench", "run", scenario, "-d", phone.address, *arguments]
-    env = {name: value for name, value in os.environ.items() if name != "HILBENCH_HEARTBEAT_S"}
-    return subprocess.Popen(
-        argv, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    )
+    return subprocess.Popen(argv, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
 def crash(phone, folder, ending, delay_s=None):

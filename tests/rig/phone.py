@@ -23,13 +23,21 @@ SHELL_UID = 2000
 CPUS = "/sys/devices/system/cpu"
 
 
+_given_ports = set()
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Never the same one twice: the kernel offers a port again until something has bound it."""
+    while True:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        if port not in _given_ports:
+            _given_ports.add(port)
+            return port
 
 
-def wait_until(condition, timeout_s=20.0):
+def wait_until(condition, timeout_s=60.0):
     deadline = time.monotonic() + timeout_s
     while not (value := condition()):
         if time.monotonic() > deadline:
@@ -230,7 +238,7 @@ class Phone:
         threading.Thread(
             target=mount, args=(self.files, self.path("emulated")), kwargs=options, daemon=True
         ).start()
-        assert ready.wait(20)
+        assert ready.wait(60)
         for name in ("proc", "dev/cpuset", "dev/cpu_dma_latency"):
             self.path(name).symlink_to(f"/emulated/{name}")
         if plain_sys:

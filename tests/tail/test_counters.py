@@ -153,7 +153,9 @@ def run_local(folder, line, iterations, **sections):
 
 def test_a_commands_page_faults_are_named_over_rounds_and_stored(tmp_path):
     host_sampler()
-    run = run_local(tmp_path, faulting_command(tmp_path, every=5), 60, measure={"rounds": 2})
+    # The launches that fault also wait, for longer than a busy machine delays the others.
+    wait = f"read n <{tmp_path}/count; [ $((n % 5)) != 0 ] || sleep 0.15"
+    run = run_local(tmp_path, f"{wait}; {faulting_command(tmp_path, every=5)}", 60, measure={"rounds": 2})
     (case,) = hilbench.load_run(run.path).cases
     assert case.tail.readings == 60
     assert "page-faults" in {cause.kind for cause in case.tail.causes}

@@ -50,7 +50,7 @@ def test_the_heartbeat_alone_puts_the_device_back(harmony, tmp_path):
         "--",
         "sleep 1000",
     ]
-    with subprocess.Popen(argv, cwd=tmp_path, env=os.environ | {"HILBENCH_HEARTBEAT_S": "4"}) as host:
+    with subprocess.Popen(argv, cwd=tmp_path, env=os.environ | {"HILBENCH_HEARTBEAT_S": "5"}) as host:
         wait_until(lambda: ["sleep", "1000", ""] in harmony.processes().values(), 60)
         host.kill()
     wait_until(lambda: state_of(harmony.device) == before and not harmony.processes())

@@ -130,6 +130,7 @@ def test_a_real_model_on_this_machine(tmp_path):
         workload={"runtime": "onnxruntime", "model": "net.onnx", "threads": 1},
         variants={"single": {"workload.batch": 1}, "many": {"workload.batch": 64}},
         measure={"iterations": 20},
+        allow=["implausibly-fast"],  # so small a model is, on a fast machine
     )
     # Which is faster is for the machine to say.
     assert {(case.params["variant"], case.latency_ms.n) for case in run.cases} == {

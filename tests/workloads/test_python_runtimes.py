@@ -261,6 +261,8 @@ def test_a_bad_model_or_input_fails_only_its_case(measure, tmp_path):
 
 
 def test_without_counts_the_runner_goes_on_until_it_is_told_to_stop(measure, tmp_path):
-    case = measure({"runtime": "ncnn", "model": models.ncnn_classifier(tmp_path / "m.param")}, measure={})
+    # On a busy machine, threads that wait for each other could use up the time limit.
+    workload = {"runtime": "ncnn", "model": models.ncnn_classifier(tmp_path / "m.param"), "threads": 1}
+    case = measure(workload, measure={})
 
     assert case.latency_ms.n >= 662 and case.peak_memory_mb

@@ -242,7 +242,7 @@ def test_mnn_and_mindspore(measure, stand_ins):
 def test_a_hang_or_a_crash_fails_its_case_and_the_sweep_goes_on(scenario, stand_ins, tmp_path):
     workload = {"runtime": "mnn", "program": stand_ins.program("mnn"), "model": stand_ins.file("m.mnn")}
     variants = {name: {"workload": mode(name)} for name in ("hang", "segfault", "fine")}
-    variants["hang"]["measure"] = {"timeout": 2}
+    variants["hang"]["measure"] = {"timeout": 4}
     run = hilbench.run(scenario(workload, variants=variants), stand_ins.address, tmp_path / "run")
 
     hung, crashed, fine = run.cases

@@ -9,6 +9,7 @@ import onnx
 import pytest
 
 from hilbench.addresses import connector
+from hilbench.analysis.intervals import ample_samples
 from hilbench.device.lease import connected
 from hilbench.protocol import info_in
 from hilbench.scenario.workload import Workload
@@ -184,7 +185,10 @@ def test_a_phone_without_python_generates(android_phone, measure, tmp_path):  # 
     phone = android_phone(library)
     workload = {"runtime": "onnxruntime", "library": bionic.disguised(library, tmp_path), "threads": 1}
     model = decoders.genai(tmp_path / "m.onnx")
-    case = measure(workload | {"model": model, **COUNTS}, phone.address, {"warmup": 1, "iterations": 40})
+    requests = ample_samples(99) // 19 + 1  # so many tokens bound P99, however alike their times are
+    case = measure(
+        workload | {"model": model, **COUNTS}, phone.address, {"warmup": 1, "iterations": requests}
+    )
 
-    assert_timed_token_by_token(case, 40)
+    assert_timed_token_by_token(case, requests)
     assert case.software["runner"] == "native" and case.tokens.next_ms.intervals["p99"][1]
