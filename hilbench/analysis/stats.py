@@ -90,9 +90,9 @@ def sample_findings(latency: Latency) -> list[Finding]:
     return findings
 
 
-def is_steady(times: Sequence[float]) -> bool:
-    """Whether the last two stretches of a warm-up agree, within 2% or within their own noise."""
-    size = max(len(times) // 4, 5)
+def is_steady(times: Sequence[float], fewest: int = 0) -> bool:
+    """Whether a warm-up's last two stretches, of `fewest` calls or more, agree within 2% or within their own noise."""
+    size = max(len(times) // 4, fewest, 5)
     older, newer = np.asarray(times[-2 * size : -size]), np.asarray(times[-size:])
     if len(older) < size:
         return False

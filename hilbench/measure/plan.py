@@ -174,20 +174,22 @@ def plan_cases(scenario: Scenario, target: Target, hardware: Hardware) -> list[C
     experiment = scenario.header.experiment
     cases = [experiments.fitted(experiment, case) for case in scenario.cases(steps_of)]
     plans = [_plan(case, target, hardware, missing) for case in cases]
-    if not (experiment and experiment.type == "fusion"):  # which needs some load, of any length
+    if experiment and experiment.type == "soak":
         for plan in plans:
             _check_duration(plan)
     return plans
 
 
 def _check_duration(plan: CasePlan) -> None:
+    """A soak that ended after seconds would find no cliff. Any other case runs, and gets a note."""
     lead, duration_s = plan.streams[0], plan.case.settings.measure.duration
     if duration_s and not plan.absent and not lead.runtime.keeps_to_a_duration(lead.workload):
         known = format_of(lead.workload.model) if lead.workload.model else None
-        runner = f", or `runtime: {known.runtime}`" if known and known.runtime != lead.runtime.name else ""
+        has_runner = known and known.runtime != lead.runtime.name
+        instead = f"`runtime: {known.runtime}`" if known and has_runner else "a runner or a plain `command`"
         cause = (
             f"{lead.runtime.name} takes a number of runs here, so it cannot go on for {duration_s:g} s. "
-            f"Use `measure.iterations`{runner}"
+            f"A soak needs {instead}"
         )
         raise _mistake(plan.case, lead.name, ("workload", "runtime"), cause)
 

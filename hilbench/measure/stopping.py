@@ -1,5 +1,6 @@
 """When to stop: where a stream's warm-up ends, when it has samples enough, and when the temperature has settled."""
 
+import bisect
 import itertools
 import math
 from collections import deque
@@ -15,9 +16,15 @@ from hilbench.protocol import Sample
 from hilbench.results.spool import Spool
 from hilbench.results.telemetry import ColumnKind
 
-MIN_WARMUP_NS = 250_000_000  # governors need about this long to ramp up
+# A governor ramps up in steps as long as 0.1 s, and calls are steady on each. Two stretches of this length hold a step.
+STRETCH_NS = 150_000_000
 WARMUP_SHARE_OF_LIMIT = 0.25
 GROWTH_BETWEEN_LOOKS = 1.5
+
+_RECENT_CALLS = 2000
+_LEAST_GAP_NS = (
+    4 * STRETCH_NS // _RECENT_CALLS
+)  # quicker calls are thinned, so that those kept reach far enough back
 
 WINDOW_S = 30
 SETTLED_C = 0.1
@@ -47,7 +54,7 @@ class Tally:
         self._asked_warmup, self._wanted, self._limit_s = warmup, wanted, limit_s
         self._until_bounded = until_bounded
         self._longest_warmup_ns = patience_s * WARMUP_SHARE_OF_LIMIT * 1e9
-        self._recent_ns: deque[int] = deque(maxlen=2000)
+        self._recent_ns: deque[tuple[int, int]] = deque(maxlen=_RECENT_CALLS)  # start and duration
         self._between_tokens_ms: list[float] = []
         self._rows = Spool("q", 3)
         self._began_ns = 0
@@ -69,7 +76,8 @@ class Tally:
         if not self.count and not (self.warm and others_warm):
             self._began_ns = self._began_ns or sample.start_ns
             self.warmup += 1
-            self._recent_ns.append(sample.duration_ns)
+            if not self._recent_ns or sample.start_ns - self._recent_ns[-1][0] >= _LEAST_GAP_NS:
+                self._recent_ns.append((sample.start_ns, sample.duration_ns))
             self.warm = self.warm or self._warmed_up(end_ns - self._began_ns)
             return "warmup"
         if not self.count:
@@ -98,10 +106,12 @@ class Tally:
         if self._asked_warmup is not None:
             return self.warmup >= self._asked_warmup
         out_of_time = elapsed_ns >= self._longest_warmup_ns
-        if not out_of_time and (self.warmup < self._next_look or elapsed_ns < MIN_WARMUP_NS):
+        if not out_of_time and (self.warmup < self._next_look or elapsed_ns < 2 * STRETCH_NS):
             return False
         self._next_look = self.warmup + max(self.warmup // 10, 5)
-        steady = is_steady(list(self._recent_ns))
+        starts_ns, times_ns = zip(*self._recent_ns, strict=True)
+        in_a_stretch = len(starts_ns) - bisect.bisect_left(starts_ns, starts_ns[-1] - STRETCH_NS)
+        steady = is_steady(times_ns, min(in_a_stretch, len(times_ns) // 2))
         self.unsteady = out_of_time and not steady and self.warmup >= 10
         return steady or out_of_time
 
