@@ -9,6 +9,7 @@ import typer
 
 from hilbench.cli import new_app
 from hilbench.cli.compare import AllowSuspectOption, MaxRegressionOption, MinEffectOption, budget_option
+from hilbench.cli.measure_options import LockMode, LockModeOption, LockOption, WarmupOption, overruled
 from hilbench.cli.model_options import (
     AcceptLicensesOption,
     BackendOption,
@@ -22,7 +23,6 @@ from hilbench.cli.model_options import (
 from hilbench.cli.output import DeviceOption, JsonOption, ProfileOption, WaitOption, say
 from hilbench.cli.progress import PLAIN_PERIOD_S, ProgressDisplay, under_display
 from hilbench.cli.report import warn_of_damage
-from hilbench.cli.run import LockMode
 from hilbench.comparison import MIN_EFFECT_PCT
 from hilbench.comparison.change import FigureChange
 from hilbench.comparison.gate import BUDGET_S
@@ -37,7 +37,6 @@ from hilbench.report.views.pairs import as_html
 from hilbench.results.folder import load_run
 from hilbench.results.labels import case_label, counted, listed, percent, printable
 from hilbench.scenario.load import Case, Scenario, load_scenario
-from hilbench.scenario.locks import parse_assignments
 from hilbench.scenario.sides import SIDE
 from hilbench.starter import model_named
 
@@ -103,13 +102,9 @@ def ab(
         str | None, typer.Option("--format", "-f", help=f"What to print: {', '.join(FORMATS)}.")
     ] = None,
     as_json: JsonOption = False,
-    lock: Annotated[
-        list[str] | None, typer.Option(metavar="CLOCK=LEVEL", help="Lock a clock for both, as for `run`.")
-    ] = None,
-    locks: Annotated[LockMode, typer.Option(help="As for `run`.")] = LockMode.STRICT,
-    warmup: Annotated[
-        int | None, typer.Option(help="Calls to discard in each launch. Default: as the pilot needed.")
-    ] = None,
+    lock: LockOption = None,
+    locks: LockModeOption = LockMode.STRICT,
+    warmup: WarmupOption = None,
     iterations: Annotated[
         int | None,
         typer.Option("--iterations", "-n", help="Calls to time in each launch. Default: 3 to 200."),
@@ -172,9 +167,7 @@ def ab(
             raise InputError(f"{name} is a folder. For two run folders, use `hilbench compare`")
         else:
             loaded = load_scenario(name)
-        levels = {f"lock.{clock}": level for clock, level in parse_assignments(lock or []).items()}
-        counts = {} if warmup is None else {"measure.warmup": warmup}
-        return loaded.with_overrides(levels, "--lock").with_overrides(counts, "--warmup")
+        return overruled(loaded, lock, warmup=warmup)
 
     sides, display = (side(a), side(b)), PairsDisplay()
     options = RunOptions(devices, folder, profile, locks == LockMode.BEST_EFFORT, resume, wait_s=wait)

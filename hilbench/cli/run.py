@@ -6,7 +6,6 @@ import re
 import shlex
 import signal
 from dataclasses import replace
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,6 +21,7 @@ from hilbench.cli.compare import (
     MinEffectOption,
     budget_option,
 )
+from hilbench.cli.measure_options import LockMode, LockModeOption, LockOption, WarmupOption, overruled
 from hilbench.cli.model_options import (
     AcceptLicensesOption,
     BackendOption,
@@ -56,17 +56,11 @@ from hilbench.report.views import dry_run as dry_run_view
 from hilbench.report.views.comparison import view
 from hilbench.results.folder import Run, load_run
 from hilbench.scenario.load import Scenario, command_scenario, load_scenario
-from hilbench.scenario.locks import parse_assignments
 from hilbench.starter import model_named
 
 app = new_app()
 
 LAB = "Several devices and CI"
-
-
-class LockMode(StrEnum):
-    STRICT = "strict"
-    BEST_EFFORT = "best-effort"
 
 
 class RunCommand(TyperCommand):
@@ -93,14 +87,9 @@ def run(
         typer.Option("--device", "-d", metavar="DEV", help=f"{DEVICE_HELP} Can be repeated."),
     ] = None,
     output: RunFolderOption = None,
-    lock: Annotated[
-        list[str] | None,
-        typer.Option(metavar="CLOCK=LEVEL", help="Lock a clock, as in gpu=max. Can be repeated."),
-    ] = None,
-    locks: Annotated[
-        LockMode, typer.Option(help="best-effort: apply the locks and QoS that the device allows.")
-    ] = LockMode.STRICT,
-    warmup: Annotated[int | None, typer.Option(help="Calls to discard. Default: until steady.")] = None,
+    lock: LockOption = None,
+    locks: LockModeOption = LockMode.STRICT,
+    warmup: WarmupOption = None,
     iterations: Annotated[
         int | None, typer.Option("--iterations", "-n", help="Calls to time. Default: until P99 is bounded.")
     ] = None,
@@ -158,6 +147,8 @@ def run(
     gate = None
     if baseline:
         gate = Gate(load_run(baseline), min_effect, allow_emulated, allow_suspect, max_regression, budget)
+    else:
+        _check_gate_options(context)
     command = context.meta.get("command")
     for_a_model = ModelOptions(backend, shape, threads, prompt_tokens, generated_tokens, program)
     if scenario and not command and (model := model_named(scenario)):
@@ -165,12 +156,7 @@ def run(
     else:
         for_a_model.refuse("such options go with a model file. A scenario has them as keys")
         loaded = _scenario(scenario, command)
-    loaded = loaded.with_overrides(
-        {f"lock.{name}": level for name, level in parse_assignments(lock or []).items()}, "--lock"
-    )
-    for key, count in (("warmup", warmup), ("iterations", iterations), ("rounds", rounds)):
-        if count is not None:
-            loaded = loaded.with_overrides({f"measure.{key}": count}, f"--{key}")
+    loaded = overruled(loaded, lock, warmup=warmup, iterations=iterations, rounds=rounds)
     if bool(device) + all_attached + bool(labgrid) > 1:
         raise InputError("choose devices with one of -d, --all and --labgrid")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a reservation is released too
@@ -203,6 +189,23 @@ def run(
     if message:
         say(message)
     raise typer.Exit(code)
+
+
+def _check_gate_options(context: typer.Context) -> None:
+    """Without a baseline. A job may pass the same options whether or not it has one, so most only get a warning."""
+    names = ("budget", "min_effect", "max_regression", "allow_emulated", "allow_suspect")
+    given = [
+        f"--{name.replace('_', '-')}"
+        for name in names
+        if (source := context.get_parameter_source(name)) and source.name == "COMMANDLINE"
+    ]
+    if "--budget" in given:
+        raise InputError(
+            "--budget is the time for the rounds that --baseline adds, and there is no --baseline. "
+            "To shorten a run, give -n, or `measure.time_limit` in a scenario"
+        )
+    if given:
+        say(f"warning: without --baseline, nothing uses {' or '.join(given)}")
 
 
 def _scenario(name: str | None, command: list[str] | None) -> Scenario:

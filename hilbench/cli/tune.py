@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from hilbench.cli import new_app
+from hilbench.cli.measure_options import LockMode, LockModeOption
 from hilbench.cli.output import (
     DeviceOption,
     JsonOption,
@@ -16,7 +17,6 @@ from hilbench.cli.output import (
     say,
 )
 from hilbench.cli.progress import ProgressDisplay, under_display
-from hilbench.cli.run import LockMode
 from hilbench.comparison.choice import SIZE_KEYS
 from hilbench.measure.session import RunOptions
 from hilbench.scenario.load import load_scenario
@@ -51,7 +51,7 @@ def tune_command(
     warmup: Annotated[
         int | None, typer.Option(min=0, max=10**6, help="Calls to discard in each trial. Default: 2.")
     ] = None,
-    locks: Annotated[LockMode, typer.Option(help="As for `run`.")] = LockMode.STRICT,
+    locks: LockModeOption = LockMode.STRICT,
     profile: ProfileOption = None,
     wait: WaitOption = 0.0,
     as_json: JsonOption = False,

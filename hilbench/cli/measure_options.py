@@ -1,0 +1,36 @@
+"""The options that overrule a scenario, in the commands that measure one."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from hilbench.scenario.load import Scenario
+from hilbench.scenario.locks import parse_assignments
+
+
+class LockMode(StrEnum):
+    STRICT = "strict"
+    BEST_EFFORT = "best-effort"
+
+
+LockOption = Annotated[
+    list[str] | None,
+    typer.Option("--lock", metavar="CLOCK=LEVEL", help="Lock a clock, as in gpu=max. Can be repeated."),
+]
+LockModeOption = Annotated[
+    LockMode, typer.Option("--locks", help="best-effort: apply the locks and QoS that the device allows.")
+]
+WarmupOption = Annotated[
+    int | None, typer.Option("--warmup", help="Calls to discard in each launch. Default: until steady.")
+]
+
+
+def overruled(scenario: Scenario, lock: list[str] | None, **counts: int | None) -> Scenario:
+    """Each of `counts` is an option and a key under `measure`. A mistake is put down to the option."""
+    levels = {f"lock.{clock}": level for clock, level in parse_assignments(lock or []).items()}
+    scenario = scenario.with_overrides(levels, "--lock")
+    for key, count in counts.items():
+        if count is not None:
+            scenario = scenario.with_overrides({f"measure.{key}": count}, f"--{key}")
+    return scenario
