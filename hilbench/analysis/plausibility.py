@@ -113,29 +113,48 @@ def slower_than_cpu(cases: Sequence[CaseResult]) -> dict[str, Finding]:
 
     A CPU case at a lower precision does less work, and does not count.
     """
-    on_cpu: dict[str, list[tuple[float, CaseResult]]] = {}
-    timed = [(time_ms, case) for case in cases if (time_ms := case.latency_ms.typical)]
-    for time_ms, case in sorted(timed, key=lambda pair: pair[0]):
+    on_cpu: dict[str, list[CaseResult]] = {}
+    for case in cases:
         if asks_for_cpu(case) and case.status == "valid":
-            on_cpu.setdefault(_conditions(case), []).append((time_ms, case))
+            on_cpu.setdefault(_conditions(case), []).append(case)
     found = {}
-    for time_ms, case in timed:
+    for case in cases:
         if asks_for_cpu(case) or case.status == "failed":
             continue
-        rivals = (pair for pair in on_cpu.get(_conditions(case), ()) if _bits(pair[1]) >= _bits(case))
-        if not (fastest := next(rivals, None)):
-            continue
-        cpu_ms, cpu = fastest
-        if time_ms > MIN_SLOWDOWN * cpu_ms and not _intervals_overlap(case.latency_ms, cpu.latency_ms):
-            found[case.id] = finding(
-                "slower-than-cpu",
-                f"{format_ms(time_ms)} ms is {time_ms / cpu_ms:.2f} times the {format_ms(cpu_ms)} ms "
-                f"of the same work on the CPU ({case_label(cpu.name, cpu.params)}).",
-                cpu_case=cpu.id,
-                cpu_ms=cpu_ms,
-                ratio=time_ms / cpu_ms,
+        rivals = [cpu for cpu in on_cpu.get(_conditions(case), ()) if _bits(cpu) >= _bits(case)]
+        if losses := [loss for part in _timed_parts(case) if (loss := _loss(part, case, rivals))]:
+            found[case.id] = losses[0].model_copy(
+                update={"message": " ".join(each.message for each in losses)}
             )
     return found
+
+
+def _timed_parts(case: CaseResult) -> dict[str, Latency]:
+    """A decoder's prefill and decode often have different winners, which a whole request's time would blend."""
+    tokens = case.tokens
+    parts = (
+        {"next token": tokens.next_ms, "first token": tokens.first_ms} if tokens else {"": case.latency_ms}
+    )
+    return {part: times for part, times in parts.items() if times.typical}
+
+
+def _loss(part: str, case: CaseResult, rivals: Sequence[CaseResult]) -> Finding | None:
+    timed = [(times, cpu) for cpu in rivals if (times := _timed_parts(cpu).get(part))]
+    if not timed:
+        return None
+    own, (fastest, cpu) = _timed_parts(case)[part], min(timed, key=lambda pair: pair[0].typical or 0)
+    time_ms, cpu_ms = own.typical or 0, fastest.typical or 0
+    if time_ms <= MIN_SLOWDOWN * cpu_ms or _intervals_overlap(own, fastest):
+        return None
+    whose = part and f"The {part}'s "
+    return finding(
+        "slower-than-cpu",
+        f"{whose}{format_ms(time_ms)} ms is {time_ms / cpu_ms:.2f} times the {format_ms(cpu_ms)} ms "
+        f"of the same work on the CPU ({case_label(cpu.name, cpu.params)}).",
+        cpu_case=cpu.id,
+        cpu_ms=cpu_ms,
+        ratio=time_ms / cpu_ms,
+    )
 
 
 def _bits(case: CaseResult) -> int:

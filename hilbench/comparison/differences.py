@@ -50,7 +50,7 @@ def circumstances(run: Run, case: CaseResult) -> dict[str, str]:
         "soc": case.device.soc,
         "emulated": case.device.emulated,
         **{name: device.get(name) for name in _DEVICE_FACTS},
-        **case.software,
+        **_flat(case.software),
         **{f"lock.{lock.clock}": describe_lock(lock).removeprefix(f"{lock.clock} ") for lock in case.locks},
         **_flat(workloads),
         **{key + _DIGEST: digest for key, digest in case.file_sha256.items() if key != "workload.model"},

@@ -41,10 +41,7 @@ def _dry_run(session: DeviceSession) -> DryRun:
             "locks": [lock.model_dump() for lock in plan.locks.locks],
             "writes": plan.writes(session.hardware),
             "hooks": list(describe_hooks(plan.case.settings.hooks, plan.case.settings.conditions)),
-            "notes": [
-                *plan.locks.moved,
-                *(f"Not run: {reason}." for reason in filter(None, [*plan.unmet, plan.absent])),
-            ],
+            "notes": [*plan.locks.moved, *_skips(plan)],
         }
         for plan in plans
     ]
@@ -53,6 +50,13 @@ def _dry_run(session: DeviceSession) -> DryRun:
     return DryRun(
         session.address, session.target.emulated, cases, missing, obstacles, list(_downloads(plans))
     )
+
+
+def _skips(plan: CasePlan) -> list[str]:
+    if reasons := list(filter(None, [*plan.unmet, plan.absent])):
+        return [f"Not run: {reason}." for reason in reasons]
+    is_optional = plan.streams[0].workload.is_optional
+    return ["Optional: it is skipped if this backend turns out not to load the model."] * is_optional
 
 
 def _downloads(plans: list[CasePlan]) -> Iterator[dict[str, Any]]:

@@ -63,6 +63,12 @@ def installed(workload: Workload, site: Site) -> InstalledBuild | None:
     return InstalledBuild(found) if found.startswith("/") else None
 
 
+def benchmark_of(build: InstalledBuild, site: Site) -> str | None:
+    """The `llama-bench` that came with it."""
+    programs = (posixpath.join(folder, "llama-bench") for folder in build.backend_folders)
+    return next((path for path in programs if run_once(site, ("test", "-x", path)).status == 0), None)
+
+
 def sha256(device_path: str, site: Site) -> str:
     return run_once(site, ("sh", "-c", 'sha256sum <"$1"', "sh", device_path)).stdout[:64].strip()
 

@@ -90,6 +90,15 @@ class LlamaCpp(TextEngineRunner):
             return [str(error)]
         return []
 
+    def unavailable(self, workload: Workload, site: Site) -> list[str]:
+        """An installed build's own program can say so before anything is pushed."""
+        build = None if is_cpu(workload.backend) or workload.files else builds.installed(workload, site)
+        program = build and builds.benchmark_of(build, site)
+        names = devices.listed(program, workload.env, site) if program else None
+        if names is not None and _chosen(workload, names) is None:
+            return [f"a backend on the device: {_none_found(workload, ['CPU', *names])}"]
+        return super().unavailable(workload, site)
+
     def prepare(self, workload: Workload, site: Site) -> None:
         super().prepare(workload, site)
         self._device(workload, site)
@@ -169,13 +178,11 @@ class LlamaCpp(TextEngineRunner):
         if is_cpu(workload.backend):
             return None
         found = self._devices(workload, site)
-        names = [name for name in found if not is_cpu(name)]
-        chosen = workload.accelerator or devices.chosen(names, workload.backend)
-        if chosen not in names:
-            listed = ", ".join(f"{name} ({description})" for name, description in found.items())
-            wanted = workload.accelerator or f"device for `backend: {workload.backend}`"
-            raise PassError(f"this build of llama.cpp finds no {wanted}. It has: {listed[:1000]}")
-        return chosen
+        if chosen := _chosen(workload, list(found)):
+            return chosen
+        raise PassError(
+            _none_found(workload, [f"{name} ({description})" for name, description in found.items()])
+        )
 
     def _devices(self, workload: Workload, site: Site) -> dict[str, str]:
         """Each one's name and description."""
@@ -190,6 +197,17 @@ class LlamaCpp(TextEngineRunner):
                 raise PassError("the runner's record 'devices' is damaged") from error
 
         return remembered(site, ("devices", workload.model_dump_json()), ask)
+
+
+def _chosen(workload: Workload, names: Sequence[str]) -> str | None:
+    accelerators = [name for name in names if not is_cpu(name)]
+    chosen = workload.accelerator or devices.chosen(accelerators, workload.backend)
+    return chosen if chosen in accelerators else None
+
+
+def _none_found(workload: Workload, present: Sequence[str]) -> str:
+    wanted = workload.accelerator or f"device for `backend: {workload.backend}`"
+    return f"this build of llama.cpp finds no {wanted}. It has: {', '.join(present)[:1000]}"
 
 
 def _unfit_options(workload: Workload) -> Iterator[tuple[str, str]]:
