@@ -33,7 +33,8 @@ def read(path: Path) -> Binary:
     from elftools.elf.enums import ENUM_E_MACHINE
 
     with _opened(path) as elf:
-        needed = tuple(tag.needed for segment in _dynamic(elf) for tag in segment.iter_tags("DT_NEEDED"))
+        segments: Iterator[Any] = elf.iter_segments("PT_DYNAMIC")
+        needed = tuple(tag.needed for segment in segments for tag in segment.iter_tags("DT_NEEDED"))
     if not elf.little_endian:
         return Binary(None, needed, f"big-endian {elf.get_machine_arch()}")
     machine = ENUM_E_MACHINE.get(elf["e_machine"])
@@ -41,12 +42,15 @@ def read(path: Path) -> Binary:
     return Binary(architecture, needed, architecture.name if architecture else elf.get_machine_arch())
 
 
-def _dynamic(elf: "ELFFile") -> Iterator[Any]:
-    return elf.iter_segments("PT_DYNAMIC")
+def dynamic_names(path: Path) -> bytes:
+    """The table of what it exports or takes from other libraries. A zero ends each name."""
+    with _opened(path, with_sections=True) as elf:
+        table = elf.get_section_by_name(".dynstr")
+        return bytes(table.data()) if table else b""
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator["ELFFile"]:
+def _opened(path: Path, with_sections: bool = False) -> Iterator["ELFFile"]:
     from elftools.common.exceptions import ELFError
     from elftools.construct import ConstructError
     from elftools.elf.elffile import ELFFile
@@ -65,7 +69,7 @@ def _opened(path: Path) -> Iterator["ELFFile"]:
     nonsense = (ArithmeticError, AssertionError, AttributeError, OSError, TypeError, ValueError)
     try:
         with file:
-            yield SegmentsOnly(file)
+            yield ELFFile(file) if with_sections else SegmentsOnly(file)
     except (ELFError, ConstructError, *nonsense) as error:
         raise InputError(f"{path} is not a program or library for Linux or Android") from error
 

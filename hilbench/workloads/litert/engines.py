@@ -6,6 +6,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from hilbench.errors import InputError
+from hilbench.libraries import elf
 from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import is_cpu
 from hilbench.workloads.litert import options
@@ -60,14 +62,9 @@ def _dynamic_names(library: Path, modified_ns: int) -> frozenset[str]:
 
     Its table of names is searched, since going through 200,000 symbols would take seconds.
     """
-    from elftools.common.exceptions import ELFError
-    from elftools.elf.elffile import ELFFile
-
     try:
-        with library.open("rb") as file:
-            table = ELFFile(file).get_section_by_name(".dynstr")
-            names = table.data() if table else b""
-    except ELFError:  # the device's loader will say what is wrong with it
+        names = elf.dynamic_names(library)
+    except InputError:  # the device's loader will say what is wrong with it
         return frozenset()
     deciding = ("TfLiteInterpreterCreate", "TfLiteGpuDelegateV2Create", "LiteRtCreateCompiledModel")
     return frozenset(name for name in deciding if name.encode() + b"\0" in names)
