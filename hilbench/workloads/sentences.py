@@ -12,7 +12,7 @@ from hilbench.errors import InputError, install_command
 from hilbench.inputs.text import read_text
 from hilbench.scenario.workload import Workload
 from hilbench.workloads import model_files
-from hilbench.workloads.runner.loop.tensors import load_arrays
+from hilbench.workloads.runner.loop.example_files import load_arrays
 
 TOKENIZER_FILE = "tokenizer.json"
 MAX_SENTENCES = 1000

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hilbench.results.records import FedInputs
 from hilbench.scenario.workload import Workload
-from hilbench.workloads.runner.loop import tensors
+from hilbench.workloads.runner.loop import example_files, tensors
 from hilbench.workloads.runner.loop.engine import Port
 
 # The fields' numbers in TensorFlow Lite's schema.
@@ -20,11 +20,11 @@ _MODEL_SUBGRAPHS, _SUBGRAPH_TENSORS, _SUBGRAPH_INPUTS, _TENSOR_SHAPE_SIGNATURE =
 
 def for_sizing(ports: Sequence[Port], workload: Workload) -> list[Port]:
     """Opened if the workload has sizes for them. Otherwise the model runs at the stored ones."""
-    files = tensors.input_files([str(path) for path in workload.inputs])
+    files = example_files.input_files([str(path) for path in workload.inputs])
     has_sizes = (
         isinstance(workload.shape, dict)
         or any(isinstance(value, list) and len(value) > 1 for value in workload.values.values())
-        or any(file.lower().endswith(tensors.NUMPY_SUFFIXES) for file in files)
+        or any(map(example_files.is_numpy, files))
     )
     return _as_declared(ports, workload.model) if workload.model and has_sizes else list(ports)
 

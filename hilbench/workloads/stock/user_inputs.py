@@ -18,7 +18,7 @@ def first_example(workload: Workload) -> Tensors | str | None:
     """The arrays of a numpy file, or the path of any other file, which goes to the program as it is."""
     if not workload.inputs:
         return None
-    from hilbench.workloads.runner.loop.tensors import NUMPY_SUFFIXES, input_files, load_arrays
+    from hilbench.workloads.runner.loop.example_files import input_files, is_numpy, load_arrays
 
     path = input_files([str(path) for path in workload.inputs])[0]
-    return list(load_arrays(path).values()) if path.lower().endswith(NUMPY_SUFFIXES) else path
+    return list(load_arrays(path).values()) if is_numpy(path) else path

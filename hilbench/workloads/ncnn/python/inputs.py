@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from hilbench.inputs.shapes import ncnn_shape, ncnn_sizes
-from hilbench.workloads.runner.loop import tensors
+from hilbench.workloads.runner.loop import example_files, tensors
 from hilbench.workloads.runner.loop.engine import Port
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def ports(param: str, names: Sequence[str], shape: AnyShape | None, files: Seque
     with open(param, encoding="utf-8", errors="replace") as file:
         layers = [words for words in map(str.split, file) if len(words) > 4]
     settings = {words[4]: " ".join(words[5:]) for words in layers if words[0] == "Input"}
-    ranks = tensors.ranks([Port(name, (), "") for name in names], files)
+    ranks = example_files.ranks([Port(name, (), "") for name in names], files)
     integers = _token_ids(layers)
     found = []
     for index, name in enumerate(names):

@@ -25,7 +25,7 @@ from hilbench.inputs.shapes import (
     spelt,
 )
 
-from . import padding
+from . import example_files, padding
 from .engine import JobError, Port
 from .made_up import RANDOM_BYTES, RANDOM_REALS, InputMaker, data_input
 
@@ -39,7 +39,6 @@ if TYPE_CHECKING:
 
 # fp16 ends at 65504, and its normal numbers at 6e-5.
 BOUNDARY_SCALES = {"negative": -1.0, "huge": 1e5, "tiny": 1e-6, "nan": 1.0}
-NUMPY_SUFFIXES = (".npy", ".npz")
 MAX_MADE_UP_VALUES = 1 << 27  # the shapes may come from a device, while the host makes the values
 MAX_CYCLED_BYTES = 1 << 29
 
@@ -121,25 +120,18 @@ def all_examples(ports: Sequence[Port], settings: InputSettings) -> Iterator[Exa
         raise JobError("the model takes no inputs")
     if not settings.paths:
         yield _completed(ports, settings, "", {}, values, states)
-    for path in input_files(settings.paths):
-        name = os.path.basename(path)
-        lone = data_input(ports, {*values, *states})
-        if name.lower().endswith(NUMPY_SUFFIXES):
-            arrays = _by_input(name, load_arrays(path), ports, lone)
+    for path in example_files.input_files(settings.paths):
+        name, lone = os.path.basename(path), data_input(ports, {*values, *states})
+        if example_files.is_numpy(path):
+            arrays = example_files.by_input(path, ports, lone)
         else:
-            arrays = {lone: _raw(path, ports[lone], shapes(ports, settings.shape, settings.batch)[lone])}
-        stacks = {
-            index: array for index, array in arrays.items() if array.ndim == len(ports[index].shape) + 1
-        }
-        if len({len(array) for array in stacks.values()}) > 1 or any(
-            not len(array) for array in stacks.values()
-        ):
-            raise JobError(f"the file {name} does not hold the same number of examples for each input")
-        if not stacks:
-            yield _completed(ports, settings, name, arrays, values, states)
-        for row in range(max(map(len, stacks.values()), default=0)):
-            own = {**arrays, **{index: array[row] for index, array in stacks.items()}}
-            yield _completed(ports, settings, name, own, values, states)._replace(name=f"{name}[{row}]")
+            arrays = {
+                lone: example_files.raw(
+                    path, ports[lone], shapes(ports, settings.shape, settings.batch)[lone]
+                )
+            }
+        for label, own in example_files.unstacked(name, arrays, ports):
+            yield _completed(ports, settings, name, own, values, states)._replace(name=label)
 
 
 def timed_examples(ports: Sequence[Port], settings: InputSettings) -> list[Example]:
@@ -260,40 +252,6 @@ def _shown(values: NDArray[Any]) -> str:
     return first + (f" and {values.size - 8} more" if values.size > 8 else "")
 
 
-def input_files(paths: Sequence[str]) -> list[str]:
-    """A folder stands for its files, in the order of their names."""
-    files = []
-    for path in paths:
-        if os.path.isdir(path):
-            files += [
-                os.path.join(path, name) for name in sorted(os.listdir(path)) if not name.startswith(".")
-            ]
-        else:
-            files.append(path)
-    if paths and not files:
-        raise JobError("`inputs` names an empty folder")
-    return files
-
-
-def ranks(ports: Sequence[Port], paths: Sequence[str]) -> dict[int, int]:
-    """Of each input that the first file of `paths` holds, by its position. Empty unless that is a numpy file."""
-    for path in input_files(paths)[:1]:
-        if path.lower().endswith(NUMPY_SUFFIXES):
-            arrays = _by_input(os.path.basename(path), load_arrays(path), ports, 0)
-            return {index: array.ndim for index, array in arrays.items()}
-    return {}
-
-
-def load_arrays(path: str) -> dict[str, NDArray[Any]]:
-    try:
-        loaded = np.load(path)
-        return {"arr_0": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    except Exception as error:  # numpy, zipfile and zlib each have their own
-        raise JobError(
-            f"the file {os.path.basename(path)} is not a numpy file of numbers: {error}"
-        ) from error
-
-
 def boundary_examples(ports: Sequence[Port], usual: Tensors) -> Iterator[tuple[str, Tensors]]:
     """Variations of `usual` in its floating-point data. Token ids and masks stay as they are.
 
@@ -331,33 +289,6 @@ def stored(ports: Sequence[Port], inputs: Sequence[NDArray[Any]]) -> Tensors:
 
 def real(port: Port, values: NDArray[Any]) -> NDArray[Any]:
     return (values.astype(np.float32) - port.zero_point) * port.scale if port.scale else values
-
-
-def _by_input(
-    name: str, arrays: dict[str, NDArray[Any]], ports: Sequence[Port], lone: int
-) -> dict[int, NDArray[Any]]:
-    """A file with only some of the inputs must hold nothing else, or a misspelt name would pass unseen."""
-    names = [port.name for port in ports]
-    found = {find_name(key, names): array for key, array in arrays.items()}
-    by_name = {index: array for index, array in found.items() if index is not None}
-    if by_name and len(by_name) in (len(ports), len(arrays)):
-        return by_name
-    if list(arrays) == [f"arr_{index}" for index in range(len(ports))]:
-        return dict(enumerate(arrays.values()))
-    if list(arrays) == ["arr_0"] or len(arrays) == len(ports) == 1:
-        return {lone: next(iter(arrays.values()))}
-    raise JobError(
-        f"the file {name} holds {', '.join(arrays)}; the model takes {', '.join(names)}, as an .npz file"
-    )
-
-
-def _raw(path: str, port: Port, shape: Shape) -> NDArray[Any]:
-    name, dtype = os.path.basename(path), np.dtype(port.dtype)
-    if os.path.getsize(path) != np.prod(shape) * dtype.itemsize:
-        raise JobError(
-            f"the file {name} is not {spelt(shape)} {dtype} values: it has {os.path.getsize(path)} bytes"
-        )
-    return np.fromfile(path, dtype).reshape(shape)
 
 
 def _check(origin: str, values: NDArray[Any], port: Port, needed: Sequence[int | None]) -> None:
