@@ -4,7 +4,8 @@ import json
 from dataclasses import dataclass
 
 from hilbench.comparison.change import MIN_EFFECT_PCT, check_min_effect, movements
-from hilbench.comparison.runs import CaseComparison, Comparison, check_comparable, compare_runs
+from hilbench.comparison.runs import check_comparable, compare_runs
+from hilbench.comparison.verdicts import CaseComparison, Comparison
 from hilbench.errors import ExitCode
 from hilbench.results.folder import Run, RunFolder, write_atomically
 from hilbench.results.labels import listed

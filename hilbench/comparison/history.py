@@ -20,7 +20,7 @@ from hilbench.comparison.change import (
 from hilbench.comparison.differences import Difference, circumstances, differences
 from hilbench.comparison.estimates import Side, read_sides, side_of
 from hilbench.comparison.matching import match, params_key
-from hilbench.comparison.runs import can_regress
+from hilbench.comparison.verdicts import can_regress
 from hilbench.results.figures import Figure, by_stream, figure_named, observed
 from hilbench.results.folder import Run
 from hilbench.results.records import FORMAT, CaseResult

@@ -24,8 +24,8 @@ from hilbench.comparison.paired import (
     round_figures,
     set_aside,
 )
-from hilbench.comparison.runs import CaseComparison, Comparison, doubts_of, unmeasured
 from hilbench.comparison.undecided import SIDES, count_for, in_question, ruled_out, wanted_margin
+from hilbench.comparison.verdicts import CaseComparison, Comparison, doubts_of, unmeasured
 from hilbench.errors import InputError
 from hilbench.results.folder import Run
 from hilbench.results.labels import case_label, counted, listed

@@ -9,7 +9,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from hilbench.comparison.change import RISK, FigureChange
-from hilbench.comparison.runs import CaseComparison, Comparison
+from hilbench.comparison.verdicts import CaseComparison, Comparison
 from hilbench.report import markup
 from hilbench.report.digest import about
 from hilbench.report.formats.junit import OUTCOMES, JunitTest, suite

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from hilbench.comparison.paired_answer import paired_answer
-from hilbench.comparison.runs import Comparison
 from hilbench.comparison.variants import PairedCase, PairedComparison
+from hilbench.comparison.verdicts import Comparison
 from hilbench.report import render
 from hilbench.report.terminal import bars
 from hilbench.results.labels import counted, percent, shortened
