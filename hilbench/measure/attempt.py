@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hilbench.analysis.evidence import DeviceEvidence, Evidence, StreamEvidence
-from hilbench.analysis.generation import requests_needed
-from hilbench.analysis.stats import samples_needed
 from hilbench.device.conditions import observe_conditions
 from hilbench.device.site import Arrivals, Launch, Relay
 from hilbench.device.vitals import lmh_log
 from hilbench.errors import DeviceError
 from hilbench.measure.counters import CounterLog
 from hilbench.measure.launch import BatteryTooHotError, CountedSample, Launcher, LaunchState
+from hilbench.measure.length import RoundLength
 from hilbench.measure.passes import Passes
 from hilbench.measure.plan import CasePlan, StreamPlan
 from hilbench.measure.preconditions import Readiness, wait_until_ready
@@ -27,12 +26,9 @@ from hilbench.results.findings import finding
 from hilbench.results.folder import GrowingCsv
 from hilbench.results.samples import cells_of
 from hilbench.results.telemetry import Telemetry
-from hilbench.scenario.workload import Workload
-from hilbench.workloads.base import Outcome, Pace, Transcript
-from hilbench.workloads.generating import GENERATED_TOKENS
+from hilbench.workloads.base import Outcome, Transcript
 
 _END_TO_END = -1  # in place of a launch: the stream that comes before a pipeline's first stage
-_LEAST_SHARE_OF_DURATION = 0.5  # a program that is read by a pattern is not told the duration
 
 
 @dataclass(frozen=True)
@@ -53,6 +49,7 @@ class Attempt:
         self._settings = plan.case.settings
         self._monitor = Monitor(session.target, session.hardware, self._write_telemetry)
         self._launcher = Launcher(session.target, self._settings, self._monitor, self._on_samples)
+        self._length = RoundLength(plan, slot.round, session.target.stop_file)
         self._lead: Tally | None = None
         self._lead_counters = CounterLog()
         self._tokens = TokenRecorder(session.folder.case_folder(slot.case_id), slot.round, slot.attempt)
@@ -151,45 +148,8 @@ class Attempt:
         self._evidence.trace = recorded.file.name if recorded.file else None
         return traced
 
-    def _pace(self, place: int) -> Pace:
-        """The rounds share a case's iterations or duration. Streams besides the first go on until it ends."""
-        measure, stop_file = self._settings.measure, self._target.stop_file
-        if self._settings.pipeline:  # every stage handles the same items
-            return Pace(
-                10 if measure.warmup is None else measure.warmup,
-                measure.iterations or samples_needed(99),
-                None,
-                stop_file,
-            )
-        # A request is so many steps that one of them warms up as well as many calls do.
-        warmup = 1 if measure.warmup is None and self._plan.streams[place].lengths else measure.warmup
-        if place:
-            return Pace(warmup, None, None, stop_file)
-        iterations = measure.iterations and self._share(measure.iterations)
-        # What only accompanies others has no end of its own, and quick calls would end before a decoder's requests.
-        lead, *others = self._plan.streams
-        outlasted = not lead.lengths and any(other.lengths for other in others)
-        endless = (lead.runtime.accompanies or outlasted) and not iterations
-        duration_s = measure.duration or (measure.time_limit if endless else None)
-        return Pace(warmup, iterations, duration_s and duration_s / measure.rounds, stop_file)
-
-    def _share(self, count: int) -> int:
-        rounds = self._settings.measure.rounds
-        return count // rounds + (self._slot.round <= count % rounds)
-
     def _launch_of(self, place: int, stream: StreamPlan) -> LaunchState:
-        measure, pipeline, pace = self._settings.measure, self._settings.pipeline, self._pace(place)
-        patience_s = measure.time_limit / measure.rounds
-        if pace.iterations or pace.duration_s or place:
-            tally = Tally(pace.warmup, pace.iterations, pace.duration_s, patience_s)
-        else:
-            asked = stream.lengths
-            wanted = requests_needed(asked.generated or GENERATED_TOKENS) if asked else samples_needed(99)
-            least, may_go_on = (
-                max(self._share(wanted), 1),
-                measure.rounds == 1 and not (asked and asked.generated == 1),
-            )
-            tally = Tally(pace.warmup, least, patience_s, patience_s, until_bounded=may_go_on)
+        pipeline, pace, tally = self._settings.pipeline, self._length.pace(place), self._length.tally(place)
         stages = len(self._plan.streams)
         if stages > 1 and not pipeline:
             pace = replace(pace, iterations=None)  # its warm-up lasts until the others are under way too
@@ -215,7 +175,7 @@ class Attempt:
         if state.status is None and not state.stopped:
             told = Outcome(unmeasured="another stream failed")
         else:
-            told = stream.runtime.read(workload, self._pace(place), transcript, self._target)
+            told = stream.runtime.read(workload, self._length.pace(place), transcript, self._target)
         parsed = (Sample(None, round(time_ms * 1e6)) for time_ms in told.samples_ms)
         self._write_samples(CountedSample(place, "measure", each) for each in parsed)
         timings = tally.timings() if tally and tally.count and not told.samples_ms else None
@@ -237,7 +197,7 @@ class Attempt:
             batch=workload.batch or 1,
             exit_status=transcript.status,
             unsteady=bool(tally and tally.unsteady),
-            shortfall=_shortfall(state, told, workload, self._pace(place)),
+            shortfall=self._length.shortfall(place, state, told),
             has_model=workload.model is not None,
         )
 
@@ -256,7 +216,9 @@ class Attempt:
                 self._session.folder.write_output(self._slot.case_id, state.transcript().output)
             return state.transcript()
 
-        return Passes(stream.runtime, stream.workload, self._pace(0), self._target, execute, self._evidence)
+        return Passes(
+            stream.runtime, stream.workload, self._length.pace(0), self._target, execute, self._evidence
+        )
 
     def _write_samples(self, samples: Iterable[CountedSample]) -> None:
         slot = self._slot
@@ -304,21 +266,6 @@ class Attempt:
             "skin_sensor": f"{skin.name} ({skin.source})" if skin else None,
             "cooled_s": readiness.waited_s,
         }
-
-
-def _shortfall(state: LaunchState, outcome: Outcome, workload: Workload, pace: Pace) -> str | None:
-    if state.ended_early and state.tally:
-        of_all = f" of {pace.iterations}" if pace.iterations else ""
-        return f"ended by itself after {state.tally.count}{of_all} samples"
-    given = len(outcome.samples_ms) or (outcome.reported and outcome.reported.n)
-    # A program that is read by a pattern knows of no warm-up, which comes out of what it prints.
-    dropped = (pace.warmup or 0) if workload.samples else 0
-    if given and pace.iterations and not pace.duration_s and given + dropped < pace.iterations:
-        return f"gave {given} samples, and {pace.iterations} were asked for"
-    lasted_s = (state.ended_ns - state.began_ns) / 1e9
-    if workload.samples and lasted_s < _LEAST_SHARE_OF_DURATION * (pace.duration_s or 0):
-        return f"ended after {lasted_s:.3g} s, and {pace.duration_s:g} s were asked for"
-    return None
 
 
 def _failure(state: LaunchState, outcome: Outcome) -> str | None:
