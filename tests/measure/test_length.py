@@ -1,5 +1,7 @@
 """Where a warm-up ends, and what becomes of a duration that a program cannot keep."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -24,8 +26,8 @@ def test_a_warm_up_outlasts_a_governor_that_ramps_in_steps(final_ms):
 
 def test_only_a_soak_refuses_a_duration_that_the_program_cannot_keep(tmp_path):
     program, model = tmp_path / "llama-bench", tmp_path / "m.gguf"
-    table = "| model | backend | test | t/s |\n| m | CPU | tg4 | 9.50 ± 0.25 |"
-    program.write_text(f"#!/bin/sh\necho '{table}'\n", encoding="utf-8")
+    result = json.dumps({"n_gen": 4, "avg_ts": 2, "backends": "CPU", "samples_ns": [2e9] * 5})
+    program.write_text(f"#!/bin/sh\necho '{result}'\n")
     program.chmod(0o755)
     model.write_text("weights")
     sections = {
