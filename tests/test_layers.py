@@ -32,7 +32,19 @@ MEASURE = (
         "controls",
         "hooks",
     ),
-    *("session", "passes", "attempt", "case", "budget", "worklist", "pairing", "run", "ab", "dry_run"),
+    *(
+        "session",
+        "passes",
+        "length",
+        "attempt",
+        "case",
+        "budget",
+        "worklist",
+        "pairing",
+        "run",
+        "ab",
+        "dry_run",
+    ),
 )
 
 

@@ -14,7 +14,7 @@ from hilbench.addresses import EMULATED, choose_address
 from hilbench.analysis.plausibility import with_cpu_comparison
 from hilbench.analysis.prediction import with_prediction
 from hilbench.comparison.gate import Gate
-from hilbench.comparison.runs import Comparison
+from hilbench.comparison.verdicts import Comparison
 from hilbench.errors import DeviceError, HilbenchError, InputError
 from hilbench.measure.case import was_cut_short
 from hilbench.measure.plan import checked_streams, wants_root

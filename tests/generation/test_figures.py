@@ -261,11 +261,11 @@ def test_the_emulator_refuses_what_cannot_generate(tmp_path, decoder):
     ("keys", "sections"),
     [
         ({"runtime": "llama-bench", "model": "m.gguf"}, {"experiment": "soak"}),
-        ({"runtime": "mnn", "model": "m.mnn"}, {"measure": {"duration": "10min"}}),
+        ({"runtime": "mnn", "model": "m.mnn"}, {"experiment": "soak", "measure": {"duration": "10min"}}),
         ({"runtime": "benchmark_model", "model": "m.tflite", "launches": True}, {"experiment": "soak"}),
     ],
 )
-def test_a_program_that_counts_runs_refuses_a_duration(tmp_path, keys, sections):
+def test_a_program_that_counts_runs_refuses_a_soak(tmp_path, keys, sections):
     (tmp_path / keys["model"]).write_text("weights")
     with pytest.raises(InputError, match="cannot go on for 600 s"):
         hilbench.run(write_scenario(tmp_path, workload=keys, **sections), "local", tmp_path / "run")

@@ -11,7 +11,7 @@ from hilbench.formats.graph import Graph
 from hilbench.formats.graph.builder import GraphBuilder, GraphError, Shape, Work, convolution, recurrence
 from hilbench.formats.graph.kinds import kind_of
 from hilbench.formats.graph.shapes import input_shape, named_shapes
-from hilbench.formats.onnx.outline import QUANTISED_OP
+from hilbench.formats.onnx.outline import read_outline
 from hilbench.inputs.shapes import DeclaredInput
 from hilbench.inputs.text import MIB, read_bytes
 from hilbench.inputs.units import GivenShape
@@ -45,9 +45,8 @@ def read(path: Path, shape: GivenShape | None) -> Graph:
             raise GraphError(f"{name}: {error}") from error
         except _MALFORMED as error:
             raise GraphError(f"{name}: the inputs or attributes do not suit a {node.op_type}") from error
-    quantised = any(QUANTISED_OP.search(str(node.op_type)) for node in model.graph.node)
     outputs = [output.name for output in model.graph.output]
-    return builder.finish(path.stem, outputs, "int8" if quantised else "fp16" if _has_halves(model) else None)
+    return builder.finish(path.stem, outputs, read_outline(path).lowered_precision)
 
 
 def declared_inputs(path: Path) -> dict[str, list[int | str]]:
@@ -62,10 +61,6 @@ def declared_inputs(path: Path) -> dict[str, list[int | str]]:
         for item in graph.input
         if item.name not in weights
     }
-
-
-def _has_halves(model: onnx.ModelProto) -> bool:
-    return any(weights.data_type == weights.FLOAT16 for weights in model.graph.initializer)
 
 
 def _begin(model: onnx.ModelProto, asked: GivenShape | None) -> tuple[GraphBuilder, Shapes]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from hilbench.formats.graph.builder import GraphError
 from hilbench.vocabulary import Precision
 
-QUANTISED_OP = re.compile("^Q(Linear|Gemm|uantize)|Integer|DynamicQuantize|NBits")
+_QUANTISED_OP = re.compile("^Q(Linear|Gemm|uantize)|Integer|DynamicQuantize|NBits")
 # With these alone, a file stores integers and computes in floats.
 _CONVERTING_OP = re.compile("Quantize|Dequantize")
 # numpy's names for the values of TensorProto.DataType that a decoder's inputs have.
@@ -48,11 +48,16 @@ class Outline:
 
     @property
     def precision(self) -> Precision:
-        if any(
-            QUANTISED_OP.search(op) or _CONVERTING_OP.search(op) for op in {node.op for node in self.nodes}
-        ):
+        """That of the stored weights."""
+        converts = any(map(_CONVERTING_OP.search, {node.op for node in self.nodes}))
+        return "int8" if converts else self.lowered_precision or "fp32"
+
+    @property
+    def lowered_precision(self) -> Precision | None:
+        """That of the arithmetic, where the file leaves a runtime no choice."""
+        if any(map(_QUANTISED_OP.search, {node.op for node in self.nodes})):
             return "int8"
-        return "fp16" if "float16" in self.weight_types else "fp32"
+        return "fp16" if "float16" in self.weight_types else None
 
 
 def read_outline(path: Path) -> Outline:
