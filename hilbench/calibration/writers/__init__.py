@@ -1,0 +1,27 @@
+"""Writes a `Network` as a model file, the way that format's exporters would, and without that format's library."""
+
+from pathlib import Path
+
+from hilbench.calibration.network import Network
+from hilbench.calibration.writers.base import Unwritable, Writer
+from hilbench.calibration.writers.ncnn import NcnnWriter
+from hilbench.calibration.writers.onnx import OnnxWriter
+from hilbench.calibration.writers.tflite import TfliteWriter
+
+__all__ = ["WRITERS", "Unwritable", "write"]
+
+WRITERS: dict[str, type[Writer]] = {".onnx": OnnxWriter, ".tflite": TfliteWriter, ".param": NcnnWriter}
+
+
+def write(net: Network, path: Path, precision: str = "fp32") -> Path:
+    """In the format of the path's ending. "int8-dynamic" stores integers for `dense` and leaves the rest in fp32."""
+    _lowered(net, path.suffix, precision).save(path)
+    return path
+
+
+def _lowered(net: Network, suffix: str, precision: str) -> Writer:
+    if suffix not in WRITERS:
+        raise Unwritable(f"probes are written only as {', '.join(WRITERS)} files")
+    writer = WRITERS[suffix](net, precision)
+    writer.lower()
+    return writer
