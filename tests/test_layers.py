@@ -16,6 +16,7 @@ LAYERS = (
     *("results", "formats", "scenario", "model", "device", "emulator", "addresses", "tracing", "workloads"),
     # `import_log` was released in workloads/, and builds its results as `measure` does.
     *("analysis", "workloads.importing", "starter", "experiments", "comparison", "measure", "tuning"),
+    "calibration",
     *("report", "lab", "api", "cli"),
 )
 MEASURE = (
