@@ -10,10 +10,11 @@ import traceback
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand, TyperGroup
 
 from hilbench import __version__
+from hilbench.cli.help import PlainApp, PlainCommand, PlainGroup
 from hilbench.errors import ExitCode, HilbenchError
+from hilbench.inputs.names import unknown
 from hilbench.inputs.secrets import without_secrets
 
 COMMANDS = {
@@ -38,17 +39,33 @@ COMMANDS = {
     "emulate": ("emulate", "Mount an emulated device's nodes with FUSE."),
     "schema": ("schema", "Print a JSON Schema of scenarios or profiles, for editors."),
 }
+JOBS = {
+    "Measure": ("run", "init", "example", "tune", "fetch"),
+    "Understand a result": ("report", "explain", "import", "trace"),
+    "Catch a regression": ("ab", "compare", "history", "matrix", "merge"),
+    "Look after a device": ("devices", "doctor", "inspect", "watch", "lock", "restore"),
+    "Predict without a device": ("calibrate", "model", "emulate"),
+}
 
 
-class LazyGroup(TyperGroup):
+def _job_of(command: str) -> str:
+    return next((job for job, commands in JOBS.items() if command in commands), "Other")
+
+
+class LazyGroup(PlainGroup):
     def list_commands(self, ctx: Any) -> list[str]:
-        return list(COMMANDS)
+        by_job = [name for names in JOBS.values() for name in names if name in COMMANDS]
+        return list(dict.fromkeys([*by_job, *COMMANDS]))
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         """Enough to list the command in `--help`."""
-        return TyperCommand(cmd_name, help=COMMANDS[cmd_name][1]) if cmd_name in COMMANDS else None
+        if cmd_name not in COMMANDS:
+            return None
+        return PlainCommand(cmd_name, help=COMMANDS[cmd_name][1], rich_help_panel=_job_of(cmd_name))
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            ctx.fail(unknown("command", args[0], COMMANDS))
         name, listed, rest = super().resolve_command(ctx, args)
         if listed is None:
             return name, listed, rest
@@ -70,10 +87,10 @@ class LazyGroup(TyperGroup):
 
 def new_app() -> typer.Typer:
     """The `app` of a subcommand's module."""
-    return typer.Typer(add_completion=False, rich_markup_mode="markdown")
+    return PlainApp(add_completion=False)
 
 
-app = typer.Typer(cls=LazyGroup, no_args_is_help=True, pretty_exceptions_enable=False)
+app = PlainApp(cls=LazyGroup, no_args_is_help=True, pretty_exceptions_enable=False)
 
 
 def _show_version(asked: bool) -> None:

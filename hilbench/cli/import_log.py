@@ -7,7 +7,8 @@ import typer
 
 from hilbench.analysis.expectations import exit_code
 from hilbench.cli import new_app
-from hilbench.cli.output import JsonOption, RunFolderOption, print_run, say
+from hilbench.cli.output import JsonOption, RunFolderOption, say
+from hilbench.cli.run_summary import VerboseOption, print_run
 from hilbench.workloads.importing import import_log
 
 app = new_app()
@@ -18,6 +19,7 @@ def import_(
     log: Annotated[Path, typer.Argument(help="What a benchmark program printed. The program is detected.")],
     output: RunFolderOption = None,
     as_json: JsonOption = False,
+    verbose: VerboseOption = False,
 ) -> None:
     """Make a run from a stock benchmark program's output, with one case for each model.
 
@@ -27,6 +29,6 @@ def import_(
     ```
     """
     run = import_log(log, output)
-    print_run(run, as_json)
+    print_run(run, as_json, verbose)
     say(f"Saved in {run.path}")
     raise typer.Exit(exit_code(run.cases))

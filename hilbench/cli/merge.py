@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from hilbench.cli import new_app
-from hilbench.cli.output import JsonOption, print_run, say
+from hilbench.cli.output import JsonOption, say
 from hilbench.cli.report import warn_of_damage
+from hilbench.cli.run_summary import VerboseOption, print_run
 from hilbench.comparison.collection import load_runs
 from hilbench.errors import ExitCode, InputError
 from hilbench.results.merge import merge_runs
@@ -20,6 +21,7 @@ def merge(
     runs: Annotated[list[Path], typer.Argument(help="Run folders, or folders of them.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The new run folder.")],
     as_json: JsonOption = False,
+    verbose: VerboseOption = False,
 ) -> None:
     """Join shards, or runs on different devices. Exits with 4 if a shard, a device or a case is missing.
 
@@ -32,7 +34,7 @@ def merge(
         raise InputError(f"{unopened[0]}. Name the other runs to merge them without it")
     warn_of_damage(loaded)
     merged = merge_runs(loaded, output)
-    print_run(merged, as_json)
+    print_run(merged, as_json, verbose)
     say(f"Run folder: {merged.path}")
     if merged.gaps:
         raise typer.Exit(ExitCode.INCONCLUSIVE)

@@ -1,4 +1,4 @@
-"""What the commands share: options, consoles, and printing a run."""
+"""What the commands share: options and consoles."""
 
 import json
 import shlex
@@ -10,10 +10,6 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from hilbench.report import render
-from hilbench.report.files import deliver, show
-from hilbench.report.formats import table
-from hilbench.results.folder import Run
 from hilbench.results.labels import printable
 
 DEVICE_HELP = (
@@ -46,13 +42,6 @@ def say(message: str) -> None:
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
-
-
-def print_run(run: Run, as_json: bool) -> None:
-    if as_json:
-        deliver(render(run, "json"), None)
-    else:
-        show(table.view(run))
 
 
 def as_argument(value: object) -> str:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from hilbench.addresses import ready_addresses
 from hilbench.cli import new_app
@@ -21,6 +20,7 @@ from hilbench.cli.compare import (
     MinEffectOption,
     budget_option,
 )
+from hilbench.cli.help import PlainCommand
 from hilbench.cli.measure_options import LockMode, LockModeOption, LockOption, WarmupOption, overruled
 from hilbench.cli.model_options import (
     AcceptLicensesOption,
@@ -39,10 +39,10 @@ from hilbench.cli.output import (
     RunFolderOption,
     WaitOption,
     print_json,
-    print_run,
     say,
 )
 from hilbench.cli.progress import ProgressDisplay, under_display
+from hilbench.cli.run_summary import VerboseOption, print_run
 from hilbench.comparison import MIN_EFFECT_PCT, Comparison
 from hilbench.comparison.gate import BUDGET_S, Gate
 from hilbench.errors import ExitCode, InputError
@@ -63,7 +63,7 @@ app = new_app()
 LAB = "Several devices and CI"
 
 
-class RunCommand(TyperCommand):
+class RunCommand(PlainCommand):
     """Keeps what follows `--` apart from the scenario's name."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -103,6 +103,7 @@ def run(
         bool, typer.Option("--dry-run", help="List the cases and their writes; change nothing.")
     ] = False,
     as_json: JsonOption = False,
+    verbose: VerboseOption = False,
     backend: BackendOption = None,
     shape: ShapeOption = None,
     threads: ThreadsOption = None,
@@ -184,7 +185,7 @@ def run(
             display, lambda: run_scenario(loaded, replace(options, observer=display))
         )
     if finished:
-        _report(finished, display.comparison, as_json)
+        _report(finished, display.comparison, as_json, verbose)
         say(f"Run folder: {finished.path}")
     if message:
         say(message)
@@ -237,13 +238,13 @@ def _reserved(tags: list[str], wait_s: float) -> contextlib.AbstractContextManag
     return reserved(wanted, wait_s=wait_s) if wait_s else reserved(wanted)
 
 
-def _report(finished: Run, comparison: Comparison | None, as_json: bool) -> None:
+def _report(finished: Run, comparison: Comparison | None, as_json: bool, verbose: bool) -> None:
     if comparison and as_json:
         print_json(json.loads(render(finished, "json")) | {"comparison": comparison.as_json()})
     elif finished.cases or as_json:
         if comparison:
             show(view(comparison))
-        print_run(finished, as_json)  # last, since its verdict covers the comparison too
+        print_run(finished, as_json, verbose)  # last, since its verdict covers the comparison too
 
 
 def _show_dry_run(scenario: Scenario, options: RunOptions, as_json: bool) -> None:

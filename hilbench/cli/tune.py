@@ -13,10 +13,10 @@ from hilbench.cli.output import (
     RunFolderOption,
     WaitOption,
     as_argument,
-    print_run,
     say,
 )
 from hilbench.cli.progress import ProgressDisplay, under_display
+from hilbench.cli.run_summary import VerboseOption, print_run
 from hilbench.comparison.choice import SIZE_KEYS
 from hilbench.measure.session import RunOptions
 from hilbench.scenario.load import load_scenario
@@ -55,6 +55,7 @@ def tune_command(
     profile: ProfileOption = None,
     wait: WaitOption = 0.0,
     as_json: JsonOption = False,
+    verbose: VerboseOption = False,
 ) -> None:
     """Search a scenario's sweep for the fastest or most frugal setting within its `expect`.
 
@@ -77,7 +78,7 @@ def tune_command(
         display, lambda: tune(loaded, options, objective, warmup, keys, sizes)
     )
     if run:
-        print_run(run, as_json)
+        print_run(run, as_json, verbose)
         say(f"Run folder: {run.path}")
         if (run.path / WINNER_FILE).exists():
             say(f"Run the winner with: hilbench run {as_argument(run.path / WINNER_FILE)}")

@@ -44,7 +44,13 @@ def by_device(cases: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
     return devices if len(devices) != 1 else {"": list(cases)}
 
 
-def table(cases: Sequence[CaseResult]) -> RenderableType:
+def tables(cases: Sequence[CaseResult]) -> Iterator[RenderableType]:
+    for device, own in by_device(cases).items():
+        yield from [line(device, "bold")] * bool(device)
+        yield _table(own)
+
+
+def _table(cases: Sequence[CaseResult]) -> RenderableType:
     """Of one device's cases. The mean stands in where a program gives no percentiles."""
     known = _TOKEN_COLUMNS if any(case.tokens for case in cases) else _COLUMNS
     columns = {name: figure for name, figure in known.items() if any(figure.of(case) for case in cases)}

@@ -177,7 +177,7 @@ def terminal_section(choice: Choice | None) -> list[RenderableType]:
     for group, each, figures in choice.rows():
         marks = styled(", ".join(each.marks), each.objection or "pass" * each.is_best)
         table.add_row(line(group), line(each.label, "bold" * each.is_best), marks, *figures)
-    return [line(""), *section(TITLE, [table, line(choice.note, "dim")])]
+    return section(TITLE, [table, line(choice.note, "dim")])
 
 
 def markdown_section(choice: Choice | None) -> str:

@@ -110,7 +110,7 @@ def digest(run: Run) -> Digest:
         remarks=_remarks(run.cases),
         shared=[fact.spelt(known[0][fact]) for fact in same],
         varying={fact: [own.get(fact, "-") for own in facts] for fact in every if fact not in same},
-        latency_notes=[*interval_notes(run.cases), *_latency_notes(timed)],
+        latency_notes=[*interval_notes(run), *_latency_notes(timed)],
         fact_notes=list(_fact_notes(timed)),
     )
 
@@ -190,7 +190,7 @@ def _fact_notes(timed: Sequence[CaseResult]) -> Iterator[str]:
         yield "Energy marked ~ is unreliable: a short case, or a device that may be charging."
     for label in dict.fromkeys(case.prediction["label"] for case in timed if case.prediction):
         meaning = PREDICTION_LABELS.get(label, "see the profile")
-        yield f"Ratio is measured over predicted. The prediction is labelled {label}: {meaning}."
+        yield f"The prediction is labelled {label}: {meaning}."
     reasons = dict.fromkeys(filter(None, (case.no_prediction for case in timed)))
     if reasons:
         yield one_line(f"No prediction: {listed([reason.rstrip('.') for reason in reasons])}.")

@@ -7,11 +7,15 @@ from hilbench.inputs.units import format_ms
 from hilbench.results.figures import FIGURES, LISTED, metrics_of
 from hilbench.results.labels import describe_lock, one_line
 from hilbench.results.records import CaseResult
+from hilbench.vocabulary import UNITS
 
 Entry = tuple[str, str, str | None]  # name, unit, value
 
 _PLACES = {figure.label: 2 * place for place, figure in enumerate(LISTED)}
-_PLACES["best plan"] = _PLACES["ratio"] + 1
+_ON_UNIT: dict[str, str] = {unit: f"predicted on the {unit.upper()}" for unit in UNITS}
+_PLACES |= dict.fromkeys(_ON_UNIT.values(), _PLACES["ratio"] + 1)
+_PLAINER = {"ratio": "measured over predicted"}
+_LEAST_GAIN = 0.1  # of one prediction over another
 
 
 class Fact(NamedTuple):
@@ -33,7 +37,7 @@ def facts_of(case: CaseResult) -> dict[Fact, str]:
     if case.status == "skipped":
         return {}
     return {
-        Fact((rank, _PLACES.get(name, 0)), one_line(name), unit): one_line(value)
+        Fact((rank, _PLACES.get(name, 0)), _PLAINER.get(name) or one_line(name), unit): one_line(value)
         for rank, entries in enumerate((_pacing, _request, _figures, _checks, _locks))
         for name, unit, value in entries(case)
         if value is not None
@@ -44,6 +48,15 @@ def standing(case: CaseResult) -> list[str]:
     """Its status, and `missed` if it missed an expectation."""
     has_missed = any(result.verdict == "missed" for result in case.expectations)
     return [case.status, "missed"] if has_missed else [case.status]
+
+
+def faster_unit(case: CaseResult) -> tuple[str, float] | None:
+    """The unit that is predicted to be fastest, with its milliseconds, if that is clearly better than as it ran."""
+    if not (prediction := case.prediction):
+        return None
+    bar_ms = (1 - _LEAST_GAIN) * prediction["latency_ms"]
+    faster = [(unit, ms) for unit, ms in prediction["policies_ms"].items() if unit in UNITS and ms < bar_ms]
+    return min(faster, key=lambda pair: pair[1], default=None)
 
 
 def _pacing(case: CaseResult) -> Iterator[Entry]:
@@ -73,10 +86,8 @@ def _figures(case: CaseResult) -> Iterator[Entry]:
             yield figure.label, figure.quantity.symbol, figure.quantity.format(value)
         elif (unreliable := figure.stored_in(case)) is not None:
             yield figure.label, figure.quantity.symbol, f"~{figure.quantity.format(unreliable)}"
-    if case.prediction:
-        best = case.prediction["best"]
-        gain = f"saves {best['gain']:.0%} ({best['policy']})"
-        yield "best plan", "", gain if best["gain"] >= 0.005 else "as run"
+    if faster := faster_unit(case):
+        yield _ON_UNIT[faster[0]], "ms", format_ms(faster[1])
 
 
 def _checks(case: CaseResult) -> Iterator[Entry]:

@@ -57,6 +57,6 @@ def show(view: RenderableType) -> None:
     has_blocks = console.encoding.startswith("utf") and not console.legacy_windows
     view = view if has_blocks else InAscii(view)
     if sys.stdout.isatty():
-        console.print(view)
+        console.print(view, crop=False)
     else:
         deliver(as_text(view), None)

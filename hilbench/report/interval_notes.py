@@ -1,15 +1,18 @@
 """What a run's intervals rest on, and what they leave out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from hilbench.results.figures import by_stream
+from hilbench.results.folder import Run
 from hilbench.results.labels import case_labels, listed, with_stream
 from hilbench.results.records import CaseResult, Latency
 
 _MOST_NAMED = 3
+_ROUNDS = 5
 
 
-def interval_notes(cases: Sequence[CaseResult]) -> Iterator[str]:
+def interval_notes(run: Run) -> Iterator[str]:
+    cases = run.cases
     rows = [
         (with_stream(label, stream), own.latency_ms)
         for label, case in zip(case_labels(cases), cases, strict=True)
@@ -24,10 +27,16 @@ def interval_notes(cases: Sequence[CaseResult]) -> Iterator[str]:
         yield f"Calls were not independent. Effective samples for P50: {listed(named)}."
     launched_once = [case for case in cases if case.rounds == 1 and case.latency_ms.source == "samples"]
     if launched_once:
-        # Streams cannot be measured in rounds, and a log has been measured already.
-        can_repeat = any(case.settings.get("measure") and not case.streams for case in launched_once)
-        advice = " Try `--rounds 5`." if can_repeat else ""
+        can_repeat = not run.manifest.answers and all(map(_can_have_rounds, cases))
+        advice = f" Try `--rounds {_ROUNDS}`." if can_repeat else ""
         yield f"In one launch, variation between launches is not included.{advice}"
+
+
+def _can_have_rounds(case: CaseResult) -> bool:
+    """A log has been measured already. Streams take no rounds, and nor do experiments, which have answers."""
+    measure = case.settings.get("measure")
+    has_calls_enough = isinstance(measure, dict) and (measure.get("iterations") or _ROUNDS) >= _ROUNDS
+    return has_calls_enough and not (case.streams or case.experiment)
 
 
 def sample_count(latency: Latency) -> str:

@@ -6,17 +6,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.measure import Measurement
 from rich.padding import Padding
 from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
-from hilbench.results.labels import case_labels, one_line, printable
+from hilbench.results.labels import case_labels, one_line, printable, shortened
 from hilbench.results.records import CaseResult
 
 WIDTH = 80
 
+_LEAST_OF_A_NAME = 8
 _BARS = "\u00a0▁▂▃▄▅▆▇█"
 _IN_ASCII = str.maketrans(f"{_BARS}░·─…", " _.:-=+*#:.-~")
 _STYLES = {
@@ -39,9 +42,21 @@ class InAscii:
             yield Segment(part.text.translate(_IN_ASCII), part.style)
 
 
+@dataclass(frozen=True)
+class Unwrapped:
+    """Lines that are meant to be copied, and so stay whole however long they are. It cannot be padded."""
+
+    text: str
+    style: str = ""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for text in printable(self.text).splitlines():
+            yield from (Segment(text, console.get_style(self.style or "none")), Segment.line())
+
+
 def as_text(view: RenderableType) -> str:
     output = io.StringIO()
-    Console(file=output, width=WIDTH, color_system=None, legacy_windows=False).print(view)
+    Console(file=output, width=WIDTH, color_system=None, legacy_windows=False).print(view, crop=False)
     return "".join(f"{text.rstrip()}\n" for text in output.getvalue().splitlines()).rstrip() + "\n"
 
 
@@ -61,6 +76,20 @@ def by_device(cases: Sequence[CaseResult]) -> dict[str, dict[int, str]]:
     for at, device in enumerate(devices):
         tables[device][at] = short[at]
     return tables
+
+
+@dataclass(frozen=True)
+class Shortened:
+    """A name in a table. It is cut in the middle to the width that its column gets, and never wrapped."""
+
+    name: str
+
+    def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
+        width = cell_len(one_line(self.name))
+        return Measurement(min(width, _LEAST_OF_A_NAME), width)
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield Text(shortened(self.name, max(options.max_width, 2)), no_wrap=True, overflow="ellipsis")
 
 
 def grid(*columns: str, left: int = 1) -> Table:

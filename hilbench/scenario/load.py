@@ -35,6 +35,7 @@ from hilbench.scenario.sweep import (
 FORMAT = 1
 GATE_ROUNDS = 10
 VARIANT = "variant"
+_OTHER_LENGTH = {"measure.duration": "iterations", "measure.iterations": "duration"}
 
 StepsOf = Callable[[str], Sequence[int]]
 
@@ -158,9 +159,8 @@ class Scenario:
         for override in overrides:
             data = with_value(data, override.path, override.value)
         for key, value in self.header.experiment.defaults.items() if self.header.experiment else ():
-            if value_at(data, split_key(key)) is None and not (
-                key == "measure.duration" and value_at(data, ("measure", "iterations"))
-            ):
+            has_other_length = key in _OTHER_LENGTH and value_at(data, ("measure", _OTHER_LENGTH[key]))
+            if value_at(data, split_key(key)) is None and not has_other_length:
                 data = with_value(data, split_key(key), value)
         settings = validate(Settings, data, self.document, lambda path: origin_of(overrides, path))
         shown = masked_params(params)

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -30,7 +31,16 @@ def test_every_command_has_help_with_an_example(name, capsys, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["hilbench", *name.split(), "--help"])
     with pytest.raises(SystemExit, match="0"):
         hilbench.cli.main()
-    assert capsys.readouterr().out.count(f"hilbench {name}") > 1
+    shown = capsys.readouterr().out
+    assert shown.count(f"hilbench {name}") > 1
+    assert not re.search(r"<\w+[]>[]", shown)  # a Python type, such as <bool> or <list[Path]>
+
+
+def test_help_groups_the_commands_by_job(cli):
+    sections = dict(re.findall(r"^(\w[\w ]*):\n((?:  .*\n)+)", cli("--help").out, re.M))
+    commands = {job: re.findall(r"^  ([a-z]+)", text, re.M) for job, text in sections.items()}
+    assert commands["Measure"][0] == "run" and "ab" in commands["Catch a regression"]
+    assert commands["Other"] == ["schema"]
 
 
 def test_completion_offers_commands_and_options(cli):
@@ -72,6 +82,7 @@ def test_run_and_report_print_the_same_summary(cli, tmp_path):
     ("arguments", "code", "words"),
     [
         (["run"], 2, "give a model file, a scenario"),
+        (["rnu"], 2, "Did you mean 'run'?"),
         (["run", "quikstart"], 2, "Did you mean 'quickstart'?"),
         (["run", "quickstart", "-d", "emu:rk3589"], 2, "Did you mean 'rk3588'?"),
         (["run", "quickstart", "--lock", "gpu=min"], 2, "is swept"),

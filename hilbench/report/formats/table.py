@@ -15,10 +15,21 @@ from hilbench.report import backends, choice, tail, tokens
 from hilbench.report.digest import Digest, digest
 from hilbench.report.facts import Fact, standing
 from hilbench.report.shapes import Stretch, histogram, layer_table, plan_stretches
-from hilbench.report.terminal import WIDTH, as_text, bars, by_device, grid, line, section, spaced, styled
+from hilbench.report.terminal import (
+    WIDTH,
+    Shortened,
+    as_text,
+    bars,
+    by_device,
+    grid,
+    line,
+    section,
+    spaced,
+    styled,
+)
 from hilbench.results.figures import FIGURES, PERCENTILES, by_stream
 from hilbench.results.folder import Run
-from hilbench.results.labels import listed, shortened, with_stream
+from hilbench.results.labels import listed, with_stream
 from hilbench.results.records import CaseResult
 from hilbench.results.samples import read_samples
 
@@ -37,8 +48,14 @@ def render(run: Run) -> str:
 
 def view(run: Run) -> RenderableType:
     told = digest(run)
-    answers = [
-        Text.assemble(
+    return Group(*opening(run, told), *_body(run, told), *closing(told))
+
+
+def opening(run: Run, told: Digest) -> Iterator[RenderableType]:
+    yield line(told.title, "bold")
+    yield from (line(caution, "yellow") for caution in told.cautions)
+    for answer in run.manifest.answers:
+        yield Text.assemble(
             "\n",
             styled(
                 f"{answer.experiment}{' failed' if answer.passed is False else ''}: ",
@@ -46,41 +63,41 @@ def view(run: Run) -> RenderableType:
             ),
             line(answer.sentence, "bold"),
         )
-        for answer in run.manifest.answers
-    ]
+    yield Text()
+
+
+def closing(told: Digest) -> Iterator[RenderableType]:
+    yield from choice.terminal_section(None if told.best_backends else told.choice)
+    yield Text.assemble(styled(told.headline.word, told.headline.tone), f". {told.headline.outcome}")
+    yield from [line(told.headline.verified)] * bool(told.headline.verified)
+    yield from (line(sentence, "bold") for sentence in told.best_backends)
+
+
+def _body(run: Run, told: Digest) -> Iterator[RenderableType]:
     is_brief = told.best_backends and not any(case.layers for case in run.cases)
-    return Group(
-        line(told.title, "bold"),
-        *(line(caution, "yellow") for caution in told.cautions),
-        *answers,
-        Text(),
-        *(_across_backends if is_brief else _in_full)(run, told),
-        *choice.terminal_section(None if told.best_backends else told.choice),
-        Text.assemble(styled(told.headline.word, told.headline.tone), f". {told.headline.outcome}"),
-        *[line(told.headline.verified)] * bool(told.headline.verified),
-        *(line(sentence, "bold") for sentence in told.best_backends),
-    )
+    return (_across_backends if is_brief else _in_full)(run, told)
 
 
 def _across_backends(run: Run, told: Digest) -> Iterator[RenderableType]:
     """The table says itself why a backend was skipped."""
-    for device, cases in backends.by_device(run.cases).items():
-        yield from [line(device, "bold")] * bool(device)
-        yield backends.table(cases)
+    yield from backends.tables(run.cases)
     yield from section(tail.TITLE, map(line, told.tail))
-    yield from section("Findings", _remarks(told, but="backend-absent"))
+    yield from section("Findings", remarks(told, but="backend-absent"))
     yield from (line(footnote, "dim") for footnote in told.latency_notes)
 
 
-def _in_full(run: Run, told: Digest) -> Iterator[RenderableType]:
-    tables = by_device(run.cases)
-    for heading, labels in tables.items():
+def latencies(run: Run) -> Iterator[RenderableType]:
+    for heading, labels in by_device(run.cases).items():
         yield from tokens.terminal_table(run.cases, heading, labels)
         if others := {at: label for at, label in labels.items() if tokens.has_plain_calls(run.cases[at])}:
             yield _percentiles(run, heading, others)
+
+
+def _in_full(run: Run, told: Digest) -> Iterator[RenderableType]:
+    yield from latencies(run)
     yield from section(tail.TITLE, map(line, told.tail))
-    yield from section("Findings", _remarks(told))
-    yield from _figures(told, tables)
+    yield from section("Findings", remarks(told))
+    yield from _figures(told, by_device(run.cases))
     yield from _layers(run.cases, told.labels)
     yield from (line(footnote, "dim") for footnote in (*told.latency_notes, *told.fact_notes))
 
@@ -114,7 +131,7 @@ def _percentiles(run: Run, heading: str, labels: Mapping[int, str]) -> Renderabl
     return spaced(table)
 
 
-def _remarks(told: Digest, but: str = "") -> Iterator[RenderableType]:
+def remarks(told: Digest, but: str = "") -> Iterator[RenderableType]:
     for remark in (each for each in told.remarks if each.code != but):
         name, others = styled(remark.code, remark.weight), remark.lines(told.labels)
         if len(others) == 1 and cell_len(f"  {remark.code}: {others[0]}") <= WIDTH:
@@ -141,7 +158,7 @@ def _figures(told: Digest, tables: Mapping[str, Mapping[int, str]]) -> Iterator[
         if table.rows:
             yield spaced(table)
     if hidden := [fact.name for fact in itertools.chain(*pages[shown:])]:
-        yield line(f"`report --case` also shows: {listed(hidden, 6)}.\n", "dim")
+        yield line(f"`hilbench report RUN --case ID` also shows: {listed(hidden, 6)}.\n", "dim")
 
 
 def _pages(varying: Mapping[Fact, Sequence[str]], room: int) -> list[list[Fact]]:
@@ -179,7 +196,7 @@ def _layers(cases: Sequence[CaseResult], labels: Sequence[str]) -> Iterator[Rend
         table = grid(f"slowest of {len(rows)}", *(h.removesuffix(" ms") for h in headings[1:]), left=3)
         table.show_edge = False
         for name, op, *rest in rows[: LAYERS_SHOWN["measured" if case.layers else "predicted"]]:
-            table.add_row(*map(line, (shortened(name, 40), shortened(op, 18), *rest)))
+            table.add_row(Shortened(name), Shortened(op), *map(line, rest))
         yield from section(f"Layers of {label}{note}", [table, *_timeline(plan_stretches(case))])
 
 

@@ -1,0 +1,93 @@
+"""What a run prints by default, and that what it advises can be done."""
+
+import shlex
+
+import pytest
+
+import hilbench
+from hilbench.cli.run_summary import print_run
+from hilbench.results.findings import finding
+from hilbench.results.records import Layer
+from tests.report.synthetic import case, noisy, write_run
+from tests.rig.scenarios import model, write_scenario
+
+SHORT = {"device": "emu:reference", "measure": {"warmup": 0, "iterations": 20}}
+
+
+def advised(text):
+    return [shlex.split(line)[1:] for line in text.splitlines() if line.startswith("  hilbench ")]
+
+
+def test_the_quickstart_fits_one_screen_and_its_commands_work(cli):
+    done = cli("run", "quickstart", "-o", "my run")
+
+    assert len((done.out + done.err).splitlines()) <= 24
+    assert "Try `backend: npu`." in done.out and "few-samples" not in done.out
+    *others, everything = (cli(*command) for command in advised(done.out))
+    assert all(each.code == 0 for each in others)
+    assert "few-samples" in everything.out and "measured over predicted 1.00" in everything.out
+
+
+def test_verbose_shows_what_the_report_does(cli, tmp_path):
+    done = cli("run", write_scenario(tmp_path, workload=model(), **SHORT), "-v", "-o", "run")
+
+    assert done.out.startswith(cli("report", "run").out)
+
+
+def test_a_backend_that_was_tried_is_not_advised(cli, tmp_path):
+    sweep = {"workload.backend": ["cpu", "gpu", "npu"], "workload.precision": ["fp16"]}
+    done = cli("run", write_scenario(tmp_path, workload=model(), sweep=sweep, **SHORT))
+
+    assert done.code == 0 and "Try `backend" not in done.out
+
+
+@pytest.mark.parametrize(
+    ("found", "is_shown"),
+    [
+        (finding("throttled", "The message."), True),
+        (finding("not-applied", "The message."), True),
+        (finding("made-up-inputs", "The message.", set_to_one=["length"]), True),
+        (finding("made-up-inputs", "The message.", set_to_one=[]), False),
+        (finding("outliers", "The message."), False),
+        (finding("outliers", "The message.", severity="suspect"), True),
+    ],
+)
+def test_only_findings_that_change_the_reading_are_shown(tmp_path, capsys, found, is_shown):
+    print_run(write_run(tmp_path / "run", case(noisy(n=20), findings=[found])), as_json=False)
+
+    assert ("The message." in capsys.readouterr().out) == is_shown
+
+
+def test_a_long_layer_name_is_cut_to_one_line(tmp_path):
+    name = "/encoder/layer.0/attention/self/" * 4 + "MatMul_7"
+    layer = Layer(
+        name=name, op="FusedMatMulWithALongName", unit="cpu", time_ms=1, transfer_ms=1, cycles=10**9
+    )
+    table = hilbench.render(write_run(tmp_path / "run", case(noisy(n=20), layers=[layer])), "table")
+
+    (row,) = (line for line in table.splitlines() if "/encoder" in line or "Mul_7" in line)
+    assert "…" in row and "Mul_7 " in row and row.endswith("1000000000")
+
+
+@pytest.mark.parametrize(
+    ("sections", "is_advised"),
+    [
+        ({}, True),
+        ({"measure": {"iterations": 3}}, False),
+        ({"experiment": "soak", "measure": {"duration": 1}}, False),
+    ],
+)
+def test_rounds_are_advised_only_where_they_can_be_had(cli, tmp_path, sections, is_advised):
+    scenario = write_scenario(tmp_path, workload=model(), **SHORT | sections)
+
+    assert ("`--rounds 5`" in cli("run", scenario, "-v").out) == is_advised
+    assert (cli("run", scenario, "--rounds", "5", "--dry-run").code == 0) == is_advised
+
+
+def test_a_pipeline_with_a_duration_is_told_to_count(cli, tmp_path):
+    streams = {name: {"workload": model()} for name in "ab"}
+    done = cli(
+        "run", write_scenario(tmp_path, experiment="pipeline", streams=streams, measure={"duration": 5})
+    )
+
+    assert done.code == 2 and "a pipeline is measured by `iterations`, not by `duration`" in done.err
