@@ -30,9 +30,9 @@ while os.getppid() == parent:
 
 @contextlib.contextmanager
 def rival(busy_s=0.1, idle_s=0.0):
-    """Another process that works on CORE."""
+    """Another process that works on CORE. A kernel may share a core out by sessions, so it has its own."""
     argv = [sys.executable, "-S", "-c", _RIVAL, str(busy_s), str(idle_s)]
-    with subprocess.Popen(argv, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, start_new_session=True) as process:
         try:
             os.sched_setaffinity(process.pid, [CORE])
             process.stdout.readline()
