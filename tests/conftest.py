@@ -46,6 +46,7 @@ def shared_by_workers(tmp_path_factory):
 def private_surroundings(tmp_path_factory, monkeypatch):
     """Each test has `local` to itself, and a heartbeat that a loaded machine does not miss."""
     monkeypatch.setenv("HILBENCH_DEVICE_DIR", str(tmp_path_factory.mktemp("device")))
+    monkeypatch.setenv("HILBENCH_PROFILES", str(tmp_path_factory.mktemp("profiles")))
     monkeypatch.setenv("HILBENCH_HEARTBEAT_S", "20")
     monkeypatch.delenv("HILBENCH_SAMPLER", raising=False)
     # With one cache, each native helper is built once.

@@ -32,10 +32,17 @@ def read_run(folder: Path) -> Measurements:
     return Measurements(usable, skipped)
 
 
+def was_contended(case: CaseResult) -> bool:
+    """Even where that left it valid, unless the user has said that the CPUs are shared."""
+    return any(item.code == "contended" and not item.evidence.get("shared_cpus") for item in case.findings)
+
+
 def _measurements(case: CaseResult) -> list[Measurement]:
     """Raises InputError with the reason if the case cannot teach the model anything."""
     if case.status != "valid" or not (latency_ms := case.service_ms.typical):
         raise InputError(f"it is {case.status}" if case.status != "valid" else "it has no latency")
+    if was_contended(case):
+        raise InputError("it waited for a CPU while it was timed")
     inputs = model_inputs(case)
     if inputs.policy not in UNITS or case.placement.fallback in ("partial", "full"):
         raise InputError("it did not run on one unit")

@@ -3,17 +3,21 @@
 import heapq
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import cast
 
 from hilbench.analysis.expectations import weigh
 from hilbench.analysis.model_inputs import ModelInputs, TimedRequest, model_inputs
 from hilbench.errors import InputError
+from hilbench.formats import runtime_of
+from hilbench.inputs.digests import digest_of
 from hilbench.inputs.units import format_ms
 from hilbench.model.compute import Compute
 from hilbench.model.generation import GenerationPlan
 from hilbench.model.measured import match_layers
 from hilbench.model.plan import Plan
-from hilbench.model.predict import as_run, policies_for
+from hilbench.model.predict import as_run, leading_unit, policies_for
 from hilbench.results import records
 from hilbench.results.findings import finding
 from hilbench.results.prediction import PredictedLayer, PredictedTokens, Prediction
@@ -38,14 +42,25 @@ def with_prediction(case: CaseResult, compute: Compute) -> CaseResult:
     prediction, reason = None, None
     findings = [f for f in case.findings if f.code not in _MODEL_FINDINGS or f.evidence.get("observed")]
     try:
-        prediction, found = explain(
-            model_inputs(case), compute, case.service_ms, case.layers, case.device.emulated
+        inputs, compute = model_inputs(case), compute_for(case, compute)
+        if any(unit.corrections for unit in compute.units.values()):
+            # A calibration knows how many threads it had, so the runtime's own choice can be set against that.
+            inputs = replace(inputs, threads=inputs.threads or case.threads)
+        prediction, found = explain(inputs, compute, case.service_ms, case.layers, case.device.emulated)
+        calibration = leading_unit(compute, inputs.policy).calibration
+        prediction["fitted_to_this_case"] = bool(
+            calibration and calibration.was_fitted_to(digest_of(inputs.path))
         )
         findings += found
     except InputError as error:
         reason = str(error)
     update = {"prediction": prediction, "no_prediction": reason, "findings": findings}
     return weigh(case.model_copy(update=update))
+
+
+def compute_for(case: CaseResult, compute: Compute) -> Compute:
+    """The costs of the runtime that the case's model was made for."""
+    return compute.for_runtime(runtime_of(Path(case.workload.get("model") or "")))
 
 
 def explain(
@@ -83,14 +98,17 @@ def explain(
         "policies_ms": {name: other.latency_ms for name, other in plans.items()},
         "segments": len(plan.segments),
         "handoff_ms": plan.handoff_ms,
-        "layers": _layer_rows(plan, {} if inputs.request else _measured_steps(inputs, layers)),
+        "layers": _layer_rows(plan, {} if inputs.request else _measured_steps(inputs, compute, layers)),
         "peak_share": at_peak_ms / measured_ms if measured_ms else None,
+        "interval_ms": plan.interval_ms,
+        "error_pct": plan.confidence.error_pct,
+        "outside": list(plan.confidence.outside),
     }
     if inputs.request:
         prediction["tokens"] = _predicted_tokens(inputs.generation(compute, policy), inputs.request)
     # A request's steps are sums over its blocks, so their order says nothing of its segments.
     splits = () if inputs.request else _over_split(plan, plans)
-    findings = [*splits, *_bandwidth_bound(plan), *_below_model(prediction, plan, compute)]
+    findings = [*splits, *_bandwidth_bound(plan), *_below_model(prediction, plan)]
     return prediction, findings
 
 
@@ -102,9 +120,11 @@ def _predicted_tokens(plan: GenerationPlan, timed: TimedRequest) -> PredictedTok
     return cast(PredictedTokens, plan.figures() | ratios)
 
 
-def _measured_steps(inputs: ModelInputs, profile: Sequence[records.Layer]) -> dict[int, float]:
+def _measured_steps(
+    inputs: ModelInputs, compute: Compute, profile: Sequence[records.Layer]
+) -> dict[int, float]:
     """Milliseconds by the place in a plan, which does not list the graph's inputs."""
-    graph = as_run(inputs.graph, inputs.options)
+    graph = as_run(inputs.graph, inputs.options, leading_unit(compute, inputs.policy))
     measured_ms = match_layers(graph, profile)
     indices = [index for index, layer in enumerate(graph.layers) if layer.kind != "input"]
     return {place: measured_ms[index] for place, index in enumerate(indices) if index in measured_ms}
@@ -160,15 +180,11 @@ def _bandwidth_bound(plan: Plan) -> Iterator[records.Finding]:
         )
 
 
-def _below_model(prediction: Prediction, plan: Plan, compute: Compute) -> Iterator[records.Finding]:
+def _below_model(prediction: Prediction, plan: Plan) -> Iterator[records.Finding]:
     ratio, label = prediction["ratio"], prediction["label"]
-    errors = [
-        unit.calibration.error_percent or 0.0
-        for name, unit in compute.units.items()
-        if unit.calibration and name in plan.operators
-    ]
-    calibrated = max(MIN_TOLERANCE, 1 + TOLERATED_ERRORS * max(errors, default=0.0) / 100)
-    tolerance = ESTIMATE_TOLERANCE if label == "estimate" else calibrated
+    error_pct, factor = plan.confidence.error_pct or 0.0, plan.confidence.factor or 1.0
+    least = ESTIMATE_TOLERANCE if label in ("estimate", "rough") else MIN_TOLERANCE
+    tolerance = max(least, factor, 1 + TOLERATED_ERRORS * error_pct / 100)
     if ratio is None or ratio <= tolerance:
         return
     excess_ms = {

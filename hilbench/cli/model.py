@@ -15,7 +15,6 @@ from hilbench.errors import InputError
 from hilbench.formats import load_decoder, load_graph
 from hilbench.formats.graph import Graph
 from hilbench.formats.graph.decoder import NOT_A_DECODER, DecoderModel
-from hilbench.hub import on_this_machine
 from hilbench.inputs import units
 from hilbench.inputs.document import Document, parse_document
 from hilbench.inputs.schema import validate
@@ -92,15 +91,13 @@ def predict(
     ```
     """
     compute = load_compute(profile)
-    network = _network(
-        find_example("models", on_this_machine(model)), shape, batch, bool(prompt_tokens or generated_tokens)
-    )
+    network = _network(find_example("models", model), shape, batch, bool(prompt_tokens or generated_tokens))
     shares = {name: _parsed("--clock", _share, value) for name, value in _pairs("--clock", clock).items()}
-    options = validate(Options, _settings(settings), Document(None, "--set", Path.cwd()))
+    options = validate(Options, settings_from(settings), Document(None, "--set", Path.cwd()))
     shared = {"clock_share": shares, "threads": threads, "skin_c": skin, "options": options}
     conditions: list[dict[str, Any]] = [
         {"policy": policy_name, "precision": precision_name, **shared}
-        for policy_name in _names(policy, policies_for(compute))
+        for policy_name in _names(policy, policies_for(compute.for_runtime(network.runtime)))
         for precision_name in _names(precision, PRECISIONS)
     ]
     if isinstance(network, DecoderModel):
@@ -188,7 +185,7 @@ def arbitrate(
     """
     if events and events.resolve() == Path(file).resolve():
         raise InputError(f"{events} is an input; write to another file")
-    setups = load_setups(file, _settings(settings) | ({"policy": policy} if policy else {}))
+    setups = load_setups(file, settings_from(settings) | ({"policy": policy} if policy else {}))
     variants, heard = [], {}
     for name, setup in setups.items():
         history = simulate(setup)
@@ -224,7 +221,7 @@ def _pairs(flag: str, given: Sequence[str] | None) -> dict[str, str]:
     return {key.strip().lower(): value for key, _, value in parts}
 
 
-def _settings(given: Sequence[str] | None) -> dict[str, Any]:
+def settings_from(given: Sequence[str] | None) -> dict[str, Any]:
     """Each value is YAML, so that it can be a list or a mapping."""
     pairs = _pairs("--set", given).items()
     return {

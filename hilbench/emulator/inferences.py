@@ -80,7 +80,7 @@ class Inferences(EmulatedStream):
         facts = {
             "operators": dict(plan.operators),
             "unsupported": list(plan.unsupported),
-            "segments": len(plan.segments),
+            "partitions": plan.partitions,
         }
         return [
             Info("init_ms", init_ms),

@@ -6,7 +6,7 @@ That module has `read(path, shape)` for the graph. It may have `read_decoder(pat
 
 import functools
 import importlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +49,12 @@ def format_of(path: Path) -> ModelFormat | None:
     return FORMATS.get(path.suffix.lower())
 
 
+def runtime_of(path: Path) -> str | None:
+    """The one that the file was made for. A table of layers is of none."""
+    known = format_of(path)
+    return known.runtime if known and known.module != "table" else None
+
+
 def load_graph(path: Path, shape: GivenShape | None = None, batch: int = 1) -> Graph:
     """`shape` replaces the input's own: width x height x channels, or all the axes of the file's tensor.
 
@@ -57,13 +63,14 @@ def load_graph(path: Path, shape: GivenShape | None = None, batch: int = 1) -> G
     if not 1 <= batch <= 1_000_000:
         raise InputError(f"a batch is from 1 to 1,000,000 items, not {batch}")
     graph: Graph = _read(path, "read", hashable(shape))
+    graph = replace(graph, runtime=runtime_of(path))
     return graph if batch == 1 else batched(graph, batch)
 
 
 def load_decoder(path: Path) -> DecoderModel | None:
     """None for a model that is no language model with a KV cache."""
     decoder: DecoderModel | None = _read(path, "read_decoder")
-    return decoder
+    return decoder and replace(decoder, runtime=runtime_of(path))
 
 
 def _read(path: Path, function: str, *arguments: object) -> Any:

@@ -81,7 +81,7 @@ def _graph(name: str, data: bytes, asked: GivenShape | None) -> Graph:
         builder.add_constant(str(index), shape)
     for index in _integers(main.inputs):
         builder.add_input(str(index), shapes[index], batch_first=True)
-    quantised = False
+    quantised_results = []
     for operator in main.operators or ():
         code = model.operatorCodes[operator.opcodeIndex]
         # Codes below 127 are in the older field, and old files have only that.
@@ -95,12 +95,20 @@ def _graph(name: str, data: bytes, asked: GivenShape | None) -> Graph:
         work = _work(op, operator.builtinOptions, [shapes[index] for index in inputs], shapes[outputs[0]])
         dynamic = asked is None and -1 in _integers(result.shapeSignature)[1:]
         # By the weights, since a file with "dynamic range" quantisation keeps its activations in floats.
-        quantised |= bool(work.weights) and main.tensors[inputs[1]].type in _INTEGER_TYPES
+        if work.weights and main.tensors[inputs[1]].type in _INTEGER_TYPES:
+            quantised_results.append(result.type)
         written = {str(index): shapes[index] for index in outputs}
         builder.add(
             _text(result.name) or op, op, list(map(str, inputs)), written, replace(work, dynamic=dynamic)
         )
-    return builder.finish(name, list(map(str, _integers(main.outputs))), "int8" if quantised else None)
+    graph = builder.finish(
+        name, list(map(str, _integers(main.outputs))), "int8" if quantised_results else None
+    )
+    return replace(
+        graph,
+        float_activations=set(quantised_results) == {schema.TensorType.FLOAT32},
+        sparse=any(tensor.sparsity for tensor in main.tensors),
+    )
 
 
 def _input_shapes(main: Any, asked: GivenShape | None) -> dict[int, Shape]:

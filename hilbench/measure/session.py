@@ -24,7 +24,8 @@ from hilbench.measure.plan import CasePlan, plan_cases
 from hilbench.measure.progress import Observer
 from hilbench.measure.resuming import program_digests, serial_digest
 from hilbench.model.compute import Compute, compute_in
-from hilbench.profile import NamedNodes, profile_document, shipped_profile_for
+from hilbench.model.profiles import calibrated_compute, shipped_compute
+from hilbench.profile import NamedNodes, profile_document
 from hilbench.results.folder import RunFolder
 from hilbench.scenario.load import Case, Scenario
 from hilbench.workloads.platform import platform_of
@@ -112,8 +113,12 @@ class DeviceSession:
                 )
         if any(plan.streams[0].workload.model for plan in self.plans):
             own = self.address.removeprefix(EMULATED) if self.address.startswith(EMULATED) else None
-            profile = self._profile or own or shipped_profile_for(self.facts.get("soc"))
-            self.compute = compute_in(profile_document(profile)) if profile else None
+            if self._profile:
+                self.compute = compute_in(profile_document(self._profile))
+            else:
+                self.compute = calibrated_compute(self.facts) or (
+                    compute_in(profile_document(own)) if own else shipped_compute(self.facts)
+                )
 
     def _with_downloads(self, plan: CasePlan) -> CasePlan:
         """An optional backend whose libraries cannot be had is skipped."""

@@ -14,10 +14,12 @@ from hilbench.formats.graph.kinds import Kind, plain_name
 from hilbench.inputs import shipped
 from hilbench.inputs.document import Document, load_document
 from hilbench.inputs.schema import Count, Listed, Lower, Schema, check_format, lower_keys, validate
+from hilbench.model.corrections import Corrections
 from hilbench.model.terms import Term
 from hilbench.vocabulary import UNITS, Precision, Unit
 
 FORMAT = 1
+DIGEST_LENGTH = 12
 PRIOR_PATH = Path(__file__).with_name("prior.yaml")
 
 
@@ -36,11 +38,30 @@ AnyCase = BeforeValidator(lower_keys)
 
 
 class Calibration(Schema):
-    """How a unit's figures were fitted. The error is the median, with each network left out in turn."""
+    """How a unit's figures were fitted. The error is the median, with each network left out in turn.
+
+    Nine in ten errors were within `spread_percent`. `models` are the starts of the fitted files' SHA-256s, and
+    `kernels` what those networks were made of.
+    """
 
     networks: Size
     error_percent: NonNegative | None = None
     emulated: bool = False
+    spread_percent: Annotated[dict[Precision, NonNegative], AnyCase] = Field(default_factory=dict)
+    runtime: str | None = None
+    version: str | None = None  # of the runtime
+    threads: Size | None = None
+    probes: Size | None = None
+    models: Annotated[tuple[str, ...], Listed] = ()
+    kernels: Annotated[tuple[str, ...], Listed] = ()
+
+    def spread_for(self, precision: str) -> float | None:
+        """A precision that was not checked gets the widest."""
+        spreads: dict[str, float] = {str(name): spread for name, spread in self.spread_percent.items()}
+        return spreads.get(precision, max(spreads.values(), default=None))
+
+    def was_fitted_to(self, sha256: str) -> bool:
+        return sha256[:DIGEST_LENGTH] in self.models
 
 
 class UnitProfile(Schema):
@@ -61,12 +82,16 @@ class UnitProfile(Schema):
     layout: str = "nhwc"
     unsupported: Kinds = ()
     unsupported_operators: Operators = ()
+    supported_operators: Operators = ()
     nnapi_unsupported: Kinds = ()
     dynamic_slowdown: Annotated[float, Field(ge=1, le=1e6)] = 1.0
     compile_ms_per_kernel: NonNegative = 0.0
     cached_ms_per_kernel: NonNegative = 0.0
     watts: NonNegative = 0.0
+    clock_exponent: Annotated[float, Field(ge=0, le=4)] = 1.0
     calibration: Calibration | None = None
+    fuses: Annotated[tuple[Annotated[str, Lower], ...], Listed] | None = None
+    corrections: Corrections | None = None
 
     @property
     def is_calibrated(self) -> bool:
@@ -74,9 +99,11 @@ class UnitProfile(Schema):
 
     def takes(self, layer: GraphLayer) -> bool:
         """For an accelerator. The CPU takes everything."""
-        if layer.kind in ("input", "custom", *self.unsupported):
+        op = plain_name(layer.op)
+        if op in map(plain_name, self.unsupported_operators):
             return False
-        return plain_name(layer.op) not in map(plain_name, self.unsupported_operators)
+        is_listed = op in map(plain_name, self.supported_operators)
+        return is_listed or layer.kind not in ("input", "custom", *self.unsupported)
 
 
 class Memory(Schema):
@@ -93,7 +120,7 @@ class Memory(Schema):
         return self.gbps * self.usable
 
 
-class Compute(Schema):
+class SocCosts(Schema):
     memory: Memory
     units: Annotated[dict[Unit, UnitProfile], AnyCase]
     nnapi_call_us: NonNegative = 250.0
@@ -104,6 +131,20 @@ class Compute(Schema):
         if "cpu" not in units:
             raise ValueError("needs a cpu, which runs whatever the other units cannot")
         return {name: units[name] for name in UNITS if name in units}
+
+
+class Compute(SocCosts):
+    """`runtimes` has the costs that hold for one runtime alone. They replace the general ones for its models."""
+
+    runtimes: Annotated[dict[str, SocCosts], AnyCase] = Field(default_factory=dict)
+
+    def for_runtime(self, runtime: str | None) -> "Compute":
+        own = self.runtimes.get(runtime or "")
+        return Compute.model_construct(**dict(own)) if own else self
+
+    def with_runtime(self, runtime: str, costs: "Compute") -> "Compute":
+        own = SocCosts(memory=costs.memory, units=costs.units, nnapi_call_us=costs.nnapi_call_us)
+        return self.model_copy(update={"runtimes": self.runtimes | {runtime: own}})
 
     def with_unit(self, name: Unit, **changes: object) -> "Compute":
         return self.model_copy(
@@ -121,15 +162,24 @@ def load_compute(name_or_path: str | Path) -> Compute:
     document = load_document(shipped.find("devices", name_or_path))
     compute = compute_in(document)
     if compute is None:
-        raise document.error((), "the profile has no `compute:`. Make one with `hilbench model fit`")
+        raise document.error(
+            (), "the profile has no `compute:`. Make one with `hilbench calibrate` or `hilbench model fit`"
+        )
     return compute
 
 
-def dump_compute(compute: Compute, name: str) -> str:
+class _BlockDumper(yaml.SafeDumper):
+    """Writes a text of several lines as those lines."""
+
+    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+
+def dump_compute(compute: Compute, name: str, soc: str | None = None) -> str:
     """The text of a file that `load_compute` reads."""
     section = compute.model_dump(mode="json", exclude_defaults=True)
-    profile = {"format": FORMAT, "name": name, "compute": section}
-    return yaml.safe_dump(profile, sort_keys=False, default_flow_style=None, width=100)
+    profile = {"format": FORMAT, "name": name, **({"soc": soc} if soc else {}), "compute": section}
+    return yaml.dump(profile, Dumper=_BlockDumper, sort_keys=False, default_flow_style=None, width=100)
 
 
 def check_replaceable(path: Path) -> None:
@@ -138,7 +188,7 @@ def check_replaceable(path: Path) -> None:
         return
     with contextlib.suppress(InputError):
         data = load_document(path).data
-        if isinstance(data, dict) and lower_keys(data).keys() <= {"format", "name", "compute"}:
+        if isinstance(data, dict) and lower_keys(data).keys() <= {"format", "name", "soc", "compute"}:
             return
     raise InputError(
         f"{path} holds more than a `compute:` section, which would be lost. "

@@ -12,6 +12,7 @@ from hilbench.formats.graph import GraphLayer
 from hilbench.formats.graph.kinds import HEAVY
 from hilbench.model import terms
 from hilbench.model.compute import Compute, UnitProfile, prior
+from hilbench.model.corrections import Kernels
 from hilbench.vocabulary import ELEMENT_BYTES, PRECISIONS, Precision, Unit
 
 Array = NDArray[np.float64]
@@ -51,9 +52,11 @@ class Costs:
     gflops: Sequence[float]
     demand_ms: Array
     ddr_ms: Array
+    threads: int | None
+    clock_exponent: float
 
     def demand_at(self, clocks: Clocks) -> Array:
-        shares = np.full(MEMORY.stop, clocks[self.unit], dtype=float)
+        shares = np.full(MEMORY.stop, clocks[self.unit] ** self.clock_exponent, dtype=float)
         shares[MEMORY] = clocks["ddr"]
         return np.asarray(self.demand_ms / shares)
 
@@ -93,8 +96,9 @@ def layer_costs(
         native_precision(unit, layer.precision) if layer.precision else precision for layer in layers
     ]
     gflops = np.array([unit.gflops[each] for each in precisions])
-    if name == "cpu" and settings.threads:
-        gflops *= min(settings.threads / unit.cores, 1) ** _THREAD_EXPONENT
+    threads = settings.threads or (unit.calibration.threads if unit.calibration else None)
+    if name == "cpu" and threads:
+        gflops *= min(threads / unit.cores, 1) ** _THREAD_EXPONENT
     demand = np.zeros((len(layers), MEMORY.stop))
     for row, layer, own in zip(demand, layers, precisions, strict=True):
         row[DISPATCH] = layer.steps * unit.dispatch_us / 1e3 * (layer.kind != "input")
@@ -107,8 +111,10 @@ def layer_costs(
     demand[:, ARITHMETIC] /= (gflops * _occupancy(layers, unit, settings.workgroup))[:, None]
     demand[:, MEMORY] /= link_gbps(compute, name)
     demand[[layer.dynamic for layer in layers], : ARITHMETIC.stop] *= unit.dynamic_slowdown
+    if unit.corrections and unit.corrections.kernels:
+        demand *= unit.corrections.factors(Kernels.of(layers, precisions))[:, None]
     ddr_ms = np.minimum(ddr_ms, demand[:, MEMORY].sum(axis=1))
-    return Costs(name, precision, precisions, gflops.tolist(), demand, ddr_ms)
+    return Costs(name, precision, precisions, gflops.tolist(), demand, ddr_ms, threads, unit.clock_exponent)
 
 
 def _occupancy(

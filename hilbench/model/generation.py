@@ -74,7 +74,7 @@ class GenerationPlan:
             lower_bound_ms=None,
             handoff_ms=prefill.handoff_ms + passes * decode.handoff_ms,
             energy_mj=prefill.energy_mj + passes * decode.energy_mj,
-            calibrated=prefill.calibrated and decode.calibrated,
+            confidence=prefill.confidence.with_weaker(decode.confidence),
             busy={
                 name: prefill_share * share + (1 - prefill_share) * decode.busy[name]
                 for name, share in prefill.busy.items()

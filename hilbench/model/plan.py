@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from hilbench.formats.graph import GraphLayer
+from hilbench.model.confidence import Confidence, confidence_in
 from hilbench.model.costs import sides
 from hilbench.model.problem import Problem
 from hilbench.model.timeline import Timeline
@@ -53,6 +54,7 @@ class Plan:
     """`busy` is the share of the latency for which each unit works, and the share of usable DDR bandwidth.
 
     `handoff_ms` includes fetching the outputs, which belongs to no layer. Only `optimal` has a lower bound.
+    `partitions` counts the parts of the graph that accelerators run.
     """
 
     policy: str
@@ -63,11 +65,12 @@ class Plan:
     compile_ms: float
     cached_compile_ms: float
     energy_mj: float
-    calibrated: bool
+    confidence: Confidence
     busy: Mapping[str, float]
     operators: Mapping[str, int]
     precisions: Mapping[str, str]
     unsupported: Sequence[str]
+    partitions: int
     layers: Sequence[Step]
 
     @property
@@ -76,7 +79,15 @@ class Plan:
 
     @property
     def label(self) -> str:
-        return "calibrated" if self.calibrated else "estimate"
+        return self.confidence.label
+
+    @property
+    def calibrated(self) -> bool:
+        return self.label == "calibrated"
+
+    @property
+    def interval_ms(self) -> tuple[float, float] | None:
+        return self.confidence.interval_ms(self.latency_ms)
 
     @property
     def bound(self) -> str:
@@ -89,7 +100,17 @@ class Plan:
 
     def as_json(self) -> dict[str, Any]:
         segments = [asdict(segment) for segment in self.segments]
-        return {"format": FORMAT, "label": self.label, **asdict(self), "segments": segments}
+        figures = {key: value for key, value in asdict(self).items() if key != "confidence"}
+        return {
+            "format": FORMAT,
+            "label": self.label,
+            "calibrated": self.calibrated,
+            "interval_ms": self.interval_ms,
+            "error_pct": self.confidence.error_pct,
+            "outside": self.confidence.outside,
+            **figures,
+            "segments": segments,
+        }
 
 
 def describe(timeline: Timeline, policy: str, precision: str, lower_bound_ms: float | None) -> Plan:
@@ -115,13 +136,22 @@ def describe(timeline: Timeline, policy: str, precision: str, lower_bound_ms: fl
         energy_mj=sum(
             watts[name] * work_ms[name] * problem.clocks[name] ** _POWER_EXPONENT for name in watts
         ),
-        calibrated=_is_calibrated(problem, work_ms),
+        confidence=confidence_in(timeline, work_ms, precision),
         busy={name: min(time_ms / latency_ms, 1.0) for name, time_ms in work_ms.items()},
         operators={str(unit): count for unit, count in operators.items()},
         precisions={unit: problem.costs[unit].precision for unit in operators},
         unsupported=sorted({layer.op for layer, unit in placed if _fell_back(problem, policy, layer, unit)}),
+        partitions=_partitions(placed),
         layers=steps,
     )
+
+
+def _partitions(placed: Sequence[tuple[GraphLayer, Unit]]) -> int:
+    """As runtimes form them: an accelerator takes all that it can run before it has to wait for another unit."""
+    handovers: list[int] = []
+    for layer, unit in placed:
+        handovers.append(max((handovers[at] + (placed[at][1] != unit) for at in layer.sources), default=0))
+    return len({(unit, count) for (_, unit), count in zip(placed, handovers, strict=True) if unit != "cpu"})
 
 
 def _steps(timeline: Timeline) -> list[Step]:
@@ -175,17 +205,10 @@ def _kernel(layer: GraphLayer) -> tuple[object, ...]:
     return layer.op, layer.channels, layer.depth, layer.kernel, layer.stride, layer.output_elements
 
 
-def _is_calibrated(problem: Problem, work_ms: Mapping[str, float]) -> bool:
-    """A little work on an estimated unit, such as a detector's last layer, does not spoil a prediction."""
-    units = problem.compute.units
-    estimated_ms = sum(work_ms[name] for name, unit in units.items() if not unit.is_calibrated)
-    return estimated_ms < 0.2 * sum(work_ms[name] for name in units)
-
-
 def _fell_back(problem: Problem, policy: str, layer: GraphLayer, unit: Unit) -> bool:
     """Whether the layer is on the CPU because the policy had nowhere else to put it."""
     if layer.kind in ("input", "custom") or unit != "cpu" or policy == "cpu":
-        return layer.kind == "custom"
+        return layer.kind == "custom" and unit == "cpu"
     wanted = [policy.removesuffix("-priority")] if policy.startswith(("gpu", "npu")) else ["gpu", "npu"]
     accelerators = [unit for name, unit in problem.compute.units.items() if name in wanted]
     return bool(accelerators) and (policy == "nnapi" or not any(unit.takes(layer) for unit in accelerators))

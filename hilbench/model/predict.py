@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from hilbench.errors import InputError
 from hilbench.formats.graph import Graph
-from hilbench.formats.graph.fusing import fuse_operators
+from hilbench.formats.graph.fusing import fuse_as_listed, fuse_operators, with_quantisation_folded
 from hilbench.inputs.names import unknown
-from hilbench.model.compute import Compute
+from hilbench.model.compute import Compute, UnitProfile
 from hilbench.model.costs import KernelSettings, layer_costs
 from hilbench.model.plan import Plan, describe
 from hilbench.model.policies import HEURISTICS, optimal
@@ -15,7 +15,7 @@ from hilbench.model.timeline import simulate
 from hilbench.scenario.scheduler import Options
 from hilbench.vocabulary import PRECISIONS
 
-__all__ = ["POLICIES", "Plan", "as_run", "default_policy", "policies_for", "pose", "predict"]
+__all__ = ["POLICIES", "Plan", "as_run", "default_policy", "leading_unit", "policies_for", "pose", "predict"]
 
 POLICIES = (*HEURISTICS, "optimal")
 
@@ -34,6 +34,7 @@ def predict(
     options: Options | None = None,
 ) -> Plan:
     """`clock_share` gives the clocks of cpu, gpu, npu and ddr as shares of their top steps."""
+    compute = compute.for_runtime(graph.runtime)
     policy, precision = policy or default_policy(compute), precision or graph.precision or "fp32"
     problem = pose(
         graph,
@@ -62,10 +63,20 @@ def default_policy(compute: Compute) -> str:
     return calibrated[0] if len(calibrated) == 1 else "optimal"
 
 
-def as_run(graph: Graph, options: Options | None) -> Graph:
+def leading_unit(compute: Compute, policy: str) -> UnitProfile:
+    """The one whose fusions hold for the whole graph."""
+    return next((unit for name, unit in compute.units.items() if name == policy), compute.units["cpu"])
+
+
+def as_run(graph: Graph, options: Options | None, unit: UnitProfile | None = None) -> Graph:
     """The graph whose layers a plan lists."""
     asked = options.fuse_operators if options else None
-    return fuse_operators(graph) if (graph.runtime_fuses if asked is None else asked) else graph
+    if unit and (unit.corrections or unit.supported_operators):
+        graph = with_quantisation_folded(graph)
+    if unit and unit.fuses is not None and asked is not False:
+        return fuse_as_listed(graph, unit.fuses)
+    fuses = graph.runtime_fuses if asked is None else asked
+    return fuse_operators(graph, unit.unsupported_operators if unit else ()) if fuses else graph
 
 
 def pose(
@@ -94,7 +105,7 @@ def pose(
         if not 1e-3 <= share <= 10:
             raise InputError(f"the {clock} clock must be from 0.1% to 1000% of its top step, not {share:.1%}")
     options = options or Options()
-    graph = as_run(graph, options)
+    graph = as_run(graph, options, leading_unit(compute, policy))
     settings = KernelSettings(precision, threads, options.workgroup)
     costs = {unit: layer_costs(graph.layers, compute, unit, settings) for unit in compute.units}
     clocks = {**TOP_CLOCKS, **(clock_share or {})}

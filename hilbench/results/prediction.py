@@ -58,5 +58,9 @@ class Prediction(TypedDict):
     layers: list[PredictedLayer]
     # The time that the arithmetic takes at each unit's peak, at the measured clocks, over the measured time.
     peak_share: NotRequired[float | None]
+    interval_ms: NotRequired[tuple[float, float] | None]  # nine in ten P50s should lie within it
+    error_pct: NotRequired[float | None]  # the profile's median error on networks that it was not fitted to
+    outside: NotRequired[list[str]]  # what the calibration has not seen
+    fitted_to_this_case: NotRequired[bool]  # if so, the ratio says nothing of the model's accuracy
     # Of a case that generates, whose `latency_ms` and `layers` are then those of a whole request.
     tokens: NotRequired[PredictedTokens]

@@ -107,7 +107,7 @@ def _placement(policy: str, plan: dict[str, Any]) -> Placement:
     operators = plan["operators"]
     if policy == "cpu":
         return Placement(fallback="none", operators=operators)
-    found = placing.counted(policy, operators, partitions=plan["segments"], unsupported=plan["unsupported"])
+    found = placing.counted(policy, operators, partitions=plan["partitions"], unsupported=plan["unsupported"])
     # A policy that is free to choose the CPU has not fallen back to it.
     chose = policy in ("fusion", "optimal") and not plan["unsupported"]
     return found.model_copy(update={"fallback": "none"}) if chose else found

@@ -83,9 +83,10 @@ def test_fit_then_predict(model, tmp_path):
     )
     assert (plan["policy"], plan["label"], plan["latency_ms"]) == (
         "gpu",
-        "calibrated",
+        "rough",
         pytest.approx(30, rel=0.15),
     )
+    assert plan["error_pct"] > 25 and plan["interval_ms"][0] < 24 and plan["interval_ms"][1] > 38
     model("fit", "times.csv", "--base", "profiles/mine.yaml", "-o", "profiles/mine.yaml")
     shutil.copy(shipped.find("devices", "rk3588"), tmp_path / "board.yaml")
     for precious in (tmp_path / "times.csv", tmp_path / "board.yaml"):

@@ -135,7 +135,8 @@ def test_a_fit_learns_arithmetic_and_bandwidth_from_requests(described, tmp_path
     unseen = load_decoder(described("d", width=2048, kv_heads=4, weights="q6_k"))
     truth, guess = (predict_generation(unseen, each, 300, 50) for each in (device, fitted.compute))
     assert (guess.first_ms, guess.next_ms) == pytest.approx((truth.first_ms, truth.next_ms), rel=0.1)
-    assert guess.whole.label == "calibrated"
+    # Each of the three types of weights is badly predicted from the other two.
+    assert (guess.whole.label, guess.whole.confidence.error_pct > 25) == ("rough", True)
 
 
 def test_a_fit_tells_the_kernels_of_a_prompt_from_those_of_a_token(described):

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from hilbench.formats.graph.kinds import Kind
+from hilbench.formats.graph.kinds import CONVOLUTIONS, Kind, kind_of, plain_name
 from hilbench.vocabulary import Precision
+
+_SYNONYMS = {("elementwise", "sum"): "add", ("activation", "batchnormalization"): "batchnorm"}
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,22 @@ class GraphLayer:
     stored_bytes: float | None = None
     precision: Precision | None = None
     single_token: bool = False  # a decoder's product or attention for one token
+    contiguous: int = (
+        1  # values that lie together: the input's last axis, or what a transposition keeps whole
+    )
+
+    @property
+    def kernel_name(self) -> str:
+        """Layers of one name run the same code in a runtime, whichever operator the file has chosen for them."""
+        op = plain_name(self.op)
+        if self.kind in CONVOLUTIONS:
+            return "deconv" if "transpose" in op or "deconv" in op else self.kind
+        if self.kind == "gemm" and self.stored_bytes is not None:
+            return "decoder-dense"
+        if self.kind == "gemm":
+            return "dense" if self.weight_elements else "matmul"
+        name = _SYNONYMS.get((self.kind, op), op)
+        return f"{name}-constant" if self.kind == "activation" and kind_of(op) == "elementwise" else name
 
 
 @dataclass(frozen=True)
@@ -46,7 +64,8 @@ class Graph:
     """Layers in an order in which they can run. The network's inputs are layers of the kind `input`.
 
     `precision` is set where the file itself settles it, as a quantised one does. `runtime_fuses` is
-    whether the format's runtime fuses operators when it loads a file.
+    whether the format's runtime fuses operators when it loads a file. A quantised file with
+    `float_activations` converts them for each product. `runtime` is the one that the file was made for.
     """
 
     name: str
@@ -54,6 +73,9 @@ class Graph:
     outputs: tuple[int, ...]
     precision: str | None = None
     runtime_fuses: bool = True
+    float_activations: bool = False
+    sparse: bool = False
+    runtime: str | None = None
 
     @property
     def flops(self) -> float:

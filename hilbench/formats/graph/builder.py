@@ -1,5 +1,6 @@
 """What the readers of all formats share: from named tensors to layers, with FLOPs counted one way."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -114,6 +115,7 @@ class GraphBuilder:
             batch=self._batch,
             dynamic=work.dynamic,
             tensors=tuple(outputs),
+            contiguous=_contiguous(kind, self.shape(live[0]), next(iter(outputs.values()), ())),
         )
         self._append(layer, outputs)
 
@@ -153,6 +155,14 @@ def _elements(shape: Shape) -> int:
     if min(shape, default=1) < 0 or math.prod(shape) > MAX_ELEMENTS:
         raise GraphError(f"a tensor of {'x'.join(map(str, shape))} cannot be; check the input's shape")
     return math.prod(shape)
+
+
+def _contiguous(kind: Kind, read: Shape, written: Shape) -> int:
+    if kind != "transpose":
+        return max(math.prod(read[-1:]), 1)
+    # Axes of equal size that change places leave the shape as it was.
+    pairs = zip(reversed(read), reversed(written), strict=False) if read != written else ()
+    return max(math.prod(size for size, _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)), 1)
 
 
 def _flops(kind: Kind, read: int, written: int, work: Work) -> float:

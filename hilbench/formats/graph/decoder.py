@@ -103,6 +103,7 @@ class DecoderModel:
     head: Projection
     all_logits: bool = False
     context_length: int | None = None
+    runtime: str | None = None
 
     def __post_init__(self) -> None:
         if not 0 < len(self.blocks) <= MAX_BLOCKS:
@@ -143,7 +144,9 @@ class DecoderModel:
             replace(layer, sources=(index - 1,) if index else ())
             for index, layer in enumerate(self._layers(tokens, past))
         )
-        return Graph(self.name, chain, (len(chain) - 1,), self.precision, runtime_fuses=False)
+        return Graph(
+            self.name, chain, (len(chain) - 1,), self.precision, runtime_fuses=False, runtime=self.runtime
+        )
 
     def _layers(self, tokens: int, past: int) -> Iterator[GraphLayer]:
         values = tokens * self.head.depth

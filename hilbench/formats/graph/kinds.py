@@ -25,7 +25,8 @@ CostedKind = Literal[
 Kind = Literal["input", "view", "activation", CostedKind]
 
 # These multiply and accumulate, and are what GPUs and NPUs are built for.
-HEAVY: tuple[Kind, ...] = ("conv", "pointwise", "depthwise", "gemm", "attention")
+CONVOLUTIONS: tuple[Kind, ...] = ("conv", "pointwise", "depthwise")
+HEAVY: tuple[Kind, ...] = (*CONVOLUTIONS, "gemm", "attention")
 
 # Names from ONNX, TFLite and ncnn, in lower case and without underscores.
 _OPERATORS: dict[Kind, str] = {

@@ -75,7 +75,11 @@ def stored_precision(path: Path) -> Precision:
 
 
 def read(path: Path, shape: GivenShape | None) -> Graph:
-    rows = [(number, text.split()) for number, text in enumerate(read_text(path, 32 * MIB).split("\n"), 1)]
+    return graph_in(read_text(path, 32 * MIB), path, shape)
+
+
+def graph_in(text: str, path: Path, shape: GivenShape | None) -> Graph:
+    rows = [(number, line.split()) for number, line in enumerate(text.split("\n"), 1)]
     rows = [(number, words) for number, words in rows if words]
     if len(rows) < 2 or rows[0][1] != [MAGIC]:
         raise GraphError(f"not an ncnn text .param file, which starts with {MAGIC}")

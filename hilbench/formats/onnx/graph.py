@@ -46,7 +46,9 @@ def read(path: Path, shape: GivenShape | None) -> Graph:
         except _MALFORMED as error:
             raise GraphError(f"{name}: the inputs or attributes do not suit a {node.op_type}") from error
     outputs = [output.name for output in model.graph.output]
-    return builder.finish(path.stem, outputs, read_outline(path).lowered_precision)
+    graph = builder.finish(path.stem, outputs, read_outline(path).lowered_precision)
+    is_dynamic = any(layer.op.startswith("DynamicQuantize") for layer in graph.layers)
+    return replace(graph, float_activations=is_dynamic)
 
 
 def declared_inputs(path: Path) -> dict[str, list[int | str]]:

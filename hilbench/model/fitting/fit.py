@@ -2,23 +2,28 @@
 
 import math
 import statistics
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
 from hilbench.errors import InputError
 from hilbench.formats.graph.kinds import plain_name
-from hilbench.model.compute import Calibration, Compute
+from hilbench.inputs.digests import digest_of
+from hilbench.model.compute import DIGEST_LENGTH, Calibration, Compute
+from hilbench.model.corrections import Kernels
 from hilbench.model.costs import Array, efficiencies, link_gbps
 from hilbench.model.fitting.fallbacks import FallbackSearch
 from hilbench.model.fitting.measurement import Measurement
 from hilbench.model.fitting.priors import Prior, prior_for
 from hilbench.model.fitting.solver import UNKNOWNS
-from hilbench.model.predict import predict
+from hilbench.model.predict import pose, predict
 from hilbench.model.terms import MEMORY, TERMS, TOKEN_TERMS
-from hilbench.vocabulary import UNITS, Unit
+from hilbench.vocabulary import UNITS, Unit, nearest_precision
 
 MAX_FOLDS = 40
 
@@ -40,6 +45,16 @@ class Fit:
     compute: Compute
     checks: Sequence[Check]
 
+    def by_runtime(self) -> dict[str | None, "Fit"]:
+        runtimes = dict.fromkeys(check.measurement.graph.runtime for check in self.checks)
+        return {
+            runtime: Fit(
+                self.compute.for_runtime(runtime),
+                [check for check in self.checks if check.measurement.graph.runtime == runtime],
+            )
+            for runtime in runtimes
+        }
+
     def sent_back(self, name: Unit) -> dict[str, int]:
         """The operators that the unit does not take, and how many of its measured networks have each."""
         networks = {
@@ -53,13 +68,9 @@ class Fit:
         }
 
     def as_json(self) -> dict[str, Any]:
-        fitted = {name: unit.calibration for name, unit in self.compute.units.items()}
         return {
-            "units": {
-                name: calibration.model_dump() | {"unsupported_operators": list(self.sent_back(name))}
-                for name, calibration in fitted.items()
-                if calibration
-            },
+            "units": self._units(),
+            "runtimes": {runtime: each._units() for runtime, each in self.by_runtime().items() if runtime},
             "measurements": [
                 {
                     "model": check.measurement.network,
@@ -70,6 +81,14 @@ class Fit:
                 | ({"phase": check.measurement.phase} if check.measurement.phase else {})
                 for check in self.checks
             ],
+        }
+
+    def _units(self) -> dict[str, Any]:
+        return {
+            name: unit.calibration.model_dump(mode="json")
+            | {"unsupported_operators": list(self.sent_back(name))}
+            for name, unit in self.compute.units.items()
+            if unit.calibration
         }
 
 
@@ -111,22 +130,55 @@ def fit(measurements: Sequence[Measurement], base: Compute | None = None, prior:
         raise InputError("there is no measurement to fit")
     if len(socs := sorted({measurement.soc for measurement in measurements if measurement.soc})) > 1:
         raise InputError(f"a profile is of one SoC, and these runs are of {' and '.join(socs)}")
+    runtimes = Counter(measurement.graph.runtime for measurement in measurements)
+    # The profile's general costs are those of the runtime with the most measurements, and of tables of layers.
+    leading = None if None in runtimes else runtimes.most_common(1)[0][0]
+    fits = {
+        runtime: _fit_runtime([each for each in measurements if each.graph.runtime == runtime], base, prior)
+        for runtime in runtimes
+    }
+    kept = {name: costs for name, costs in (base.runtimes if base else {}).items() if name not in fits}
+    compute = fits[leading].compute.model_copy(update={"runtimes": kept})
+    for runtime, each in fits.items():
+        if runtime and runtime != leading:
+            compute = compute.with_runtime(runtime, each.compute)
+    return Fit(compute, [check for each in fits.values() for check in each.checks])
+
+
+def _fit_runtime(measurements: Sequence[Measurement], base: Compute | None, prior: Prior | None) -> Fit:
     prior = prior or prior_for(measurements)
-    compute = starting_profile(measurements, prior.typical, base)
+    compute = starting_profile(measurements, prior.typical, base).model_copy(update={"runtimes": {}})
     checks: list[Check] = []
     # The CPU goes first, since it runs what the others cannot.
     for name in UNITS:
         if own := [measurement for measurement in measurements if measurement.unit == name]:
             unit_fit = UnitFit(own, compute, prior, keep_peaks=base is not None and name in base.units)
             checks += (own_checks := unit_fit.cross_validate())
-            errors = [abs(check.error) for check in own_checks if check.error is not None]
-            calibration = Calibration(
-                networks=len({measurement.network for measurement in own}),
-                error_percent=_tidy(100 * statistics.median(errors)) if errors else None,
-                emulated=any(measurement.emulated for measurement in own),
-            )
-            compute = unit_fit.without().with_unit(name, calibration=calibration)
+            compute = unit_fit.without()
+            compute = compute.with_unit(name, calibration=_calibration(own_checks, compute))
     return Fit(compute, checks)
+
+
+def _calibration(checks: Sequence[Check], compute: Compute) -> Calibration:
+    measurements = [check.measurement for check in checks]
+    errors = [check.error for check in checks if check.error is not None]
+    files = [Path(network) for network in dict.fromkeys(each.network for each in measurements)]
+    kernels = set()
+    for each in measurements:
+        problem = pose(each.graph, compute, **each.conditions)
+        labels = Kernels.of(problem.graph.layers, problem.costs[each.unit].layer_precisions).labels
+        kernels |= {f"{precision} {kernel}" for precision, kind, kernel in labels if kind != "input"}
+    spread = spread_percent(np.log1p(errors).tolist()) if errors else None
+    precisions = {nearest_precision(each.precision) or "fp32" for each in measurements}
+    return Calibration(
+        networks=len(files),
+        error_percent=tidy(100 * statistics.median(map(abs, errors))) if errors else None,
+        emulated=any(each.emulated for each in measurements),
+        spread_percent={} if spread is None else dict.fromkeys(sorted(precisions), spread),
+        runtime=measurements[0].graph.runtime,
+        models=tuple(digest_of(file)[:DIGEST_LENGTH] for file in files if file.is_file()),
+        kernels=tuple(sorted(kernels)),
+    )
 
 
 def rescaled(
@@ -137,20 +189,20 @@ def rescaled(
     # Latencies show only peak times efficiency. Where the peaks are unknown, two efficiencies stay as they are.
     arithmetic, memory = (1.0, 1.0) if keep_peaks else (slower["pointwise"], slower["weights"])
     efficiency = efficiencies(start, name)
-    gbps = unit.gbps if keep_peaks else _tidy(link_gbps(start, name) / memory)
+    gbps = unit.gbps if keep_peaks else tidy(link_gbps(start, name) / memory)
     if not keep_peaks and gbps > start.memory.usable_gbps:
-        wider = start.memory.model_copy(update={"gbps": _tidy(1.001 * gbps / start.memory.usable)})
+        wider = start.memory.model_copy(update={"gbps": tidy(1.001 * gbps / start.memory.usable)})
         start = start.model_copy(update={"memory": wider})
     return start.with_unit(
         name,
-        gflops={key: _tidy(peak / arithmetic / slower[key]) for key, peak in unit.gflops.items()},
+        gflops={key: tidy(peak / arithmetic / slower[key]) for key, peak in unit.gflops.items()},
         gbps=gbps,
-        dispatch_us=_tidy(unit.dispatch_us * slower["dispatch"]),
-        wake_us=unit.wake_us if name == "cpu" else _tidy(unit.wake_us * slower["wake"]),
-        call_us=unit.call_us and _tidy(unit.call_us * slower["call"]),
-        readback_gbps=unit.readback_gbps and _tidy(unit.readback_gbps / slower["readback"]),
+        dispatch_us=tidy(unit.dispatch_us * slower["dispatch"]),
+        wake_us=unit.wake_us if name == "cpu" else tidy(unit.wake_us * slower["wake"]),
+        call_us=unit.call_us and tidy(unit.call_us * slower["call"]),
+        readback_gbps=unit.readback_gbps and tidy(unit.readback_gbps / slower["readback"]),
         efficiency={
-            term: _tidy(efficiency[term] / slower[term] * (memory if term in MEMORY else arithmetic))
+            term: tidy(efficiency[term] / slower[term] * (memory if term in MEMORY else arithmetic))
             for term in TERMS
             if math.isfinite(efficiency[term])
             and (has_tokens or term not in TOKEN_TERMS or term in unit.efficiency)
@@ -185,6 +237,16 @@ def starting_profile(
     )
 
 
-def _tidy(value: float) -> float:
+def spread_percent(errors: Sequence[float]) -> float:
+    """What nine in ten further errors should be within, from held-out ones as logarithms of ratios.
+
+    A few errors seldom show the tail, so it is at least what Student's t would give for their size.
+    """
+    sizes = np.abs(errors)
+    typical = np.median(sizes) * stdtrit(len(sizes), 0.95) / stdtrit(len(sizes), 0.75)
+    return tidy(100 * math.expm1(max(typical, np.quantile(sizes, 0.9, method="higher"))))
+
+
+def tidy(value: float) -> float:
     """Four digits, within what a profile may hold."""
     return float(f"{min(max(value, 1e-9), 1e9):.4g}")

@@ -17,6 +17,7 @@ from hilbench.model.arbitration.setup import Setup
 from hilbench.model.arbitration.state import Event
 from hilbench.model.arbitration.summary import ClientSummary
 from hilbench.model.compute import Compute
+from hilbench.model.confidence import POOR_FIT_PERCENT
 from hilbench.model.fitting.fit import Check, Fit
 from hilbench.model.generation import GenerationPlan
 from hilbench.model.plan import Plan
@@ -24,7 +25,6 @@ from hilbench.report.formats.spreadsheet import inert
 from hilbench.report.terminal import grid, line
 from hilbench.results.labels import counted
 
-POOR_FIT_PERCENT = 25
 EVENTS_FORMAT = 1
 
 
@@ -58,7 +58,7 @@ def generation_view(
     plans = [request.whole for request in requests]
     for plan in plans:
         total = f"{format_ms(plan.latency_ms)} ms for the request"
-        yield line(f"{plan.policy}, {plan.precision}: {total} ({plan.label})")
+        yield line(f"{plan.policy}, {plan.precision}: {total} ({_label(plan)})")
     notes = [note for plan in plans for note in _notes(plan, decoder.graph(1))]
     if any(plan.precision != decoder.precision for plan in plans):
         notes.append(
@@ -70,8 +70,12 @@ def generation_view(
 
 
 def fit_view(fit: Fit) -> Iterator[RenderableType]:
-    yield _checks(fit.checks)
-    yield from _lines("", *_calibrations(fit.compute), *_fallbacks(fit))
+    fits = fit.by_runtime()
+    for runtime, each in fits.items():
+        if len(fits) > 1:
+            yield from _lines("", f"{runtime or 'Tables of layers'}, fitted apart from the others", "")
+        yield _checks(each.checks)
+        yield from _lines("", *_calibrations(each.compute), *_fallbacks(each))
 
 
 def clients_view(name: str, setup: Setup, clients: Sequence[ClientSummary]) -> Iterator[RenderableType]:
@@ -96,7 +100,7 @@ def events_csv(events_by_variant: Mapping[str, Sequence[Event]]) -> str:
 def _totals(plan: Plan, batch: int) -> list[str]:
     per_item = f", {format_ms(plan.latency_ms / batch)} ms an item" if batch > 1 else ""
     lines = [
-        f"{plan.policy}, {plan.precision}: {format_ms(plan.latency_ms)} ms ({plan.label}){per_item}",
+        f"{plan.policy}, {plan.precision}: {format_ms(plan.latency_ms)} ms ({_label(plan)}){per_item}",
         f"Hand-offs take {format_ms(plan.handoff_ms)} ms; DDR is {plan.busy['ddr']:.0%} busy.",
     ]
     if plan.compile_ms:
@@ -106,8 +110,14 @@ def _totals(plan: Plan, batch: int) -> list[str]:
     return lines
 
 
+def _label(plan: Plan) -> str:
+    if not plan.interval_ms:
+        return plan.label
+    return f"{plan.label}; likely {' to '.join(map(format_ms, plan.interval_ms))} ms"
+
+
 def _notes(plan: Plan, graph: Graph) -> list[str]:
-    custom_ops = graph.custom_ops
+    custom_ops = [op for op in graph.custom_ops if op in plan.unsupported]
     notes = [
         f"The {unit} has no {plan.precision}, and runs in {native}."
         for unit, native in plan.precisions.items()
@@ -115,6 +125,8 @@ def _notes(plan: Plan, graph: Graph) -> list[str]:
     ]
     if refused := [op for op in plan.unsupported if op not in custom_ops]:
         notes.append(f"Left to the CPU by {plan.policy}: {', '.join(refused)}")
+    if plan.unsupported and plan.partitions > 1:
+        notes.append(f"With {plan.policy}, the graph is split into {plan.partitions} partitions.")
     if custom_ops:
         notes.append(f"Unknown, so costed as custom operators on the CPU: {', '.join(custom_ops)}")
     if guessed := [layer.name for layer in graph.layers if layer.dynamic]:
@@ -126,9 +138,15 @@ def _notes(plan: Plan, graph: Graph) -> list[str]:
         notes.append(
             f"optimal, {plan.precision}: the best found; no plan is below {format_ms(plan.lower_bound_ms)} ms."
         )
-    if not plan.calibrated:
-        notes.append("An estimate: `hilbench model fit` calibrates a profile from measurements.")
-    return notes
+    if plan.label == "estimate":
+        notes.append(
+            "An estimate: `hilbench calibrate` or `hilbench model fit` makes a profile from measurements."
+        )
+    elif plan.confidence.error_pct is None:
+        notes.append("Rough: the profile was fitted to too few networks to know its error.")
+    elif plan.confidence.error_pct > POOR_FIT_PERCENT:
+        notes.append(f"Rough: the profile's median error is {plan.confidence.error_pct:.0f}%.")
+    return [*notes, *plan.confidence.outside]
 
 
 def _calibrations(compute: Compute) -> list[str]:
@@ -144,7 +162,8 @@ def _calibrations(compute: Compute) -> list[str]:
             )
             if error > POOR_FIT_PERCENT:
                 lines.append(
-                    "That is poor. Add networks, or check that each latency timed the whole inference."
+                    "That is poor, so predictions are called rough. "
+                    "Add networks, or check that each latency timed the whole inference."
                 )
         if unit.calibration and unit.calibration.emulated:
             lines.append(f"{name}: fitted to emulated numbers, which say nothing of a real device")
