@@ -1,6 +1,7 @@
 """The one seam between measuring and a device. A shell target and the emulated target implement it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
@@ -77,6 +78,9 @@ class Target(Site, Protocol):
         """Replace an undo record atomically. The guard applies the run layer if the host goes away."""
 
     def clear_scratch(self) -> None: ...
+
+    def transient_files(self) -> AbstractContextManager[None]:
+        """What is first placed within it is deleted from the device at its end."""
 
     def start(self, launch: Launch, calls: int | None) -> Stream:
         """`calls` bounds a launch that is repeated."""

@@ -3,6 +3,7 @@
 import fnmatch
 import itertools
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from hilbench.device import steps as ops
@@ -136,6 +137,9 @@ class EmulatedTarget:
 
     def place(self, files: Sequence[Path]) -> str:
         raise DeviceError("an emulated device has no storage")
+
+    def transient_files(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def fetch(self, path: str) -> bytes | None:
         return None

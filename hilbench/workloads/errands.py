@@ -1,6 +1,7 @@
 """What runtimes do on a device besides their launches: placing one file, and asking a question once."""
 
-from collections.abc import Callable, Hashable, Mapping
+import contextlib
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -34,6 +35,16 @@ def remembered(site: Site, question: Hashable, find_out: Callable[[], T]) -> T:
     if question not in answers:
         answers[question] = find_out()
     return answers[question]
+
+
+@contextlib.contextmanager
+def forgetting(site: Site) -> Iterator[None]:
+    """For a model that will not come again: what is found out meanwhile is not kept."""
+    known = dict(_ANSWERS.get(site, {}))
+    try:
+        yield
+    finally:
+        _ANSWERS[site] = known
 
 
 def run_once(site: Site, argv: tuple[str, ...], timeout_s: float = 30.0) -> Completed:

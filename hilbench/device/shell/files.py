@@ -48,6 +48,16 @@ class DeviceFiles:
         self._placed.add(folder)
         return folder
 
+    @contextlib.contextmanager
+    def transient(self) -> Iterator[None]:
+        before = set(self._placed)
+        try:
+            yield
+        finally:
+            new, self._placed = sorted(self._placed - before), before
+            with contextlib.suppress(DeviceError):  # whatever ended the work is the news
+                self._guard.call("rm", "-rf", *new, *(f"{folder}.checked" for folder in new))
+
     def _mend(self, folder: str, sources: dict[str, Path], digests: dict[str, str]) -> None:
         self._run(f"sha256sum </dev/null && mkdir -p {shlex.quote(folder)}")
         if stale := self._differing(folder, digests):

@@ -7,6 +7,7 @@ import re
 import shlex
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from hilbench import native
@@ -121,6 +122,9 @@ class ShellTarget:
 
     def place(self, files: Sequence[Path]) -> str:
         return self._files.place(files)
+
+    def transient_files(self) -> AbstractContextManager[None]:
+        return self._files.transient()
 
     def fetch(self, path: str) -> bytes | None:
         return self._files.fetch(path)

@@ -52,25 +52,27 @@ def feed(workload: Workload, ports: Sequence[Port], settings: InputSettings, sit
     """Made once for all the launches and cases that it suits."""
     question = ("feed", *ports, workload.model_dump_json(include=_INPUT_KEYS))
     try:
-        return remembered(site, question, lambda: _feed(workload, ports, settings, site))
+        return remembered(site, question, lambda: _feed(workload, ports, settings))
     except (JobError, ValueError) as error:
         raise PassError(str(error)) from error
 
 
-def _feed(workload: Workload, ports: Sequence[Port], settings: InputSettings, site: Site) -> TimedInputs:
+def _feed(workload: Workload, ports: Sequence[Port], settings: InputSettings) -> TimedInputs:
     if not settings.vocabularies and any("int" in port.dtype and not port.scale for port in ports):
         settings = replace(settings, vocabularies=vocabularies(workload))
     timed = tensors.timed_examples(ports, settings)
-    file = Path(tempfile.mkdtemp(prefix="hilbench-"), "inputs")
-    weakref.finalize(site, shutil.rmtree, file.parent, ignore_errors=True)
-    file.write_bytes(packed([example.inputs for example in timed], ports))
+    content = packed([example.inputs for example in timed], ports)
     flags = ["--cycle", "true"] if len(timed) > 1 else []
     for index, output in tensors.states_of(ports, settings.state).items():
         port = ports[index]
         kind = next(number for number, dtype in DTYPES.items() if dtype == port.dtype)
         flags += ["--state", f"{index} {kind} {port.scale!r} {port.zero_point} {output}"]
     shapes = [[array.shape for array in example.inputs] for example in timed]
-    return TimedInputs(file, shapes, FedInputs.model_validate(tensors.account_of(timed)), tuple(flags))
+    file = Path(tempfile.mkdtemp(prefix="hilbench-"), "inputs")
+    inputs = TimedInputs(file, shapes, FedInputs.model_validate(tensors.account_of(timed)), tuple(flags))
+    weakref.finalize(inputs, shutil.rmtree, file.parent, ignore_errors=True)
+    file.write_bytes(content)
+    return inputs
 
 
 def packed(examples: Sequence[Tensors], ports: Sequence[Port]) -> bytes:
