@@ -70,6 +70,7 @@ class Network:
     def __init__(self) -> None:
         self.inputs: list[Activation] = []
         self.operations: list[Operation] = []
+        self.weight_elements = 0
         self._seed = 0
 
     @property
@@ -121,8 +122,12 @@ class Network:
             return self._add("prelu", [x], x.shape, x.magnitude, [self._random((x.channels,), 0.35, 0.1)])
         return self._add("unary", [x], x.shape, 1 if op in _BOUNDED else x.magnitude, op=op)
 
-    def binary(self, a: Activation, b: Activation | Literal["channel", "scalar"], op: str) -> Activation:
-        """A constant exponent is 2. Other constants leave the values nearly as they are."""
+    def binary(
+        self, a: Activation, b: Activation | float | Literal["channel", "scalar"], op: str
+    ) -> Activation:
+        """Of the constants that are made up, an exponent is 2, and the others leave the values nearly as they are."""
+        if isinstance(b, int | float):
+            return self._add("binary", [a], a.shape, a.magnitude, [self._random((), b, 0)], op=op)
         if isinstance(b, str):
             shape = {"channel": (a.channels,), "scalar": ()}[b]
             middle, spread = {"add": (0, 0.1), "sub": (0, 0.1), "pow": (2, 0)}.get(op, (1, 0.05))
@@ -224,6 +229,7 @@ class Network:
     def _random(self, shape: Shape, middle: float, spread: float) -> Weights:
         """Each has a seed of its own, since runtimes merge equal weights and equal nodes."""
         self._seed += 1
+        self.weight_elements += math.prod(shape)
         return partial(_uniform, self._seed, shape, middle, spread)
 
     def _filters(self, x: Activation, shape: Shape) -> list[Weights]:
@@ -235,7 +241,7 @@ class Network:
 
 
 def _uniform(seed: int, shape: Shape, middle: float, spread: float) -> Array:
-    values = np.random.default_rng(seed).random(shape, np.float32)
+    values = np.asarray(np.random.default_rng(seed).random(shape, np.float32))
     values *= 2 * spread
     values += middle - spread
     return values

@@ -19,8 +19,7 @@ from hilbench.inputs.secrets import without_secrets
 
 COMMANDS = {
     "init": ("init", "Write a first scenario for a model and a device."),
-    "run": ("run", "Measure a model file, a scenario or a command on a device."),
-    "example": ("example", "Write a small model to try hilbench with."),
+    "run": ("run", "Measure a scenario, or a command, on a device."),
     "fetch": ("fetch", "Put the runtimes' libraries into the cache ahead of time."),
     "tune": ("tune", "Search a scenario's sweep for the fastest or most frugal setting."),
     "report": ("report", "Show or export a run folder."),
@@ -36,6 +35,7 @@ COMMANDS = {
     "watch": ("watch", "Show clocks, load and temperatures live."),
     "lock": ("lock", "Hold clocks until `restore`."),
     "restore": ("restore", "Undo whatever hilbench left changed."),
+    "calibrate": ("calibrate", "Time made-up networks on a device, so that yours can be predicted."),
     "model": ("model", "Predict, fit and arbitrate with the reference scheduler model."),
     "emulate": ("emulate", "Mount an emulated device's nodes with FUSE."),
     "schema": ("schema", "Print a JSON Schema of scenarios or profiles, for editors."),

@@ -6,7 +6,6 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from hilbench.hub import ModelPath
 from hilbench.inputs.schema import (
     Count,
     HostPath,
@@ -67,9 +66,9 @@ class SamplePattern(Schema):
 class OutputCheck(Schema):
     """Compare the outputs with those of `reference` (by default the model itself) at fp32 on the CPU."""
 
-    reference: ModelPath | None = None
+    reference: HostPath | None = None
     inputs: HostPaths = ()  # in place of the workload's. They may be sentences.
-    tokenizer: ModelPath | None = None
+    tokenizer: HostPath | None = None
     labels: HostPath | None = None
     ignore_padding: bool = True
     pool: Annotated[Literal["mean", "cls", "last"], Lower] | None = None
@@ -104,7 +103,7 @@ class App(Schema):
 class Workload(Schema):
     runtime: Word
 
-    model: ModelPath | None = None
+    model: HostPath | None = None
     sha256: Annotated[Word, AfterValidator(_digest)] | None = None
     inputs: HostPaths = ()
     batch: Positive | None = None

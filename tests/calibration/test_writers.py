@@ -1,11 +1,12 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from hilbench.calibration.network import Network
-from hilbench.calibration.writers import Unwritable, write
+from hilbench.calibration.writers import WRITERS, Unwritable, graph_of, write
 from hilbench.formats import load_graph, stored_precision
 from hilbench.formats.graph.kinds import HEAVY
 from tests.calibration.real_runtimes import run
@@ -156,6 +157,22 @@ def test_the_readers_count_the_right_work(tmp_path, suffix, precision):
         ("gemm", 2 * 6 * 4 * 3, 2 * 6 * 3),
     ]
     assert (graph.precision == "int8") == (precision == "int8")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "precision"), [(suffix, each) for suffix in SUFFIXES for each in WRITERS[suffix].precisions]
+)
+def test_a_probe_is_costed_as_its_file_would_be(tmp_path, suffix, precision):
+    def costed(graph):
+        unnamed = [replace(layer, name="", tensors=(), weight_elements=0) for layer in graph.layers]
+        return unnamed, graph.outputs, graph.float_activations, graph.runtime_fuses
+
+    names = ["dense", "attention"] if "dynamic" in precision else CASES
+    net = network(*(name for name in names if name not in LACKING.get((suffix, precision), ())))
+    own, read = graph_of(net, suffix, precision), load_graph(write(net, tmp_path / f"all{suffix}", precision))
+    assert costed(own) == costed(read)
+    for ours, theirs in zip(own.layers, read.layers, strict=True):
+        assert 0 <= ours.weight_elements - theirs.weight_elements <= ours.channels  # a bias
 
 
 @pytest.mark.parametrize(

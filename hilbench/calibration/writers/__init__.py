@@ -1,5 +1,6 @@
 """Writes a `Network` as a model file, the way that format's exporters would, and without that format's library."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from hilbench.calibration.network import Network
@@ -7,8 +8,9 @@ from hilbench.calibration.writers.base import Unwritable, Writer
 from hilbench.calibration.writers.ncnn import NcnnWriter
 from hilbench.calibration.writers.onnx import OnnxWriter
 from hilbench.calibration.writers.tflite import TfliteWriter
+from hilbench.formats.graph import Graph
 
-__all__ = ["WRITERS", "Unwritable", "write"]
+__all__ = ["WRITERS", "Unwritable", "graph_of", "write"]
 
 WRITERS: dict[str, type[Writer]] = {".onnx": OnnxWriter, ".tflite": TfliteWriter, ".param": NcnnWriter}
 
@@ -17,6 +19,11 @@ def write(net: Network, path: Path, precision: str = "fp32") -> Path:
     """In the format of the path's ending. "int8-dynamic" stores integers for `dense` and leaves the rest in fp32."""
     _lowered(net, path.suffix, precision).save(path)
     return path
+
+
+def graph_of(net: Network, suffix: str, precision: str = "fp32") -> Graph:
+    """As `load_graph` would read the file, for which it needs an extra."""
+    return replace(_lowered(net, suffix, precision).graph(), float_activations=precision == "int8-dynamic")
 
 
 def _lowered(net: Network, suffix: str, precision: str) -> Writer:

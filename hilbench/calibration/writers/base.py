@@ -1,5 +1,6 @@
 """What the writers share: the fusions that exporters make, and the quantising of weights."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -11,6 +12,9 @@ import numpy as np
 
 from hilbench.calibration.network import Array, Network, Operation
 from hilbench.errors import InputError
+from hilbench.formats.graph import Graph
+from hilbench.formats.graph.builder import Work, convolution
+from hilbench.formats.graph.kinds import CONVOLUTIONS, kind_of
 
 T = TypeVar("T")
 
@@ -40,6 +44,10 @@ class Writer(ABC):
 
     @abstractmethod
     def save(self, path: Path) -> None: ...
+
+    @abstractmethod
+    def graph(self) -> Graph:
+        """What the format's reader would make of the file."""
 
     def translate(self, operation: Operation) -> None:
         if not hasattr(self, f"_{operation.method}"):
@@ -76,6 +84,23 @@ def _with_norm(conv: Operation, norm: Operation) -> Operation:
     (filters, bias), (scale, shift) = conv.weights, norm.weights
     weights = (lambda: filters() * scale()[:, None, None, None], lambda: bias() * scale() + shift())
     return replace(conv, output=norm.output, weights=weights)
+
+
+def work_of(op: str, operation: Operation) -> Work:
+    """For `op`, which is one of the operators that a format spells the operation with."""
+    kind, options, x, channels = (
+        kind_of(op),
+        operation.options,
+        operation.inputs[0],
+        operation.output.channels,
+    )
+    window, stride = options.get("kernel", 1) ** 2, options.get("stride", 1)
+    if kind in CONVOLUTIONS:
+        flops = 2.0 * math.prod(x.shape) * channels * window if operation.method == "deconv" else None
+        return convolution(channels, x.channels // options.get("groups", 1), window, stride, flops)
+    if kind == "pool":
+        return Work(channels=channels, kernel=window, stride=stride)
+    return Work(depth=x.shape[-1]) if kind == "gemm" else Work()
 
 
 def quantised(values: Array, axis: int | None = None) -> tuple[Array, Array]:

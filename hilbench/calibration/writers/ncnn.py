@@ -25,8 +25,9 @@ from hilbench.calibration.network import (
     Operation,
 )
 from hilbench.calibration.writers.base import ACTIVATION_SCALE, Writer, fused, quantised
+from hilbench.formats.graph import Graph
 from hilbench.formats.graph.builder import Shape
-from hilbench.formats.ncnn import MAGIC
+from hilbench.formats.ncnn import MAGIC, graph_in
 
 Params = Mapping[int, Any]
 
@@ -91,6 +92,14 @@ class NcnnWriter(Writer):
             self._blobs[operation.output] = self._layers[-1].name
 
     def save(self, path: Path) -> None:
+        path.write_text(self._text(), encoding="ascii")
+        with path.with_suffix(".bin").open("wb") as file:
+            file.writelines(self._weights)
+
+    def graph(self) -> Graph:
+        return graph_in(self._text(), Path("probe.param"), None)
+
+    def _text(self) -> str:
         """A blob may have only one reader, so a Split follows each that has more."""
         readers = Counter(blob for layer in self._layers for blob in layer.inputs)
         copies = {blob: [f"{blob}/{n}" for n in range(count)] for blob, count in readers.items() if count > 1}
@@ -101,9 +110,7 @@ class NcnnWriter(Writer):
             lines.append(_line(layer.op, layer.name, inputs, [layer.name], layer.params))
             if layer.name in copies:
                 lines.append(_line("Split", f"{layer.name}/split", [layer.name], copies[layer.name], {}))
-        path.write_text("\n".join(lines) + "\n", encoding="ascii")
-        with path.with_suffix(".bin").open("wb") as file:
-            file.writelines(self._weights)
+        return "\n".join(lines) + "\n"
 
     def _layer(self, op: str, inputs: Iterable[str | Activation], params: Params, *plain: Any) -> str:
         """`plain` are weights that are always stored as floats. They follow those of `_tagged`."""

@@ -6,6 +6,7 @@ The numbers of the fields are those of onnx.proto.
 import math
 import struct
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,17 +23,21 @@ from hilbench.calibration.network import (
     Network,
     Operation,
 )
-from hilbench.calibration.writers.base import ACTIVATION_SCALE, WEIGHTED, Writer, fused, quantised
+from hilbench.calibration.writers.base import ACTIVATION_SCALE, WEIGHTED, Writer, fused, quantised, work_of
+from hilbench.formats.graph import Graph
+from hilbench.formats.graph.builder import GraphBuilder, Shape, Work
+from hilbench.formats.graph.kinds import kind_of
 
 _IR_VERSION, _OPSET = 8, 17
 _TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int32": 6, "int64": 7, "float16": 10}
 _UNARY = {
     name.lower(): name
     for name in """Relu Sigmoid Tanh Erf Sqrt Exp Log Abs Neg Floor Ceil Round Sign Sin Cos Tan Atan Reciprocal Elu
-        Selu Softplus Softsign""".split()  # noqa: SIM905
-} | {"hard_swish": "HardSwish"}
+        Selu Celu Softplus Softsign Asin Acos Sinh Cosh Hardmax""".split()  # noqa: SIM905
+} | {"hard_swish": "HardSwish", "log_softmax": "LogSoftmax", "thresholded_relu": "ThresholdedRelu"}
 _BINARY = {name.lower(): name for name in ("Add", "Sub", "Mul", "Div", "Pow", "Max", "Min")}
-_REDUCE = {name.lower(): f"Reduce{name}" for name in ("Mean", "Sum", "Max", "Min", "Prod", "L2")}
+_REDUCE = {name.lower(): f"Reduce{name}" for name in ("Mean", "Sum", "Max", "Min", "Prod", "L1", "L2")}
+_REDUCE |= {"sum_square": "ReduceSumSquare", "log_sum_exp": "ReduceLogSumExp"}
 # Their output is quantised as their input is, which lets the runtime move the bytes as they are.
 _MOVING = ("max", "slice", "pad", "nearest", "bilinear", "transpose", "reshape", "channel_shuffle")
 
@@ -54,15 +59,19 @@ class OnnxWriter(Writer):
         self._names: dict[Activation, str] = {}
         self._grids: dict[Activation, Grid] = {}
         self._scope = ""
+        self._operation: Operation | None = None
+        self._builder = GraphBuilder()
 
     def lower(self) -> None:
         is_qdq = self.precision == "int8"
+        for tensor in self.net.inputs:
+            self._builder.add_input(tensor.name, (1, *tensor.shape))
         for tensor in self.net.inputs:
             self._scope, self._names[tensor] = tensor.name, tensor.name
             if is_qdq and not tensor.holds_ids:
                 self._requantise(tensor, _SIGNED)
         for operation in fused(self.net, (*WEIGHTED, "add"), _CLIPPING) if is_qdq else self.net.operations:
-            self._scope = operation.output.name
+            self._scope, self._operation = operation.output.name, operation
             self.translate(operation)
             self._names[operation.output] = self._last
             if is_qdq:
@@ -80,22 +89,41 @@ class OnnxWriter(Writer):
             file.write(_field(1, _IR_VERSION) + _field(2, "hilbench") + _field(8, _field(2, _OPSET)))
             file.writelines([_header(7, sum(map(len, graph))), *graph])
 
+    def graph(self) -> Graph:
+        return self._builder.finish("probe")
+
     def _declared(self, name: str, tensor: Activation) -> bytes:
         shape = _repeated(1, (_field(1, size) for size in (1, *tensor.shape)))
         element = _TYPES["int64" if tensor.holds_ids else self._float]
         return _field(1, name) + _field(2, _field(1, _field(1, element) + _field(2, shape)))
 
-    def _node(self, op: str, *inputs: str | Activation, outputs: int = 1, **attributes: Any) -> str:
-        """Returns the name of its first output. Those of the others end in `:1`, `:2`."""
+    def _node(
+        self, op: str, *inputs: str | Activation, scalars: int = 0, shape: Shape = (), **attributes: Any
+    ) -> str:
+        """Returns the name of its output. Those of further `scalars` that it writes end in `:1`, `:2`."""
         self._last = name = f"{self._scope}/{op}_{len(self._nodes)}"
-        read = _repeated(1, (each if isinstance(each, str) else self._names[each] for each in inputs))
-        written = _repeated(2, [name, *(f"{name}:{index}" for index in range(1, outputs))])
+        read = [each if isinstance(each, str) else self._names[each] for each in inputs]
+        shape = shape or self._shape(op, read)
+        written: dict[str, Shape] = {name: shape} | {f"{name}:{n + 1}": () for n in range(scalars)}
         described = _repeated(5, (_attribute(key, value) for key, value in attributes.items()))
-        self._nodes.append(_field(1, read + written + _field(3, name) + _field(4, op) + described))
+        names = _repeated(1, read) + _repeated(2, written) + _field(3, name) + _field(4, op)
+        self._nodes.append(_field(1, names + described))
+        work = work_of(op, self._operation) if self._operation else Work()
+        if len(shape) == 4 and kind_of(op) != "gemm":
+            work = replace(work, channels=shape[1])
+        self._builder.add(name, op, list(filter(None, read)), written, work)
         return name
+
+    def _shape(self, op: str, read: Sequence[str]) -> Shape:
+        if kind_of(op) == "elementwise":
+            return np.broadcast_shapes(*map(self._builder.shape, read))
+        if self._operation and "quantize" not in op.lower():
+            return (1, *self._operation.output.shape)
+        return self._builder.shape(read[0])
 
     def _constant(self, values: Any, dtype: str | None = None) -> str:
         array, name = np.asarray(values, dtype or self._float), f"constant_{len(self._initializers)}"
+        self._builder.add_constant(name, array.shape)
         head = _repeated(1, array.shape) + _field(2, _TYPES[array.dtype.name]) + _field(8, name)
         head += _header(9, array.nbytes)
         self._initializers.append(_header(5, len(head) + array.nbytes) + head + array.tobytes())
@@ -170,7 +198,7 @@ class OnnxWriter(Writer):
 
     def _dynamic_product(self, x: Activation, matrix: Array) -> str:
         integers, (scale,) = quantised(matrix)
-        fed = self._node("DynamicQuantizeLinear", x, outputs=3)
+        fed = self._node("DynamicQuantizeLinear", x, scalars=2)
         scales = self._node("Mul", f"{fed}:1", self._constant(scale))
         stored, zero = self._constant(integers, "int8"), self._constant(0, "int8")
         product = self._node("MatMulInteger", fed, stored, f"{fed}:2", zero)
@@ -273,8 +301,12 @@ class OnnxWriter(Writer):
         def kept(name: str) -> str:
             return self._through_bytes(name, self._grids[x]) if self.precision == "int8" else name
 
-        grouped = self._node("Reshape", x, self._integers((1, groups, x.channels // groups, *x.shape[1:])))
-        swapped = self._node("Transpose", kept(grouped), perm=[0, 2, 1, 3, 4])
+        members, pixels = x.channels // groups, x.shape[1:]
+        split = (1, groups, members, *pixels)
+        grouped = self._node("Reshape", x, self._integers(split), shape=split)
+        swapped = self._node(
+            "Transpose", kept(grouped), shape=(1, members, groups, *pixels), perm=[0, 2, 1, 3, 4]
+        )
         self._node("Reshape", kept(swapped), self._integers((1, *x.shape)))
 
     def _gather(self, operation: Operation) -> None:

@@ -21,9 +21,10 @@ from hilbench.calibration.network import (
     Network,
     Operation,
 )
-from hilbench.calibration.writers.base import ACTIVATION_SCALE, Unwritable, Writer, fused, quantised
+from hilbench.calibration.writers.base import ACTIVATION_SCALE, Unwritable, Writer, fused, quantised, work_of
 from hilbench.calibration.writers.tflite_file import Quantisation, StoredOperator, StoredTensor, encode
-from hilbench.formats.graph.builder import Shape
+from hilbench.formats.graph import Graph
+from hilbench.formats.graph.builder import GraphBuilder, Shape
 
 _NO, _YES = np.int8(0), np.int8(1)
 _SAME = np.int8(0)
@@ -64,8 +65,8 @@ class TfliteWriter(Writer):
         self._wanted = _wanted_layouts(net)
         # Each tensor in the orders of axes in which it exists. The first is the one in which it was computed.
         self._stored: dict[Activation, dict[Shape, StoredTensor]] = {}
-        self._scope = ""
         self._count = 0
+        self._builder = GraphBuilder()
 
     def lower(self) -> None:
         for tensor in self.net.inputs:
@@ -73,31 +74,43 @@ class TfliteWriter(Writer):
             dtype, grid = ("int32", None) if tensor.holds_ids else self._computed(_SIGNED)
             self._inputs.append(StoredTensor(tensor.name, _arranged(tensor.shape, layout), dtype, grid))
             self._stored[tensor] = {layout: self._inputs[-1]}
+            self._builder.add_input(tensor.name, self._inputs[-1].shape)
         for operation in fused(self.net, ("conv", "dense", "add", "sub", "mul"), _FUSED):
-            self._scope = operation.output.name
+            self._operation = operation
             self.translate(operation)
 
     def save(self, path: Path) -> None:
         outputs = [self._read(tensor, self._layout(tensor)) for tensor in self.net.outputs]
         path.write_bytes(encode(self._operators, self._inputs, outputs))
 
+    def graph(self) -> Graph:
+        return self._builder.finish("probe")
+
     def _computed(self, grid: Quantisation | None) -> tuple[str, Quantisation | None]:
         return ("int8", grid) if self.precision == "int8" else ("float32", None)
 
     def _name(self, role: str) -> str:
         self._count += 1
-        return f"{self._scope}/{role}_{self._count}"
+        return f"{self._operation.output.name}/{role}_{self._count}"
 
     def _add(self, op: str, inputs: Sequence[StoredTensor], shape: Shape, *options: Any) -> StoredTensor:
         if self.precision == "int8" and op in _FLOAT_ONLY:
             raise Unwritable(f"TFLite has no {op} in int8")
-        grid = inputs[0].quantisation if op in _MOVING else _FIXED.get(op, _SIGNED)
-        output = StoredTensor(self._name(op), shape, *self._computed(grid))
+        output = StoredTensor(self._name(op), shape, *self._computed(self._grid(op, inputs[0])))
         self._operators.append(StoredOperator(op, inputs, [output], options))
+        read = [tensor.name for tensor in inputs]
+        self._builder.add(output.name, op, read, {output.name: shape}, work_of(op, self._operation))
         return output
 
+    def _grid(self, op: str, x: StoredTensor) -> Quantisation | None:
+        if op == "BATCH_MATMUL":
+            return Quantisation((ACTIVATION_SCALE * self._operation.output.magnitude,))
+        return x.quantisation if op in _MOVING else _FIXED.get(op, _SIGNED)
+
     def _constant(self, values: Array, grid: Quantisation | None = None) -> StoredTensor:
-        return StoredTensor(self._name("constant"), values.shape, values.dtype.name, grid, values)
+        name = self._name("constant")
+        self._builder.add_constant(name, values.shape)
+        return StoredTensor(name, values.shape, values.dtype.name, grid, values)
 
     def _integers(self, values: Any) -> StoredTensor:
         return self._constant(np.array(values, np.int32))
@@ -198,12 +211,7 @@ class TfliteWriter(Writer):
         self._result(operation, "FULLY_CONNECTED", [x, *weights], *options)
 
     def _matmul(self, operation: Operation) -> None:
-        grid = Quantisation((ACTIVATION_SCALE * operation.output.magnitude,))
-        product = StoredTensor(
-            self._name("BATCH_MATMUL"), (1, *operation.output.shape), *self._computed(grid)
-        )
-        self._operators.append(StoredOperator("BATCH_MATMUL", self._operands(operation), [product], ()))
-        self._stored[operation.output] = {_plain(operation.output): product}
+        self._result(operation, "BATCH_MATMUL", self._operands(operation))
 
     def _unary(self, operation: Operation) -> None:
         (x,) = self._operands(operation)

@@ -1,0 +1,136 @@
+"""Measures probes on a leased device. Each is an ordinary case in an ordinary run folder, and is measured once."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hilbench.calibration.network import Network
+from hilbench.calibration.subject import Subject
+from hilbench.calibration.writers import write
+from hilbench.errors import DeviceError, InputError
+from hilbench.formats import with_weights
+from hilbench.measure.case import CaseRun, stops_the_device
+from hilbench.measure.plan import CasePlan, plan_cases
+from hilbench.measure.session import DeviceSession
+from hilbench.results.folder import Run
+from hilbench.results.records import Answer, CaseResult
+from hilbench.scenario.load import case_id
+from hilbench.workloads.errands import forgetting
+
+EXPERIMENT = "calibrate"
+_CASES_BETWEEN_SAVES = 10
+# In all other cases, the file settles the precision.
+_SAID_TO_THE_RUNTIME = {(".tflite", "fp16"), (".param", "fp16"), (".param", "int8")}
+
+
+class Prober:
+    """`spent_s` is the time that counts against the budget, which waiting for the device to cool does not."""
+
+    def __init__(self, session: DeviceSession, subject: Subject, scratch: Path, earlier: Run | None) -> None:
+        self.session, self.subject, self._scratch = session, subject, scratch
+        self.cases = {case.id: case for case in earlier.cases} if earlier else {}
+        answers = earlier.manifest.answers if earlier else []
+        self._spent_s = sum(float(answer.evidence.get("spent_s", 0)) for answer in answers)
+        self._began = time.monotonic(), session.target.now_ns() / 1e9
+        self._plans: dict[tuple[str, str | None], CasePlan] = {}
+        self._has_launched = False
+
+    @property
+    def spent_s(self) -> float:
+        """An emulated device's clock runs ahead of the host's."""
+        now = time.monotonic(), self.session.target.now_ns() / 1e9
+        return self._spent_s + max(end - start for start, end in zip(self._began, now, strict=True))
+
+    def measure(
+        self,
+        params: Mapping[str, Any],
+        net: Network,
+        precision: str = "fp32",
+        calls: int = 1,
+        layers: bool = False,
+        clock: str | None = None,
+    ) -> CaseResult:
+        """`params` identify the probe, and `clock` is a level at which to lock its unit.
+
+        Raises InputError if the runtime or the device refuses the precision or the lock.
+        """
+        identity = case_id(self.session.scenario.name, params)
+        if identity not in self.cases:
+            with self._written(net, precision, identity) as model:
+                plan = self._plan(model, precision, clock)
+                self.cases[identity] = self._measured(
+                    _for_probe(plan, identity, params, model, calls, layers)
+                )
+            if not len(self.cases) % _CASES_BETWEEN_SAVES:
+                self.save()
+        return self.cases[identity]
+
+    def save(self, sentence: str = "The calibration was cut short.") -> None:
+        folder = self.session.folder
+        answer = Answer(experiment=EXPERIMENT, sentence=sentence, evidence={"spent_s": self.spent_s})
+        update = {"cases": list(self.cases), "answers": [answer]}
+        folder.write_manifest(folder.read_manifest().model_copy(update=update))
+
+    @contextlib.contextmanager
+    def _written(self, net: Network, precision: str, name: str) -> Iterator[Path]:
+        """Hundreds of probes would fill a phone. The first launch also brings the runtime's libraries, which stay."""
+        model, target = (
+            write(net, self._scratch / f"{name}{self.subject.suffix}", precision),
+            self.session.target,
+        )
+        with contextlib.ExitStack() as stack:
+            for file in with_weights(model):
+                stack.callback(file.unlink)
+            if self._has_launched:
+                stack.enter_context(target.transient_files())
+                stack.enter_context(forgetting(target))
+            yield model
+
+    def _plan(self, model: Path, precision: str, clock: str | None) -> CasePlan:
+        if (precision, clock) not in self._plans:
+            scenario = self.subject.scenario(model)
+            if clock:
+                scenario = scenario.with_overrides({f"lock.{self.subject.unit}": clock}, "--lock")
+            if (self.subject.suffix, precision) in _SAID_TO_THE_RUNTIME:
+                scenario = scenario.with_overrides({"workload.precision": precision}, "--precision")
+            [plan] = plan_cases(scenario, self.session.target, self.session.hardware)
+            if clock and plan.locks.obstacles:
+                raise InputError("; ".join(plan.locks.obstacles))
+            self._plans[precision, clock] = plan
+        return self._plans[precision, clock]
+
+    def _measured(self, plan: CasePlan) -> CaseResult:
+        if self._has_launched:
+            # Looking for other work takes longer than a probe, whose own counters show if there was any.
+            conditions = plan.case.settings.conditions.model_copy(update={"max_busy": None})
+            settings = plan.case.settings.model_copy(update={"conditions": conditions})
+            plan = replace(plan, case=replace(plan.case, settings=settings))
+        run = CaseRun(self.session, plan, plan.case.id)
+        case = run.measure_round()
+        run.check_cleanup()
+        assert case
+        if stops_the_device(case):
+            raise DeviceError(objection(case))
+        self._has_launched = True
+        self._spent_s -= case.conditions.get("cooled_s", 0.0)
+        return case
+
+
+def objection(case: CaseResult) -> str:
+    """Why it is not valid."""
+    grave = [item.message for item in case.findings if item.severity == case.status]
+    return next(iter(grave), f"it was {case.status}")
+
+
+def _for_probe(
+    plan: CasePlan, identity: str, params: Mapping[str, Any], model: Path, calls: int, layers: bool
+) -> CasePlan:
+    [stream] = plan.streams
+    workload = stream.workload.model_copy(update={"model": model, "layers": layers})
+    measure = plan.case.settings.measure.model_copy(update={"warmup": calls // 2 + 1, "iterations": calls})
+    settings = plan.case.settings.model_copy(update={"measure": measure, "workload": workload})
+    case = replace(plan.case, id=identity, params=params, settings=settings)
+    return replace(plan, case=case, streams=[replace(stream, workload=workload)])

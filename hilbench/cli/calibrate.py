@@ -1,0 +1,127 @@
+"""`hilbench calibrate`."""
+
+import signal
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.progress import BarColumn, Progress, TextColumn
+
+from hilbench.calibration.calibrate import calibrate
+from hilbench.calibration.subject import SUFFIXES, Subject
+from hilbench.cli import new_app
+from hilbench.cli.compare import budget_option
+from hilbench.cli.model import settings_from
+from hilbench.cli.model_options import AcceptLicensesOption
+from hilbench.cli.output import DeviceOption, JsonOption, WaitOption, as_argument, console, print_json, say
+from hilbench.cli.progress import PLAIN_PERIOD_S, DownloadDisplay
+from hilbench.comparison.gate import BUDGET_S
+from hilbench.errors import HilbenchError, InputError
+from hilbench.measure.session import RunOptions
+from hilbench.report.views import calibration as view
+from hilbench.scenario.locks import parse_assignments
+
+app = new_app()
+
+
+class BudgetDisplay(DownloadDisplay):
+    """Hundreds of short cases would each be a line, so this shows the budget instead."""
+
+    def __init__(self, budget_s: float) -> None:
+        super().__init__()
+        self.folder: Path | None = None
+        self._budget_s, self._said_at = budget_s, time.monotonic()
+        columns = TextColumn("{task.description}"), BarColumn(20)
+        self._bar = Progress(*columns, console=console(stderr=True), transient=True, refresh_per_second=2)
+        self._task = self._bar.add_task("Starting", total=budget_s)
+
+    def run_started(self, folder: Path, cases: int, already_finished: int) -> None:
+        self._stop_downloads()
+        self.folder = folder
+        if self._live:
+            self._bar.start()
+
+    def probe_timed(self, probes: int, spent_s: float) -> None:
+        text = f"{probes} probes, {spent_s:.0f} of {self._budget_s:g} s"
+        self._bar.update(self._task, description=text, completed=spent_s)
+        if not self._live and time.monotonic() - self._said_at >= PLAIN_PERIOD_S:
+            self._said_at = time.monotonic()
+            say(text)
+
+    def close(self) -> None:
+        super().close()
+        if self._live:
+            self._bar.stop()
+
+
+@app.command("calibrate")
+def calibrate_command(
+    runtime: Annotated[str, typer.Option(metavar="NAME", help=f"{', '.join(SUFFIXES)}.")],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="PROFILE", help="The profile to write, or to add this unit to."
+        ),
+    ],
+    device: DeviceOption = None,
+    backend: Annotated[str, typer.Option(metavar="B", help="cpu, gpu or npu.")] = "cpu",
+    threads: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="As your models will run. Default: the runtime's own."),
+    ] = None,
+    budget: Annotated[float, budget_option("How long to measure, not counting waits to cool.")] = BUDGET_S,
+    lock: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CLOCK=LEVEL", help="Lock a clock, as in gpu=max. Can be repeated."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="KEY=VALUE", help="A scenario's key, as qos.cpus=big. Can be repeated."
+        ),
+    ] = None,
+    resume: Annotated[
+        Path | None,
+        typer.Option(metavar="RUN", help="Go on with this calibration, until all of the budget is spent."),
+    ] = None,
+    wait: WaitOption = 0.0,
+    accept_licenses: AcceptLicensesOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Time made-up networks on a device, so that the scheduler model can predict yours.
+
+    Later runs on the same kind of device find the profile by themselves.
+
+    ```
+    hilbench calibrate -d 1A2B3C --runtime litert --threads 4 -o phone.yaml
+    hilbench calibrate -d 1A2B3C --runtime litert --backend gpu -o phone.yaml
+    hilbench model predict net.tflite --profile phone.yaml
+    ```
+    """
+    locks = {f"lock.{name}": level for name, level in parse_assignments(lock or []).items()}
+    subject = Subject(
+        runtime.strip().lower(), backend.strip().lower(), threads, settings_from(settings) | locks
+    )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with BudgetDisplay(budget) as display:
+        options = RunOptions(
+            devices=(device,) if device else (),
+            output=resume,
+            resume=bool(resume),
+            wait_s=wait,
+            observer=display,
+            accept_licenses=accept_licenses,
+        )
+        try:
+            run = calibrate(subject, output, options, budget, display.probe_timed)
+        except (KeyboardInterrupt, HilbenchError) as error:
+            if display.folder and not isinstance(error, InputError):
+                say(f"What was measured is kept. To go on, add: --resume {as_argument(display.folder)}")
+            raise
+    if as_json:
+        print_json(view.as_json(run))
+    else:
+        console().print(*view.as_text(run), sep="\n")
+    say(f"Wrote {output}" + ". Later runs on this kind of device use it by themselves." * bool(run.kept))
+    say(f"Run folder: {run.folder}")
