@@ -24,7 +24,8 @@ def _without_root(target: Target, hardware: Hardware) -> Iterator[str]:
         "shell."
     )
     fixed = "" if "fixed_performance" in obstacles(hardware, android=True) else ", fixed_performance: true"
-    yield f"For steadier times without root, try `qos: {{cpus: big, nice: -10{fixed}}}` and `measure.rounds`."
+    cpus = "cpus: big, " if any(clock.cpus for clock in hardware.clocks) else ""
+    yield f"For steadier times without root, try `qos: {{{cpus}nice: -10{fixed}}}` and `measure.rounds`."
     if not any(probe.name == "gpu.freq_hz" for probe in hardware.probes()):
         yield "To see the GPU's frequency, try `trace: true`: Android's tracing needs no root."
 
