@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from hilbench.transport.ssh import SshTransport
 from hilbench.transport.states import ADVICE, usb_states
 
 EMULATED = "emu:"
+REPLAY = "replay:"
 
 _FORMS = "an adb serial, adb://HOST:PORT/SERIAL, emu:PROFILE, local, ssh://USER@HOST[:PORT] or hdc:KEY"
 
@@ -31,11 +33,17 @@ class Listing:
 def choose_address(given: str | None) -> str:
     """`given`, else ANDROID_SERIAL, else the only device attached. Never the emulator unasked."""
     if address := (given or os.environ.get("ANDROID_SERIAL") or "").strip():
-        return re.sub(r"(?i)^(local$|emu:|hdc:|ssh://|adb://)", lambda scheme: scheme[0].lower(), address)
+        return re.sub(
+            r"(?i)^(local$|emu:|replay:|hdc:|ssh://|adb://)", lambda scheme: scheme[0].lower(), address
+        )
     ready = ready_addresses()
     if len(ready) > 1:
         raise InputError(f"several devices are attached; choose one with -d: {', '.join(ready)}")
     return ready[0]
+
+
+def see_the_doctor(address: str) -> str:
+    return f"`hilbench doctor -d {shlex.quote(address)}` shows what works on this device, and what to do."
 
 
 def ready_addresses() -> list[str]:
@@ -75,6 +83,11 @@ def connector(
     address: str, *, needs_root: bool = False, seed: int = 0, folder: Path | None = None
 ) -> Connect:
     """Connects on each call. `folder` is where `local` runs programs."""
+    if address.startswith(REPLAY):
+        from hilbench.device.snapshot import replayed, snapshot_in
+
+        snapshot = snapshot_in(Path(address.removeprefix(REPLAY)))
+        return lambda: replayed(snapshot, address)
     if not address.startswith(EMULATED):
         return lambda: ShellTarget(_transport(address, folder), needs_root)
     from hilbench.emulator.device import EmulatedDevice

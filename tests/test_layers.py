@@ -17,7 +17,7 @@ LAYERS = (
     # `import_log` was released in workloads/, and builds its results as `measure` does.
     *("analysis", "workloads.importing", "starter", "experiments", "comparison", "measure", "tuning"),
     "calibration",
-    *("report", "lab", "api", "cli"),
+    *("doctor", "report", "lab", "api", "cli"),
 )
 MEASURE = (
     *(

@@ -31,6 +31,7 @@ COMMANDS = {
     "import": ("import_log", "Make a run from a stock benchmark program's output."),
     "trace": ("trace", "Read clocks and activity from a Perfetto, atrace or hitrace file."),
     "devices": ("devices", "List attached and emulated devices."),
+    "doctor": ("doctor", "Try each of a device's abilities, and say what to do about the rest."),
     "inspect": ("inspect", "Show a device's clocks, sensors and software."),
     "watch": ("watch", "Show clocks, load and temperatures live."),
     "lock": ("lock", "Hold clocks until `restore`."),

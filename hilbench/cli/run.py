@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from hilbench.addresses import ready_addresses
+from hilbench.addresses import ready_addresses, see_the_doctor
 from hilbench.cli import new_app
 from hilbench.cli.compare import (
     AllowEmulatedOption,
@@ -61,6 +61,8 @@ from hilbench.starter import model_named
 app = new_app()
 
 LAB = "Several devices and CI"
+
+_NOT_RUN = ("workload-failed", "backend-absent")
 
 
 class RunCommand(PlainCommand):
@@ -152,7 +154,8 @@ def run(
         _check_gate_options(context)
     command = context.meta.get("command")
     for_a_model = ModelOptions(backend, shape, threads, prompt_tokens, generated_tokens, program)
-    if scenario and not command and (model := model_named(scenario)):
+    model = model_named(scenario) if scenario and not command else None
+    if model:
         loaded = for_a_model.starter(model, any_emulated(device or [])).scenario()
     else:
         for_a_model.refuse("such options go with a model file. A scenario has them as keys")
@@ -187,6 +190,8 @@ def run(
     if finished:
         _report(finished, display.comparison, as_json, verbose)
         say(f"Run folder: {finished.path}")
+        for address in _where_nothing_ran(finished) if model and not message else ():
+            say(f"The model ran on no backend. {see_the_doctor(address)}")
     if message:
         say(message)
     raise typer.Exit(code)
@@ -245,6 +250,16 @@ def _report(finished: Run, comparison: Comparison | None, as_json: bool, verbose
         if comparison:
             show(view(comparison))
         print_run(finished, as_json, verbose)  # last, since its verdict covers the comparison too
+
+
+def _where_nothing_ran(finished: Run) -> list[str]:
+    """The real devices that tried a model and failed. A tiny one would show which of the two is at fault."""
+    failed = {
+        case.device.address
+        for case in finished.cases
+        if not case.device.emulated and any(item.code in _NOT_RUN for item in case.findings)
+    }
+    return sorted(failed - {case.device.address for case in finished.cases if case.latency_ms.n})
 
 
 def _show_dry_run(scenario: Scenario, options: RunOptions, as_json: bool) -> None:

@@ -20,7 +20,7 @@ HEADER = """\
 # Watts and thermal constants are defaults, and any `compute` an estimate: see `hilbench model fit`.
 """
 
-_PROPERTIES = (
+PROPERTIES = (
     *("ro.product.model", "ro.soc.model", "ro.board.platform", "ro.product.cpu.abi"),
     *("ro.build.version.release", "ro.build.version.sdk", "ro.build.fingerprint"),
 )
@@ -49,7 +49,7 @@ def capture(target: Target, hardware: Hardware, name: str, compute: Any = None) 
         "soc": [identity.soc] if identity.soc else None,
         "kernel": match[0] if (match := re.match(r"\d+\.\d+(\.\d+)?", identity.kernel or "")) else None,
         "root": bool(target.access.root),
-        "properties": {key: hardware.properties[key] for key in _PROPERTIES if key in hardware.properties},
+        "properties": {key: hardware.properties[key] for key in PROPERTIES if key in hardware.properties},
         "services": [service for service in KNOWN_SERVICES if f"init.svc.{service}" in hardware.properties],
         "features": [feature for feature, present in features.items() if present],
         "commands": dict(_commands(hardware)),

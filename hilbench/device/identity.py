@@ -54,7 +54,7 @@ def identify(target: Target, nodes: Nodes, gpu_driver: str | None) -> tuple[Iden
     results = dict(zip(queries, target.apply(list(queries.values())), strict=True))
     # lshal prints its list, and then fails over the services that the shell user may not ask.
     answers = {name: result.text for name, result in results.items() if result.ok or name == "hals"}
-    properties = dict(re.findall(r"^\[(.+?)\]: \[(.*)\]\s*$", answers.get("properties", ""), re.MULTILINE))
+    properties = properties_in(answers.get("properties", ""))
 
     def find(query: str, pattern: str) -> str | None:
         match = re.search(pattern, answers.get(query, ""), re.MULTILINE)
@@ -87,6 +87,11 @@ def identify(target: Target, nodes: Nodes, gpu_driver: str | None) -> tuple[Iden
         npu_manager=answers.get("npu_info") or None,
     )
     return identity, properties
+
+
+def properties_in(listing: str) -> dict[str, str]:
+    """From what `getprop` prints."""
+    return dict(re.findall(r"^\[(.+?)\]: \[(.*)\]\s*$", listing, re.MULTILINE))
 
 
 def _vulkan_driver_version(target: Target) -> str | None:

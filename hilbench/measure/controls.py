@@ -134,9 +134,13 @@ class Controls:
         self._not_applied[reason] = None
 
 
-def refusal(address: str, reasons: Sequence[str]) -> DeviceError:
+class RefusalError(DeviceError):
+    """The device is in order, but lacks a control that the scenario asks for."""
+
+
+def refusal(address: str, reasons: Sequence[str]) -> RefusalError:
     lines = "".join(f"\n  {reason}" for reason in dict.fromkeys(reasons))
-    return DeviceError(
+    return RefusalError(
         f"{address} cannot do what was asked:{lines}\nWith `--locks best-effort`, hilbench applies what it can."
     )
 

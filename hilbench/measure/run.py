@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hilbench import experiments
-from hilbench.addresses import EMULATED, choose_address
+from hilbench.addresses import EMULATED, choose_address, see_the_doctor
 from hilbench.analysis.plausibility import with_cpu_comparison
 from hilbench.analysis.prediction import with_prediction
 from hilbench.comparison.gate import Gate
@@ -259,12 +259,19 @@ def _on_each(
 
 
 def raise_errors(sessions: Sequence[DeviceSession]) -> None:
-    errors = [session.error for session in sessions if isinstance(session.error, HilbenchError)]
+    errors = [_advised(each.error, each) for each in sessions if isinstance(each.error, HilbenchError)]
     if len(errors) > 1:
         kind = DeviceError if all(isinstance(error, DeviceError) for error in errors) else HilbenchError
         raise kind("\n".join(map(str, errors)))
     if errors:
         raise errors[0]
+
+
+def _advised(error: HilbenchError, session: DeviceSession) -> HilbenchError:
+    """A device that was reached has failed in a way that has no kind of error, and so no advice, of its own."""
+    if type(error) is DeviceError and hasattr(session, "target"):
+        return DeviceError(f"{error}\n{see_the_doctor(session.address)}")
+    return error
 
 
 def _owners(sessions: Sequence[DeviceSession], options: RunOptions) -> dict[str, str]:
