@@ -73,6 +73,7 @@ class LazyGroup(PlainGroup):
             return name, listed, rest
         module = importlib.import_module(f"{__name__}.{COMMANDS[str(name)][0]}")
         gc.freeze()
+        gc.set_threshold(20_000)  # by default, a sweep of 10,000 cases spends a sixth of its time collecting
         gc.enable()
         return name, typer.main.get_command(module.app), rest
 

@@ -70,6 +70,8 @@ def obstacles(hardware: Hardware, android: bool) -> dict[str, str]:
 def plan_qos(
     qos: Qos, hardware: Hardware, access: Access, android: bool, mistake: Mistake, is_app: bool = False
 ) -> QosPlan:
+    if not qos.model_fields_set:
+        return QosPlan(asked=qos)
     cpus = scheduling.cpus_named(qos.cpus, hardware, mistake)
     process = dict(scheduling.process_steps(qos, cpus, hardware, access, mistake))
     plan = QosPlan(dict(_changes(qos, hardware)), process, asked=qos, cpus=cpus)

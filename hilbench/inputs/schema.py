@@ -1,5 +1,6 @@
 """The base of every schema that people fill in, and its mistakes as `file:line: cause`."""
 
+import functools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -141,6 +142,7 @@ def _cause(schema: type[BaseModel], detail: ErrorDetails) -> str:
     return f"{detail['msg'].replace('Input should', 'should').replace('tuple', 'list')}, not {shown}"
 
 
+@functools.cache
 def _keys(schema: type[BaseModel]) -> list[str]:
     return [field.alias or name for name, field in schema.model_fields.items()]
 

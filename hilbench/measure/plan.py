@@ -1,8 +1,10 @@
 """Cases fitted to a device. Every mistake is raised here, before anything on it changes."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar
 
 from hilbench import experiments
 from hilbench.device.change import Change
@@ -21,12 +23,14 @@ from hilbench.measure.preconditions import unmet
 from hilbench.results.records import LockRecord
 from hilbench.scenario.load import Case, Scenario
 from hilbench.scenario.locks import LockRequest
-from hilbench.scenario.settings import Load
+from hilbench.scenario.settings import Load, StreamSettings
 from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import UNITS, unit_of
 from hilbench.workloads import runtime_named
 from hilbench.workloads.base import Runtime
 from hilbench.workloads.generating import Lengths, asked_lengths
+
+T = TypeVar("T")
 
 # For an NPU without a node: the performance profile for a lock at or above each share of its top clock.
 _NPU_PROFILES = (
@@ -83,9 +87,33 @@ class CasePlan:
         return [describe(step) for step in steps]
 
 
+class _Known(dict[Hashable, Any]):
+    """The cases of a sweep differ in few settings, so most of their planning is done once."""
+
+    def once(self, question: Hashable, find_out: Callable[[], T]) -> T:
+        if question not in self:
+            self[question] = find_out()
+        answer: T = self[question]
+        return answer
+
+
+def _likeness_of_streams(case: Case) -> Hashable:
+    """All that they depend on. Sections that a sweep leaves alike are one object, for as long as its cases live."""
+    settings = case.settings
+    sections = (settings.workload, settings.qos, settings.load, *settings.streams.values())
+    return (*map(id, sections), settings.alone, settings.pipeline, settings.measure.until)
+
+
 def wants_root(cases: Sequence[Case]) -> bool:
     streams = (stream for case in cases for stream in case.settings.running().values())
     return any(case.settings.lock for case in cases) or any(needs_root(stream.qos) for stream in streams)
+
+
+def check_streams(cases: Sequence[Case], emulated: bool) -> None:
+    """Raise what the runtimes object to. Needs no device."""
+    known = _Known()
+    for case in cases:
+        known.once(_likeness_of_streams(case), partial(checked_streams, case, emulated))
 
 
 def checked_streams(case: Case, emulated: bool) -> list[StreamPlan]:
@@ -100,7 +128,7 @@ def checked_streams(case: Case, emulated: bool) -> list[StreamPlan]:
             from hilbench.workloads.emulated import Emulated
 
             runtime = Emulated()
-        streams.append(StreamPlan(name, runtime, _with_runtime_qos(case, name), settings.load))
+        streams.append(StreamPlan(name, runtime, _with_runtime_qos(case, name, settings), settings.load))
         if not _lacks_unit(streams[-1]):
             _check(case, streams[-1])
     return streams
@@ -170,10 +198,10 @@ def plan_cases(scenario: Scenario, target: Target, hardware: Hardware) -> list[C
             )
         return tables.pop()
 
-    missing: dict[str, list[str]] = {}
+    known = _Known()
     experiment = scenario.header.experiment
     cases = [experiments.fitted(experiment, case) for case in scenario.cases(steps_of)]
-    plans = [_plan(case, target, hardware, missing) for case in cases]
+    plans = [_plan(case, target, hardware, known) for case in cases]
     if experiment and experiment.type == "soak":
         for plan in plans:
             _check_duration(plan)
@@ -194,8 +222,9 @@ def _check_duration(plan: CasePlan) -> None:
         raise _mistake(plan.case, lead.name, ("workload", "runtime"), cause)
 
 
-def _plan(case: Case, target: Target, hardware: Hardware, missing: dict[str, list[str]]) -> CasePlan:
-    settings, streams = case.settings, checked_streams(case, target.emulated)
+def _plan(case: Case, target: Target, hardware: Hardware, known: _Known) -> CasePlan:
+    settings, alike = case.settings, _likeness_of_streams(case)
+    streams = known.once(("streams", alike), lambda: checked_streams(case, target.emulated))
     if reasons := unmet(settings.requires, hardware.identity):
         return CasePlan(case, streams, unmet=reasons)
     if absent := _absence(streams[0], target):
@@ -216,27 +245,30 @@ def _plan(case: Case, target: Target, hardware: Hardware, missing: dict[str, lis
                 stream, workload=stream.workload.model_copy(update={"performance_profile": profile})
             )
             _check(case, streams[index])
-    has_root = target.access.can_be_root
-    locks = plan_locks(
-        requests, hardware.clocks, has_root, lambda name, cause: case.error(("lock", name), cause)
-    )
-    locks.locks += requested.values()
+    locks = known.once(("locks", *requests.items()), lambda: _locks(case, requests, target, hardware))
+    locks = replace(locks, locks=[*locks.locks, *requested.values()])
     if settings.conditions.airplane_mode == "on" and target.access.over_network and target.android:
         raise case.error(
             ("conditions", "airplane_mode"), f"it would cut the network that carries {target.address}"
         )
-    conditions = dict(condition_changes(settings.conditions)) if target.android else {}
+    changes = condition_changes(settings.conditions) if target.android else ()
+    conditions = known.once(settings.conditions, lambda: dict(changes))
     lacking = []
     for stream in streams:
-        key = stream.workload.model_dump_json()
-        if key not in missing:
-            missing[key] = stream.runtime.missing(stream.workload, target)
-        lacking += [f"missing: {item}" for item in missing[key]]
+        missing = partial(stream.runtime.missing, stream.workload, target)
+        lacking += [f"missing: {item}" for item in known.once(stream.workload.model_dump_json(), missing)]
     artifacts: list[Artifact] = []
     for stream in () if lacking else streams:
         with contextlib.suppress(UnpublishedError):  # that fails this case alone, when its turn comes
             artifacts += stream.runtime.artifacts(stream.workload, target)
     return CasePlan(case, streams, locks, conditions, [], lacking, artifacts)
+
+
+def _locks(case: Case, requests: dict[str, LockRequest], target: Target, hardware: Hardware) -> LockPlan:
+    def mistake(name: str, cause: str) -> InputError:
+        return case.error(("lock", name), cause)
+
+    return plan_locks(requests, hardware.clocks, target.access.can_be_root, mistake)
 
 
 def _with_qos(case: Case, stream: StreamPlan, target: Target, hardware: Hardware) -> StreamPlan:
@@ -248,9 +280,8 @@ def _with_qos(case: Case, stream: StreamPlan, target: Target, hardware: Hardware
     return replace(stream, qos=plan_qos(asked, hardware, target.access, target.android, mistake, is_app))
 
 
-def _with_runtime_qos(case: Case, name: str) -> Workload:
+def _with_runtime_qos(case: Case, name: str, stream: StreamSettings) -> Workload:
     """Two of the keys under `qos` are the runtime's own."""
-    stream = case.settings.running()[name]
     asked = {
         key: getattr(stream.qos, key)
         for key in ("priority", "performance_profile")
@@ -259,7 +290,7 @@ def _with_runtime_qos(case: Case, name: str) -> Workload:
     for key, value in asked.items():
         if getattr(stream.workload, key) not in (None, value):
             raise _mistake(case, name, ("qos", key), f"`workload.{key}` says otherwise")
-    return stream.workload.model_copy(update=asked)
+    return stream.workload.model_copy(update=asked) if asked else stream.workload
 
 
 def _npu_by_profile(case: Case, request: LockRequest, workload: Workload) -> tuple[LockRecord, str]:

@@ -17,7 +17,7 @@ from hilbench.comparison.gate import Gate
 from hilbench.comparison.verdicts import Comparison
 from hilbench.errors import DeviceError, HilbenchError, InputError
 from hilbench.measure.case import was_cut_short
-from hilbench.measure.plan import checked_streams, wants_root
+from hilbench.measure.plan import check_streams, wants_root
 from hilbench.measure.resuming import changed_files, check_same_devices, check_same_programs, fingerprint
 from hilbench.measure.session import DeviceSession, RunOptions
 from hilbench.measure.worklist import Worklist
@@ -137,8 +137,7 @@ def planned(
         )
     given = options.devices or [scenario.header.device or ""]
     for emulated in {device.lower().startswith(EMULATED) for device in given}:
-        for case in cases:
-            checked_streams(case, emulated)
+        check_streams(cases, emulated)
     own = scenario.header.profile and _beside(scenario.header.profile, scenario.document.folder)
     profile = options.profile or own
     nodes = load_profile(profile).nodes if profile else None

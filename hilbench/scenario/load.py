@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -91,7 +92,7 @@ class Scenario:
     header: Header
     extra: tuple[Override, ...] = ()
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.header.name or Path(self.document.source).stem
 
@@ -101,7 +102,7 @@ class Scenario:
         for override in overrides:
             if swept := [key for key in self.header.sweep if split_key(key) == override.path]:
                 raise self.document.error(("sweep", swept[0]), f"is swept, so {option} cannot set it")
-        return replace(self, extra=(*self.extra, *overrides))
+        return replace(self, extra=(*self.extra, *overrides)) if overrides else self
 
     def as_gate(self) -> "Scenario":
         """In rounds, unless the scenario says how many or cannot have any. One launch says nothing of the next."""
@@ -115,6 +116,17 @@ class Scenario:
 
     def cases(self, steps_of: StepsOf | None = None) -> list[Case]:
         """Without `steps_of`, `all` stands for `max` alone: enough to check the file with no device."""
+        return self._expand(steps_of) if steps_of and self._needs_a_device else list(self._cases_anywhere)
+
+    @cached_property
+    def _cases_anywhere(self) -> list[Case]:
+        return self._expand(None)
+
+    @property
+    def _needs_a_device(self) -> bool:
+        return any(sweeps_all_steps(*item) for item in self._sweep.items())
+
+    def _expand(self, steps_of: StepsOf | None) -> list[Case]:
         variants = {name: tuple(self._variant(name)) for name in self.header.variants}
         axes = {key: self._axis(key, steps_of) for key in self.header.sweep}
         self._check_overlap(variants)
@@ -130,7 +142,7 @@ class Scenario:
             params |= {key: override.value for key, override in zip(axes, swept, strict=True)}
             if not any(rule_matches(rule, params) for rule in self.header.exclude):
                 cases += self._with_companions(params, (*variants.get(str(variant), ()), *swept, *self.extra))
-        if not cases and (steps_of or not any(sweeps_all_steps(*item) for item in self._sweep.items())):
+        if not cases and (steps_of or not self._needs_a_device):
             raise self.document.error(("exclude",), "leaves no case")
         return cases
 
@@ -155,17 +167,34 @@ class Scenario:
         ]
 
     def _case(self, params: dict[str, Any], overrides: tuple[Override, ...]) -> Case:
-        data = {name: value for name, value in self.header if name in Settings.model_fields}
+        data = self._written
         for override in overrides:
             data = with_value(data, override.path, override.value)
         for key, value in self.header.experiment.defaults.items() if self.header.experiment else ():
             has_other_length = key in _OTHER_LENGTH and value_at(data, ("measure", _OTHER_LENGTH[key]))
             if value_at(data, split_key(key)) is None and not has_other_length:
                 data = with_value(data, split_key(key), value)
-        settings = validate(Settings, data, self.document, lambda path: origin_of(overrides, path))
+        settings = self._validated(data, overrides)
         shown = masked_params(params)
         case = Case(case_id(self.name, shown), self.name, shown, settings, self.document, overrides)
         return replace(case, settings=fill_placeholders(settings, params, case.error))
+
+    @cached_property
+    def _written(self) -> dict[str, Any]:
+        sections = {name: getattr(self.header, name) for name in Settings.model_fields}
+        return {name: section for name, section in sections.items() if section is not None}
+
+    @cached_property
+    def _valid_sections(self) -> dict[tuple[str, str], Any]:
+        """By name and text. A sweep changes few of them from case to case, so the cases share the others."""
+        return {}
+
+    def _validated(self, data: dict[str, Any], overrides: Sequence[Override]) -> Settings:
+        keys = {name: (name, repr(section)) for name, section in data.items() if isinstance(section, dict)}
+        known = {name: self._valid_sections[key] for name, key in keys.items() if key in self._valid_sections}
+        settings = validate(Settings, data | known, self.document, lambda path: origin_of(overrides, path))
+        self._valid_sections.update({key: getattr(settings, name) for name, key in keys.items()})
+        return settings
 
     def _axis(self, key: str, steps_of: StepsOf | None) -> list[Override]:
         written, path, origin = self.header.sweep[key], split_key(key), ("sweep", key)

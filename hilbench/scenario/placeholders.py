@@ -61,7 +61,8 @@ def _fill(workload: Workload, values: Mapping[str, str]) -> Workload:
     remember_secrets(env)
     run, variables = fill_shell_line(workload.run or "", values)
     changed = {"run": run, "args": tuple(map(filled, workload.args)), "env": env | variables}
-    return workload.model_copy(update={key: value for key, value in changed.items() if value})
+    update = {key: value for key, value in changed.items() if value and value != getattr(workload, key)}
+    return workload.model_copy(update=update) if update else workload
 
 
 def fill_shell_line(line: str, values: Mapping[str, str]) -> tuple[str, dict[str, str]]:

@@ -1,6 +1,7 @@
 """The runtimes. Each is one folder, or one file, and one line here: see docs/adding-a-runtime.md."""
 
-from importlib.metadata import EntryPoint, entry_points
+import functools
+import pkgutil
 
 from hilbench.errors import InputError
 from hilbench.inputs.names import unknown
@@ -35,12 +36,20 @@ def built_in_runtimes() -> list[Runtime]:
 
 
 def runtime_named(name: str) -> Runtime:
-    if name in _BUILT_IN:
-        point = EntryPoint(name, _BUILT_IN[name], ENTRY_POINT_GROUP)
-    else:
-        installed = entry_points(group=ENTRY_POINT_GROUP)
-        if name not in installed.names:
-            raise InputError(unknown("runtime", name, [*_BUILT_IN, *installed.names]))
-        point = installed[name]
-    runtime: Runtime = point.load()()
+    return (_built_in(name) if name in _BUILT_IN else _installed(name))()
+
+
+@functools.cache
+def _built_in(name: str) -> type[Runtime]:
+    runtime: type[Runtime] = pkgutil.resolve_name(_BUILT_IN[name])
+    return runtime
+
+
+def _installed(name: str) -> type[Runtime]:
+    from importlib.metadata import entry_points
+
+    installed = entry_points(group=ENTRY_POINT_GROUP)
+    if name not in installed.names:
+        raise InputError(unknown("runtime", name, [*_BUILT_IN, *installed.names]))
+    runtime: type[Runtime] = installed[name].load()
     return runtime
