@@ -10,6 +10,8 @@ TIMINGS = ROOT.parent / "shared" / "latency"
 
 BENCHMARKS = {
     "device_speed": [],
+    "lab_time": [],
+    "peers": [],
     "crashes": [],
     "lab": [],
     "runner_overhead": [],

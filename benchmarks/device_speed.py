@@ -1,4 +1,4 @@
-"""Reading, locking and sampling through real adbd on plain files, start-up, and the emulator's pace.
+"""Reading, locking and sampling through real adbd on plain files, and start-up.
 
 Run as root: python -m benchmarks.device_speed [PATH_TO_WA]
 PATH_TO_WA is Workload Automation's `wa`, from an environment of its own (pip install wlauto).
@@ -6,7 +6,6 @@ Its devlib also needs `aapt` on the PATH.
 """
 
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -24,7 +23,7 @@ from hilbench.protocol import Tick
 from hilbench.scenario.locks import LockRequest
 from tests.rig import isolation
 from tests.rig.phone import Phone
-from tests.rig.scenarios import emulated, model, write_scenario
+from tests.rig.scenarios import emulated
 
 HILBENCH = str(Path(sys.executable).with_name("hilbench"))
 
@@ -125,21 +124,6 @@ def start_up(wa, folder):
     )
 
 
-def emulating(folder):
-    scenario = write_scenario(
-        folder, workload=model(), lock={"gpu": "366MHz", "ddr": "max"}, measure={"duration": "10min"}
-    )
-    argv = [HILBENCH, "run", scenario, "-d", "emu:reference"]
-    output = subprocess.run(argv, cwd=folder, capture_output=True, text=True, check=True).stderr.splitlines()[
-        0
-    ]
-    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
-    took_s = bars.median_s(lambda: subprocess.run(argv, cwd=folder, capture_output=True, check=True), 5)
-    cpu_s = (resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before) / 5
-    figure = f"{took_s:.2f} s for the whole command, {cpu_s:.2f} s of CPU ({output.rpartition(', ')[2]})"
-    bars.report("ten emulated minutes", figure, "3 s", took_s <= 3)
-
-
 def main():
     if reason := isolation.why_no_adbd():
         sys.exit(reason)
@@ -155,7 +139,6 @@ def main():
                 sampling(phone, target, paths[:60:2])
         finally:
             phone.close()
-        emulating(folder)
         if wa:
             start_up(wa, folder)
         else:
