@@ -103,6 +103,7 @@ class AdbChannel(Channel):
         self._socket = connection
         self._address = address
         self._buffer = bytearray()
+        self._acknowledge()  # the server's OKAY
 
     def send(self, data: bytes) -> None:
         parts = (data[start : start + _MAX_FRAME] for start in range(0, len(data), _MAX_FRAME))
@@ -118,10 +119,13 @@ class AdbChannel(Channel):
                 if not (data := self._socket.recv(1 << 16)):
                     raise EOFError
                 self._buffer += data
-                if hasattr(socket, "TCP_QUICKACK"):
-                    # A reply in two writes would otherwise wait 40 ms for a delayed ACK.
-                    self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+                self._acknowledge()
         return chunk
+
+    def _acknowledge(self) -> None:
+        """The server holds back its next write until then, and Linux would wait 40 ms."""
+        if hasattr(socket, "TCP_QUICKACK"):
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
     def _next_frame(self) -> Chunk | None:
         if len(self._buffer) < _HEADER.size:
