@@ -37,7 +37,8 @@ class CommandRuntime(Runtime):
 
     def read(self, workload: Workload, pace: Pace, transcript: Transcript, site: Site) -> Outcome:
         if workload.samples is None or transcript.status != 0:
-            return Outcome()
+            # `compare` shows this as a difference from a run whose samples include a shell's start.
+            return Outcome(software={"launch": "direct"} if transcript.info.get("launch") else {})
         return matched_samples(workload.samples, transcript.output, pace.warmup or 0)
 
 

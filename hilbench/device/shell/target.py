@@ -6,7 +6,7 @@ import queue
 import re
 import shlex
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from hilbench.device.shell.guard import Guard, words
 from hilbench.device.shell.keeper import Keeper
 from hilbench.device.shell.login import ANDROID_TMP, log_in
 from hilbench.device.shell.stream import Inbox, ShellStream
+from hilbench.device.shell.timer import Timer, current_timer, older_timer
 from hilbench.device.site import Launch, Relay
 from hilbench.device.steps import Read, Result, Step, to_words
 from hilbench.device.target import Access, Layer, Nodes, Stream
@@ -28,8 +29,6 @@ from hilbench.transport.base import Channel, Completed, Transport
 PATIENCE_S = 2.0
 LOCAL_PATIENCE_S = 20.0  # no cable to pull, and the workload competes with the heartbeat
 QUIET_LINK_S = 3.0
-
-_Timer = Callable[[str, Sequence[str], int | None, str, Sequence[str]], tuple[str, ...]]
 
 # The undo records of guards that were not seen to leave, by address, boot and folder. Should the guard have been
 # killed and its folder deleted, this is the only copy.
@@ -62,7 +61,7 @@ class ShellTarget:
         self._records: dict[Layer, str] = {}
         self._identity = (self.address, login.boot_id, login.work_dir)
         self._helper: Path | None = None
-        self._timers: dict[Path, _Timer | None] = {}  # how each helper that was tried times a program
+        self._timers: dict[Path, Timer | None] = {}  # how each helper that was tried times a program
         self._leased = False
         self._heard_at = 0.0
         self.guard = Guard(transport, login, self._patience_s)
@@ -136,13 +135,13 @@ class ShellTarget:
         self._helper = None
         if program is not None:
             if program not in self._timers:
-                timers = (timer for timer in (_timer, _older_timer) if self._works(timer, program))
+                timers = (timer for timer in (current_timer, older_timer) if self._works(timer, program))
                 self._timers[program] = next(timers, None)
             self._helper = program if self._timers[program] else None
         return program is None or self._helper is not None
 
-    def _works(self, timer: _Timer, program: Path) -> bool:
-        trial = timer(self._placed(program), ["true"], 1, f"{self.stop_file}-never", ())
+    def _works(self, timer: Timer, program: Path) -> bool:
+        trial = timer(self._placed(program), ("sh", "-c", "true"), 1, f"{self.stop_file}-never", ())
         return f"{PREFIX}sample" in self.run(trial).stdout
 
     def _placed(self, program: Path) -> str:
@@ -254,26 +253,6 @@ def _patience_s(transport: Transport) -> float:
         return max(parse_seconds(os.environ.get("HILBENCH_HEARTBEAT_S") or default), 0.5)
     except ValueError as error:
         raise InputError(f"HILBENCH_HEARTBEAT_S: {error}") from error
-
-
-def _timer(
-    helper: str, argv: Sequence[str], calls: int | None, stop_file: str, turns: Sequence[str]
-) -> tuple[str, ...]:
-    """The timer's standard output is for its records alone."""
-    _, verb, *arguments = native.timer_argv(helper, argv, calls, stop_file, turns)
-    return (helper, verb, "--output-to-stderr", *arguments)
-
-
-def _older_timer(
-    helper: str, argv: Sequence[str], calls: int | None, stop_file: str, turns: Sequence[str]
-) -> tuple[str, ...]:
-    """A prebuilt one may lack that flag, so a shell moves the output. That can cost each call a fork."""
-    match argv:
-        case "sh", "-c", commands, *arguments:
-            argv = ("sh", "-c", f"exec >&2; {commands}", *arguments)
-        case _:
-            argv = ("sh", "-c", 'exec "$@" >&2', "sh", *argv)
-    return native.timer_argv(helper, argv, calls, stop_file, turns)
 
 
 def _tick_commands(paths: Sequence[str], whole: Sequence[str]) -> str:

@@ -11,11 +11,15 @@
 #include "timing.h"
 
 static const char USAGE[] =
-    "usage: hilbench-sampler nodes HZ [[--whole] PATH]... | launches [--output-to-stderr] " PACE_USAGE
-    " -- PROGRAM...";
+    "usage: hilbench-sampler nodes HZ [[--whole] PATH]... | "
+    "launches [--output-to-stderr] [--direct FILE LINE] " PACE_USAGE " -- PROGRAM...";
 
 /* Keeps what a launched program prints apart from the records. */
 static bool output_to_stderr;
+/* With --direct, the program is the words of a shell line, and FILE is what the shell would execute for them. The
+   line goes to the shell after all if FILE cannot be executed: the shell may know how, or else says why not. */
+static const char *volatile direct_file;
+static char *shell_argv[] = {"sh", "-c", NULL, NULL};
 static pid_t last_child;
 
 static void allow_many_descriptors(void) {
@@ -62,13 +66,16 @@ __attribute__((noreturn)) static void sample_nodes(int count, char **words) {
 }
 
 /* Returns what a shell would have in `$?`. Android has posix_spawn only from version 9. */
-static int launch(void *argv) {
+static int launch(void *words) {
     pid_t child = vfork();
     if (child == 0) {
         if (output_to_stderr) dup2(2, 1);
-        execvp(*(char **)argv, argv);
+        if (direct_file) execv(direct_file, words);
+        direct_file = NULL; /* for the parent too, whose memory this is */
+        char **argv = shell_argv[2] ? shell_argv : words;
+        execvp(*argv, argv);
         int cause = errno;
-        fprintf(stderr, "%s: %s\n", *(char **)argv, strerror(cause));
+        fprintf(stderr, "%s: %s\n", *argv, strerror(cause));
         _exit(cause == ENOENT ? 127 : 126);
     }
     siginfo_t ending;
@@ -89,9 +96,16 @@ static int time_launches(char **words) {
     pace.finish_launch = reap;
     output_to_stderr = *words && !strcmp(*words, "--output-to-stderr");
     if (output_to_stderr) words++;
+    if (*words && !strcmp(*words, "--direct") && words[1] && words[2]) {
+        direct_file = strchr(words[1], '/') ? words[1] : NULL;
+        shell_argv[2] = words[2];
+        words += 3;
+    }
     for (int taken; *words && (taken = take_pace_flag(&pace, words));) words += taken;
     if (!words[0] || strcmp(words[0], "--") || !words[1]) fail("%s", USAGE);
-    return time_calls(launch, words + 1, pace, 0);
+    int status = time_calls(launch, words + 1, pace, 0);
+    if (direct_file) info_text("launch", "direct");
+    return status;
 }
 
 int main(int argc, char **argv) {

@@ -23,5 +23,6 @@ int chdir(const char *path);
 long sysconf(int name);
 pid_t getpid(void);
 pid_t vfork(void);
+int execv(const char *file, char *const *argv);
 int execvp(const char *program, char *const *argv);
 _Noreturn void _exit(int status);
