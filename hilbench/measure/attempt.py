@@ -67,6 +67,7 @@ class Attempt:
         readiness = wait_until_ready(
             session.target,
             session.hardware,
+            session.load,
             self._settings.conditions,
             self._progress,
             self._slot.attempt > 1,

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,9 +43,11 @@ class HookRunner:
     target: Target
     folder: Path
     env: Mapping[str, str]
+    before_each: Callable[[], None]  # what was seen of the device may no longer hold after a hook
 
     def run(self, when: str, *hooks: Hook) -> None:
         for hook in hooks:
+            self.before_each()
             place, line = (self._on_host, hook.host) if hook.host else (self._on_device, str(hook.device))
             failure = place(line, hook.timeout)
             if failure:

@@ -15,6 +15,7 @@ from hilbench.scenario.settings import Conditions, Requires
 
 POLL_S = 2.0
 BUSY_LOOK_S = 0.15
+IDLE_FOR_NS = 2 * 10**9  # a look that finds the CPUs idle stands for this long
 OVER_AMBIENT_C = 10.0  # as the default limit is over a room at 25 degrees
 REST_S = 30.0  # before a retry: a die that throttled can be hot under a cool skin
 
@@ -35,9 +36,31 @@ class Readiness:
         return any(item.code == "refused" for item in self.findings)
 
 
+class LoadGauge:
+    """A look at the CPU load takes longer than a brief case, so one serves the cases that follow at once."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._busy_pct = 0.0
+        self._stands_until_ns = 0
+
+    def busy_pct(self, limit_pct: float) -> float:
+        if self._busy_pct > limit_pct or self._target.now_ns() >= self._stands_until_ns:
+            probe = cpu_load_probe()
+            probe.parse(read(self._target, [probe.path])[probe.path] or "")
+            self._target.sleep(BUSY_LOOK_S)
+            self._busy_pct = probe.parse(read(self._target, [probe.path])[probe.path] or "") or 0.0
+            self._stands_until_ns = self._target.now_ns() + IDLE_FOR_NS
+        return self._busy_pct
+
+    def forget(self) -> None:
+        self._stands_until_ns = 0
+
+
 def wait_until_ready(
     target: Target,
     hardware: Hardware,
+    load: LoadGauge,
     limits: Conditions,
     progress: Callable[[str, float], None],
     rest: bool = False,
@@ -67,7 +90,7 @@ def wait_until_ready(
             f"After {waited_s:.0f} s, {skin.name} was at {skin.celsius:.1f} C, not under {max_skin_c:g} C."
         )
         findings.append(finding("hot-start", message, sensor=skin.name, celsius=skin.celsius))
-    if limits.max_busy is not None and (busy_pct := _busy_pct(target) or 0.0) > limits.max_busy:
+    if limits.max_busy is not None and (busy_pct := load.busy_pct(limits.max_busy)) > limits.max_busy:
         message = f"The CPUs were {busy_pct:.0f}% busy before the case."
         findings.append(finding("busy-device", message, busy_pct=busy_pct))
     return Readiness(vitals, waited_s, findings)
@@ -77,13 +100,6 @@ def _max_skin_c(limits: Conditions) -> float | None:
     if limits.ambient is None or "max_skin" in limits.model_fields_set:
         return limits.max_skin
     return limits.ambient + OVER_AMBIENT_C
-
-
-def _busy_pct(target: Target) -> float | None:
-    probe = cpu_load_probe()
-    probe.parse(read(target, [probe.path])[probe.path] or "")
-    target.sleep(BUSY_LOOK_S)
-    return probe.parse(read(target, [probe.path])[probe.path] or "")
 
 
 def unmet(requires: Requires, identity: Identity) -> list[str]:

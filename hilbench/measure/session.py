@@ -21,6 +21,7 @@ from hilbench.libraries import downloads
 from hilbench.measure.controls import Controls, refusal
 from hilbench.measure.hooks import HookError, HookRunner, chamber_hook
 from hilbench.measure.plan import CasePlan, plan_cases
+from hilbench.measure.preconditions import LoadGauge
 from hilbench.measure.progress import Observer
 from hilbench.measure.resuming import program_digests, serial_digest
 from hilbench.model.compute import Compute, compute_in
@@ -161,6 +162,7 @@ class DeviceSession:
             if not self._is_connected:
                 self._reconnect()
             self.controls = Controls(self.target, self.hardware, self._lease, self.options.best_effort)
+            self.load = LoadGauge(self.target)
             hooks = [(self.hooks(first), first.settings.hooks) for first in firsts]
             try:
                 for runner, asked in hooks:
@@ -188,7 +190,7 @@ class DeviceSession:
             "HILBENCH_RUN": str(self.folder.path.absolute()),
             "HILBENCH_CASE": case_id,
         }
-        return HookRunner(self.target, case.document.folder, env)
+        return HookRunner(self.target, case.document.folder, env, self.load.forget)
 
     def reach_ambient(self, case: Case) -> None:
         conditions = case.settings.conditions

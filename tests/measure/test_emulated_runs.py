@@ -189,6 +189,34 @@ def test_a_low_battery_is_refused_and_a_busy_device_noted(tmp_path):
     assert (case.status, "busy-device" in codes(case)) == ("valid", True)
 
 
+class LoadAfterTheFirstCase(hilbench.Observer):
+    def __init__(self, device, pause_s):
+        self.soc, self.pause_ns = device.soc, pause_s * 10**9
+
+    def case_finished(self, case):
+        self.soc.advance_to(self.soc.now_ns + self.pause_ns)
+        self.soc.system.background_load = 0.6
+
+
+@pytest.mark.parametrize(
+    ("pause_s", "hooks", "noted"),
+    [
+        (0, {}, [False, False, False]),
+        (2, {}, [False, True, True]),
+        (0, {"before_case": {"device": "true"}}, [False, True, True]),
+        (0, {"after_case": {"device": "true"}}, [False, True, True]),
+    ],
+)
+def test_a_look_at_idle_cpus_stands_for_two_seconds_without_a_hook(tmp_path, pause_s, hooks, noted):
+    device = emulated()
+    sections = {"measure": {"warmup": 0, "iterations": 2}, "sweep": {"params.n": [1, 2, 3]}, "hooks": hooks}
+    options = {"observer": LoadAfterTheFirstCase(device, pause_s)}
+
+    run = run_on(device, tmp_path, options, workload=model(backend="cpu"), **sections)
+
+    assert ["busy-device" in codes(case) for case in run.cases] == noted
+
+
 @pytest.mark.parametrize("profile", ["reference", "unrooted"])
 def test_a_hot_battery_aborts_and_restores(tmp_path, profile):
     device = emulated(profile)

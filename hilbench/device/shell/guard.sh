@@ -148,9 +148,14 @@ clear_scratch() {
   make_folder "$owner" "$scratch"
 }
 
+# remove_file FILE: `rm` is a program, and takes a few milliseconds even to find nothing.
+remove_file() {
+  if [ -e "$1" ] || [ -L "$1" ]; then rm -f "$1"; fi
+}
+
 # replace_file FILE TEXT: atomically. `set -C` refuses a link that someone has put in the draft's place.
 replace_file() {
-  result=$({ rm -f "$1.new" && (set -C; print_line "$2" >"$1.new") && mv -f "$1.new" "$1"; } 2>&1)
+  result=$({ remove_file "$1.new" && (set -C; print_line "$2" >"$1.new") && mv -f "$1.new" "$1"; } 2>&1)
 }
 
 # lock_input: status 1 if another process has locked the standard input, and 2 if flock fails.
@@ -246,7 +251,7 @@ leave_cgroup() {
 
 prepare_launch() {
   repair_folders
-  rm -f "$stop_file"
+  remove_file "$stop_file"
 }
 
 # The file is empty, so that a full device has room for it.
