@@ -10,6 +10,7 @@ from pathlib import Path
 
 from hilbench.errors import InputError
 from hilbench.formats import FORMATS, format_of, stored_precision
+from hilbench.hub import hub_file, on_this_machine, source_of
 from hilbench.inputs.document import Document, parse_document
 from hilbench.inputs.names import unknown
 from hilbench.inputs.text import MIB
@@ -59,6 +60,10 @@ _ADVICE_FOR_DECODERS = """
 def model_named(name: str | Path) -> Path | None:
     """The model file, if `name` is one and not a scenario. ncnn's weights stand for the .param beside them."""
     path = Path(name)
+    if on_the_hub := hub_file(name):
+        if Path(on_the_hub.path).suffix.lower() not in MODEL_SUFFIXES:  # which may be gigabytes to download
+            raise _unloadable(on_the_hub)
+        return on_this_machine(name)
     if path.suffix.lower() == ".bin" and path.with_suffix(".param").is_file():
         return path.with_suffix(".param")
     if exported := _only_model_in(path):
@@ -66,6 +71,10 @@ def model_named(name: str | Path) -> Path | None:
     # Any other model is refused as one, not as a faulty scenario.
     is_large = not format_of(path) and os.path.isfile(path) and path.stat().st_size > 4 * MIB
     return path if is_large or path.suffix.lower() in (*MODEL_SUFFIXES, *_OTHER_MODELS) else None
+
+
+def _unloadable(model: object) -> InputError:
+    return InputError(f"{model}: no runtime loads this. Known endings: {', '.join(MODEL_SUFFIXES)}")
 
 
 def _only_model_in(folder: Path) -> Path | None:
@@ -97,9 +106,7 @@ class Starter:
         if not self.model.is_file():
             raise InputError(f"there is no file {self.model}")
         if not (format_of(self.model) if self.emulated else self.model.suffix.lower() in MODEL_SUFFIXES):
-            raise InputError(
-                f"{self.model}: no runtime loads this. Known endings: {', '.join(MODEL_SUFFIXES)}"
-            )
+            raise _unloadable(self.model)
 
     def scenario(self) -> Scenario:
         """A mistake in it is put down to the model, since the user has seen no lines."""
@@ -134,7 +141,10 @@ class Starter:
 
     def _workload(self, folder: Path) -> Iterator[str]:
         yield f"runtime: {self._runtime}"
-        yield f"model: {_quoted(_seen_from(folder, self.model))}  # relative to this file"
+        if source := source_of(self.model):
+            yield f"model: {_quoted(source)}"
+        else:
+            yield f"model: {_quoted(_seen_from(folder, self.model))}  # relative to this file"
         if self.program:
             yield f"program: {_quoted(_seen_from(folder, self.program))}"
         if self.shape:

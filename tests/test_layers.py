@@ -13,10 +13,12 @@ ROOT = Path(hilbench.__file__).parent
 
 LAYERS = (
     *("errors", "vocabulary", "protocol", "inputs", "profile", "libraries", "native", "transport"),
-    *("results", "formats", "scenario", "model", "device", "emulator", "addresses", "tracing", "workloads"),
+    *("results", "formats", "hub", "scenario"),
+    *("model", "device", "emulator", "addresses", "tracing", "workloads"),
     # `import_log` was released in workloads/, and builds its results as `measure` does.
     *("analysis", "workloads.importing", "starter", "experiments", "comparison", "measure", "tuning"),
     "calibration",
+    "examples",
     *("doctor", "report", "lab", "api", "cli"),
 )
 MEASURE = (

@@ -5,6 +5,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypedDict
 
 import numpy as np
@@ -24,6 +25,7 @@ from hilbench.analysis.readings import readings_of
 from hilbench.analysis.stats import per_item, sample_findings, summarize
 from hilbench.analysis.tail import with_tail
 from hilbench.analysis.timings import pacing_of, throughput_of
+from hilbench.hub import source_of
 from hilbench.results.figures import METRICS, by_stream, figure_named
 from hilbench.results.findings import finding, status_of
 from hilbench.results.records import (
@@ -88,7 +90,7 @@ def round_result(identity: CaseIdentity, evidence: Evidence, observe: Observe | 
     if evidence.cleanup_error:
         findings.append(finding("cleanup-failed", f"After it was measured: {evidence.cleanup_error}."))
 
-    whole, model_sha256 = results[0], identity["file_sha256"].get("workload.model")
+    whole = results[0]
     placement = weakest({placement_check(stream.outcome.placement) for stream in streams})
     status = status_of(findings)
     result = CaseResult(
@@ -114,7 +116,7 @@ def round_result(identity: CaseIdentity, evidence: Evidence, observe: Observe | 
         locks=evidence.locks,
         telemetry=telemetry.summary(),
         conditions=evidence.conditions,
-        software={**lead.outcome.software, **({"model_sha256": model_sha256} if model_sha256 else {})},
+        software={**lead.outcome.software, **_model_identity(identity)},
         trace=evidence.trace,
         experiment=experiment,
         warmup=lead.outcome.warmup,
@@ -176,6 +178,15 @@ def has_figures(outcome: Outcome) -> bool:
     """Timings, or a figure of the runtime's own that stands in for them."""
     stands_in = any(figure_named(METRICS + name).stdev for name in outcome.metrics)
     return bool(outcome.samples_ms or outcome.reported or stands_in)
+
+
+def _model_identity(identity: CaseIdentity) -> dict[str, str]:
+    model = identity["settings"].get("workload", {}).get("model")
+    known = {
+        "model_sha256": identity["file_sha256"].get("workload.model"),
+        "model_source": model and source_of(Path(model)),
+    }
+    return {key: value for key, value in known.items() if value}
 
 
 def _stream_result(stream: StreamEvidence) -> StreamResult:

@@ -19,7 +19,8 @@ from hilbench.inputs.secrets import without_secrets
 
 COMMANDS = {
     "init": ("init", "Write a first scenario for a model and a device."),
-    "run": ("run", "Measure a scenario, or a command, on a device."),
+    "run": ("run", "Measure a model file, a scenario or a command on a device."),
+    "example": ("example", "Write a small model to try hilbench with."),
     "fetch": ("fetch", "Put the runtimes' libraries into the cache ahead of time."),
     "tune": ("tune", "Search a scenario's sweep for the fastest or most frugal setting."),
     "report": ("report", "Show or export a run folder."),

@@ -15,6 +15,7 @@ from hilbench.errors import InputError
 from hilbench.formats import load_decoder, load_graph
 from hilbench.formats.graph import Graph
 from hilbench.formats.graph.decoder import NOT_A_DECODER, DecoderModel
+from hilbench.hub import on_this_machine
 from hilbench.inputs import units
 from hilbench.inputs.document import Document, parse_document
 from hilbench.inputs.schema import validate
@@ -91,7 +92,9 @@ def predict(
     ```
     """
     compute = load_compute(profile)
-    network = _network(find_example("models", model), shape, batch, bool(prompt_tokens or generated_tokens))
+    network = _network(
+        find_example("models", on_this_machine(model)), shape, batch, bool(prompt_tokens or generated_tokens)
+    )
     shares = {name: _parsed("--clock", _share, value) for name, value in _pairs("--clock", clock).items()}
     options = validate(Options, settings_from(settings), Document(None, "--set", Path.cwd()))
     shared = {"clock_share": shares, "threads": threads, "skin_c": skin, "options": options}

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from hilbench.hub import ModelPath
 from hilbench.inputs.schema import (
     Count,
     HostPath,
@@ -66,9 +67,9 @@ class SamplePattern(Schema):
 class OutputCheck(Schema):
     """Compare the outputs with those of `reference` (by default the model itself) at fp32 on the CPU."""
 
-    reference: HostPath | None = None
+    reference: ModelPath | None = None
     inputs: HostPaths = ()  # in place of the workload's. They may be sentences.
-    tokenizer: HostPath | None = None
+    tokenizer: ModelPath | None = None
     labels: HostPath | None = None
     ignore_padding: bool = True
     pool: Annotated[Literal["mean", "cls", "last"], Lower] | None = None
@@ -103,7 +104,7 @@ class App(Schema):
 class Workload(Schema):
     runtime: Word
 
-    model: HostPath | None = None
+    model: ModelPath | None = None
     sha256: Annotated[Word, AfterValidator(_digest)] | None = None
     inputs: HostPaths = ()
     batch: Positive | None = None

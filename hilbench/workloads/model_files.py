@@ -9,6 +9,10 @@ from hilbench.inputs.digests import digest_of
 from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import is_cpu
 
+_TABLE_HINT = (
+    ". A table of layers runs only on an emulated device. `hilbench example` writes real model files"
+)
+
 
 def problems(workload: Workload, runtime: str, suffixes: Sequence[str]) -> Iterator[tuple[str, str]]:
     model = workload.model
@@ -20,7 +24,7 @@ def problems(workload: Workload, runtime: str, suffixes: Sequence[str]) -> Itera
         yield "model", f"{model} is not a file"
         return
     if suffixes and (known := formats.format_of(model)) and model.suffix.lower() not in suffixes:
-        hint = ". A table of layers runs only on an emulated device" if known.module == "table" else ""
+        hint = _TABLE_HINT if known.module == "table" else ""
         yield "model", f"{runtime} loads {' and '.join(suffixes)} files, not {model.suffix}{hint}"
         return
     if workload.sha256 and (digest := digest_of(model)) != workload.sha256:

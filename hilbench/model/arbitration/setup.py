@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from hilbench.hub import ModelPath
 from hilbench.inputs.document import KeyPath, load_document
 from hilbench.inputs.schema import (
     Count,
-    HostPath,
     Lower,
     Percent,
     PlainOrNamedShape,
@@ -76,7 +76,7 @@ class Client(Schema):
     size: Annotated[Literal["small", "medium", "large"], Lower] = "small"
     arrivals: ArrivalPattern
     run: Span | None = None
-    model: HostPath | None = None
+    model: ModelPath | None = None
     shape: PlainOrNamedShape | None = None
     precision: Annotated[Precision, Lower] | None = None
     jitter: Share = 0.0

@@ -12,9 +12,10 @@ from pydantic import BeforeValidator, Field
 
 from hilbench.errors import InputError
 from hilbench.formats import load_graph
+from hilbench.hub import ModelPath
 from hilbench.inputs import tables
 from hilbench.inputs.document import Document
-from hilbench.inputs.schema import Count, HostPath, Lower, PlainOrNamedShape, Schema, validate
+from hilbench.inputs.schema import Count, Lower, PlainOrNamedShape, Schema, validate
 from hilbench.inputs.text import read_text
 from hilbench.inputs.units import SECONDS, parse_quantity
 from hilbench.model.fitting.measurement import Measurement, Measurements
@@ -35,7 +36,7 @@ def _milliseconds(cell: str) -> float:
 
 
 class TimesRow(Schema):
-    model: HostPath
+    model: ModelPath
     shape: PlainOrNamedShape | None = None
     unit: Annotated[Unit, Lower]
     latency_ms: Annotated[float, BeforeValidator(_milliseconds), Field(ge=1e-4, le=1e8)]
