@@ -21,7 +21,12 @@ _MOBILENET_V2 = (
     (6, 160, 3, 2),
     (6, 320, 1, 1),
 )
-_MOBILENETS = {"mobilenet": (1.0, "fp32"), "mobilenet-int8": (1.0, "int8"), "mobilenet-wide": (1.4, "fp32")}
+_MOBILENETS = {  # the width, the image's side and the precision
+    "mobilenet": (1.0, 224, "fp32"),
+    "mobilenet-int8": (1.0, 224, "int8"),
+    "mobilenet-wide": (1.4, 224, "fp32"),
+    "mobilenet-small": (0.5, 96, "fp32"),
+}
 _CHAT = "chat.gguf"
 _Q4_0_BLOCK = np.dtype([("scale", "<f2"), ("nibbles", "u1", 16)])  # of 32 weights
 
@@ -52,11 +57,11 @@ def write_example(path: Path) -> None:
     if path.name.lower() == _CHAT:
         write_llama(path, SMOLLM2_135M)
     else:
-        width, precision = _MOBILENETS[path.stem.lower()]
-        write(_mobilenet_v2(width), path, precision)
+        width, side, precision = _MOBILENETS[path.stem.lower()]
+        write(_mobilenet_v2(width, side), path, precision)
 
 
-def _mobilenet_v2(width: float) -> Network:
+def _mobilenet_v2(width: float, side: int) -> Network:
     net = Network()
 
     def widened(channels: int) -> int:
@@ -65,14 +70,14 @@ def _mobilenet_v2(width: float) -> Network:
     def conv(x: Activation, channels: int, kernel: int = 1, stride: int = 1, groups: int = 1) -> Activation:
         return net.unary(net.conv(x, channels, kernel, stride, groups), "relu6")
 
-    x = conv(net.input((3, 224, 224)), widened(32), kernel=3, stride=2)
+    x = conv(net.input((3, side, side)), widened(32), kernel=3, stride=2)
     for expansion, channels, repeats, first_stride in _MOBILENET_V2:
         for stride in (first_stride, *[1] * (repeats - 1)):
             y = conv(x, expansion * x.channels) if expansion > 1 else x
             y = conv(y, y.channels, kernel=3, stride=stride, groups=y.channels)
             y = net.conv(y, widened(channels))
             x = net.binary(x, y, "add") if x.shape == y.shape else y
-    net.dense(net.global_pool(conv(x, widened(1280))), 1000)
+    net.dense(net.global_pool(conv(x, max(widened(1280), 1280))), 1000)
     return net
 
 

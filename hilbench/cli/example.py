@@ -22,14 +22,15 @@ def example(
     files: Annotated[
         list[Path],
         typer.Argument(
-            help="mobilenet, mobilenet-int8 or mobilenet-wide, ending in .tflite, .onnx or .param; or chat.gguf."
+            help="mobilenet, mobilenet-int8, mobilenet-wide or mobilenet-small, "
+            "each ending in .tflite, .onnx or .param; or chat.gguf."
         ),
     ],
 ) -> None:
     """Write a model to try hilbench with. Its weights are random, so it suits only timing.
 
-    mobilenet has the layers of MobileNetV2, and mobilenet-wide those of its width 1.4. chat.gguf has the
-    sizes of SmolLM2-135M.
+    mobilenet has the layers of MobileNetV2. mobilenet-wide has its width 1.4, and mobilenet-small its width 0.5
+    for an image of 96x96. chat.gguf has the sizes of SmolLM2-135M.
 
     ```
     hilbench example mobilenet.tflite

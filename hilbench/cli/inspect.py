@@ -1,18 +1,21 @@
 """`hilbench inspect`."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from rich.console import Group, RenderableType
+from rich.text import Text
 
 from hilbench import api
 from hilbench.cli import new_app
-from hilbench.cli.output import DeviceOption, JsonOption, ProfileOption, console, print_json, say
+from hilbench.cli.output import DeviceOption, JsonOption, ProfileOption, print_json, say
 from hilbench.errors import InputError
-from hilbench.report.terminal import grid
+from hilbench.report.files import show
+from hilbench.report.terminal import grid, line, section, spaced
 from hilbench.results.folder import write_atomically
-from hilbench.results.labels import printable
 
 app = new_app()
 
@@ -42,12 +45,24 @@ def inspect(
     if as_json:
         print_json(facts)
     else:
-        _show(facts)
+        show(Group(*_view(facts)))
 
 
-def _show(facts: dict[str, Any]) -> None:
-    out = console()
-    out.print(printable(facts["address"] + (" (emulated)" if facts["emulated"] else "")), style="bold")
+def _view(facts: dict[str, Any]) -> Iterator[RenderableType]:
+    yield line(facts["address"] + (" (emulated)" if facts["emulated"] else ""), "bold")
+    yield from _software(facts)
+    yield Text()
+    yield _clocks(facts["clocks"]) if facts["clocks"] else "No clocks were found."
+    yield _sensors(facts["sensors"]) if facts["sensors"] else "No temperature can be read."
+    by_reason = defaultdict(list)
+    for control, reason in facts["cannot"].items():
+        by_reason[reason].append(control)
+    yield from (line(f"No {', '.join(controls)}: {reason}.") for reason, controls in by_reason.items())
+    yield from [Text()] * bool(facts["advice"])
+    yield from section("What you could do", map(line, facts["advice"]))
+
+
+def _software(facts: dict[str, Any]) -> Iterator[Text]:
     battery = facts["battery"]["level_pct"]
     rows = {
         **{name.replace("_", " "): value for name, value in facts["software"].items()},
@@ -59,38 +74,29 @@ def _show(facts: dict[str, Any]) -> None:
     }
     for name, value in rows.items():
         if value not in (None, [], ()):
-            text = (
-                ", ".join(value)
-                if isinstance(value, list | tuple)
-                else str(value).replace("\n", "\n" + " " * 22)
-            )
-            out.print(printable(f"  {name:<19} {text}"))
-    _show_clocks(facts["clocks"])
-    readings = defaultdict(list)
-    for sensor in facts["sensors"]:
-        readings[sensor["role"], sensor["source"]].append(f"{sensor['name']} {sensor['celsius']:.1f}")
-    sensors = grid("role", "from", "sensors, in C", left=3)
-    for (role, source), texts in readings.items():
-        sensors.add_row(role, source, printable(", ".join(texts)))
-    out.print(sensors if readings else "No temperature can be read.")
-    by_reason = defaultdict(list)
-    for control, reason in facts["cannot"].items():
-        by_reason[reason].append(control)
-    for reason, controls in by_reason.items():
-        out.print(printable(f"No {', '.join(controls)}: {reason}."))
-    if facts["advice"]:
-        out.print("\nWhat you could do", style="bold")
-    for sentence in facts["advice"]:
-        out.print(printable(f"  {sentence}"))
+            text = ", ".join(value) if isinstance(value, list | tuple) else str(value)
+            yield line(f"  {name:<19} " + text.replace("\n", "\n" + " " * 22))
 
 
-def _show_clocks(clocks: list[dict[str, Any]]) -> None:
+def _clocks(clocks: list[dict[str, Any]]) -> RenderableType:
     table = grid("clock", "driver", "lock", "now", "steps, in MHz", left=5)
     for column in table.columns[:4]:
         column.no_wrap = True
     for clock in clocks:
         steps = " ".join(f"{step / 1e6:.6g}" for step in clock["steps_hz"])
+        steps += f" ({clock['note']})" if clock["note"] else ""
         now = f"{clock['freq_hz'] / 1e6:.6g}" if clock["freq_hz"] else "-"
-        cells = clock["name"], clock["driver"], "yes" if clock["lockable"] else "no", now, steps
-        table.add_row(*map(printable, cells[:4]), steps + (f" ({clock['note']})" if clock["note"] else ""))
-    console().print(table if clocks else "No clocks were found.")
+        table.add_row(
+            *map(line, (clock["name"], clock["driver"], "yes" if clock["lockable"] else "no", now, steps))
+        )
+    return spaced(table)
+
+
+def _sensors(sensors: list[dict[str, Any]]) -> RenderableType:
+    readings = defaultdict(list)
+    for sensor in sensors:
+        readings[sensor["role"], sensor["source"]].append(f"{sensor['name']} {sensor['celsius']:.1f}")
+    table = grid("role", "from", "sensors, in C", left=3)
+    for (role, source), texts in readings.items():
+        table.add_row(*map(line, (role, source, ", ".join(texts))))
+    return spaced(table)

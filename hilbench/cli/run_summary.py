@@ -17,7 +17,10 @@ from hilbench.report.terminal import Unwrapped, line
 from hilbench.report.views import glance
 from hilbench.results.folder import Run
 from hilbench.results.records import CaseResult
+from hilbench.vocabulary import unit_of
 from hilbench.workloads import runtime_named
+
+_TRUSTED_LABELS = {"calibrated", "circular"}  # the emulator does run as it is predicted to
 
 VerboseOption = Annotated[
     bool, typer.Option("--verbose", "-v", help="Show every figure and note, as `hilbench report` does.")
@@ -48,24 +51,38 @@ def _section(steps: list[NextStep]) -> Iterator[RenderableType]:
 
 
 def next_steps(run: Run) -> list[NextStep]:
-    return [*_other_backend(run)]
+    """An experiment has answered its own question, and a log's device is out of reach."""
+    cases = [case for case in run.cases if case.device.address != "imported"]
+    timed = [case for case in cases if case.status == "valid" and case.latency_ms.typical]
+    if run.manifest.answers or not timed:
+        return []
+    fastest = min(timed, key=lambda case: case.latency_ms.typical or 0.0)
+    return [*_other_backend(fastest, run), *_calibration(fastest)]
 
 
-def _other_backend(run: Run) -> Iterator[NextStep]:
-    """Set against the fastest case, unless the run has tried that unit, or asks another question."""
-    predicted = [case for case in run.cases if case.prediction and case.latency_ms.typical]
-    if run.manifest.answers or not predicted:
-        return
-    case = min(predicted, key=lambda case: case.latency_ms.typical or 0.0)
-    tried = {each.workload.get("backend") for each in run.cases}
-    if _is_estimated(case) or not (faster := faster_unit(case)):
+def _other_backend(case: CaseResult, run: Run) -> Iterator[NextStep]:
+    prediction, faster = case.prediction, faster_unit(case)
+    if not (prediction and faster) or {prediction["label"], prediction["best"]["label"]} - _TRUSTED_LABELS:
         return
     unit, time_ms = faster
-    if unit not in tried and unit in runtime_named(case.workload["runtime"]).choices.get("backend", ()):
-        yield NextStep(
-            f"The scheduler model predicts {format_ms(time_ms)} ms on the {unit.upper()}. Try `backend: {unit}`."
+    is_tried = any(unit_of(each.workload.get("backend")) == unit for each in run.cases)
+    if not is_tried and unit in runtime_named(case.workload["runtime"]).choices.get("backend", ()):
+        predicted = f"The scheduler model predicts {format_ms(time_ms)} ms on the {unit.upper()}."
+        yield NextStep(f"{predicted} Try `backend: {unit}`.")
+
+
+def _calibration(case: CaseResult) -> Iterator[NextStep]:
+    if not case.prediction or case.prediction["label"] != "estimate":
+        return
+    from hilbench.calibration.subject import SUFFIXES
+
+    runtime, backend, threads = (case.workload.get(key) for key in ("runtime", "backend", "threads"))
+    if runtime in SUFFIXES and unit_of(case.workload.get("backend")):
+        words: list[object] = ["-d", case.device.address, "--runtime", runtime]
+        words += ["--backend", backend] * (backend not in (None, "cpu")) + ["--threads", threads] * bool(
+            threads
         )
-
-
-def _is_estimated(case: CaseResult) -> bool:
-    return not case.prediction or "estimate" in (case.prediction["label"], case.prediction["best"]["label"])
+        yield NextStep(
+            "The prediction in the report rests on estimates. To calibrate it on this device:",
+            f"hilbench calibrate {' '.join(map(as_argument, words))} -o calibrated.yaml",
+        )

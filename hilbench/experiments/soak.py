@@ -217,13 +217,13 @@ def _why(facts: dict[str, Any]) -> str:
         return ", with no sign of throttling, so look for other work on the device"
     if throttled_s is not None and throttled_s > facts["cliff_s"] + SIGN_LAG_S:
         return f", but throttling began only after {throttled_s:.0f} s, so look for other work on the device"
-    limiters = f"through {', '.join(facts['limiters'])}"
+    limiters = f". Signs of throttling: {'; '.join(facts['limiters'])}"
     if facts["sensor"]:
-        return f", when {facts['sensor']} reached its trip point of {facts['trip_c']:g} C, {limiters}"
+        return f", when {facts['sensor']} reached its trip point of {facts['trip_c']:g} C{limiters}"
     # A thermal daemon's thresholds are not shown anywhere, and most of them follow the skin.
     if facts["skin_c"] is not None:
-        return f", with the skin at {facts['skin_c']:.1f} C, {limiters}"
-    return f", {limiters}"
+        return f", with the skin at {facts['skin_c']:.1f} C{limiters}"
+    return limiters
 
 
 def _energy_sentence(case: CaseResult) -> str:

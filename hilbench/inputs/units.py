@@ -113,5 +113,5 @@ def format_ms(time_ms: float | None) -> str:
     """Three significant digits or more, never an exponent."""
     if time_ms is None:
         return "-"
-    decimals = 2 - math.floor(math.log10(abs(time_ms))) if time_ms else 0
+    decimals = 2 - math.floor(math.log10(abs(float(f"{time_ms:.3g}")))) if time_ms else 0
     return f"{time_ms:.{max(decimals, 0)}f}"

@@ -192,6 +192,8 @@ def plan_cases(scenario: Scenario, target: Target, hardware: Hardware) -> list[C
         if len(tables) > 1:
             clusters = ", ".join(clock.name for clock in called(name, hardware.clocks))
             raise ValueError(f"`all` needs one table, and these have different steps: {clusters}")
+        if not tables and not target.access.root:
+            raise ValueError(f"this device shows no steps of '{name}', and locking a clock needs root")
         if not tables:
             raise ValueError(
                 unknown("clock", name, [clock.name for clock in hardware.clocks if clock.steps_hz])

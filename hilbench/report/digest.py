@@ -18,12 +18,11 @@ from hilbench.results.labels import EMULATED, case_labels, counted, device_label
 from hilbench.results.records import CaseResult, ExpectationResult, Finding
 from hilbench.results.samples import was_measured
 
-FIT_HINT = (
-    "To set these against the scheduler model: `hilbench model fit RUN -o PROFILE`, then `--profile PROFILE`."
-)
+FIT_HINT = "There is no prediction, since the device has no profile. `hilbench calibrate` measures one."
 PREDICTION_LABELS = {
     "estimate": "the profile was not fitted to this device",
     "circular": "the emulator times calls by the same model, so agreement proves nothing",
+    "rough": "the fit was poor, or much of this model lies outside what was measured",
     "calibrated": "the profile was fitted to measurements",
 }
 

@@ -47,7 +47,7 @@ class Emulated(Runtime):
         try:
             _graph(workload)
         except InputError as error:
-            return [f"a graph to cost. {error}"]
+            return [f"the model's layers, by which the emulator times it. {error}"]
         return []
 
     def launch(self, workload: Workload, pace: Pace, site: Site) -> Launch:

@@ -3,13 +3,16 @@
 import shlex
 
 import pytest
+import typer
 
 import hilbench
+from hilbench.cli.calibrate import app as calibrate_app
 from hilbench.cli.run_summary import print_run
 from hilbench.results.findings import finding
 from hilbench.results.records import Layer
 from tests.report.synthetic import case, noisy, write_run
 from tests.rig.scenarios import model, write_scenario
+from tests.workloads.models import onnx_doubler
 
 SHORT = {"device": "emu:reference", "measure": {"warmup": 0, "iterations": 20}}
 
@@ -47,7 +50,7 @@ def test_a_backend_that_was_tried_is_not_advised(cli, tmp_path):
         (finding("throttled", "The message."), True),
         (finding("not-applied", "The message."), True),
         (finding("made-up-inputs", "The message.", set_to_one=["length"]), True),
-        (finding("made-up-inputs", "The message.", set_to_one=[]), False),
+        (finding("made-up-inputs", "The message.", set_to_one=["batch_size"]), False),
         (finding("outliers", "The message."), False),
         (finding("outliers", "The message.", severity="suspect"), True),
     ],
@@ -56,6 +59,17 @@ def test_only_findings_that_change_the_reading_are_shown(tmp_path, capsys, found
     print_run(write_run(tmp_path / "run", case(noisy(n=20), findings=[found])), as_json=False)
 
     assert ("The message." in capsys.readouterr().out) == is_shown
+
+
+def test_an_estimate_leads_to_a_calibration_that_can_be_had(cli, tmp_path):
+    onnx_doubler(tmp_path / "net.onnx", [1, 3, 256, 256])
+    options = ["--backend", "cpu", "--threads", "1", "--profile", "reference", "--warmup", "0", "-n", "3"]
+    done = cli("run", "net.onnx", "-d", "local", *options)
+
+    (calibrate,) = (command for command in advised(done.out) if command[0] == "calibrate")
+    assert calibrate[1:7] == ["-d", "local", "--runtime", "onnxruntime", "--threads", "1"]
+    assert "Try `backend" not in done.out
+    typer.main.get_command(calibrate_app).make_context("calibrate", calibrate[1:])  # raises if it is refused
 
 
 def test_a_long_layer_name_is_cut_to_one_line(tmp_path):

@@ -84,7 +84,7 @@ def test_soak_finds_no_cliff_where_there_is_none(tmp_path):
 @pytest.mark.parametrize(
     ("throttled_s", "why"),
     [
-        (21.0, "with the skin at 39.5 C, through gpu lowered ceiling"),
+        (21.0, "with the skin at 39.5 C. Signs of throttling: gpu lowered ceiling"),
         (50.0, "throttling began only after 50 s"),
     ],
 )

@@ -147,4 +147,4 @@ def test_the_histogram_shows_two_modes(tmp_path):
 
 def test_models_without_a_prediction_get_one_hint(tmp_path):
     cases = [case(noisy(n=20), params={"n": n}, software={"model_sha256": "0" * 64}) for n in range(3)]
-    assert render(write_run(tmp_path / "run", *cases), "table").count("hilbench model fit") == 1
+    assert render(write_run(tmp_path / "run", *cases), "table").count("hilbench calibrate") == 1

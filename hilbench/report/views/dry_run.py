@@ -35,7 +35,11 @@ def _paragraphs(name: str, dry_run: DryRun) -> Iterator[list[str]]:
     if dry_run.downloads:
         yield ["It would download", *map(_download, dry_run.downloads)]
     writes = [case["writes"] for case in dry_run.cases]
-    common = [line for line in writes[0] if all(line in own for own in writes)] if len(writes) > 1 else []
+    common = (
+        [line for line in dict.fromkeys(writes[0]) if all(line in own for own in writes)]
+        if len(writes) > 1
+        else []
+    )
     if common:
         yield ["In every case", *common]
     for number, case in enumerate(dry_run.cases, 1):

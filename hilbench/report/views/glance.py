@@ -40,5 +40,13 @@ def _body(run: Run, told: Digest) -> Iterator[RenderableType]:
 
 def _is_telling(remark: Remark, run: Run) -> bool:
     if remark.code == "made-up-inputs":
-        return any(item.evidence.get("set_to_one") for case in run.cases for item in case.findings)
+        ones = (
+            name
+            for case in run.cases
+            for item in case.findings
+            for name in item.evidence.get("set_to_one", ())
+        )
+        return remark.weight != "note" or any(
+            "batch" not in name.lower() for name in ones
+        )  # a batch of 1 is usual
     return remark.weight != "note" or remark.code in _TELLING_NOTES
