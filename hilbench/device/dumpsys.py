@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from hilbench.device.probe import integer
-from hilbench.device.sensors import Sensor
+from hilbench.device.sensors import Sensor, is_temperature
 from hilbench.device.steps import Command
 from hilbench.profile import Role
 
@@ -38,7 +38,7 @@ def parse_thermal_service(text: str) -> ThermalService:
     sensors = tuple(
         Sensor(name, _ROLES.get(int(kind), "other"), float(value), "thermalservice")
         for value, kind, name in _TEMPERATURE.findall(block[1] if block else "")
-        if int(kind) not in _NOT_TEMPERATURES and float(value) != 0 and -40 < float(value) < 150
+        if int(kind) not in _NOT_TEMPERATURES and is_temperature(float(value))
     )
     status = re.search(r"^Thermal Status: (\d)", text, re.MULTILINE)
     observed = status and "HAL Ready: false" not in text and "IsStatusOverride: true" not in text

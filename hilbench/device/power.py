@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from hilbench.device.dumpsys import Battery
 from hilbench.device.probe import Parse, Probe, integer, scaled
-from hilbench.device.sensors import plain
+from hilbench.device.sensors import column_part
 from hilbench.device.target import Nodes
 
 BATTERY = "/sys/class/power_supply/battery"
@@ -40,7 +40,7 @@ def power_probes(nodes: Nodes) -> Iterator[Probe]:
     for path, text in nodes.items():
         if path.endswith("/energy_value"):
             for rail, _ in _RAIL.findall(text or ""):
-                yield Probe(f"rail.{plain(rail)}_j", path, _rail_joules(rail), whole=True)
+                yield Probe(f"rail.{column_part(rail)}_j", path, _rail_joules(rail), whole=True)
 
 
 def _battery_probes(nodes: Nodes) -> Iterator[Probe]:
@@ -69,8 +69,8 @@ def _ina3221_probes(nodes: Nodes) -> Iterator[Probe]:
     }
     for label in [label for label in channels if label in _BOARD_INPUTS] or channels:
         folder, channel = channels[label]
-        yield Probe(f"rail.{plain(label)}_v", f"{folder}/in{channel}_input", scaled(1e-3))
-        yield Probe(f"rail.{plain(label)}_a", f"{folder}/curr{channel}_input", scaled(1e-3))
+        yield Probe(f"rail.{column_part(label)}_v", f"{folder}/in{channel}_input", scaled(1e-3))
+        yield Probe(f"rail.{column_part(label)}_a", f"{folder}/curr{channel}_input", scaled(1e-3))
 
 
 def _rail_joules(rail: str) -> Parse:

@@ -65,7 +65,7 @@ _COOLED: tuple[tuple[Kind, str], ...] = (
 )
 _DIES = ("cpu", "gpu", "npu", "ddr", "soc")
 _SKIN_TOLERANCE_C = 2.0
-_STAND_IN_FROM_C, _STAND_IN_MARGIN_C = 80.0, 30.0
+_PLACEHOLDER_FROM_C, _PLACEHOLDER_MARGIN_C = 80.0, 30.0
 _CLEAR_SWING_C, _ENOUGH_READINGS = 5.0, 20
 _PMIC_PLACEHOLDER = "37000"
 
@@ -88,7 +88,7 @@ class Sensor:
 
     @property
     def column(self) -> str:
-        return f"temp.{self.role}.{plain(self.name)}_c"
+        return temperature_column(self.role, self.name)
 
 
 @dataclass(frozen=True)
@@ -106,21 +106,29 @@ class Cooling:
 
     def probe(self) -> Probe:
         group = "cooling" if self.steps_a_clock else "mitigation"
-        return Probe(f"{group}.{self.kind}.{plain(self.name)}", self.path, scaled(1))
+        return Probe(f"{group}.{self.kind}.{column_part(self.name)}", self.path, scaled(1))
 
 
-def plain(name: str) -> str:
+def column_part(name: str) -> str:
     """A device's own name, fit to be part of a column's."""
     return re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:64]
+
+
+def temperature_column(role: Role, name: str) -> str:
+    return f"temp.{role}.{column_part(name)}_c"
 
 
 def role_of(name: str) -> Role:
     return next((role for role, pattern in _ROLES if re.search(pattern, name.lower())), "other")
 
 
+def is_temperature(celsius: float) -> bool:
+    """A sensor without a reading shows 0, -40, -127 or -273 degrees."""
+    return celsius != 0 and -40 < celsius < 150
+
+
 def _celsius(raw: int | None, per_degree: int) -> float | None:
-    """None for the sentinels: 0, -40, -127 and -273 degrees."""
-    return raw / per_degree if raw and -40 < raw / per_degree < 150 else None
+    return raw / per_degree if raw is not None and is_temperature(raw / per_degree) else None
 
 
 def _in_order(nodes: Nodes, prefix: str) -> list[str]:
@@ -150,12 +158,12 @@ def discover_zones(nodes: Nodes, roles: Mapping[str, Role]) -> Iterator[Sensor]:
 
 def likely_placeholders(zones: Sequence[Sensor]) -> list[Sensor]:
     """Zones at a round figure far above all others, with no trip point to hold them there."""
-    hot = [zone for zone in zones if zone.celsius >= _STAND_IN_FROM_C and zone.celsius % 5 == 0]
+    hot = [zone for zone in zones if zone.celsius >= _PLACEHOLDER_FROM_C and zone.celsius % 5 == 0]
     warmest_other_c = max((zone.celsius for zone in zones if zone not in hot), default=math.inf)
     return [
         zone
         for zone in hot
-        if zone.celsius >= warmest_other_c + _STAND_IN_MARGIN_C
+        if zone.celsius >= warmest_other_c + _PLACEHOLDER_MARGIN_C
         and all(trip_c > zone.celsius for trip_c in zone.trips_c)
     ]
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hilbench.device.clocks.devfreq import LARGEST_KHZ, kind_of
-from hilbench.device.sensors import plain, role_of
+from hilbench.device.sensors import is_temperature, role_of, temperature_column
 from hilbench.results.telemetry import ColumnKind, Values, column_named
 from hilbench.tracing.signals import Signal, Trace
 
@@ -64,8 +64,8 @@ class Collector:
             self.level(f"{unit}.freq_hz", source, time_s, freq * 1e3 if freq < LARGEST_KHZ else freq)
 
     def temperature(self, zone: str, source: str, time_s: float, millidegrees: float) -> None:
-        if millidegrees and -40e3 < millidegrees < 150e3:
-            self.level(f"temp.{role_of(zone)}.{plain(zone)}_c", source, time_s, millidegrees / 1e3)
+        if is_temperature(millidegrees / 1e3):
+            self.level(temperature_column(role_of(zone), zone), source, time_s, millidegrees / 1e3)
 
     def trace(self, kind: str) -> Trace:
         self._pair_slices()
