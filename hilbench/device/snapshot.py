@@ -18,7 +18,7 @@ from hilbench.device.hardware import Hardware, discover
 from hilbench.device.inspection import inspection
 from hilbench.device.services import KNOWN_SERVICES, POWER_HINTS
 from hilbench.device.steps import Command, Read, Result, Step, describe
-from hilbench.device.target import Access, Layer, Nodes, Target
+from hilbench.device.target import Access, Layer, Nodes, Target, matching
 from hilbench.errors import DeviceError, InputError
 from hilbench.inputs.text import read_text
 from hilbench.profile import NamedNodes
@@ -153,8 +153,9 @@ class _ReplayedTarget:
         )
 
     def scan(self, patterns: Sequence[str]) -> Nodes:
-        wanted = re.compile("|".join(re.escape(pattern).replace(r"\*", "[^/]*") for pattern in patterns))
-        return {path: text for path, text in self._snapshot.nodes.items() if wanted.fullmatch(path)}
+        nodes = self._snapshot.nodes
+        wanted = {path for pattern in patterns for path in matching(pattern, nodes)}
+        return {path: text for path, text in nodes.items() if path in wanted}  # in the device's own order
 
     def apply(self, steps: Sequence[Step]) -> list[Result]:
         return [self._answer(step) for step in steps]

@@ -1,6 +1,7 @@
 """The one seam between measuring and a device. A shell target and the emulated target implement it."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -104,6 +105,11 @@ class Target(Site, Protocol):
 
     def close(self) -> None:
         """End the workloads, apply the run layer's record and give up the lease."""
+
+
+def matching(pattern: str, paths: Iterable[str]) -> list[str]:
+    """As `Target.scan` takes a pattern: only `*` is special, and it stays within one name."""
+    return sorted(filter(re.compile("[^/]*".join(map(re.escape, pattern.split("*")))).fullmatch, paths))
 
 
 def read(target: Target, paths: Sequence[str]) -> Nodes:

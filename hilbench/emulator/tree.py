@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
+from hilbench.device.target import matching
+
 Reader = Callable[[], object]
 Writer = Callable[[str], None]
 
@@ -84,8 +86,7 @@ class Tree:
         node.write(text.strip())
 
     def glob(self, pattern: str) -> list[str]:
-        matches = re.compile("[^/]*".join(map(re.escape, pattern.split("*")))).fullmatch
-        return sorted(filter(matches, self.nodes))
+        return matching(pattern, self.nodes)
 
     def _node(self, path: str) -> Node:
         try:
