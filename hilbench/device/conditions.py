@@ -37,26 +37,11 @@ def condition_changes(conditions: Conditions) -> Iterator[tuple[str, list[Change
             ],
         )
     if conditions.doze != "keep":
-        allowed = conditions.doze == "on"
-        yield (
-            "doze",
-            [
-                _switch(f"doze:{query.argv[-1]}", query, _doze(query.argv[-1]), allowed, False)
-                for query in (_DOZE, _LIGHT_DOZE)
-            ],
-        )
+        yield "doze", [_doze(query, conditions.doze == "on") for query in (_DOZE, _LIGHT_DOZE)]
     if conditions.battery_saver != "keep":
-        commands = Command("cmd", "power", "set-mode", "0"), Command("cmd", "power", "set-mode", "1")
-        yield (
-            "battery_saver",
-            [_switch("battery-saver", _SAVER, commands, conditions.battery_saver == "on", True)],
-        )
+        yield "battery_saver", [_battery_saver(conditions.battery_saver == "on")]
     if conditions.airplane_mode != "keep":
-        off, on = (Command("cmd", "connectivity", "airplane-mode", word) for word in ("disable", "enable"))
-        yield (
-            "airplane_mode",
-            [_switch("airplane-mode", _AIRPLANE, (off, on), conditions.airplane_mode == "on", True)],
-        )
+        yield "airplane_mode", [_airplane_mode(conditions.airplane_mode == "on")]
 
 
 def _screen_changes(awake: bool) -> list[Change]:
@@ -111,9 +96,7 @@ def _setting(space: str, name: str, value: str) -> Change:
     return Change(f"setting:{name}", (put,), undo, (get,), persistent=True, proofs=(proof,))
 
 
-def _switch(
-    key: str, query: Command, off_and_on: tuple[Command, Command], on: bool, persistent: bool
-) -> Change:
+def _switch(key: str, query: Command, off_and_on: Sequence[Command], on: bool, *, persistent: bool) -> Change:
     def undo(found: Sequence[Result]) -> Sequence[Step] | None:
         was_on = _is_on(found[0])
         return None if was_on is None else [off_and_on[was_on]]
@@ -129,10 +112,20 @@ def _switch(
     return Change(key, (off_and_on[on],), undo, (query,), persistent=persistent, proofs=proofs)
 
 
-def _doze(depth: str) -> tuple[Command, Command]:
-    return Command("dumpsys", "deviceidle", "disable", depth), Command(
-        "dumpsys", "deviceidle", "enable", depth
-    )
+def _doze(query: Command, allowed: bool) -> Change:
+    depth = query.argv[-1]
+    commands = [Command("dumpsys", "deviceidle", verb, depth) for verb in ("disable", "enable")]
+    return _switch(f"doze:{depth}", query, commands, allowed, persistent=False)
+
+
+def _battery_saver(on: bool) -> Change:
+    commands = [Command("cmd", "power", "set-mode", mode) for mode in ("0", "1")]
+    return _switch("battery-saver", _SAVER, commands, on, persistent=True)
+
+
+def _airplane_mode(on: bool) -> Change:
+    commands = [Command("cmd", "connectivity", "airplane-mode", verb) for verb in ("disable", "enable")]
+    return _switch("airplane-mode", _AIRPLANE, commands, on, persistent=True)
 
 
 def _screen(awake: bool) -> Command:

@@ -13,6 +13,7 @@ from hilbench.errors import DeviceError
 from hilbench.transport.base import DeviceFullError
 
 MAX_LOOKS = 4
+_LIMITS = slice(2)  # a clock's survey begins with its floor and its ceiling
 
 Outcomes = dict[str, list[tuple[Step, Result]]]
 
@@ -119,11 +120,11 @@ class Ledger:
             unsure = [
                 c
                 for c in changes
-                if c.may_be_passing(found[c.key]) and found[c.key][:2] != earlier.get(c.key)
+                if c.may_be_passing(found[c.key]) and found[c.key][_LIMITS] != earlier.get(c.key)
             ]
             if not (unsure and looks_left):
                 break
-            earlier = {key: results[:2] for key, results in found.items()}
+            earlier = {key: results[_LIMITS] for key, results in found.items()}
             self._target.sleep(1.0)
         return found
 

@@ -100,10 +100,10 @@ def unparking(cpus: frozenset[int], hardware: Hardware) -> list[Change]:
     return [throttling.unparked(cluster) for cluster in _parking_among(cpus, hardware) if is_qualcomm]
 
 
-def parked(cpus: frozenset[int], hardware: Hardware, most: Mapping[str, float]) -> list[str]:
-    """The clusters among `cpus` that had no core awake at any look. `most` is each telemetry column's maximum."""
+def parked(cpus: frozenset[int], hardware: Hardware, peaks: Mapping[str, float]) -> list[str]:
+    """The clusters among `cpus` that had no core awake at any look. `peaks` has each telemetry column's maximum."""
     clusters = _parking_among(cpus, hardware)
-    return [cluster.name for cluster in clusters if most.get(throttling.active_cpus_column(cluster)) == 0]
+    return [cluster.name for cluster in clusters if peaks.get(throttling.active_cpus_column(cluster)) == 0]
 
 
 def _parking_among(cpus: frozenset[int], hardware: Hardware) -> list[Clock]:

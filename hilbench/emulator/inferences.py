@@ -39,7 +39,7 @@ class Inferences(EmulatedStream):
     def __init__(self, pid: int, soc: Soc, compute: Compute, launch: Launch, seed: str, cached: bool) -> None:
         super().__init__(pid)
         assert launch.inference
-        self.job, self.relay, self._arrivals = launch.inference, launch.relay, launch.arrivals
+        self.inference, self.relay, self._arrivals = launch.inference, launch.relay, launch.arrivals
         self.cpus: set[int] | None = None
         self.slots = self.relay.slots if self.relay and not self.relay.stage else 0
         self.due_ns = NEVER
@@ -50,13 +50,13 @@ class Inferences(EmulatedStream):
         self._random = random.Random(seed)
         self._gaps = random.Random(self._arrivals.poisson_seed if self._arrivals else 0)
         self._costs: dict[tuple[float, ...], Cost] = {}
-        self._calls_left = math.inf if self.job.calls is None else self.job.calls
+        self._calls_left = math.inf if self.inference.calls is None else self.inference.calls
         self._noise = 0.0
         self._first = True
         self._stopping = False
 
     def _load(self) -> Graph:
-        return load_graph(self.job.model, self.job.shape, self.job.batch)
+        return load_graph(self.inference.model, self.inference.shape, self.inference.batch)
 
     def finish(self) -> None:
         self._stopping = True
@@ -133,12 +133,14 @@ class Inferences(EmulatedStream):
         cores = [
             cluster for cluster in clusters for cpu in cluster.spec.cpus if allowed is None or cpu in allowed
         ]
-        return cores[: self.job.threads or self._compute.units["cpu"].cores]
+        return cores[: self.inference.threads or self._compute.units["cpu"].cores]
 
     def _present_cost(self) -> Cost:
         # Only some policies look at the skin, and a whole degree is fine enough for them.
         skin_c = (
-            math.floor(self._soc.celsius("skin")) if self.job.backend in ("fusion", "npu-priority") else 25
+            math.floor(self._soc.celsius("skin"))
+            if self.inference.backend in ("fusion", "npu-priority")
+            else 25
         )
         key = (id(self._graph), skin_c, *[domain.actual_hz for domain in self._soc.domains.values()])
         if key not in self._costs:
@@ -146,7 +148,7 @@ class Inferences(EmulatedStream):
         return self._costs[key]
 
     def _cost(self, skin_c: float) -> Cost:
-        soc, job, cores = self._soc, self.job, self._cores(self.cpus)
+        soc, inference, cores = self._soc, self.inference, self._cores(self.cpus)
         shares = {
             kind: d.actual_hz / d.steps[-1] for kind in ("gpu", "npu", "ddr") for d in soc.of_kind(kind)[:1]
         }
@@ -156,12 +158,12 @@ class Inferences(EmulatedStream):
         plan = predict(
             self._graph,
             self._compute,
-            policy=job.backend,
-            precision=job.precision,
+            policy=inference.backend,
+            precision=inference.precision,
             clock_share=shares,
-            threads=job.threads,
+            threads=inference.threads,
             skin_c=skin_c,
-            options=job.scheduler if isinstance(job.scheduler, Options) else None,
+            options=inference.scheduler if isinstance(inference.scheduler, Options) else None,
         )
         loads = {}
         for domain in soc.domains.values():

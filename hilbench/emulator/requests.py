@@ -12,19 +12,19 @@ from hilbench.protocol import Event, Generation, Sample
 
 class Requests(Inferences):
     def _load(self) -> Graph:
-        decoder, job = load_decoder(self.job.model), self.job
-        assert decoder and job.tokens
-        self._prompt_tokens, self._generated_tokens = job.tokens
-        self._read_tokens = 1 if job.prompt_cache else self._prompt_tokens
+        decoder, inference = load_decoder(self.inference.model), self.inference
+        assert decoder and inference.tokens
+        self._prompt_tokens, self._generated_tokens = inference.tokens
+        self._read_tokens = 1 if inference.prompt_cache else self._prompt_tokens
         self._prefill = decoder.graph(self._read_tokens, self._prompt_tokens - self._read_tokens)
-        self._decode = decoder.graph(1, middle_position(*job.tokens))
+        self._decode = decoder.graph(1, middle_position(*inference.tokens))
         # Only the middle token is costed afresh as the clocks change. The others keep their ratio to it.
         conditions: dict[str, Any] = {
-            "policy": job.backend,
-            "precision": job.precision,
-            "threads": job.threads,
+            "policy": inference.backend,
+            "precision": inference.precision,
+            "threads": inference.threads,
         }
-        self._at_top_clocks = predict_generation(decoder, self._compute, *job.tokens, **conditions)
+        self._at_top_clocks = predict_generation(decoder, self._compute, *inference.tokens, **conditions)
         self._ready_ns: list[int] = []
         return self._prefill
 

@@ -49,8 +49,10 @@ def _speeds(soc: Soc, active: Sequence[Inferences]) -> dict[Inferences, float]:
     if len(active) < 2:
         return dict.fromkeys(active, 1.0)
     npu, gpu, cpu = ([job for job in active if job.cost.unit == unit] for unit in ("npu", "gpu", "cpu"))
-    speeds = dict.fromkeys(sorted(npu, key=lambda job: (job.job.priority, job.began_ns))[:1], 1.0)
-    favoured = [job for job in gpu if job.job.priority == min(other.job.priority for other in gpu)]
+    speeds = dict.fromkeys(sorted(npu, key=lambda job: (job.inference.priority, job.began_ns))[:1], 1.0)
+    favoured = [
+        job for job in gpu if job.inference.priority == min(other.inference.priority for other in gpu)
+    ]
     speeds |= {job: 1 / len(favoured) for job in favoured}
     every_cpu = {number for cluster in soc.of_kind("cpu") for number in cluster.spec.cpus}
     for job in cpu:

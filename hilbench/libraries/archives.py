@@ -100,7 +100,7 @@ class Archive:
                     entries = _zip_entries(opened.enter_context(zipfile.ZipFile(self.path)))
                 yield self._admitted(entries)
         except (OSError, *_DAMAGE) as error:
-            kind = "a .tar.gz" if is_tar else "an .aar" if is_archive(self.path) else "a zip"
+            kind = "a .tar.gz" if is_tar else "an .aar" if is_aar(self.path) else "a zip"
             cause = str(error).partition("\n")[0].rstrip(":")
             raise DamagedArchiveError(f"{self.path.name} cannot be read as {kind} file: {cause}") from error
 
@@ -121,7 +121,7 @@ class Archive:
             raise InputError(f"{self.path.name} unpacks to more than {MAX_UNPACKED_BYTES / 1e9:g} GB")
 
 
-def is_archive(path: Path) -> bool:
+def is_aar(path: Path) -> bool:
     return path.suffix.lower() == ".aar"
 
 

@@ -21,7 +21,7 @@ STOP_LIMIT_S = 120
 _INSTALLED = 'for name; do command -v "$name" >/dev/null && echo "$name"; done'
 _AWAIT = """tries=$(($1 * 20)) folder=$2 wanted=$3
 until [ -e "$folder/$wanted" ] || [ -e "$folder/ended" ] || [ $((tries -= 1)) -lt 0 ]; do sleep 0.05; done
-tail -n 2 "$folder/log"; [ -e "$folder/$wanted" ]"""
+[ -e "$folder/$wanted" ]"""
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,11 @@ class _Session:
     def wait_for(self, mark: str, limit_s: int) -> str | None:
         """None once `mark` is there, or else the recorder's last words."""
         done = self.target.run(["sh", "-c", _AWAIT, "sh", str(limit_s), self.folder, mark], limit_s * 3)
-        return (" ".join(done.stdout.split())[-300:] or "it gave no reason") if done.status else None
+        return self._last_words() if done.status else None
+
+    def _last_words(self) -> str:
+        said = self.target.run(["tail", "-n", "2", f"{self.folder}/log"]).stdout
+        return " ".join(said.split())[-300:] or "it gave no reason"
 
     def save(self, file: Path) -> str | None:
         """Stop and pull the trace, or say why there is none."""
@@ -98,7 +102,7 @@ class _Session:
         if problem := self.wait_for("ended", STOP_LIMIT_S):
             return problem
         if not (data := self.target.fetch(f"{self.folder}/trace")):
-            return self.wait_for("nothing", 1)
+            return self._last_words()
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(data)
         return None

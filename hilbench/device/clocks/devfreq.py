@@ -100,9 +100,8 @@ def discover(nodes: Nodes) -> Iterator[Clock]:
     for folder in folders(nodes):
         name = name_of(folder, nodes).lower()
         # The `dummy` governor marks a decoy whose cur_freq does not follow the hardware.
-        if (kind := kind_of(name, *_other_names(folder, nodes))) and nodes.get(
-            f"{folder}/governor"
-        ) != "dummy":
+        is_decoy = nodes.get(f"{folder}/governor") == "dummy"
+        if not is_decoy and (kind := kind_of(name, *_other_names(folder, nodes))):
             yield _clock(folder, name, kind, nodes)
 
 
@@ -135,11 +134,8 @@ def _clock(folder: str, name: str, kind: Kind, nodes: Nodes) -> Clock:
 
 
 def _load_probes(folder: str, name: str, kind: Kind, nodes: Nodes) -> Iterator[Probe]:
-    if (
-        kind == "npu"
-        and "rknpu"
-        in f"{nodes.get(f'{folder}/device/uevent')}{nodes.get(f'{folder}/available_governors')}".lower()
-    ):
+    signs = " ".join(nodes.get(f"{folder}/{node}") or "" for node in ("device/uevent", "available_governors"))
+    if kind == "npu" and "rknpu" in signs.lower():
         # Its devfreq `load` always reads 100.
         yield from [Probe("load_pct", path, _mean_core_load) for path in RKNPU_LOADS if nodes.get(path)][:1]
     elif f"{folder}/load" in nodes:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from hilbench.device.site import Site
 from hilbench.errors import InputError
-from hilbench.libraries.archives import is_archive
+from hilbench.libraries.archives import is_aar
 from hilbench.libraries.artifacts import Artifact
 from hilbench.libraries.platforms import Platform
 from hilbench.scenario.workload import Workload
@@ -32,7 +32,7 @@ class EitherRunner(DelegatingRuntime):
         if site.python is None:
             return self.native
         if workload.library:  # an .aar is only for Android, so a scenario that names one serves the host too
-            return self.native if site.android or not all(map(is_archive, workload.library)) else self.python
+            return self.native if site.android or not all(map(is_aar, workload.library)) else self.python
         if workload.runner or workload.versions or any(self.python.problems(workload)):
             return self.native
         if self.python.absent_packages(workload, site) and self._is_published(workload, site):

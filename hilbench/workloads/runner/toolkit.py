@@ -36,7 +36,7 @@ def named_libraries(workload: Workload, site: Site) -> list[Path]:
     """The shared libraries in `library`. Raises InputError where one does not suit the device."""
     libraries: list[Path] = []
     for path in workload.library:
-        if not archives.is_archive(path):
+        if not archives.is_aar(path):
             libraries.append(path)
         elif site.android:
             libraries += archives.libraries_in(path, _answer(site, "getprop", "ro.product.cpu.abi"))
