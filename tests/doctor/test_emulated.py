@@ -35,8 +35,6 @@ def test_a_sound_device_fails_nothing_and_is_left_as_it_was(profile, expected):
     done = examine(device)
     assert (done.code, done.failed) == (0, [])
     assert done.statuses.items() >= expected.items()
-    # A screen that was woken goes off when it will.
-    device.android.switches["awake"] = before["switches"]["awake"]
     assert state_of(device) == before
 
 

@@ -71,7 +71,7 @@ def test_a_rooted_phone_without_python_is_left_as_it_was(phone, published_librar
     assert {done.statuses[name] for name in ("shell", "files", "runner", "cleanup")} == {"ok"}
     assert done.statuses["lock"] in ("ok", "limited")  # the sampler may see too little of it
     assert "in the native runner; right outputs" in done.checks["onnxruntime cpu"].detail
-    assert state_of(phone.device) | {"switches": None} == before | {"switches": None}
+    assert state_of(phone.device) == before
     assert list(earlier.parent.iterdir()) == [earlier]
 
 
