@@ -29,7 +29,6 @@ _ADDRESS = re.compile(rf"{_REPOSITORY}(?:@(?P<revision>refs/pr/\d+|[^/]+))?/(?P<
 _WEB_ADDRESS = re.compile(rf"{_REPOSITORY}/(?:blob|resolve)/(?P<revision>[^/]+)/(?P<path>[^?#]+).*")
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _BESIDE_ONNX = ("config.json", "genai_config.json", "tokenizer.json")
-_ANSWER_TIME_LIMIT_S = 15
 
 
 @dataclass(frozen=True)
@@ -152,7 +151,7 @@ def _commit_of(file: HubFile) -> str:
 
     try:
         url = hf_hub_url(file.repository, file.path, revision=file.revision)
-        commit = get_hf_file_metadata(url, timeout=_ANSWER_TIME_LIMIT_S).commit_hash
+        commit = get_hf_file_metadata(url).commit_hash
     except Exception as error:  # its errors, and those of its HTTP client, have no base in common
         raise _explained(file, error) from error
     if not (commit and _COMMIT.fullmatch(commit)):

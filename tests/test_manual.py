@@ -20,7 +20,7 @@ from hilbench.scenario.settings import Settings
 from tests.workloads.models import onnx_classifier
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 _FILE = re.compile(
     r"[\w./-]+\.(?:onnx|pte|tflite|param|gguf|litertlm|npy|txt|apk|aar|so|sh|bin|py)\b|tools/[\w-]+"
 )

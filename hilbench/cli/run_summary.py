@@ -1,6 +1,6 @@
 """What a command prints of the run that it made: the run at a glance, and what to do next."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, NamedTuple
 
 import typer
@@ -55,9 +55,25 @@ def next_steps(run: Run) -> list[NextStep]:
     cases = [case for case in run.cases if case.device.address != "imported"]
     timed = [case for case in cases if case.status == "valid" and case.latency_ms.typical]
     if run.manifest.answers or not timed:
-        return []
+        return [*_doctor(cases)]
     fastest = min(timed, key=lambda case: case.latency_ms.typical or 0.0)
-    return [*_other_backend(fastest, run), *_calibration(fastest)]
+    return [*_doctor(cases), *_other_backend(fastest, run), *_calibration(fastest)]
+
+
+def _doctor(cases: Sequence[CaseResult]) -> Iterator[NextStep]:
+    troubled = [
+        case.device.address
+        for case in cases
+        if "model" in case.workload and not case.device.emulated
+        if any(
+            item.code in ("workload-failed", "fallback") and item.severity != "note" for item in case.findings
+        )
+    ]
+    if troubled:
+        yield NextStep(
+            "To find out whether the device or the model is at fault:",
+            f"hilbench doctor -d {as_argument(troubled[0])}",
+        )
 
 
 def _other_backend(case: CaseResult, run: Run) -> Iterator[NextStep]:

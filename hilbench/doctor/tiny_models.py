@@ -4,15 +4,14 @@ import functools
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
 from hilbench.calibration.network import Network
 from hilbench.calibration.writers import write
+from hilbench.examples import LlamaSizes, write_llama
 from hilbench.libraries.cache import cache_folder, creating
 
 SUFFIXES = (".tflite", ".onnx", ".param", ".gguf")
 
-_WIDTH, _VOCABULARY, _CONTEXT = 128, 64, 256
+_DECODER = LlamaSizes(1, width=128, feed_forward=128, heads=2, kv_heads=2, vocabulary=64, context=256)
 
 
 def tiny_model(suffix: str) -> Path:
@@ -37,26 +36,4 @@ def _write_convolution(path: Path) -> None:
 
 
 def _write_decoder(path: Path) -> None:
-    """One Llama block, in the precision that llama.cpp's GPU and NPU backends are made for."""
-    import gguf
-
-    writer = gguf.GGUFWriter(path, "llama")
-    writer.add_tokenizer_model("no_vocab")
-    writer.add_vocab_size(_VOCABULARY)
-    writer.add_context_length(_CONTEXT)
-    writer.add_block_count(1)
-    writer.add_embedding_length(_WIDTH)
-    writer.add_feed_forward_length(_WIDTH)
-    writer.add_head_count(2)
-    writer.add_layer_norm_rms_eps(1e-5)
-    for name in ("output_norm", "blk.0.attn_norm", "blk.0.ffn_norm"):
-        writer.add_tensor(f"{name}.weight", np.ones(_WIDTH, np.float32))
-    in_block = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
-    generator, stored_as = np.random.default_rng(0), gguf.GGMLQuantizationType.Q4_0
-    for name, rows in {"token_embd": _VOCABULARY, **{f"blk.0.{name}": _WIDTH for name in in_block}}.items():
-        weights = generator.normal(0, 0.05, (rows, _WIDTH)).astype(np.float32)
-        writer.add_tensor(f"{name}.weight", gguf.quantize(weights, stored_as), raw_dtype=stored_as)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    write_llama(path, _DECODER)

@@ -71,6 +71,10 @@ class Choice:
 
     @property
     def note(self) -> str:
+        return " ".join(self.notes)
+
+    @property
+    def notes(self) -> list[str]:
         notes = [f"best: the best {self.figure.label} that is valid and within `expect`."]
         if self.quality:
             notes.append(
@@ -80,7 +84,7 @@ class Choice:
             notes.append(f"tied: within {TIE - 1:.0%} of the best, which one launch cannot tell apart.")
         if hidden := sum(len(own) - len(_shown(own)) for own in self.groups.values()):
             notes.append(f"{hidden} more settings are in the JSON.")
-        return " ".join(notes)
+        return notes
 
 
 def choice_in(run: Run) -> Choice | None:
@@ -177,7 +181,7 @@ def terminal_section(choice: Choice | None) -> list[RenderableType]:
     for group, each, figures in choice.rows():
         marks = styled(", ".join(each.marks), each.objection or "pass" * each.is_best)
         table.add_row(line(group), line(each.label, "bold" * each.is_best), marks, *figures)
-    return section(TITLE, [table, line(choice.note, "dim")])
+    return section(TITLE, [table, *(line(note, "dim") for note in choice.notes)])
 
 
 def markdown_section(choice: Choice | None) -> str:

@@ -72,6 +72,16 @@ def test_an_estimate_leads_to_a_calibration_that_can_be_had(cli, tmp_path):
     typer.main.get_command(calibrate_app).make_context("calibrate", calibrate[1:])  # raises if it is refused
 
 
+@pytest.mark.parametrize(
+    ("workload", "is_advised"), [({"model": "net.tflite"}, True), ({"run": "false"}, False)]
+)
+def test_a_model_that_fails_leads_to_the_doctor(tmp_path, capsys, workload, is_advised):
+    failed = case([], findings=[finding("workload-failed", "It crashed.")], settings={"workload": workload})
+    print_run(write_run(tmp_path / "run", failed), as_json=False)
+
+    assert (["doctor", "-d", "A1"] in advised(capsys.readouterr().out)) == is_advised
+
+
 def test_a_long_layer_name_is_cut_to_one_line(tmp_path):
     name = "/encoder/layer.0/attention/self/" * 4 + "MatMul_7"
     layer = Layer(
