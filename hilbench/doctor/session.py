@@ -11,7 +11,6 @@ from hilbench.emulator.target import EmulatedTarget
 from hilbench.inputs import shipped
 from hilbench.inputs.document import Document
 from hilbench.measure.case import CaseRun
-from hilbench.measure.controls import Controls
 from hilbench.measure.plan import CasePlan, plan_cases
 from hilbench.measure.session import DeviceSession, RunOptions
 from hilbench.results.folder import OUTPUT, RunFolder
@@ -58,7 +57,7 @@ class TrialSession(DeviceSession):
     def hold(self) -> list[str]:
         """Take the lease. Returns what a dead run had left changed."""
         self.lease()
-        self.controls = Controls(self.target, self.hardware, self._lease, best_effort=True)
+        self._prepare_for_cases()
         self.is_leased = True
         return self._lease.recovered
 
@@ -114,4 +113,4 @@ class TrialSession(DeviceSession):
     def _put_back(self) -> None:
         """The conditions too, which a run keeps from case to case."""
         self._lease.run.revert()
-        self.controls = Controls(self.target, self.hardware, self._lease, best_effort=True)
+        self._prepare_for_cases()

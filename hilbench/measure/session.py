@@ -161,8 +161,7 @@ class DeviceSession:
         try:
             if not self._is_connected:
                 self._reconnect()
-            self.controls = Controls(self.target, self.hardware, self._lease, self.options.best_effort)
-            self.load = LoadGauge(self.target)
+            self._prepare_for_cases()
             hooks = [(self.hooks(first), first.settings.hooks) for first in firsts]
             try:
                 for runner, asked in hooks:
@@ -210,6 +209,11 @@ class DeviceSession:
         helper = _native_helper(case, self.target, self.hardware)
         if not self.target.use_helper(helper) and _sampler_choice(case) != "auto":
             raise DeviceError(f"the native helper {helper} does not run on {self.target.address}")
+
+    def _prepare_for_cases(self) -> None:
+        """What a case needs of a leased device, whose settings are all as they were found."""
+        self.controls = Controls(self.target, self.hardware, self._lease, self.options.best_effort)
+        self.load = LoadGauge(self.target)
 
     def _open(self) -> None:
         self.target = self._connection.enter_context(connected(self._connect))
