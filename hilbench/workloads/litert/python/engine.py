@@ -30,17 +30,22 @@ try:
 except ImportError:
     import tflite_runtime.interpreter as tflite
 
-try:
-    from ai_edge_litert import compiled_model
-except ImportError:
-    compiled_model = None
-
 HOST_MEMORY = 1  # a type of buffer
 
 
+def preload(job: RunnerJob) -> Any:
+    """The module of CompiledModel, if the job needs it. Importing it takes a second."""
+    if not units.needs_compiled_model(job.backend, job.precision, job.cache, job.delegate):
+        return None
+    try:
+        return importlib.import_module("ai_edge_litert.compiled_model")
+    except ImportError as error:
+        raise JobError(units.NO_COMPILED_MODEL) from error
+
+
 def load(job: RunnerJob) -> TfliteEngine:
-    compiled = units.needs_compiled_model(job.backend, job.precision, job.cache, job.delegate)
-    return Compiled(job) if compiled else Interpreted(job)
+    compiled_model = preload(job)
+    return Compiled(job, compiled_model) if compiled_model else Interpreted(job)
 
 
 class TfliteEngine(RunnerEngine):
@@ -184,10 +189,8 @@ class Compiled(TfliteEngine):
     take the whole model. The option `cpu_fallback` overrides both.
     """
 
-    def __init__(self, job: RunnerJob) -> None:
-        if compiled_model is None:
-            raise JobError(units.NO_COMPILED_MODEL)
-        self._job = job
+    def __init__(self, job: RunnerJob, compiled_model: Any) -> None:
+        self._job, self._api = job, compiled_model
         self._unit = job.backend.upper() if job.backend in ("gpu", "npu") else "XNNPACK"
         allowed = job.options.get("cpu_fallback")
         self._strict = allowed != "true" and (allowed is not None or self._unit != "GPU")
@@ -204,11 +207,11 @@ class Compiled(TfliteEngine):
         if job.cache:
             os.makedirs(job.cache, exist_ok=True)
             if job.backend == "npu":
-                create = compiled_model.Environment.create
+                create = self._api.Environment.create
                 if "compiler_cache_dir" not in inspect.signature(create).parameters:
                     raise JobError(units.NO_COMPILER_CACHE)
                 environment = create(compiler_cache_dir=job.cache)
-        self._model = compiled_model.CompiledModel.from_file(
+        self._model = self._api.CompiledModel.from_file(
             job.model, environment=environment, options=self._options(job)
         )
         # Asked now: between a resize and the next buffers, LiteRT would answer with the old sizes, and keep them.
@@ -238,9 +241,9 @@ class Compiled(TfliteEngine):
                 self._shapes[index], self._buffers = shapes[index], ()
 
     def _options(self, job: RunnerJob) -> Any:
-        kinds = compiled_model.HardwareAccelerator
+        kinds = self._api.HardwareAccelerator
         unit = getattr(kinds, self._unit, kinds.CPU)
-        options = compiled_model.Options(unit if self._strict else unit | kinds.CPU)
+        options = self._api.Options(unit if self._strict else unit | kinds.CPU)
         options.cpu_options.num_threads = self.threads()
         if self._unit == "GPU":
             options.gpu_options.enforce_f32 = job.precision == "fp32"

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 def main(job: RunnerJob) -> None:
     module = importlib.import_module(f"{job.engine}.engine")
+    if hasattr(module, "preload"):
+        module.preload(job)
     started_ns = now_ns()
     engine: RunnerEngine = module.load(job)
     info("init_ms", elapsed_ms(started_ns))

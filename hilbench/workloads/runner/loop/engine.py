@@ -20,7 +20,7 @@ class JobError(Exception):
 
 @dataclass(frozen=True)
 class RunnerJob:
-    engine: str  # the package whose module `engine` has `load(job)`
+    engine: str  # the package whose module `engine` has `load(job)`, and may have an untimed `preload(job)`
     task: str  # time, layers, outputs or reference
     model: str
     scratch: str
