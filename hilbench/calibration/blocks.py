@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from hilbench.calibration.network import EPSILON, Activation, Network
 
-ACTIVATIONS = ("relu", "relu6", "prelu", "leaky_relu", "hard_swish", "swish", "gelu")
+ACTIVATIONS = ("relu", "relu6", "prelu", "leaky_relu", "hard_swish", "clipped_hard_swish", "swish", "gelu")
 
 
 def activate(net: Network, x: Activation, name: str) -> Activation:
@@ -16,6 +16,8 @@ def activate(net: Network, x: Activation, name: str) -> Activation:
             return net.binary(x, net.unary(x, "sigmoid"), "mul")
         case "spelt_hard_swish":
             return net.binary(x, net.unary(x, "hard_sigmoid"), "mul")
+        case "clipped_hard_swish":
+            return net.binary(net.binary(x, net.unary(net.binary(x, 3.0, "add"), "relu6"), "mul"), 6.0, "div")
         case "spelt_gelu":
             gate = net.binary(net.unary(net.binary(x, math.sqrt(2), "div"), "erf"), 1.0, "add")
             return net.binary(net.binary(x, gate, "mul"), 0.5, "mul")

@@ -72,9 +72,9 @@ def calibrate(
                 check_same_devices(
                     earlier, [session.facts | {"address": earlier.manifest.devices[0]["address"]}]
                 )
-            shipped = shipped_compute(session.facts)
-            known = _earlier_profile(profile, session.facts) or calibrated_compute(session.facts)
             session.check()
+            shipped = shipped_compute(session.facts)
+            known = _earlier_profile(profile, session.facts) or session.compute
             session.lease()
             folder = RunFolder(earlier.path) if earlier else _new_folder(subject, session, lock)
             options.observer.run_started(folder.path, 0, 0)
@@ -82,9 +82,9 @@ def calibrate(
                 prober = Prober(session, subject, Path(scratch), earlier)
                 found = _probed(prober, known, shipped, budget_s, on_probe)
                 spent_s = prober.spent_s
-    write_atomically(profile, _text(known or shipped, subject, found, profile.stem, session.facts))
+    write_atomically(profile, _text(known, subject, found, profile.stem, session.facts))
     if kept := kept_profile(session.facts):
-        others = calibrated_compute(session.facts) or known or shipped
+        others = calibrated_compute(session.facts) or known
         store_text(kept, _text(others, subject, found, kept.stem, session.facts))
     return CalibrationRun(subject, found, session.facts, spent_s, folder.path, profile, kept)
 
@@ -97,7 +97,7 @@ def _probed(
     on_probe: Callable[[int, float], None],
 ) -> CalibratedUnit:
     runtime = prober.subject.runtime
-    own = known.for_runtime(runtime) if known and runtime in known.runtimes else None
+    own = known and known.for_runtime(runtime)
     try:
         surveyed = survey(prober)
         campaign = Campaign(prober, surveyed, own, shipped, lambda count: on_probe(count, prober.spent_s))

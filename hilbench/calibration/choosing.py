@@ -17,11 +17,12 @@ PRECISION_SHARES = {"fp32": 64, "int8": 18, "fp16": 12, "int8-dynamic": 18}
 
 _CANDIDATES = 4
 _MAX_DRAWS = 40
-_MAX_CALL_MS = 150.0
+_MIN_CALL_MS, _MAX_CALL_MS = 0.1, 150.0  # a shorter call shows little but the cost of calling
 _MAX_WEIGHT_BYTES = 24 << 20
 _LAUNCH_MS = 400.0  # what any probe costs, roughly
 _PUSHED_BYTES_PER_MS = 30e3
 _NOISE = 0.07
+_RELEVANT_MS = 8.0  # tiny kernels are the hardest to predict, but networks spend little time in them
 _MIN_CALLS, _MAX_CALLS = 4, 100
 # An accelerator's launch is slow anyway, and its governor needs longer to raise the clock.
 _TIMED_MS = {"cpu": 50.0, "gpu": 300.0, "npu": 300.0}
@@ -66,7 +67,9 @@ class Chooser:
                     continue
                 unmeasured = self._describe(probe)
                 predicted_ms, variance = outlook(unmeasured)
-                if predicted_ms <= _MAX_CALL_MS:
+                if _MIN_CALL_MS <= predicted_ms <= _MAX_CALL_MS:
                     calls = calls_for(unmeasured.unit, predicted_ms)
                     cost_ms = _LAUNCH_MS + size / _PUSHED_BYTES_PER_MS + 1.5 * calls * predicted_ms
-                    yield ProbeChoice(math.log1p(max(variance, 0) / _NOISE**2) / cost_ms, probe, calls)
+                    information = math.log1p(max(variance, 0) / _NOISE**2)
+                    relevance = math.sqrt(min(predicted_ms / _RELEVANT_MS, 1))
+                    yield ProbeChoice(information * relevance / cost_ms, probe, calls)

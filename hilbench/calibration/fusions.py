@@ -20,7 +20,7 @@ Follower = Callable[[Network, Activation, Activation], Activation]  # of the hos
 Row = TypeVar("Row", Layer, GraphLayer)
 
 # Every probe's products have a bias, so its cost cannot be told from theirs.
-_BIAS = "dense+add-constant"
+ASSUMED_FUSION = "dense+add-constant"
 
 
 class FusionTrial(NamedTuple):
@@ -66,7 +66,7 @@ _CHAINS = {"images": ((32, 8, 8), _conv, _ON_IMAGES), "tokens": ((16, 32), _dens
 
 def survey_fusions(prober: Prober) -> tuple[str, ...] | None:
     """None if the runtime times no single kernels on this backend."""
-    suffix, fusions = prober.subject.suffix, [_BIAS]
+    suffix, fusions = prober.subject.suffix, [ASSUMED_FUSION]
     for name, (shape, spacer, hosts) in _CHAINS.items():
         wanted = [FusionTrial(host, follower) for host in hosts for follower in (None, *hosts[host])]
         trials = [trial for trial in wanted if _is_writable(_chain(shape, spacer, [trial]), suffix)]
@@ -74,7 +74,7 @@ def survey_fusions(prober: Prober) -> tuple[str, ...] | None:
         ran = _between_softmaxes(prober.measure({"probe": "fusions", "on": name}, net, layers=True).layers)
         if len(ran) != len(trials):
             return None
-        written = _between_softmaxes(fuse_as_listed(graph_of(net, suffix), [_BIAS]).layers)
+        written = _between_softmaxes(fuse_as_listed(graph_of(net, suffix), [ASSUMED_FUSION]).layers)
         for trial, kernels, layers in zip(trials, ran, written, strict=True):
             words = list(map(fusion_word, layers))
             if trial.follower is None:

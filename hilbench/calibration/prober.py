@@ -34,15 +34,18 @@ class Prober:
         self.cases = {case.id: case for case in earlier.cases} if earlier else {}
         answers = earlier.manifest.answers if earlier else []
         self._spent_s = sum(float(answer.evidence.get("spent_s", 0)) for answer in answers)
-        self._began = time.monotonic(), session.target.now_ns() / 1e9
+        self._began_s = self._now_s()
         self._plans: dict[tuple[str, str | None], CasePlan] = {}
         self._has_launched = False
 
     @property
     def spent_s(self) -> float:
-        """An emulated device's clock runs ahead of the host's."""
-        now = time.monotonic(), self.session.target.now_ns() / 1e9
-        return self._spent_s + max(end - start for start, end in zip(self._began, now, strict=True))
+        return self._spent_s + self._now_s() - self._began_s
+
+    def _now_s(self) -> float:
+        """An emulated device has a clock of its own, and a real one may be out of reach."""
+        target = self.session.target
+        return target.now_ns() / 1e9 if target.emulated else time.monotonic()
 
     def measure(
         self,

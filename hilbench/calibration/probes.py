@@ -23,7 +23,7 @@ from hilbench.calibration.network import Activation, Network
 # A stored run names its probes by family and seed, so this must grow whenever what they give changes.
 VERSION = 1
 
-_USUAL_SIDES = (4, 7, 8, 13, 14, 16, 26, 28, 32, 56, 64, 112, 128, 224, 256)
+_USUAL_SIDES = (4, 7, 8, 13, 14, 16, 20, 26, 28, 32, 40, 56, 64, 80, 112, 128, 160, 224, 256, 320)
 _LARGEST_CHANNELS_BY_SIDE = 14336  # as 2,048 channels at 7x7, or 64 at 224x224
 
 
@@ -235,7 +235,7 @@ def _transformer(net: Network, dice: Dice) -> None:
 def _dispatches(net: Network, dice: Dice) -> None:
     """So little arithmetic that starting the kernels is all there is."""
     x = net.input((8, 2, 2))
-    for _ in range(dice.size(4, 60)):
+    for _ in range(dice.size(80, 200)):
         x = net.conv(_depthwise(net, x), 8)
 
 
@@ -270,7 +270,7 @@ FAMILIES = {
     "depthwise": Family(_depthwises, 8),
     "between": Family(_between_convolutions, 20),
     "blocks": Family(_blocks, 10),
-    "dense": Family(_dense, 6, has_tokens=True),
+    "dense": Family(_dense, 8, has_tokens=True),
     "classifier": Family(_classifier, 2, has_tokens=True),
     "attention": Family(_attention, 4, has_tokens=True),
     "tokens": Family(_on_tokens, 7, has_tokens=True),

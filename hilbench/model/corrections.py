@@ -31,7 +31,7 @@ Trait = Literal[
     "shrinking",  # the input over the output
     "channel_block",  # the largest power of two, up to 16, that divides the channels
     "depth_block",
-    "grouped",
+    "grouped",  # or, if each sum is over one channel, it has several outputs for each
     "footprint",  # the weights of the whole network, which decide how many stay in a cache
     "after_convolution",  # a runtime may have to change the layout there
 ]
@@ -96,6 +96,7 @@ def _sizes(layer: GraphLayer, layers: Sequence[GraphLayer], footprint: int) -> t
     is_grouped = (
         layer.kind in ("conv", "pointwise") and read > 1.9 * layer.depth * positions * layer.stride**2
     )
+    is_grouped |= layer.kind == "depthwise" and written * layer.stride**2 > 2.9 * read
     depth = layer.depth if multiplies else layer.contiguous
     return (
         positions,
@@ -120,7 +121,8 @@ class Covariance(Schema):
     """How alike the factors of two layers are expected to be. A profile stores it, since its weights depend on it.
 
     The variances are those of a class of operator, of a kernel in it, of a single trait's effect on either, and
-    of the traits' joint effect. Two precisions share `across_precisions` of each.
+    of the traits' joint effect. Two precisions share `across_precisions` of each. `own` is what a layer shares
+    with none but its equals.
     """
 
     length_scales: Annotated[tuple[Scale, ...], Field(min_length=len(TRAITS), max_length=len(TRAITS))]
@@ -128,6 +130,7 @@ class Covariance(Schema):
     kernel: Variance
     single: Variance
     joint: Variance
+    own: Variance = 0.0
     across_kernels: Annotated[float, Field(ge=0, le=1)]
     across_precisions: Annotated[float, Field(ge=0, le=1)]
 
@@ -141,7 +144,8 @@ class Covariance(Schema):
             single += np.exp(-distance) / len(TRAITS)
         by_shape = self.single * single + self.joint * np.exp(-np.sqrt(squares))
         alike = self.kind + self.kernel * name + by_shape * np.where(name, 1, self.across_kernels)
-        return np.asarray(alike * np.where(precision, 1, self.across_precisions))
+        equal = precision & name & (squares == 0)
+        return np.asarray(alike * np.where(precision, 1, self.across_precisions) + self.own * equal)
 
 
 class Corrections(Schema):

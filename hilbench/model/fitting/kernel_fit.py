@@ -22,16 +22,19 @@ from hilbench.model.predict import pose
 from hilbench.model.timeline import simulate
 from hilbench.vocabulary import ELEMENT_BYTES
 
+# The likeliest for the probes of ONNX Runtime and of LiteRT on one x86-64 core.
 COVARIANCE = Covariance(
-    length_scales=(8, 6, 6, 4, 2, 3, 5, 5, 1, 12, 2),
+    length_scales=(8, 10, 10, 7, 5, 0.4, 3, 25, 1.7, 70, 0.3),
     kind=0.1,
-    kernel=0.5,
-    single=0.3,
-    joint=0.1,
-    across_kernels=0.4,
-    across_precisions=0.4,
+    kernel=0.8,
+    single=0.85,
+    joint=0.17,
+    own=0.01,
+    across_kernels=0.65,
+    across_precisions=0.8,
 )
 
+_CALL_ELEMENTS = 30_000  # a call is first taken to cost as much as copying these
 _STEPS = 7
 # Standard deviations of a latency's logarithm, among which the likeliest are chosen: from launch to launch, and
 # in what the device's speed drifts by over some `_DRIFT_LAUNCHES`.
@@ -59,13 +62,14 @@ class KernelSum(NamedTuple):
         fixed_ms = max(timeline.latency_ms() - times_ms.sum(), 0.0)
         if unit != "cpu":
             return cls(kernels, times_ms, fixed_ms)
-        # Converting a probe's large input and output must not be charged to its few layers.
+        # The call itself, and converting a probe's large input and output, must not be charged to its few layers.
         precision = problem.costs[unit].precision
         sizes = {
             "input": sum(layer.output_elements for layer in layers if layer.kind == "input"),
             "output": sum(layers[index].output_elements for index in problem.graph.outputs),
+            "call": _CALL_ELEMENTS,
         }
-        depth = {"input": layers[1].depth, "output": layers[-1].contiguous}
+        depth = {"input": layers[1].depth, "output": layers[-1].contiguous, "call": 1}
         is_image = any(layer.kind in ("conv", "pointwise", "depthwise") for layer in layers)
         ends = [
             GraphLayer(end, f"{end}{'image' * is_image}", "input", (), 0, size, size, contiguous=depth[end])
@@ -73,7 +77,7 @@ class KernelSum(NamedTuple):
         ]
         ends_ms = np.array(list(sizes.values())) * ELEMENT_BYTES[precision] / link_gbps(roofline, unit) / 1e6
         return cls(
-            Kernels.joined([kernels, Kernels.of(ends, [precision] * 2)]),
+            Kernels.joined([kernels, Kernels.of(ends, [precision] * len(ends))]),
             np.append(times_ms, ends_ms),
             fixed_ms,
         )

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from hilbench.calibration.calibrate import CalibrationRun
 from hilbench.calibration.costs import MIN_CHECKED_NETWORKS
+from hilbench.calibration.fusions import ASSUMED_FUSION
 from hilbench.model.compute import Calibration
 from hilbench.model.confidence import POOR_FIT_PERCENT
 from hilbench.report.terminal import line
@@ -38,7 +39,7 @@ def as_json(run: CalibrationRun) -> dict[str, Any]:
         "supported_operators": survey.support and survey.support.taken,
         "unsupported_operators": survey.support and survey.support.refused,
         "failing_operators": survey.support and survey.support.failing,
-        "fuses": survey.fusions,
+        "fuses": survey.fusions and [each for each in survey.fusions if each != ASSUMED_FUSION],
         "dispatch_us": costs and unit.dispatch_us,
         "handoff_us": costs and costs.handoff_us,
         "bandwidth_gbps": costs and costs.bandwidth_gbps,
@@ -64,6 +65,7 @@ def as_text(run: CalibrationRun) -> Iterator[RenderableType]:
 
 
 def _surveyed(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    seen = facts["fuses"] or ()
     for precision, reason in facts["refused_precisions"].items():
         yield f"no {precision}", reason
     if facts["supported_operators"] is not None:
@@ -78,7 +80,7 @@ def _surveyed(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "takes", "not seen, since the runtime does not say where operators ran"
     yield (
         "fuses",
-        "not seen, so the usual is assumed" if facts["fuses"] is None else ", ".join(facts["fuses"]),
+        "not seen, so the usual is assumed" if facts["fuses"] is None else ", ".join(seen) or "none seen",
     )
 
 
