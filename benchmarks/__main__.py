@@ -23,6 +23,7 @@ BENCHMARKS = {
     "model_speed": [str(TIMINGS / "rk3566-gpu.csv")],
     "model_accuracy": [str(TIMINGS)],
     "model_local": [],
+    "calibration": [],
     "experiments": [],
     "tune_search": [],
     "tune_emulated": [],
