@@ -16,6 +16,7 @@ from pathlib import Path
 
 import hilbench
 from benchmarks import bars
+from hilbench.errors import ExitCode
 from tests.rig import isolation
 from tests.rig.phone import Phone
 from tests.rig.scenarios import command, model, write_scenario
@@ -25,9 +26,9 @@ FURTHER_CASES, TURNS = 40, 5
 
 def command_s(folder, *arguments):
     began = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-m", "hilbench", *arguments], cwd=folder, capture_output=True, check=True
-    )
+    done = subprocess.run([sys.executable, "-m", "hilbench", *arguments], cwd=folder, capture_output=True)
+    if done.returncode not in (ExitCode.OK, ExitCode.INCONCLUSIVE):  # noise may make a case suspect
+        sys.exit(done.stderr.decode())
     return time.perf_counter() - began
 
 
