@@ -264,14 +264,15 @@ def _new_folder(name: str) -> Path:
             attempt += 1
 
 
-def _parsed(data: bytes) -> Any:
-    # As hilbench wrote it, it needs no look at its encoding, which takes longer than parsing it.
-    return from_json(data if data.isascii() and data.startswith(b"{\n") else decode(data))
-
-
 def _read(record: type[R], path: Path) -> R:
+    content = read_bytes(path, 256 * MIB)
+    # As hilbench wrote it, it needs no look at its encoding, which takes longer than parsing it.
+    is_as_written = content.isascii() and content.startswith(b"{\n")
+    if is_as_written and record is not Manifest:
+        with contextlib.suppress(ValidationError):  # the longer way says better what is wrong
+            return record.model_validate_json(content)
     try:
-        data = _parsed(read_bytes(path, 256 * MIB))
+        data = from_json(content if is_as_written else decode(content))
         if record is Manifest and isinstance(data, dict) and data.get("format") != FORMAT:
             raise InputError(f"{path} has format {data.get('format')}; this hilbench reads format {FORMAT}")
         return record.model_validate(data)

@@ -1,7 +1,6 @@
 """A case's samples.csv and telemetry.csv as arrays. Only the last attempt of each round counts."""
 
 import csv
-import io
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
@@ -132,7 +131,7 @@ def read_columns(
     keeps_others: bool = True,
 ) -> dict[str, NDArray[Any]]:
     """Every cell is read as `dtype`, and a required column is kept as its own type."""
-    parts: dict[str, list[NDArray[Any]]] = {name: [np.empty(0, kind)] for name, kind in required.items()}
+    parts: dict[str, list[NDArray[Any]]] = {name: [] for name in required}
     gap, header = (b",,", b",%b," % blank), b""
     for lines in _whole_lines(path):
         if not header:
@@ -144,7 +143,8 @@ def read_columns(
             lines = lines.replace(old, new)
         try:
             names = next(csv.reader([header.decode("utf-8-sig").strip()]))
-            table: NDArray[Any] = np.loadtxt(io.BytesIO(lines), dtype, comments=None, delimiter=",", ndmin=2)
+            rows = lines.decode("latin-1").split("\n")
+            table: NDArray[Any] = np.loadtxt(rows, dtype, comments=None, delimiter=",", ndmin=2)
         except (ValueError, csv.Error) as error:
             raise InputError(f"{path} is damaged: {str(error).partition(' at row')[0]}") from error
         if len(names) != table.shape[1] or not set(required) <= set(names):
@@ -154,9 +154,13 @@ def read_columns(
         for name, values in dict(zip(names, table.T, strict=True)).items():
             if keeps_others or name in required:
                 parts.setdefault(name, []).append(values.astype(required.get(name, dtype)))
-    columns = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
+    columns = {name: _joined(parts.pop(name), required.get(name, dtype)) for name in list(parts)}
     counted = _of_last_attempts(columns["round"], columns["attempt"])
     return columns if counted.all() else {name: columns.pop(name)[counted] for name in list(columns)}
+
+
+def _joined(parts: list[NDArray[Any]], dtype: type) -> NDArray[Any]:
+    return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts])
 
 
 def _whole_lines(path: Path) -> Iterator[bytes]:
@@ -171,7 +175,7 @@ def _whole_lines(path: Path) -> Iterator[bytes]:
 
 def _of_last_attempts(rounds: NDArray[Any], attempts: NDArray[Any]) -> Mask:
     counted = np.ones(len(rounds), bool)
-    for number in np.unique(rounds[attempts > 1]):
+    for number in set(rounds[attempts > 1].tolist()):
         own = rounds == number
         counted[own] = attempts[own] == attempts[own].max()
     return counted
