@@ -49,7 +49,8 @@ class WatchedClock:
     def held_down(self, telemetry: Telemetry, limit: Values) -> Mask:
         """Where `limit` keeps the clock below what it would otherwise reach."""
         wanted = self.lock.max_hz if self.lock and self.lock.max_hz else self.steps_hz[-1]
-        return (limit < wanted) & ~(self.freq(telemetry) < limit)
+        is_low = limit < wanted
+        return is_low & ~(self.freq(telemetry) < limit) if is_low.any() else is_low
 
 
 def check_device(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from hilbench.device import clocks, dumpsys, identity, power, sensors, throttling
 from hilbench.device.clocks import devfreq
@@ -47,12 +48,15 @@ class Hardware:
 
     def probes(self) -> list[Probe]:
         """What is sampled during a case."""
+        return [*self._probes_without_memory, cpu_load_probe()]
+
+    @cached_property
+    def _probes_without_memory(self) -> list[Probe]:
         probes = [probe for clock in self.clocks for probe in _sampled(clock, self.nodes)]
         probes += [sensor.probe() for sensor in sensors.worth_sampling(self.sensors)]
         probes += [cooling.probe() for cooling in self.cooling]
         probes += power.power_probes(self.nodes)
         probes += throttling.throttling_probes(self.clocks, self.nodes)
-        probes.append(cpu_load_probe())
         return list({probe.name: probe for probe in probes}.values())
 
 

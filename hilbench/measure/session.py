@@ -29,6 +29,7 @@ from hilbench.model.profiles import calibrated_compute, shipped_compute
 from hilbench.profile import NamedNodes, profile_document
 from hilbench.results.folder import RunFolder
 from hilbench.scenario.load import Case, Scenario
+from hilbench.workloads.errands import remembered
 from hilbench.workloads.platform import platform_of
 
 
@@ -248,7 +249,7 @@ def _native_helper(case: Case, target: Target, hardware: Hardware) -> Path | Non
         elf.require_fit(Path(choice), hardware.identity.abi)
         return Path(choice)
     try:
-        return native.sampler_on(platform_of(target))
+        return remembered(target, "the sampler", lambda: native.sampler_on(platform_of(target)))
     except InputError:
         if choice == "native":
             raise

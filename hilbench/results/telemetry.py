@@ -89,7 +89,7 @@ class Telemetry:
         return Telemetry(np.concatenate([self.time_s, other.time_s]), columns)
 
     def get(self, name: str) -> Values:
-        return self.columns.get(name, np.full(len(self.time_s), np.nan))
+        return self.columns[name] if name in self.columns else np.full(len(self.time_s), np.nan)
 
     def read(self, kind: ColumnKind, part: str = "") -> Values:
         return self.get(kind.column(part))

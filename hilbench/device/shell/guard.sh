@@ -126,7 +126,7 @@ poll() {
 
 # make_folder OWNER FOLDER: root acts on what is in it, so it must be OWNER's or root's, and no link.
 make_folder() {
-  if mkdir -p -m 755 "$2" && [ "$(stat -c %u "$2")" = "$(id -u)" ]; then
+  if mkdir -p -m 755 "$2" && [ ! -L "$2" ] && [ -O "$2" ]; then
     chown -h "$1" "$2"
   fi
   result="$2 cannot be made, or belongs to another user"
