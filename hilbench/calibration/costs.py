@@ -20,6 +20,7 @@ from hilbench.vocabulary import ELEMENT_BYTES, Precision, Unit, nearest_precisio
 # With fewer whole networks than this, their errors say too little to state one.
 MIN_CHECKED_NETWORKS = 5
 _MIN_CLOCK_RANGE = 1.25
+_NINE_IN_TEN = 1.645  # standard deviations
 
 
 @dataclass(frozen=True)
@@ -95,9 +96,11 @@ class ProbedCosts:
         pooled = spread_percent(list(self.errors.values()))
 
         def spread(errors: list[float]) -> float:
+            seen = max(pooled, 100 * np.expm1(np.abs(errors).max()))
             if len(errors) >= MIN_CHECKED_NETWORKS:
-                return spread_percent(errors)
-            return max(pooled, tidy(100 * np.expm1(np.abs(errors).max())))
+                seen = spread_percent(errors)
+            # Where the speed drifts, its mean over these minutes is not its mean over all time.
+            return tidy(100 * np.expm1(np.hypot(np.log1p(seen / 100), _NINE_IN_TEN * self.kernels.drift)))
 
         return {
             "error_percent": tidy(100 * np.median(np.abs(np.expm1(-np.array(list(self.errors.values())))))),

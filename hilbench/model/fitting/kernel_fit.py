@@ -5,7 +5,6 @@ the posterior is found by Gauss-Newton steps, and taken as Gaussian there.
 """
 
 import itertools
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -162,10 +161,6 @@ class KernelFit:
         # A later run cannot know how the speed has drifted, so the held-out prediction must not either.
         others = dual - self._inverse * (dual / precision)[:, None]
         self.held_out_errors: Array = targets - (signal * others).sum(axis=1)
-
-    @property
-    def repeatability_percent(self) -> float:
-        return 100 * math.hypot(self.noise, self.drift)
 
 
 def _deviance(covariance: Array, values: Array) -> float:
