@@ -46,6 +46,7 @@ def test_a_shipped_scenario_runs(name, tmp_path):
     [block for block in blocks("yaml") if re.search(r"^(workload|streams|nodes):", block.values[0], re.M)],
 )
 def test_a_scenario_or_profile_in_the_manual_is_valid(text, tmp_path):
+    text = text.replace("hf://", "")  # so that nothing is downloaded
     shutil.copytree(shipped.folder("scenarios") / "models", tmp_path / "models")
     for name in _FILE.findall(text):
         (tmp_path / name.lstrip("/")).parent.mkdir(parents=True, exist_ok=True)
