@@ -73,7 +73,7 @@ _KNOWN_CAUSES = (
         r"a working \S+ on the device|ImportError", "Install that Python package on the device again."
     ),
     KnownCause(
-        r"^unreachable|connection (dropped|is closed)|heard nothing",
+        r"^unreachable|connection (dropped|is closed)|heard nothing|^error: no answer within \d+ s$",
         "The link was lost. Mend it, as with another cable or port, and run `hilbench restore -d DEV`.",
     ),
     KnownCause(r"^done: qos\.\w+: ", "Leave such a key out of `qos`, or run with `--locks best-effort`."),

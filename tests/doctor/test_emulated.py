@@ -10,6 +10,7 @@ from hilbench.device.steps import Write
 from hilbench.emulator.device import EmulatedDevice
 from hilbench.emulator.target import EmulatedTarget
 from hilbench.emulator.tree import fail
+from hilbench.errors import LinkError
 from tests.doctor.examining import examine, only_trials
 from tests.rig.scenarios import emulated
 from tests.rig.state import state_of
@@ -101,6 +102,15 @@ def test_an_interrupt_under_a_lock_puts_it_back_and_keeps_what_was_seen(monkeypa
     assert done.code == 130
     assert list(done.statuses.items())[-3:] == [("scheduling", "ok"), ("lock", "skipped"), ("cleanup", "ok")]
     assert state_of(device) == before
+
+
+def test_a_silent_link_is_not_put_down_to_hilbench(monkeypatch, no_backends):
+    def silence(*_):
+        raise LinkError("emu:reference: no answer within 30 s")
+
+    only_trials(monkeypatch, "sampler")
+    monkeypatch.setattr(EmulatedTarget, "events", silence)
+    assert "The link was lost" in examine(emulated()).checks["sampler"].advice
 
 
 def test_a_busy_device_is_only_looked_at():
