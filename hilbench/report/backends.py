@@ -64,7 +64,7 @@ def _table(cases: Sequence[CaseResult]) -> RenderableType:
         rows.add_row(
             line(case.params[BACKEND]),
             Text("\n").join(map(styled, standing(case))),
-            line(_ran_on(case)),
+            line(ran_on(case)),
             str(case.latency_ms.n or "-"),
             *(format_ms(figure.of(case)) for figure in columns.values()),
             *["-" if error is None else f"{error:.2g}"] * is_checked,
@@ -107,7 +107,7 @@ def _sooner(ranked: Sequence[CaseResult]) -> str:
     return f" {soonest} gives the first token sooner: {times}."
 
 
-def _ran_on(case: CaseResult) -> str:
+def ran_on(case: CaseResult) -> str:
     placement = case.placement
     if case.status in ("failed", "skipped"):
         return "-"
@@ -128,7 +128,7 @@ def _ran_on(case: CaseResult) -> str:
 def _notes(cases: Sequence[CaseResult]) -> Iterator[Text]:
     notes = [item.message for case in cases for item in case.findings if item.code == "backend-absent"]
     tokens = next((case.tokens for case in cases if case.tokens), None)
-    if any(_ran_on(case).startswith("CPU x") for case in cases):
+    if any(ran_on(case).startswith("CPU x") for case in cases):
         start_up = "" if tokens else " Start-up is loading and the first call."
         notes.insert(0, f"CPU xN is the CPU with N threads.{start_up}")
     if tokens:

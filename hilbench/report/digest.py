@@ -82,7 +82,9 @@ class Digest:
     fact_notes: Sequence[str]
 
     def own_findings(self, case: CaseResult) -> list[Finding]:
-        """Without the notes that every case has."""
+        """Without the notes that every case has, or any finding if it is the only case."""
+        if len(self.labels) == 1:
+            return []
         general = {(remark.code, remark.weight) for remark in self.remarks if remark.is_general}
         return [item for item in case.findings if (item.code, item.severity) not in general]
 

@@ -36,6 +36,8 @@ onload = () => {
   };
   document.querySelector("iframe").style.width = "380px";
   seen.overflow = page.documentElement.scrollWidth - page.documentElement.clientWidth;
+  const fits = cell => box(cell).width && box(cell).right < 380;
+  seen.narrow = all("#percentiles th").filter(fits).map(cell => cell.innerText);
   document.querySelector("pre").textContent = JSON.stringify(seen);
 };
 </script>"""
@@ -79,6 +81,7 @@ def test_a_sweep_is_drawn_whole_and_needs_nothing_from_outside(browse, sweep):
     }
     assert {link[0] for link in page["links"]} == {"#"}
     assert (page["cut"], page["overflow"]) == ([], 0)
+    assert page["narrow"] == ["Case", "Status", "P50", "P95", "P99"]
     assert str(sweep.path.parent) not in render(sweep, "md") + page["text"]
 
 

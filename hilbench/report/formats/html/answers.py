@@ -66,7 +66,10 @@ def _brief(value: object) -> str:
 
 
 def _picture(chart: Chart, is_wide: bool) -> Picture:
-    return Picture(chart.title, _draw(chart, WIDE if is_wide else HALF), is_wide)
+    half = _draw(chart, HALF)
+    return (
+        Picture(chart.title, _draw(chart, WIDE), True, half) if is_wide else Picture(chart.title, half, False)
+    )
 
 
 def _draw(chart: Chart, width: int) -> Markup:
@@ -109,8 +112,10 @@ def _marks(axes: Axes, chart: Chart) -> None:
     for at, (label, x) in enumerate(chart.x_marks.items()):
         axes.axvline(x, color=INK, linestyle="--", linewidth=1)
         side = "right" if x > np.mean(axes.get_xlim()) else "left"
-        text, y = f"\u00a0{shortened(label, 40)}\u00a0", 0.03 + 0.07 * (at % 12)
-        axes.text(x, y, text, transform=axes.get_xaxis_transform(), va="bottom", ha=side)
+        text, y = f"\u00a0{shortened(label, 40)}\u00a0", 0.36 + 0.07 * (at % 8)
+        axes.text(
+            x, y, text, transform=axes.get_xaxis_transform(), va="bottom", ha=side, bbox=_BACKING | {"pad": 0}
+        )
     for label, y in chart.y_marks.items():
         axes.axhline(y, color=BAD, linestyle="--", linewidth=1)
         text, across = shortened(label, 40), axes.get_yaxis_transform()

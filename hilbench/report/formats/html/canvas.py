@@ -70,6 +70,7 @@ class Picture:
     title: str
     svg: Markup
     is_wide: bool
+    narrow_svg: Markup | None = None  # for a phone's screen, in place of scrolling
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ from markupsafe import Markup
 from hilbench.comparison.differences import circumstances
 from hilbench.inputs.units import format_ms
 from hilbench.report import tokens
+from hilbench.report.backends import ran_on
 from hilbench.report.digest import describe_expectation, digest
 from hilbench.report.facts import facts_of, standing
 from hilbench.report.formats.html import answers, choice, distributions, over_time, overview, prediction
@@ -107,6 +108,7 @@ def _template() -> jinja2.Template:
         "sample_count": sample_count,
         "expectation": describe_expectation,
         "standing": standing,
+        "ran_on": ran_on,
         "ticks": _ticks,
     }
     return environment.get_template("page.html", globals={"INTERVALS": INTERVALS})
@@ -157,7 +159,7 @@ def _details(
     return {
         "case": case,
         "facts": [(fact.name, f"{value} {fact.unit}") for fact, value in facts_of(case).items()],
-        "over_time": over_time.draw(case, rounds, generated) if rounds else None,
+        "over_time": over_time.draw(case, rounds, generated) if rounds and case.status != "skipped" else None,
         "plan": prediction.timeline(stretches) if stretches else None,
         "headings": headings,
         "layers": layers[: LAYERS_LISTED[is_drawn]],
