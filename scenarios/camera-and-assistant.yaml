@@ -9,7 +9,7 @@ streams:
   assistant:
     workload:
       runtime: llama.cpp
-      model: models/decoder-1b.yaml  # on a real device, your GGUF file
+      model: models/decoder-1b.yaml  # on a real device, a GGUF file: `hilbench example chat.gguf` writes one
       backend: gpu
       prompt_tokens: 128
       generated_tokens: 64

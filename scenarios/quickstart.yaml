@@ -1,5 +1,6 @@
 # A GPU clock sweep on an emulated phone. It needs no device, no root and no extras.
-# On your own phone: name your model, and run it with -d SERIAL.
+# Its model is a table of layers, which only the emulator runs. For a rooted device, copy this file, name a
+# .tflite file (`hilbench example mobilenet.tflite` writes one), and run it with -d SERIAL.
 format: 1
 name: quickstart
 device: emu:reference

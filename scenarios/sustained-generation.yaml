@@ -4,7 +4,7 @@ device: emu:reference
 experiment: soak
 workload:
   runtime: llama.cpp
-  model: models/decoder-1b.yaml  # on a real device, your GGUF file
+  model: models/decoder-1b.yaml  # on a real device, a GGUF file: `hilbench example chat.gguf` writes one
   backend: cpu
   prompt_tokens: 256
   generated_tokens: 64
