@@ -162,7 +162,10 @@ class Starter:
             if stored_precision(self.model) in ("int8", "fp16"):
                 yield "  min_cosine: 0.9  # processors round differently at this precision"
         if "layers" in runtime_named(self._runtime).keys:
-            yield "# layers: true  # a per-layer profile"
+            # A decoder's profile takes as long as a whole request.
+            yield (
+                "# layers: true" if self._request else "layers: optional"
+            ) + "  # time each layer, for `explain`"
 
     def tried_backends(self) -> Sequence[str]:
         known = runtime_named(self._runtime).choices.get("backend", UNITS)

@@ -17,8 +17,7 @@ LAYERS = (
     *("model", "device", "emulator", "addresses", "tracing", "workloads"),
     # `import_log` was released in workloads/, and builds its results as `measure` does.
     *("analysis", "workloads.importing", "starter", "experiments", "comparison", "measure", "tuning"),
-    "calibration",
-    "examples",
+    *("calibration", "examples", "explanation"),
     *("doctor", "report", "lab", "api", "cli"),
 )
 MEASURE = (

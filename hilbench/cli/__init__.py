@@ -24,6 +24,7 @@ COMMANDS = {
     "fetch": ("fetch", "Put the runtimes' libraries into the cache ahead of time."),
     "tune": ("tune", "Search a scenario's sweep for the fastest or most frugal setting."),
     "report": ("report", "Show or export a run folder."),
+    "explain": ("explain", "Show where the time went, and what to change."),
     "compare": ("compare", "Compare two runs, and fail on a regression."),
     "ab": ("ab", "Measure two models or scenarios in turn, until it is clear which is faster."),
     "history": ("history", "Show a case across runs, and where it changed."),

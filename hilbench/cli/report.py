@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -16,6 +16,9 @@ from hilbench.report import FORMATS, export
 from hilbench.report.files import choose_format, deliver, show
 from hilbench.report.formats import table
 from hilbench.results.folder import Run, load_run
+
+if TYPE_CHECKING:
+    from hilbench.model.compute import Compute
 
 app = new_app()
 
@@ -69,18 +72,18 @@ def report(
     warn_of_damage([loaded])
     [loaded] = with_cases([loaded], case or [])
     if profile:
-        loaded = _predicted(loaded, profile)
+        from hilbench.model.compute import load_compute
+
+        loaded = predicted(loaded, load_compute(profile), profile)
     if format_name == "table" and not output:
         show(table.view(loaded))
     else:
         deliver(export(loaded, format_name), output, [loaded])
 
 
-def _predicted(run: Run, profile: str) -> Run:
+def predicted(run: Run, compute: "Compute", profile: str) -> Run:
     from hilbench.analysis.prediction import with_prediction
-    from hilbench.model.compute import load_compute
 
-    compute = load_compute(profile)
     cases = [with_prediction(case, compute) for case in run.cases]
     for reason in dict.fromkeys(filter(None, (case.no_prediction for case in cases))):
         say(f"No prediction: {reason}.")

@@ -8,8 +8,11 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from hilbench.cli.output import as_argument
+from hilbench.explanation.calibrations import calibration_command
+from hilbench.explanation.trial import AS_RUN
 from hilbench.inputs.units import format_ms
 from hilbench.report import render
+from hilbench.report.explanation import reported
 from hilbench.report.facts import faster_unit
 from hilbench.report.files import deliver, show
 from hilbench.report.formats import table
@@ -55,9 +58,17 @@ def next_steps(run: Run) -> list[NextStep]:
     cases = [case for case in run.cases if case.device.address != "imported"]
     timed = [case for case in cases if case.status == "valid" and case.latency_ms.typical]
     if run.manifest.answers or not timed:
-        return [*_doctor(cases)]
+        return [*_doctor(cases), *_explanation(run)]
     fastest = min(timed, key=lambda case: case.latency_ms.typical or 0.0)
-    return [*_doctor(cases), *_other_backend(fastest, run), *_calibration(fastest)]
+    return [*_doctor(cases), *_other_backend(fastest, run), *_calibration(fastest), *_explanation(run)]
+
+
+def _explanation(run: Run) -> Iterator[NextStep]:
+    command = f"hilbench explain {as_argument(run.path)}"
+    if {AS_RUN} < {case.params.get("variant") for case in run.cases}:
+        yield NextStep("For what each change did:", f"{command} --against {AS_RUN}")
+    elif not run.manifest.answers and reported(run):
+        yield NextStep("For where the time goes, and what to change:", command)
 
 
 def _doctor(cases: Sequence[CaseResult]) -> Iterator[NextStep]:
@@ -88,17 +99,8 @@ def _other_backend(case: CaseResult, run: Run) -> Iterator[NextStep]:
 
 
 def _calibration(case: CaseResult) -> Iterator[NextStep]:
-    if not case.prediction or case.prediction["label"] != "estimate":
-        return
-    from hilbench.calibration.subject import SUFFIXES
-
-    runtime, backend, threads = (case.workload.get(key) for key in ("runtime", "backend", "threads"))
-    if runtime in SUFFIXES and unit_of(case.workload.get("backend")):
-        words: list[object] = ["-d", case.device.address, "--runtime", runtime]
-        words += ["--backend", backend] * (backend not in (None, "cpu")) + ["--threads", threads] * bool(
-            threads
-        )
+    if case.prediction and (words := calibration_command(case)):
         yield NextStep(
             "The prediction in the report rests on estimates. To calibrate it on this device:",
-            f"hilbench calibrate {' '.join(map(as_argument, words))} -o calibrated.yaml",
+            " ".join(map(as_argument, words)),
         )

@@ -58,9 +58,15 @@ class Passes:
     def _profile(self) -> None:
         if not self.workload.layers:
             return
-        layers = self.runtime.profile(self.workload, self.pace, self.site, self.execute).layers
-        if not layers:
-            raise PassError(f"{self.runtime.name} reported no layers")
+        try:
+            layers = self.runtime.profile(self.workload, self.pace, self.site, self.execute).layers
+            if not layers:
+                raise PassError(f"{self.runtime.name} reported no layers")
+        except PassError as error:
+            if self.workload.layers is True:
+                raise
+            self.evidence.findings.append(finding("no-layers", f"The layers were not timed: {error}"))
+            return
         [stream] = self.evidence.streams
         stream.outcome = replace(stream.outcome, layers=layers)
 

@@ -1,10 +1,9 @@
-"""The shapes that the terminal and the page both draw: a histogram, layers, and a plan in time."""
+"""The shapes that the terminal and the page both draw: a histogram, and a plan in time."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from hilbench.inputs.units import format_ms
 from hilbench.results.records import CaseResult
 from hilbench.results.telemetry import Values
 
@@ -37,36 +36,3 @@ def plan_stretches(case: CaseResult) -> list[Stretch]:
                 stretches.append(Stretch(row["unit"], now_ms, length_ms, is_handoff))
                 now_ms += length_ms
     return stretches
-
-
-def layer_table(case: CaseResult) -> tuple[list[str], list[list[str]]]:
-    """Headings and rows, the slowest layer first. The first three columns are text; empty ones are left out."""
-    predicted = case.prediction["layers"] if case.prediction else []
-    if case.layers and not any(row["measured_ms"] for row in predicted):
-        headings = ["layer", "op", "unit", "ms", "transfer", "cycles"]
-        rows = [
-            [
-                each.name,
-                each.op,
-                each.unit,
-                *map(format_ms, (each.time_ms, each.transfer_ms or None)),
-                each.cycles,
-            ]
-            for each in sorted(case.layers, key=lambda each: (-(each.time_ms or 0), -(each.cycles or 0)))
-        ]
-    else:
-        headings = ["layer", "op", "unit", "ms", "predicted ms", "ratio", "hand-off", "bound by"]
-        rows = [
-            [
-                *(row["name"], row["op"], row["unit"]),
-                *map(
-                    format_ms,
-                    (row["measured_ms"], row["predicted_ms"], row["ratio"], row["handoff_ms"] or None),
-                ),
-                row["bound"],
-            ]
-            for row in sorted(predicted, key=lambda row: -(row["measured_ms"] or row["predicted_ms"]))
-        ]
-    texts = [[str(cell or "-") for cell in row] for row in rows]
-    kept = [at for at in range(len(headings)) if at < 3 or any(row[at] != "-" for row in texts)]
-    return [headings[at] for at in kept], [[row[at] for at in kept] for row in texts]

@@ -56,6 +56,7 @@ CATALOGUE: dict[str, tuple[Severity, str]] = {
     "simulated": ("suspect", "Use a device that has the hardware. The placement and the outputs still hold."),
     "ambiguous-number": ("note", ""),
     "unchecked": ("note", ""),
+    "no-layers": ("note", ""),
     "made-up-inputs": ("note", "If the model's work depends on them, give `values`, `inputs` or `shape`."),
     "zero-weights": ("note", "That suits timing. For real outputs, put the .bin beside the .param."),
     "backend-absent": ("note", ""),

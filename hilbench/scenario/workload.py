@@ -4,7 +4,7 @@ import re
 import shlex
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, field_validator, model_validator
 
 from hilbench.hub import ModelPath
 from hilbench.inputs.schema import (
@@ -45,6 +45,20 @@ def _words(value: object) -> object:
     if isinstance(value, str):
         return shlex.split(value)
     return value if isinstance(value, list | tuple) else [value]
+
+
+def _switch_or_optional(value: object) -> object:
+    """With one error, where pydantic would give one for each alternative."""
+    if isinstance(value, bool):
+        return value
+    try:
+        return (
+            "optional"
+            if str(value).strip().lower() == "optional"
+            else TypeAdapter(bool).validate_python(value)
+        )
+    except ValueError:
+        raise ValueError(f"should be true, false or optional, not '{value}'") from None
 
 
 Pattern = Annotated[str, AfterValidator(_compiles)]
@@ -130,7 +144,7 @@ class Workload(Schema):
     scheduler: Options | None = None
 
     cache: bool = False
-    layers: bool = False
+    layers: Annotated[bool | Literal["optional"], BeforeValidator(_switch_or_optional)] = False
     launches: bool = False
     check: OutputCheck | None = None
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hilbench.inputs.units import format_ms
-from hilbench.report import choice, markup, tail, tokens
+from hilbench.report import choice, explanation, markup, tail, tokens
 from hilbench.report.digest import Digest, digest
 from hilbench.report.facts import standing
 from hilbench.results.figures import PERCENTILES, by_stream
@@ -35,6 +35,7 @@ def render(run: Run) -> str:
         markup.table(headings, calls, left=2) if (calls := list(_percentiles(run, told, shown))) else "",
         f"{left_out} more cases are in the HTML, CSV and JSON reports." if left_out else "",
         markup.section(tail.TITLE, told.tail),
+        explanation.markdown_section(run),
         _findings(told),
         "<details><summary>Conditions and other figures</summary>",
         f"Every case: {markup.escaped(', '.join(told.shared))}." if told.shared else "",

@@ -11,10 +11,11 @@ from rich.padding import Padding
 from rich.text import Text
 
 from hilbench.inputs.units import format_ms
-from hilbench.report import backends, choice, tail, tokens
+from hilbench.report import backends, choice, explanation, tail, tokens
 from hilbench.report.digest import Digest, digest
 from hilbench.report.facts import Fact, standing
-from hilbench.report.shapes import Stretch, histogram, layer_table, plan_stretches
+from hilbench.report.layers import TEXT_COLUMNS, LayerTable, layer_tables
+from hilbench.report.shapes import Stretch, histogram, plan_stretches
 from hilbench.report.terminal import (
     WIDTH,
     Shortened,
@@ -74,7 +75,7 @@ def closing(told: Digest) -> Iterator[RenderableType]:
 
 
 def _body(run: Run, told: Digest) -> Iterator[RenderableType]:
-    is_brief = told.best_backends and not any(case.layers for case in run.cases)
+    is_brief = told.best_backends and not any(case.workload.get("layers") is True for case in run.cases)
     return (_across_backends if is_brief else _in_full)(run, told)
 
 
@@ -82,6 +83,7 @@ def _across_backends(run: Run, told: Digest) -> Iterator[RenderableType]:
     """The table says itself why a backend was skipped."""
     yield from backends.tables(run.cases)
     yield from section(tail.TITLE, map(line, told.tail))
+    yield from explanation.terminal_section(run, FEW_CASES)
     yield from section("Findings", remarks(told, but="backend-absent"))
     yield from (line(footnote, "dim") for footnote in told.latency_notes)
 
@@ -96,6 +98,7 @@ def latencies(run: Run) -> Iterator[RenderableType]:
 def _in_full(run: Run, told: Digest) -> Iterator[RenderableType]:
     yield from latencies(run)
     yield from section(tail.TITLE, map(line, told.tail))
+    yield from explanation.terminal_section(run, FEW_CASES)
     yield from section("Findings", remarks(told))
     yield from _figures(told, by_device(run.cases))
     yield from _layers(run.cases, told.labels)
@@ -192,12 +195,17 @@ def _layers(cases: Sequence[CaseResult], labels: Sequence[str]) -> Iterator[Rend
         known = [max(known, key=lambda pair: (bool(pair[0].layers), FIGURES["model_ratio"].of(pair[0]) or 0))]
         note = " (`report --case` shows another's)"
     for case, label in known:
-        headings, rows = layer_table(case)
-        table = grid(f"slowest of {len(rows)}", *(h.removesuffix(" ms") for h in headings[1:]), left=3)
-        table.show_edge = False
-        for name, op, *rest in rows[: LAYERS_SHOWN["measured" if case.layers else "predicted"]]:
-            table.add_row(Shortened(name), Shortened(op), *map(line, rest))
-        yield from section(f"Layers of {label}{note}", [table, *_timeline(plan_stretches(case))])
+        tables = map(_slowest, layer_tables(case)[:1])
+        yield from section(f"Layers of {label}{note}", [*tables, *_timeline(plan_stretches(case))])
+
+
+def _slowest(layers: LayerTable) -> RenderableType:
+    headings = (heading.removesuffix(" ms") for heading in layers.headings[1:])
+    table = grid(f"slowest of {len(layers.rows)}", *headings, left=TEXT_COLUMNS)
+    table.show_edge = False
+    for name, op, *rest in layers.rows[: LAYERS_SHOWN[layers.kind]]:
+        table.add_row(Shortened(name), Shortened(op), *map(line, rest))
+    return table
 
 
 def _timeline(stretches: Sequence[Stretch]) -> Iterator[Text]:

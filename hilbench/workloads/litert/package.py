@@ -50,7 +50,7 @@ class LiteRtPackage(PythonRunner):
         asked = workload.backend or "cpu", workload.precision, workload.cache, workload.delegate
         if units.needs_compiled_model(*asked) and "compiled_model" not in offered:
             raise JobError(units.NO_COMPILED_MODEL)
-        if workload.layers and "ai_edge_litert" not in offered:
+        if workload.layers is True and "ai_edge_litert" not in offered:
             raise JobError(units.NO_LITERT_PROFILE)
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:

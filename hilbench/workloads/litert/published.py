@@ -73,7 +73,9 @@ def _chosen(workload: Workload, platform: Platform) -> list[Artifact]:
             f"LiteRT's published libraries have NNAPI, OpenCL and OpenGL only for Android, not for {platform}"
         )
     # Only this one can time layers on WebGPU.
-    if platform.libc == "glibc" and ("ai-edge-litert" in workload.versions or (own_gpu and workload.layers)):
+    if platform.libc == "glibc" and (
+        "ai-edge-litert" in workload.versions or (own_gpu and workload.layers is True)
+    ):
         names = ["libLiteRt.so", *["libLiteRtWebGpuAccelerator.so"] * own_gpu]
         members = tuple(f"ai_edge_litert/{name}" for name in names)
         return [Artifact("ai-edge-litert", _DESKTOP_VERSION, Wheel("ai-edge-litert", tag, "3.12"), members)]

@@ -11,14 +11,15 @@ from markupsafe import Markup
 
 from hilbench.comparison.differences import circumstances
 from hilbench.inputs.units import format_ms
-from hilbench.report import tokens
+from hilbench.report import explanation, tokens
 from hilbench.report.backends import ran_on
 from hilbench.report.digest import describe_expectation, digest
 from hilbench.report.facts import facts_of, standing
 from hilbench.report.formats.html import answers, choice, distributions, over_time, overview, prediction
 from hilbench.report.formats.html.canvas import styled
 from hilbench.report.interval_notes import sample_count
-from hilbench.report.shapes import histogram, layer_table, plan_stretches
+from hilbench.report.layers import layer_tables
+from hilbench.report.shapes import histogram, plan_stretches
 from hilbench.report.timeline import Round, rounds_of
 from hilbench.results.figures import by_stream
 from hilbench.results.folder import Run
@@ -31,6 +32,7 @@ from hilbench.results.tokens import TokenTimes, read_tokens
 # A picture takes a tenth of a second or two, so a long sweep gets them only for the cases most worth a look.
 CASES_DRAWN = 6
 LAYERS_LISTED = {True: 300, False: 5}  # by whether the case is drawn
+OPERATORS_LISTED = 30
 
 _SPARK_BINS = 24
 
@@ -89,6 +91,7 @@ def render(run: Run) -> str:
             ),
             cases=[_details(*each) for each in details],
             undrawn=len(run.cases) - len(drawn),
+            accounts=[explanation.account(each, OPERATORS_LISTED) for each in explanation.reported(run)],
             setup=_setup(run),
         )
 
@@ -154,16 +157,14 @@ def _details(
 ) -> dict[str, Any]:
     """`rounds` is None for a case that is not drawn."""
     is_drawn = rounds is not None
-    headings, layers = layer_table(case)
     stretches = plan_stretches(case) if is_drawn else []
     return {
         "case": case,
         "facts": [(fact.name, f"{value} {fact.unit}") for fact, value in facts_of(case).items()],
         "over_time": over_time.draw(case, rounds, generated) if rounds and case.status != "skipped" else None,
         "plan": prediction.timeline(stretches) if stretches else None,
-        "headings": headings,
-        "layers": layers[: LAYERS_LISTED[is_drawn]],
-        "layer_count": len(layers),
+        "layer_tables": layer_tables(case)[: None if is_drawn else 1],
+        "layers_listed": LAYERS_LISTED[is_drawn],
     }
 
 
