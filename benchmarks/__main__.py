@@ -19,6 +19,7 @@ BENCHMARKS = {
     "feeding": [],
     "llama_decode": [],
     "tail": [],
+    "advice": [],
     "model_file": [],
     "model_speed": [str(TIMINGS / "rk3566-gpu.csv")],
     "model_accuracy": [str(TIMINGS)],
