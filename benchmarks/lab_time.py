@@ -16,12 +16,13 @@ from pathlib import Path
 
 import hilbench
 from benchmarks import bars
+from benchmarks.device_speed import plain_tree
 from hilbench.errors import ExitCode
 from tests.rig import isolation
 from tests.rig.phone import Phone
-from tests.rig.scenarios import command, model, write_scenario
+from tests.rig.scenarios import command, emulated, model, write_scenario
 
-FURTHER_CASES, TURNS = 40, 5
+FURTHER_CASES, TURNS = 30, 3
 
 
 def command_s(folder, *arguments):
@@ -39,21 +40,29 @@ def in_turns(*actions):
 
 
 def cases(folder):
-    """With the default conditions, so that each case looks at the battery, the screen and the CPU load."""
+    """With the default conditions. On Android, each case also asks about the battery, the heat and the screen."""
     if reason := isolation.why_no_adbd():
         sys.exit(reason)
     sections = {"workload": command("true"), "measure": {"warmup": 0, "iterations": 5}}
     one = write_scenario(folder, "one", **sections)
     many = write_scenario(folder, "many", **sections, sweep={"params.n": {"from": 0, "to": FURTHER_CASES}})
-    with contextlib.closing(Phone()) as phone:
-        one_s, many_s, shell_s = in_turns(
-            lambda: command_s(folder, "run", one, "-d", phone.address),
-            lambda: command_s(folder, "run", many, "-d", phone.address),
-            lambda: bars.median_s(lambda: phone.adb("shell", "true"), 10),
+
+    def measure(kind, phone):
+        with contextlib.closing(phone):
+            one_s, many_s, shell_s = in_turns(
+                lambda: command_s(folder, "run", one, "-d", phone.address),
+                lambda: command_s(folder, "run", many, "-d", phone.address),
+                lambda: bars.median_s(lambda: phone.adb("shell", "true"), 10),
+            )
+        each_s = (many_s - one_s) / FURTHER_CASES
+        figure = (
+            f"{each_s:.3f} s, or {each_s / shell_s:.0f} times `adb shell true`; the first takes {one_s:.2f} s"
         )
-    each_s = (many_s - one_s) / FURTHER_CASES
-    figure = f"{each_s:.3f} s, as long as {each_s / shell_s:.0f} times `adb shell true`; the first takes {one_s:.2f} s"
-    bars.report("a further trivial case", figure, "0.1 s", each_s <= 0.1)
+        bars.report(f"a further trivial case, {kind}", figure, "0.1 s", each_s <= 0.1)
+
+    plain_tree(folder / "sys")
+    measure("plain files and no Android", Phone(emulated(properties={}), plain_sys=folder / "sys"))
+    measure("emulated nodes and services", Phone())
 
 
 def emulating(folder):

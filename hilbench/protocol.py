@@ -49,7 +49,7 @@ class Counters(NamedTuple):
     allowed_cores: int | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # a frozen one takes three times as long to make, and a case may have millions
 class Sample:
     """One timed call. Times are nanoseconds since the device booted."""
 

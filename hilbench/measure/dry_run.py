@@ -1,6 +1,6 @@
 """A dry run: every case's writes and hooks, and what is missing."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from itertools import filterfalse
 from typing import Any
@@ -34,12 +34,16 @@ def dry_run(scenario: Scenario, options: RunOptions) -> list[DryRun]:
 
 def _dry_run(session: DeviceSession) -> DryRun:
     plans = session.plans
+    changes: dict[Hashable, dict[str, Any]] = {}
+    for plan in plans:
+        if (key := _likeness_of_changes(plan)) not in changes:
+            locks = [lock.model_dump() for lock in plan.locks.locks]
+            changes[key] = {"locks": locks, "writes": plan.writes(session.hardware)}
     cases = [
         {
             "id": plan.case.id,
             "params": dict(plan.case.params),
-            "locks": [lock.model_dump() for lock in plan.locks.locks],
-            "writes": plan.writes(session.hardware),
+            **changes[_likeness_of_changes(plan)],
             "hooks": list(describe_hooks(plan.case.settings.hooks, plan.case.settings.conditions)),
             "notes": [*plan.locks.moved, *_skips(plan)],
         }
@@ -50,6 +54,12 @@ def _dry_run(session: DeviceSession) -> DryRun:
     return DryRun(
         session.address, session.target.emulated, cases, missing, obstacles, list(_downloads(plans))
     )
+
+
+def _likeness_of_changes(plan: CasePlan) -> Hashable:
+    """Plans that ask for the same locks and conditions share those objects."""
+    qos = [(id(stream.qos.asked), *stream.qos.obstacles) for stream in plan.streams]
+    return (id(plan.conditions), *map(id, plan.locks.locks), *qos)
 
 
 def _skips(plan: CasePlan) -> list[str]:

@@ -232,7 +232,9 @@ def _plan(case: Case, target: Target, hardware: Hardware, known: _Known) -> Case
     if absent := _absence(streams[0], target):
         return CasePlan(case, streams, absent=absent)
     requests, requested = dict(settings.lock), {}
-    streams = [_with_qos(case, stream, target, hardware) for stream in streams]
+    streams = list(
+        known.once(("qos", alike), lambda: [_with_qos(case, s, target, hardware) for s in streams])
+    )
     for index, stream in enumerate(streams):
         if (
             "npu" in settings.lock

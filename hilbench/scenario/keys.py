@@ -55,8 +55,8 @@ def sweepable_keys() -> list[str]:
 def with_value(data: Any, path: Sequence[str], value: Any) -> Any:
     if not path:
         return value
-    section = dict(data) if isinstance(data, dict) else {}
-    key = next((key for key in section if key.lower() == path[0]), path[0])
+    section = data if isinstance(data, dict) else {}
+    key = path[0] if path[0] in section else next((key for key in section if key.lower() == path[0]), path[0])
     return section | {key: with_value(section.get(key), path[1:], value)}
 
 

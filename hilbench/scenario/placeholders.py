@@ -33,7 +33,10 @@ def fill_placeholders(
             raise mistake((*path, "workload", "run" if workload.run else "args"), str(error)) from error
 
     if settings.workload:
-        return settings.model_copy(update={"workload": filled(settings.workload, ())})
+        workload = filled(settings.workload, ())
+        return (
+            settings if workload is settings.workload else settings.model_copy(update={"workload": workload})
+        )
     streams = {
         name: stream.model_copy(update={"workload": filled(stream.workload, ("streams", name))})
         for name, stream in settings.streams.items()
