@@ -13,7 +13,6 @@ from hilbench.errors import DeviceError, InputError, LinkError
 from hilbench.inputs.digests import digest_of
 from hilbench.transport.base import DeviceFullError, Transport
 
-sha256_of = digest_of
 HASH_TIMEOUT_S = 600.0
 _FILES_PER_COMMAND = 50
 _ALWAYS_HASHED_BYTES = 4 << 20
@@ -42,7 +41,8 @@ class DeviceFiles:
             # A phone takes seconds to hash a runtime's libraries. So their sizes and times are noted once they match.
             listing = f"cd {shlex.quote(folder)} && find . -type f -exec stat -c '%s %Y %n' {{}} + | sort"
             receipt = shlex.quote(f"{folder}.checked")
-            if self._transport.run(f'listed=$({listing}) && [ "$listed" = "$(cat {receipt})" ]').status:
+            is_checked = f'listed=$({listing}) && checked=$(cat {receipt}) && [ "$listed" = "$checked" ]'
+            if self._transport.run(is_checked).status:
                 self._mend(folder, sources, digests)
                 self._transport.run(f"rm -f {receipt}; set -C; ({listing}) >{receipt}")
         self._placed.add(folder)
