@@ -84,8 +84,8 @@ op_pause() {
 
 op_command() {
   # The status travels in the output: toybox 0.8.9's timeout gives 127 for a command that ends quickly.
-  report_status='trap "kill -s KILL \$!" TERM; "$@" & wait $!; echo "$0$?"'
-  result=$(timeout 10 sh -c "$report_status" "$mark" "$@" 2>&1 </dev/null 7>&- 8>&- 9>&-)
+  report_status='mark=$1; shift; trap "kill -s KILL \$!" TERM; "$@" & wait $!; echo "$mark$?"'
+  result=$(timeout 10 sh -c "$report_status" sh "$mark" "$@" 2>&1 </dev/null 7>&- 8>&- 9>&-)
   command_status=${result##*"$mark"}
   [ "$command_status" != "$result" ] || command_status="timed out"
   result=${result%"$mark"*}
