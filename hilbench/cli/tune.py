@@ -6,6 +6,7 @@ import typer
 
 from hilbench.cli import new_app
 from hilbench.cli.measure_options import LockMode, LockModeOption
+from hilbench.cli.model_options import AcceptLicensesOption
 from hilbench.cli.output import (
     DeviceOption,
     JsonOption,
@@ -54,6 +55,7 @@ def tune_command(
     locks: LockModeOption = LockMode.STRICT,
     profile: ProfileOption = None,
     wait: WaitOption = 0.0,
+    accept_licenses: AcceptLicensesOption = False,
     as_json: JsonOption = False,
     verbose: VerboseOption = False,
 ) -> None:
@@ -70,7 +72,9 @@ def tune_command(
     """
     loaded, display = load_scenario(scenario), ProgressDisplay()
     devices, best_effort = (device,) if device else (), locks == LockMode.BEST_EFFORT
-    options = RunOptions(devices, output, profile, best_effort, wait_s=wait, observer=display)
+    options = RunOptions(
+        devices, output, profile, best_effort, wait_s=wait, observer=display, accept_licenses=accept_licenses
+    )
     keys, sizes = (
         [name.strip() for each in given or () for name in each.split(",")] for given in (per, across)
     )
