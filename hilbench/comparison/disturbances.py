@@ -1,14 +1,12 @@
 """Findings that make a side suspect, and that a comparison in pairs of launches can bear all the same."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 
 from hilbench.comparison.paired import set_aside
-from hilbench.results.findings import reweigh, status_of
+from hilbench.results.findings import TRANSIENT, reweigh, status_of
 from hilbench.results.records import CaseResult
 
-# What comes and goes with the state of the device, and so can strike a single launch.
-_PASSING = {"throttled", "hot-start", "lock-not-held", "contended"}
 _HEAT = "throttled"
 # Of the pairs. Above it, more pairs would hardly bring it down to the trimmed fifth.
 _MOST_SHARE_STRUCK = 1 / 3
@@ -32,7 +30,7 @@ class Disturbances:
 
 def disturbances(old: CaseResult, new: CaseResult, pairs: int, pilots: int) -> Disturbances:
     """What either scenario denies stays denied. Only `ab` has `pilots`, and launches short enough to share heat."""
-    codes = _PASSING.difference(*(case.settings.get("deny", ()) for case in (old, new)))
+    codes = TRANSIENT.difference(*(case.settings.get("deny", ()) for case in (old, new)))
     sides = [_struck_rounds(case, codes, pilots) for case in (old, new)]
     fewer, more = sorted(len(struck.get(_HEAT, ())) for struck in sides)
     is_heat_shared = pilots > 0 and 2 * fewer >= more > 0
@@ -58,7 +56,7 @@ def notes_on(every: Sequence[Disturbances]) -> Iterator[str]:
         yield f"A few launches were disturbed ({', '.join(rare)}), no more than the trimmed mean sets aside."
 
 
-def _struck_rounds(case: CaseResult, codes: set[str], pilots: int) -> dict[str, set[int]]:
+def _struck_rounds(case: CaseResult, codes: Set[str], pilots: int) -> dict[str, set[int]]:
     """By code. A finding that names no rounds is of them all."""
     struck: dict[str, set[int]] = {}
     for item in case.findings:

@@ -83,6 +83,9 @@ CATALOGUE: dict[str, tuple[Severity, str]] = {
     "below-model": ("note", "Compare the layers with the prediction, and check placement and clocks."),
 }
 
+# These come and go with the state of the device, so they can strike one launch and spare the next.
+TRANSIENT = frozenset({"throttled", "hot-start", "lock-not-held", "contended"})
+
 
 def finding(code: str, message: str, *, severity: Severity | None = None, **evidence: Any) -> Finding:
     usual_severity, advice = CATALOGUE[code]

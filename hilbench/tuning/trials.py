@@ -15,6 +15,7 @@ from hilbench.measure.case import CaseRun, stops_the_device
 from hilbench.measure.plan import CasePlan
 from hilbench.measure.session import DeviceSession
 from hilbench.results.figures import PERCENTILES, figure_named
+from hilbench.results.findings import TRANSIENT
 from hilbench.results.folder import RunFolder, writing
 from hilbench.results.records import CaseResult
 from hilbench.results.telemetry import ColumnKind, column_named
@@ -24,7 +25,7 @@ from hilbench.tuning.search import CallCounts, Rejection, Trial
 TRIAL_WARMUP = 2
 
 # These say more of the moment than of the setting, which therefore gets a second try.
-_PASSING = {"throttled", "lock-not-held", "hot-start", "busy-device"}
+_WORTH_A_RETRY = TRANSIENT | {"busy-device"}
 
 
 class DeviceStoppedError(Exception):
@@ -64,7 +65,7 @@ class Trials:
         plan = self._confirmation(session, index) if calls is None else self._trial(session, index, calls)
         began_ns = session.target.now_ns()
         case = _measured(session, plan)
-        if case.status == "suspect" and _objections(case).keys() <= _PASSING:
+        if case.status == "suspect" and _objections(case).keys() <= _WORTH_A_RETRY:
             case = _measured(session, plan)
         spent_s = (session.target.now_ns() - began_ns) / 1e9 - case.conditions.get("cooled_s", 0.0)
         if index in self.first and not case.accuracy:

@@ -9,8 +9,10 @@ import hilbench
 from hilbench.analysis.expectations import exit_code
 from hilbench.errors import InputError
 from hilbench.measure.session import RunOptions
+from hilbench.results.findings import finding
 from hilbench.results.folder import load_run
 from hilbench.scenario.load import load_scenario
+from hilbench.tuning import trials
 from hilbench.tuning.tune import tune
 from tests.rig.phone import wait_until
 from tests.rig.scenarios import command, model, write_scenario
@@ -88,6 +90,23 @@ def test_a_bound_that_nothing_meets_fails_without_a_winner(tmp_path):
 def test_where_every_setting_is_suspect_it_is_inconclusive(tmp_path):
     run, answer = tuned(tmp_path, workload=model(), sweep={"workload.batch": [1, 2]}, deny=["unlocked"])
     assert "2 suspect" in answer.sentence and exit_code(run.cases, [answer]) == 4
+
+
+@pytest.mark.parametrize(
+    ("code", "winner"), [("contended", "max"), ("throttled", "max"), ("fallback", "min")]
+)
+def test_a_setting_that_met_a_passing_disturbance_gets_a_second_try(tmp_path, monkeypatch, code, winner):
+    measured, pending = trials._measured, [finding(code, "It struck once.", severity="suspect")]
+
+    def disturbed_once(session, plan):
+        case = measured(session, plan)
+        if case.params == {"lock.gpu": "max"} and pending:
+            return case.model_copy(update={"status": "suspect", "findings": [pending.pop()]})
+        return case
+
+    monkeypatch.setattr(trials, "_measured", disturbed_once)
+    _, answer = tuned(tmp_path, workload=model(), lock={"ddr": "max"}, sweep={"lock.gpu": ["min", "max"]})
+    assert answer.evidence["winner"]["params"] == {"lock.gpu": winner}
 
 
 def test_a_flat_battery_ends_the_search(tmp_path):
