@@ -51,20 +51,6 @@ def read(path: Path, shape: GivenShape | None) -> Graph:
     return replace(graph, float_activations=is_dynamic)
 
 
-def declared_inputs(path: Path) -> dict[str, list[int | str]]:
-    """Each input's sizes. An open one is its name, which may be empty."""
-    graph = onnx.load_model_from_string(read_bytes(path, MAX_BYTES)).graph
-    weights = {item.name for item in graph.initializer}
-    return {
-        item.name: [
-            size.dim_value if size.dim_value > 0 else size.dim_param
-            for size in item.type.tensor_type.shape.dim
-        ]
-        for item in graph.input
-        if item.name not in weights
-    }
-
-
 def _begin(model: onnx.ModelProto, asked: GivenShape | None) -> tuple[GraphBuilder, Shapes]:
     """The shape asked for goes to the first input, and to others of its form, such as an attention mask.
 

@@ -1,6 +1,6 @@
 """The dimensions that a .tflite file leaves open. Many libraries tell only the size that is stored for each.
 
-This needs no extra, so it follows the four fields of the FlatBuffer that lead there by itself.
+They are read without the `litert` extra.
 """
 
 import dataclasses
@@ -13,6 +13,7 @@ from hilbench.results.records import FedInputs
 from hilbench.scenario.workload import Workload
 from hilbench.workloads.runner.loop import example_files, tensors
 from hilbench.workloads.runner.loop.engine import Port
+from hilbench.workloads.runner.loop.flatbuffer import FlatTable
 
 # The fields' numbers in TensorFlow Lite's schema.
 _MODEL_SUBGRAPHS, _SUBGRAPH_TENSORS, _SUBGRAPH_INPUTS, _TENSOR_SHAPE_SIGNATURE = 2, 0, 1, 7
@@ -58,24 +59,7 @@ def _opened(port: Port, signature: Sequence[int]) -> Port:
     return dataclasses.replace(port, shape=shape)
 
 
-def _input_signatures(content: mmap.mmap) -> list[list[int]]:
-    def number(at: int, kind: str = "<i") -> int:
-        return int(struct.unpack_from(kind, content, at)[0])
-
-    def followed(at: int) -> int:
-        return at + number(at, "<I")
-
-    def items(table: int, field: int) -> range:
-        """Where each item of that vector is."""
-        offsets = table - number(table)
-        slot = 4 + 2 * field
-        offset = number(offsets + slot, "<H") if slot < number(offsets, "<H") else 0
-        if not offset:
-            return range(0)
-        vector = followed(table + offset)
-        return range(vector + 4, vector + 4 + 4 * number(vector, "<I"), 4)
-
-    graph = followed(items(followed(0), _MODEL_SUBGRAPHS)[0])
-    tensors = items(graph, _SUBGRAPH_TENSORS)
-    inputs = [followed(tensors[number(at)]) for at in items(graph, _SUBGRAPH_INPUTS)]
-    return [list(map(number, items(tensor, _TENSOR_SHAPE_SIGNATURE))) for tensor in inputs]
+def _input_signatures(content: mmap.mmap) -> list[tuple[int, ...]]:
+    graph = FlatTable.root_of(content).tables(_MODEL_SUBGRAPHS)[0]
+    every_tensor, inputs = graph.tables(_SUBGRAPH_TENSORS), graph.numbers(_SUBGRAPH_INPUTS, "i")
+    return [every_tensor[index].numbers(_TENSOR_SHAPE_SIGNATURE, "i") for index in inputs]

@@ -9,11 +9,12 @@ from statistics import fmean
 
 from hilbench import formats
 from hilbench.device.site import Launch, Site
-from hilbench.errors import InputError
+from hilbench.formats.graph.builder import GraphError
+from hilbench.formats.onnx.outline import read_outline
 from hilbench.results.records import Finding, Placement
 from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import is_cpu
-from hilbench.workloads import input_findings, model_files, placing
+from hilbench.workloads import input_findings, placing
 from hilbench.workloads.base import Execute, Outcome, Pace
 from hilbench.workloads.logs import nnapi
 from hilbench.workloads.onnxruntime import dimensions, log, options, profiles
@@ -52,16 +53,10 @@ class PerfTest(StockProgram):
             try:
                 if workload.model.suffix.lower() != ".onnx":
                     yield key, "hilbench reads the names of open dimensions only from an .onnx file"
-                elif not _no_reader(workload.model):
+                else:
                     _free_dimensions(workload)
-            except Exception as error:  # protobuf has errors of its own for a damaged file
+            except (GraphError, JobError, OSError) as error:
                 yield key, str(error)
-
-    def missing(self, workload: Workload, site: Site) -> list[str]:
-        lacking = super().missing(workload, site)
-        if workload.model and (workload.shape or workload.batch):
-            lacking += _no_reader(workload.model)
-        return lacking
 
     def model_files(self, model: Path) -> list[Path]:
         return formats.with_weights(model)
@@ -125,12 +120,8 @@ class PerfTest(StockProgram):
 
     def input_findings(self, workload: Workload) -> Iterator[Finding]:
         ones: list[str] = []
-        if workload.model and workload.model.suffix.lower() == ".onnx" and not _no_reader(workload.model):
-            from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
-
-            with contextlib.suppress(
-                DecodeError, InputError
-            ):  # the program has read what this machine cannot
+        if workload.model and workload.model.suffix.lower() == ".onnx":
+            with contextlib.suppress(GraphError):  # the program has read what this machine cannot
                 ones = tensors.open_sizes(_inputs(workload.model), workload.shape, workload.batch)
         yield input_findings.of_program(self.executable, ones)
 
@@ -150,10 +141,6 @@ class PerfTest(StockProgram):
 
 def _provider(workload: Workload) -> str:
     return (workload.accelerator or "").lower() or PROVIDERS.get(workload.backend or "cpu", "")
-
-
-def _no_reader(model: Path) -> list[str]:
-    return model_files.absent_extra("onnx", "onnx", f"to read {model.name}")
 
 
 def _extra_warmup(counts: Counts) -> int:
@@ -176,11 +163,9 @@ def _free_dimensions(workload: Workload) -> dict[str, int]:
 
 
 def _inputs(model: Path) -> list[Port]:
-    from hilbench.formats.onnx.graph import declared_inputs  # it needs the `onnx` extra
-
     ports = []
-    for name, sizes in declared_inputs(model).items():
-        shape = tuple(size if isinstance(size, int) else None for size in sizes)
-        axes = tuple(size if isinstance(size, str) else None for size in sizes)
-        ports.append(Port(name, shape, "float32", axes=axes))
+    for each in read_outline(model).inputs:
+        shape = tuple(size if isinstance(size, int) else None for size in each.shape)
+        axes = tuple(size if isinstance(size, str) else None for size in each.shape)
+        ports.append(Port(each.name, shape, "float32", axes=axes))
     return ports

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hilbench.workloads.runner.loop.engine import JobError, Port
+from hilbench.workloads.runner.loop.flatbuffer import FlatTable
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -68,7 +69,7 @@ def read_method(path: str, name: str | None) -> PteMethod:
             if content[4:6] != b"ET":
                 raise ValueError("another identifier")
             _require_whole(content)
-            plans = _FlatTable(content, struct.unpack_from("<I", content)[0]).tables(1)
+            plans = FlatTable.root_of(content).tables(1)
             names = [plan.text(0) for plan in plans]
             wanted = name or ("forward" if "forward" in names else names[0])
             if wanted not in names:
@@ -86,7 +87,7 @@ def _require_whole(content: mmap.mmap) -> None:
             raise ValueError("cut short")
 
 
-def _method(plan: _FlatTable, is_first: bool) -> PteMethod:
+def _method(plan: FlatTable, is_first: bool) -> PteMethod:
     values = plan.tables(2)
     operators = [operator.text(0) for operator in plan.tables(6)]
     backends = [delegate.text(0) for delegate in plan.tables(7)]
@@ -104,7 +105,7 @@ def _method(plan: _FlatTable, is_first: bool) -> PteMethod:
     return PteMethod(plan.text(0), is_first, listed(3, "input"), listed(4, "output"), kernels, delegates)
 
 
-def _value(value: _FlatTable, name: str) -> PteTensor | float | None:
+def _value(value: FlatTable, name: str) -> PteTensor | float | None:
     kind = value.number(0, "B")
     if kind in _SCALARS:
         scalar: float = value.table(1).number(0, _SCALARS[kind])
@@ -117,48 +118,3 @@ def _value(value: _FlatTable, name: str) -> PteTensor | float | None:
         raise ValueError("not a tensor")
     dtype = _DTYPES.get(scalar_type, f"number {scalar_type}")
     return PteTensor(name, dtype, shape, dim_order, is_static=not tensor.number(8, "b"))
-
-
-class _FlatTable:
-    """A field that the file leaves out is zero or empty. Types are `struct`'s letters."""
-
-    def __init__(self, content: mmap.mmap, start: int) -> None:
-        self._content, self._start = content, start
-
-    def _read(self, letter: str, at: int) -> Any:
-        return struct.unpack_from(f"<{letter}", self._content, at)[0]
-
-    def _field(self, field: int) -> int:
-        """Where it is, or 0."""
-        vtable = self._start - self._read("i", self._start)
-        entry = 4 + 2 * field
-        offset = self._read("H", vtable + entry) if entry < self._read("H", vtable) else 0
-        return offset and self._start + offset
-
-    def _vector(self, field: int) -> tuple[int, int]:
-        """Where its items begin, and how many they are."""
-        at = self._field(field)
-        if not at:
-            return 0, 0
-        at += self._read("I", at)
-        return at + 4, self._read("I", at)
-
-    def number(self, field: int, letter: str) -> Any:
-        at = self._field(field)
-        return self._read(letter, at) if at else struct.unpack_from(f"<{letter}", bytes(8))[0]
-
-    def numbers(self, field: int, letter: str) -> tuple[int, ...]:
-        at, count = self._vector(field)
-        return struct.unpack_from(f"<{count}{letter}", self._content, at)
-
-    def text(self, field: int) -> str:
-        return bytes(self.numbers(field, "B")).decode()
-
-    def table(self, field: int) -> _FlatTable:
-        at = self._field(field)
-        return _FlatTable(self._content, at + self._read("I", at))
-
-    def tables(self, field: int) -> list[_FlatTable]:
-        at, _ = self._vector(field)
-        offsets = enumerate(self.numbers(field, "I"))
-        return [_FlatTable(self._content, at + 4 * index + offset) for index, offset in offsets]
