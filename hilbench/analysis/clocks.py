@@ -11,7 +11,7 @@ from hilbench.device.sensors import never_moved
 from hilbench.inputs.units import format_hz
 from hilbench.results.findings import finding
 from hilbench.results.records import Check, Checks, Finding, LockRecord
-from hilbench.results.telemetry import ColumnKind, Mask, Telemetry, Values, merged_spans
+from hilbench.results.telemetry import ColumnKind, Mask, Telemetry, Values, merged_spans, streaks
 
 MAX_SPANS = 20
 MAX_NAMED = 3
@@ -134,8 +134,8 @@ def blind_spots(
             continue
         looks, readings = int(timed.sum()), int((answered & timed).sum())
         # From the first of a row of misses to its last, which a slow look at a service does not lengthen.
-        missed = np.flatnonzero(np.diff(np.concatenate([[False], timed & ~answered, [False]])))
-        blind_s = float((times_s[missed[1::2] - 1] - times_s[missed[::2]]).max(initial=0))
+        firsts, ends = streaks(timed & ~answered).T
+        blind_s = float((times_s[ends - 1] - times_s[firsts]).max(initial=0))
         if readings < MIN_COVERAGE * looks:
             blind[name] = f"gave {readings} of {looks}"
         elif blind_s > _longest_gap_s(device):

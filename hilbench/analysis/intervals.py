@@ -80,7 +80,7 @@ class TimeSeries:
             effect = design_effect(self._is_slower(percentile), self._round_sizes)
         low, high = self._by_rank(percentile, effect, _Z)
         error, source = max(
-            ((_log(high) - _log(low)) / (2 * _Z), effect),
+            ((floored_log(high) - floored_log(low)) / (2 * _Z), effect),
             (self._error_of_level(percentile), self._of_median),
             key=lambda pair: pair[0] * pair[1].t,
         )
@@ -146,7 +146,7 @@ class TimeSeries:
             return error
         # Among few rounds, a robust deviation sees only those that happen to agree.
         rounds = np.split(self._times_ms, np.cumsum(self._round_sizes)[:-1])
-        levels = np.array([_log(float(np.median(each))) for each in rounds])
+        levels = np.array([floored_log(float(np.median(each))) for each in rounds])
         shares = np.array(self._round_sizes) / self._n
         return max(error, math.sqrt(np.sum((shares * (levels - shares @ levels)) ** 2 / (1 - shares))))
 
@@ -165,11 +165,11 @@ def ample_samples(percentile: int) -> int:
 
 def _wilson_bound(share: float, n: float, errors: float) -> float:
     pull = errors**2 / n
-    reach = math.copysign(math.sqrt(pull * share * (1 - share) + pull**2 / 4), errors)
-    return min(max((share + pull / 2 + reach) / (1 + pull), 0.0), 1.0)
+    margin = math.copysign(math.sqrt(pull * share * (1 - share) + pull**2 / 4), errors)
+    return min(max((share + pull / 2 + margin) / (1 + pull), 0.0), 1.0)
 
 
-def _log(time_ms: float) -> float:
+def floored_log(time_ms: float) -> float:
     return math.log(max(time_ms, TICK_MS))
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hilbench.analysis.stats import summarize
 from hilbench.results.records import Latency, Pacing
-from hilbench.results.telemetry import Values
+from hilbench.results.telemetry import Values, streaks
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,7 @@ def pacing_of(timings: Timings, rate_hz: float, deadline_s: float | None) -> Pac
     if deadline_s is None:
         return pacing
     late = timings.latency_ms > deadline_s * 1e3
-    edges = np.flatnonzero(np.diff(np.concatenate([[False], late, [False]])))
-    streak = int(np.diff(edges)[::2].max(initial=0))
+    streak = int(np.diff(streaks(late)).max(initial=0))
     return pacing.model_copy(
         update={"deadline_ms": deadline_s * 1e3, "misses": int(late.sum()), "longest_streak": streak}
     )

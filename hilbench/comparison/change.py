@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from hilbench.comparison.estimates import TICK_MS, Estimate, Side
+from hilbench.analysis.intervals import floored_log
+from hilbench.comparison.estimates import Estimate, Side
 from hilbench.errors import InputError
 from hilbench.results.figures import METRICS, Figure, figure_named
 from hilbench.results.labels import percent
@@ -95,7 +96,7 @@ def changes(
 def could_differ(baseline: Side, candidate: Side, min_effect_pct: float) -> bool:
     """Whether any value has moved so far that its interval could make it better or worse."""
     return any(
-        abs(100 * math.expm1(_log(new.value) - _log(old.value))) >= min_effect_pct
+        abs(100 * math.expm1(floored_log(new.value) - floored_log(old.value))) >= min_effect_pct
         for name, new in candidate.estimates.items()
         if (old := baseline.estimates.get(name))
     )
@@ -131,7 +132,7 @@ def judged_change(
     figure: Figure, old: float, new: float, margins: tuple[float, float], min_effect_pct: float
 ) -> FigureChange:
     """`margins` are how far the interval reaches below and above the change, in logarithms."""
-    shift = _log(new) - _log(old)
+    shift = floored_log(new) - floored_log(old)
     low, high = shift - margins[0], shift + margins[1]
     change_pct, low_pct, high_pct = (
         100 * math.expm1(end) if abs(end) < 100 else math.copysign(math.inf, end)
@@ -170,10 +171,7 @@ def _resampling_margin(old: Estimate, new: Estimate, risk: float) -> float:
 def _distances_to_bounds(estimate: Estimate) -> tuple[float, float]:
     """How far the bounds lie below and above the value, in logarithms."""
     down, up = (
-        math.inf if bound is None else abs(_log(bound) - _log(estimate.value)) for bound in estimate.bounds
+        math.inf if bound is None else abs(floored_log(bound) - floored_log(estimate.value))
+        for bound in estimate.bounds
     )
     return down, up
-
-
-def _log(value: float) -> float:
-    return math.log(max(value, TICK_MS))

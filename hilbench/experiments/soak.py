@@ -65,7 +65,8 @@ def observe(experiment: Experiment, stretch: TimedStretch) -> tuple[dict[str, An
     watched = _token_series(tokens) if tokens else {"latency": (time_s, times_ms)}
     cliffs_s = [found for series in watched.values() if (found := find_cliff(*series)) is not None]
     cliff_s, length_s = min(cliffs_s, default=None), max(float(x[-1]) for x, _ in watched.values())
-    peak = times_ms[time_s <= min(cliff_s or length_s, length_s / 4)]
+    peak_until_s = min(cliff_s or length_s, length_s / 4)
+    peak = times_ms[time_s <= peak_until_s]
     sustained_from_s = min(max(cliff_s or 0.0, 0.75 * length_s), time_s[-1])
     sustained = times_ms[time_s >= sustained_from_s]
     throttled = next((item.evidence for item in stretch.findings if item.code == "throttled"), {})
@@ -85,7 +86,7 @@ def observe(experiment: Experiment, stretch: TimedStretch) -> tuple[dict[str, An
         ],
     }
     if tokens:
-        facts |= _peak_and_sustained(tokens, min(cliff_s or length_s, length_s / 4), sustained_from_s)
+        facts |= _peak_and_sustained(tokens, peak_until_s, sustained_from_s)
     return facts | (_cause(stretch, cliff_s) if cliff_s is not None else {}), []
 
 

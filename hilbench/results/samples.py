@@ -33,6 +33,7 @@ SAMPLE_COLUMNS = {
     "start_ns": np.int64,
     "duration_ns": np.int64,
 }
+PHASE_WORDS = {b"warmup": b"1", b"measure": b"0"}  # `phase` is read as whether it is the warm-up
 COUNTER_COLUMNS = Counters._fields  # they may follow. They are for users' tools, and are not kept in memory.
 TELEMETRY_COLUMNS = dict.fromkeys(("round", "attempt", "time_ns"), np.float64)  # before the device's own
 
@@ -86,8 +87,7 @@ def read_samples(run: "Run", case: CaseResult) -> Samples:
 
 def checked_samples(path: Path, case: CaseResult) -> Samples:
     """Raises unless they are the ones that the case's figures were taken from."""
-    words = {b"warmup": b"1", b"measure": b"0"}
-    columns = read_columns(path, SAMPLE_COLUMNS, np.int64, b"%d" % ABSENT, words, keeps_others=False)
+    columns = read_columns(path, SAMPLE_COLUMNS, np.int64, b"%d" % ABSENT, PHASE_WORDS, keeps_others=False)
     samples = Samples(*(columns[name] for name in SAMPLE_COLUMNS if name != "attempt"))
     if (samples.duration_ns < 0).any():
         raise InputError(f"{path} is damaged: a sample has no duration")

@@ -109,11 +109,11 @@ class Telemetry:
     def spans(self, active: Mask, observed: Mask, length_s: float) -> list[tuple[float, float]]:
         """(start, duration) of each stretch in which `active` holds, until the next look that finds it not to."""
         times = np.append(self.time_s[observed], length_s)
-        edges = np.flatnonzero(np.diff(np.concatenate([[False], active[observed], [False]])))
         if observed.any():
             times[0] = 0.0  # the first look stands for the time before it
         return [
-            (round(float(times[a]), 3), round(float(times[b] - times[a]), 3)) for a, b in edges.reshape(-1, 2)
+            (round(float(times[a]), 3), round(float(times[b] - times[a]), 3))
+            for a, b in streaks(active[observed])
         ]
 
     def summary(self) -> dict[str, dict[str, float]]:
@@ -122,6 +122,11 @@ class Telemetry:
             name: {"min": float(v.min()), "mean": round(float(v.mean()), 3), "max": float(v.max())}
             for name, v in seen.items()
         }
+
+
+def streaks(holds: Mask) -> NDArray[np.intp]:
+    """A row for each unbroken series of true values: the index of its first, and the one after its last."""
+    return np.flatnonzero(np.diff(np.concatenate([[False], holds, [False]]))).reshape(-1, 2)
 
 
 def merged_spans(spans: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from hilbench.errors import InputError
 from hilbench.results.records import CaseResult, Latency, StreamResult
-from hilbench.results.samples import Integers, read_columns, was_measured
+from hilbench.results.samples import PHASE_WORDS, Integers, read_columns, was_measured
 from hilbench.results.telemetry import Mask, Values
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ def checked_tokens(path: Path, case: CaseResult) -> Mapping[int, TokenTimes]:
     # A case that ended early has rows that no figure counts.
     if not (any(figures) and was_measured(case)):
         return {}
-    columns = read_columns(path, TOKEN_COLUMNS, np.int64, b"-1", {b"warmup": b"1", b"measure": b"0"})
+    columns = read_columns(path, TOKEN_COLUMNS, np.int64, b"-1", PHASE_WORDS)
     every = TokenTimes(*(columns[field.name] for field in fields(TokenTimes)))
     if (every.position < 1).any() or any((column < 0).any() for column in every.columns()):
         raise InputError(f"{path} is damaged: a token has no position or no time")

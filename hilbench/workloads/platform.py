@@ -19,6 +19,11 @@ echo "$(getprop ro.soc.model)"; echo "$(getprop ro.board.platform)"
 _LIBCS: dict[str, Libc] = {"bionic": "bionic", "glibc": "glibc"}
 
 
+def machine_of(site: Site) -> str:
+    """The kernel's name for the processor, such as aarch64."""
+    return run_once(site, ("uname", "-m")).stdout.strip()[:40]
+
+
 def platform_of(site: Site) -> Platform:
     """Its `libc` is `static` where there is neither of the two, as with musl.
 

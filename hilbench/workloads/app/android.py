@@ -1,14 +1,15 @@
 """An Android app's life during a case: installed, started, followed in logcat and stopped."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from hilbench.device.site import Launch, Site
+from hilbench.inputs.digests import digest_of
 from hilbench.scenario.workload import App
 from hilbench.workloads.base import PassError
+from hilbench.workloads.errands import place_file
 from hilbench.workloads.logs import lines
 
 SCRIPT = Path(__file__).with_name("follow.sh")
@@ -52,10 +53,9 @@ def install(app: App, site: Site) -> None:
         site.run(["sh", "-c", _INSTALLED, "sh", *packages], INSTALL_TIME_LIMIT_S).stdout if app.apk else ""
     )
     for apk in app.apk:
-        with apk.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() in installed:
-                continue
-        path = f"{site.place([apk])}/{apk.name}"
+        if digest_of(apk) in installed:
+            continue
+        path = place_file(site, apk)
         done = site.run(["pm", "install", "-r", "-t", "-g", path], INSTALL_TIME_LIMIT_S)
         if "Success" not in done.stdout:
             raise PassError(f"{apk.name} was not installed: {(done.stdout + done.stderr).strip()[-300:]}")
@@ -70,7 +70,7 @@ def launch(app: App, extras: Mapping[str, Extra], duration_s: float | None, site
         pairs = [word for key, value in extras.items() for word in ("-e", key, _text(value))]
         command = ["am", "instrument", "-w", *pairs, _component(app)]
     seconds = str(round(duration_s)) if duration_s else ""
-    script = f"{site.place([SCRIPT])}/{SCRIPT.name}"
+    script = place_file(site, SCRIPT)
     return Launch(("sh", script, _log_file(site), app.package, app.end or "", seconds, *command))
 
 

@@ -11,6 +11,7 @@ from hilbench.workloads import placing
 from hilbench.workloads.app import android
 from hilbench.workloads.base import Outcome, Pace, Runtime, Transcript
 from hilbench.workloads.command import matched_samples
+from hilbench.workloads.errands import place_file
 from hilbench.workloads.litert import delegate_log
 from hilbench.workloads.logs import lines, nnapi, recognise
 from hilbench.workloads.onnxruntime import log as onnxruntime
@@ -57,7 +58,7 @@ class AndroidApp(Runtime):
 
     def launch(self, workload: Workload, pace: Pace, site: Site) -> Launch:
         app = _app(workload)
-        model = f"{site.place([workload.model])}/{workload.model.name}" if workload.model else ""
+        model = place_file(site, workload.model) if workload.model else ""
         extras = {
             key: value.replace(MODEL_PLACEHOLDER, model) if isinstance(value, str) else value
             for key, value in app.extras.items()

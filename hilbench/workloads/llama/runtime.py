@@ -18,10 +18,10 @@ from hilbench.results.records import Placement
 from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import is_cpu, unit_of
 from hilbench.workloads.base import Outcome, Pace, PassError, Transcript
-from hilbench.workloads.errands import remembered, run_once
+from hilbench.workloads.errands import remembered
 from hilbench.workloads.generating import context_problems, request_lengths
 from hilbench.workloads.llama import builds, devices, options, placement, published
-from hilbench.workloads.platform import platform_of
+from hilbench.workloads.platform import machine_of, platform_of
 from hilbench.workloads.qnn.options import PERFORMANCE_PROFILES
 from hilbench.workloads.runner import vulkan
 from hilbench.workloads.runner.base import query
@@ -108,7 +108,7 @@ class LlamaCpp(TextEngineRunner):
             return Toolkit(workload.runner or native.runner_on(platform_of(site)), (), (), ())
         artifacts = self.artifacts(workload, site)
         if named := builds.named_library(workload):
-            elf.require_fit(named, run_once(site, ("uname", "-m")).stdout.strip()[:40])
+            elf.require_fit(named, machine_of(site))
             files = builds.files_to_push(named)
         else:
             files = remembered(site, ("files", *artifacts), lambda: _files_of_release(artifacts[0]))

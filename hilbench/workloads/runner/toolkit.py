@@ -11,6 +11,7 @@ from hilbench.inputs.digests import digest_of
 from hilbench.libraries import archives, downloads, elf
 from hilbench.libraries.artifacts import Artifact
 from hilbench.scenario.workload import Workload
+from hilbench.workloads.platform import machine_of
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,11 @@ def named_libraries(workload: Workload, site: Site) -> list[Path]:
         if not archives.is_aar(path):
             libraries.append(path)
         elif site.android:
-            libraries += archives.libraries_in(path, _answer(site, "getprop", "ro.product.cpu.abi"))
+            abi = site.run(["getprop", "ro.product.cpu.abi"]).stdout.strip()[:40]
+            libraries += archives.libraries_in(path, abi)
         else:
             raise InputError(f"{path.name} is for Android: this device needs a .so file as `library`")
-    machine = _answer(site, "uname", "-m")
+    machine = machine_of(site)
     for path in filter(None, (*libraries, workload.runner)):
         if not elf.is_for_hexagon(path):
             elf.require_fit(path, machine)
@@ -60,7 +62,3 @@ def toolkit_for(workload: Workload, artifacts: Sequence[Artifact], site: Site) -
         raise InputError("`library` has nothing for the device's CPU")
     runner = workload.runner or native.runner_for(loadable)
     return Toolkit(runner, tuple(libraries), tuple(artifacts), workload.library)
-
-
-def _answer(site: Site, *argv: str) -> str:
-    return site.run(argv).stdout.strip()[:40]

@@ -21,6 +21,7 @@ from hilbench.workloads.errands import run_once
 from hilbench.workloads.generating import asked_lengths
 from hilbench.workloads.logs import lines
 from hilbench.workloads.logs.reading import Reading
+from hilbench.workloads.platform import machine_of
 
 COMMON_KEYS = frozenset({"model", "sha256", "backend", "program", "files", "env"})
 DEFAULT_LAUNCHES = 30
@@ -239,7 +240,7 @@ def lacking_tool(name: str, file: Path | None, key: str, origin: str, site: Site
     if not elf.is_elf(file):
         return []
     try:
-        elf.require_fit(file, site.run(["uname", "-m"]).stdout.strip()[:40])
+        elf.require_fit(file, machine_of(site))
     except InputError as error:
         return [f"a build of {name} for the device: {error}"]
     return []
