@@ -97,7 +97,7 @@ def _folder() -> Path:
 
 @functools.cache
 def _obtained(file: HubFile, _cache: Path) -> Path:
-    """Asked once in a process, so that all the cases of a run have the same commit."""
+    """Asked once in a process for each `_cache`, so that all the cases of a run have the same commit."""
     cached = _cached(file)
     if cached and (cached == file or is_switched_on("HILBENCH_OFFLINE")):
         return cached.location

@@ -1,1 +1,1 @@
-"""Pure functions from samples and telemetry to statistics and findings."""
+"""From what was observed of a case to its figures, findings and prediction. Nothing here touches a device."""

@@ -42,9 +42,8 @@ class WatchedClock:
 
     def limits(self, telemetry: Telemetry) -> tuple[Values, Values]:
         """Its thermal cap, and its ceiling."""
-        return telemetry.read(ColumnKind.THERMAL_CAP, self.name), telemetry.read(
-            ColumnKind.CEILING, self.name
-        )
+        cap = telemetry.read(ColumnKind.THERMAL_CAP, self.name)
+        return cap, telemetry.read(ColumnKind.CEILING, self.name)
 
     def held_down(self, telemetry: Telemetry, limit: Values) -> Mask:
         """Where `limit` keeps the clock below what it would otherwise reach."""

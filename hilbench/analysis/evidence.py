@@ -56,9 +56,8 @@ class DeviceEvidence:
     began_ns: int
     ended_ns: int
     telemetry: Telemetry
-    asked: Mapping[
-        str, Mask
-    ]  # by column, the rows that should have a value. A trace's rows come after these.
+    # By column, the rows that should have a value. A trace's rows come after these.
+    asked: Mapping[str, Mask]
     sample_rate_hz: float
     before: Mapping[str, float]  # the last telemetry before the launch
     kernel_log: Sequence[str]

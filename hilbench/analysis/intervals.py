@@ -116,9 +116,9 @@ class TimeSeries:
 
     def _order_statistics(self, percentile: int) -> Interval:
         below, above = _tail_rank(self._n, percentile), _tail_rank(self._n, 100 - percentile)
-        return float(self.ordered[below - 1]) if below else None, float(
-            self.ordered[-above]
-        ) if above else None
+        low = float(self.ordered[below - 1]) if below else None
+        high = float(self.ordered[-above]) if above else None
+        return low, high
 
     def _by_rank(
         self, percentile: int, effect: DesignEffect, errors: float, unseen: int = 0

@@ -18,7 +18,7 @@ from hilbench.results.rounds import RoundResult
 from hilbench.results.tokens import TokenTimes
 from hilbench.vocabulary import FALLBACKS
 
-_WEIGHT = ("valid", "suspect", "failed")
+_STATUSES = ("valid", "suspect", "failed")  # from the least grave to the gravest
 
 
 def pool(rounds: Sequence[RoundResult]) -> CaseResult:
@@ -91,7 +91,7 @@ def _findings(rounds: Sequence[CaseResult]) -> Iterator[Finding]:
             by_round.setdefault(number, []).append(item)
     for by_round in subjects.values():
         # A fallback is a note where it is partial, and must not hide a later one that is full.
-        number = max(by_round, key=lambda number: _WEIGHT.index(status_of(by_round[number])))
+        number = max(by_round, key=lambda number: _STATUSES.index(status_of(by_round[number])))
         if list(by_round.values()) == [by_round[number]] * len(rounds):
             yield from by_round[number]
             continue

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from hilbench.analysis.intervals import MAD_TO_SIGMA, TimeSeries
 from hilbench.analysis.intervals import samples_needed as samples_needed
 from hilbench.results.findings import finding
-from hilbench.results.records import Finding, Latency
+from hilbench.results.records import Finding, Latency, TimeSource
 from hilbench.results.samples import Integers
 
 PERCENTILES = (50, 95, 99)
@@ -17,7 +17,9 @@ PERCENTILES = (50, 95, 99)
 _OUTLIER_DEVIATIONS = 10.0
 
 
-def summarize(times_ms: ArrayLike, source: Any = "samples", *, round_sizes: Sequence[int] = ()) -> Latency:
+def summarize(
+    times_ms: ArrayLike, source: TimeSource | None = "samples", *, round_sizes: Sequence[int] = ()
+) -> Latency:
     """The times come in order of time. Where they are of several launches, `round_sizes` counts each one's."""
     times = np.asarray(times_ms, dtype=float)
     if (n := len(times)) == 0:

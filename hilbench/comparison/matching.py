@@ -24,7 +24,7 @@ def match(
     across_emulation: bool = False,
     by_params: bool = False,
 ) -> list[tuple[CaseResult, CaseResult]]:
-    """Pairs in the candidate's order. The closest likeness is tried first, and no case is used twice."""
+    """Pairs in the candidate's order. The strictest match is tried first, and no case is used twice."""
     keys: list[Callable[[CaseResult], Hashable]] = [
         lambda case: (_on_such_a_device(case), case.device.address),
         lambda case: (case.name, params_key(case), case.device.address, case.device.emulated),

@@ -71,7 +71,7 @@ def compare_runs(
 def _lost_from(baseline: Run, unmatched: Sequence[CaseResult], by_params: bool) -> list[CaseResult]:
     """Those that the baseline was meant to hold. Of such a case only the id is left."""
 
-    def likeness(case_id: str) -> str:
+    def matched_part(case_id: str) -> str:
         """An id is the parameters' values, a digest of them and the name, and perhaps a dot and the device."""
         on_any_device = case_id.partition(".")[0]
         return on_any_device.rpartition("-")[0] if by_params else on_any_device
@@ -79,8 +79,8 @@ def _lost_from(baseline: Run, unmatched: Sequence[CaseResult], by_params: bool) 
     if baseline.manifest.missing_shards:  # their cases are not listed, so any may be one
         return list(unmatched)
     unfinished = set(baseline.manifest.cases) - {case.id for case in baseline.cases}
-    lost = set(map(likeness, unfinished))
-    return [case for case in unmatched if likeness(case.id) in lost]
+    lost = set(map(matched_part, unfinished))
+    return [case for case in unmatched if matched_part(case.id) in lost]
 
 
 def _compare(
@@ -111,8 +111,7 @@ def _compare(
             doubts,
             found,
             methods,
-            None,
-            max_regression_pct,
+            max_regression_pct=max_regression_pct,
         )
         if row.is_undecided:
             effect_pct = max_regression_pct or min_effect_pct

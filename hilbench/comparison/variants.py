@@ -101,8 +101,18 @@ class PairedTest:
 
     def judge(self, old: CaseResult, new: CaseResult, pairs: Mapping[str, Pairs]) -> PairedCase:
         found = paired_changes(pairs, self.min_effect_pct, self.among, self.is_sequential)
-        limit_pct = self.max_regression_pct
-        row = PairedCase(old, new, None, overall(found), None, [], {}, found, (), None, limit_pct, pairs)
+        row = PairedCase(
+            old,
+            new,
+            stream=None,
+            verdict=overall(found),
+            reason=None,
+            differences=[],
+            doubts={},
+            changes=found,
+            max_regression_pct=self.max_regression_pct,
+            pairs=pairs,
+        )
         return self._explained(row) if row.is_undecided else row
 
     def course(self, row: PairedCase) -> list[FigureChange]:

@@ -2,7 +2,8 @@
 
 A module has `answers(experiment, cases)`, given those of one device's cases that have timings, or that its own
 `is_evidence` takes. It may have `observe(experiment, stretch)`, whose result is kept with the case, for what needs
-the samples themselves, and `fitted(settings)` for a case that the scenario's settings do not suit as they are.
+the samples themselves, `fitted(settings)` for a case that the scenario's settings do not suit as they are, and
+`reason_to_skip(earlier, params)` for one that earlier cases make needless.
 """
 
 import importlib
@@ -12,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from hilbench.analysis.evidence import TimedStretch
-from hilbench.experiments.common import is_measured
+from hilbench.experiments.common import has_timings
 from hilbench.results.records import Answer, CaseResult, Finding
 from hilbench.scenario.experiment import Experiment
 from hilbench.scenario.load import Case
@@ -47,7 +48,7 @@ def answers(experiment: Experiment | None, cases: Sequence[CaseResult]) -> list[
     experiment = experiment or Experiment(type="paced")
     addresses = list(dict.fromkeys(case.device.address for case in cases))
     module, found = _module(experiment), []
-    evidence = list(filter(getattr(module, "is_evidence", is_measured), cases))
+    evidence = list(filter(getattr(module, "is_evidence", has_timings), cases))
     for address in addresses:
         for answer in module.answers(experiment, [c for c in evidence if c.device.address == address]):
             where = f"{address}: " if len(addresses) > 1 else ""

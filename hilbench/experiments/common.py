@@ -34,7 +34,7 @@ def grouped(cases: Sequence[CaseResult], *varying: str) -> dict[str, list[CaseRe
     return groups
 
 
-def is_measured(case: CaseResult) -> bool:
+def has_timings(case: CaseResult) -> bool:
     return bool(case.latency_ms.mean) and case.status != "failed"
 
 

@@ -22,15 +22,13 @@ def fitted(settings: Settings) -> Settings:
     generates = {name: bool(asked_lengths(stream.workload)) for name, stream in settings.streams.items()}
     if not settings.alone or len(set(generates.values())) == 1:
         return settings
-    own, is_like_first = (
-        generates[settings.alone],
-        generates[settings.alone] == next(iter(generates.values())),
-    )
+    is_decoder = generates[settings.alone]
+    is_like_first = is_decoder == next(iter(generates.values()))
     of_tokens = {figure.name for figure in GENERATION}
     unsuited: dict[str, Any] = {
         name: {} if name == "metrics" else None
         for name, _ in settings.expect
-        if not (own if name in of_tokens else is_like_first)
+        if not (is_decoder if name in of_tokens else is_like_first)
     }
     counts = {} if is_like_first else {"iterations": None, "warmup": None}
     return settings.model_copy(

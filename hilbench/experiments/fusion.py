@@ -12,7 +12,7 @@ from hilbench.results.records import Answer, CaseResult, Chart, Finding, Series
 from hilbench.results.telemetry import ColumnKind, Telemetry
 from hilbench.scenario.experiment import Experiment
 
-UNITS = ("gpu", "npu", "ddr")
+_WATCHED = ("gpu", "npu", "ddr")
 IDLE_PCT = 3.0
 LIGHT_PCT = 50.0
 PEGGED_PCT = 75.0
@@ -21,7 +21,9 @@ PEGGED_PCT = 75.0
 def activity_facts(telemetry: Telemetry) -> dict[str, Any]:
     """From the columns `gpu.load_pct`, `npu.load_pct` and `ddr.load_pct`."""
     loads = {
-        unit: values for unit in UNITS if not np.isnan(values := telemetry.read(ColumnKind.LOAD, unit)).all()
+        unit: values
+        for unit in _WATCHED
+        if not np.isnan(values := telemetry.read(ColumnKind.LOAD, unit)).all()
     }
     means = {unit: round(float(np.nanmean(values)), 1) for unit, values in loads.items()}
     series = [
@@ -43,7 +45,7 @@ def describe(facts: dict[str, Any], expect_fusion: bool) -> str:
     means = facts["mean_load_pct"]
     loads = ", ".join(f"{unit.upper()} {load:.0f}%" for unit, load in means.items())
     busier = "GPU" if means.get("gpu", 0) > means.get("npu", 0) else "NPU"
-    unseen = " and ".join(unit.upper() for unit in UNITS[:2] if unit not in means)
+    unseen = " and ".join(unit.upper() for unit in _WATCHED[:2] if unit not in means)
     sentences = {
         "unknown": f"Unknown: the activity of the {unseen} cannot be observed here.",
         "bandwidth-bound": f"Both units wait for memory ({loads}): try a lower precision or fused operators.",

@@ -37,15 +37,16 @@ def answers(experiment: Experiment, cases: Sequence[CaseResult]) -> Iterator[Ans
         streams = [(s.name, s.pacing, s.latency_ms, loads.get(s.name, {})) for s in case.streams]
         for name, pacing, latency, load in streams or [("", case.pacing, case.latency_ms, own_load)]:
             if pacing:
-                allowed = load.get("max_misses")
+                allowed_pct = load.get("max_misses")
+                is_within = allowed_pct is not None and 100 * (pacing.misses or 0) <= allowed_pct * (
+                    latency.n or 0
+                )
                 yield Answer(
                     experiment="paced",
                     sentence=about(
                         ", ".join(filter(None, [label(case.params), name])), describe(pacing, latency)
                     ),
-                    passed=None
-                    if allowed is None
-                    else 100 * (pacing.misses or 0) <= allowed * (latency.n or 0),
+                    passed=None if allowed_pct is None else is_within,
                     cases=[case.id],
                     evidence=pacing.model_dump(exclude={"service_ms"})
                     | {"n": latency.n, "p99_ms": latency.p99},

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from hilbench.experiments.common import about, has_finding, is_measured
+from hilbench.experiments.common import about, has_finding, has_timings
 from hilbench.experiments.paced import falls_behind
 from hilbench.inputs.units import parse_shape, split_quantity
 from hilbench.results.records import Answer, CaseResult, Chart, Series
@@ -35,7 +35,7 @@ def collapse(case: CaseResult) -> str | None:
 
 def is_evidence(case: CaseResult) -> bool:
     """A step that ran out of memory has no timings, and is the very thing to report."""
-    return is_measured(case) or collapse(case) is not None
+    return has_timings(case) or collapse(case) is not None
 
 
 def reason_to_skip(earlier: Sequence[CaseResult], params: Mapping[str, Any]) -> str | None:

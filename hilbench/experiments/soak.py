@@ -57,10 +57,8 @@ def find_cliff(time_s: Values, times_ms: Values) -> float | None:
 def observe(experiment: Experiment, stretch: TimedStretch) -> tuple[dict[str, Any], list[Finding]]:
     if not stretch.timings:
         return {}, []
-    time_s, times_ms = (
-        (stretch.timings.start_ns - stretch.timings.start_ns[0]) / 1e9,
-        stretch.timings.service_ms,
-    )
+    time_s = (stretch.timings.start_ns - stretch.timings.start_ns[0]) / 1e9
+    times_ms = stretch.timings.service_ms
     tokens = stretch.tokens
     watched = _token_series(tokens) if tokens else {"latency": (time_s, times_ms)}
     cliffs_s = [found for series in watched.values() if (found := find_cliff(*series)) is not None]

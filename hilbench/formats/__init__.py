@@ -1,7 +1,8 @@
 """Model files. A format is one row in `FORMATS`, and one module where hilbench can look inside it.
 
-That module has `read(path, shape)` for the graph. It may have `read_decoder(path)`, `stored_precision(path)`, and
-`weights(path)` for the names of the files beside the model that belong to it. A format's library is imported late.
+That module has `read(path, shape)` for the graph. It may have `read_decoder(path)`, `stored_precision(path)`,
+`vocabularies(path)`, and `weights(path)` for the names of the files beside the model that belong to it. A format's
+library is imported late.
 """
 
 import functools

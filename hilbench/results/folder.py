@@ -108,7 +108,7 @@ def load_run(path: str | Path) -> Run:
         except InputError as error:
             damaged[case_id] = str(error)
             continue
-        cases.append(masked_case(case))  # earlier releases stored them
+        cases.append(masked_case(case))  # earlier releases stored secrets
         if 0 < len(samples) <= _MOST_SAMPLES_AT_HAND:
             at_hand[case_id] = samples
     return Run(folder.path, manifest, cases, damaged, at_hand)

@@ -13,6 +13,7 @@ FORMAT = 1
 Status = Literal["valid", "suspect", "failed", "skipped"]
 Severity = Literal["note", "suspect", "failed"]
 Check = Literal["verified", "violated", "unobserved"]
+TimeSource = Literal["samples", "launches", "program"]
 TailCauseKind = Literal[
     "preempted",
     "queued",
@@ -56,7 +57,7 @@ class Latency(Record):
     intervals: dict[str, tuple[float | None, float | None]] = {}
     effective_n: dict[str, int] = {}  # by percentile: how many independent calls would tell as much
     outliers: int | None = None
-    source: Literal["samples", "launches", "program"] | None = None
+    source: TimeSource | None = None
 
     @property
     def typical(self) -> float | None:

@@ -38,9 +38,7 @@ class CarriedOver:
     """What a case carries from one round to the next."""
 
     earlier_attempts: list[EarlierAttempt] = field(default_factory=list)
-    restarts: list[int] = field(
-        default_factory=list
-    )  # the round with which it went on after each interruption
+    restarts: list[int] = field(default_factory=list)  # the first round after each interruption
     telemetry_columns: list[str] = field(default_factory=list)  # a device that has come back may offer others
 
 

@@ -27,10 +27,8 @@ SCREENING_CALLS = 4
 MIN_TIMED_SHARE = 0.25  # a screening trial's timed calls, against the cost of its launch
 INITIAL_DESIGN = 24  # settings drawn at random before the Gaussian process chooses
 BATCH_SHARE = 0.02  # of the settings, screened between two fits of it
-MAX_REGRET, REGRET_RISK = (
-    0.02,
-    0.05,
-)  # the gain that skipping settings may lose, and the accepted chance of it
+MAX_REGRET = 0.02  # the gain that skipping settings may lose
+REGRET_RISK = 0.05  # the accepted chance of losing more
 INDIFFERENCE = 0.01  # no time goes to finding a gain smaller than this
 DECISIVE_Z = 3.0  # standard errors
 LAUNCH_NOISE = 0.007  # what more calls in one launch do not average away
@@ -187,26 +185,21 @@ class Search:
         """Whether trying every setting once would use up the time budget, with trials enough to fit to."""
         running = self.ranking()
         screening_s = sum(s.trials[0].spent_s for s in running)
-        return len(running) >= INITIAL_DESIGN / 2 and screening_s > SCREENING_SHARE * sum(
-            s.sweep_s for s in running
-        )
+        sweep_s = sum(s.sweep_s for s in running)
+        return len(running) >= INITIAL_DESIGN / 2 and screening_s > SCREENING_SHARE * sweep_s
 
     def _likeliest(self, untried: Sequence[Candidate]) -> list[Candidate]:
         """A few that may beat the leader within the bounds; none once that is unlikely and the time is spent."""
         running = self.ranking()
         to_beat = running[0].log_mean - MAX_REGRET if running[0].violation <= 0 else math.inf
-        probabilities = posterior(
-            self._coordinates, {s.index: s.log_mean for s in running}
-        ).probability_below(to_beat)
-        probabilities *= posterior(
-            self._coordinates, {s.index: s.violation for s in running}
-        ).probability_below(0.0)
+        log_means = posterior(self._coordinates, {s.index: s.log_mean for s in running})
+        violations = posterior(self._coordinates, {s.index: s.violation for s in running})
+        probabilities = log_means.probability_below(to_beat) * violations.probability_below(0.0)
         risk = sum(probabilities[candidate.index] for candidate in untried)
         if risk < REGRET_RISK and self.spent_s > SCREENING_SHARE * self.sweep_s:
             return []
-        return sorted(untried, key=lambda s: -probabilities[s.index])[
-            : math.ceil(BATCH_SHARE * len(probabilities))
-        ]
+        count = math.ceil(BATCH_SHARE * len(probabilities))
+        return sorted(untried, key=lambda s: -probabilities[s.index])[:count]
 
     def _run_trial(self, measure: Measure, candidate: Candidate, calls: int | None) -> None:
         outcome = measure(candidate.index, calls)

@@ -20,7 +20,7 @@ class Frames(Runtime):
     name = "frames"
     keys = frozenset({"app"})
     required = ("app",)
-    accompanies = True  # it goes on until the stop file appears, so it can run beside another stream
+    accompanies = True
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         yield from super().problems(workload)

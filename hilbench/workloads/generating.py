@@ -36,10 +36,9 @@ def context_problems(workload: Workload, context: int | None) -> Iterator[tuple[
     """A request that is too long for the model, under the key of its longer part."""
     prompt, generated = request_lengths(workload)
     if workload.model and context and prompt + generated > context:
+        is_prompt_longer = (workload.prompt_tokens or 0) > (workload.generated_tokens or 0)
         yield (
-            "prompt_tokens"
-            if (workload.prompt_tokens or 0) > (workload.generated_tokens or 0)
-            else "generated_tokens",
+            "prompt_tokens" if is_prompt_longer else "generated_tokens",
             f"{workload.model.name} has a context of {context:,} tokens, "
             f"too few for {prompt:,} in the prompt and {generated:,} generated",
         )

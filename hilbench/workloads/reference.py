@@ -83,9 +83,8 @@ def missing(workload: Workload) -> list[str]:
 
     model = workload.check.reference or workload.model
     extra = str(formats.FORMATS[model.suffix.lower()].extra)
-    return model_files.absent_extra(
-        _runner(model).modules[0], extra, "for the reference"
-    ) + sentences.missing(workload)
+    lacking = model_files.absent_extra(_runner(model).modules[0], extra, "for the reference")
+    return lacking + sentences.missing(workload)
 
 
 def labels(workload: Workload) -> list[int] | None:

@@ -41,9 +41,8 @@ class GraphLayer:
     stored_bytes: float | None = None
     precision: Precision | None = None
     single_token: bool = False  # a decoder's product or attention for one token
-    contiguous: int = (
-        1  # values that lie together: the input's last axis, or what a transposition keeps whole
-    )
+    # How many values lie together: the input's last axis, or what a transposition keeps whole.
+    contiguous: int = 1
 
     @property
     def kernel_name(self) -> str:

@@ -51,7 +51,7 @@ class Mnn(StockProgram):
 
     @staticmethod
     def read_log(text: str) -> list[Reading]:
-        return [reading for part in runs(text, _FORWARD) for reading in _run(part)]
+        return [reading for part in runs(text, _FORWARD) for reading in _readings_of_run(part)]
 
     def problems(self, workload: Workload) -> Iterator[tuple[str, str]]:
         yield from super().problems(workload)
@@ -105,7 +105,7 @@ def _overruled(workload: Workload, text: str) -> Iterator[Finding]:
         yield finding("not-applied", "MNN found no fp16 arithmetic in this CPU, so it computed in fp32.")
 
 
-def _run(text: str) -> list[Reading]:
+def _readings_of_run(text: str) -> list[Reading]:
     forward = first(_FORWARD, text)
     number = count(rf"thread ?= ?({COUNT})", text)
     settings = stated(

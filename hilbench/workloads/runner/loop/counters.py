@@ -16,7 +16,7 @@ BUDGET_NS, MOST_SHARING = 5_000, 8
 PAUSE_NS = 20_000
 LONGEST_SURVEY_GAP_NS = 1_000_000_000
 MOST_THREADS = 256
-IDLE_BELOW = 20
+IDLE_BELOW = 20  # a thread is idle if the busiest has worked this many times as long
 TASKS = "/proc/self/task"
 
 _RECORD = "@hb counters" + " %s" * 10 + "\n"
@@ -116,7 +116,7 @@ class CallCounter:
     def _read(self, calls: int, time_ns: int) -> None:
         last = self._usage
         usage = self._usage = self._getrusage(self._this_thread)
-        preemptions, left_core = usage[15] - last[15], usage[14] - last[14]
+        preemptions, left_core = usage[15] - last[15], usage[14] - last[14]  # ru_nivcsw, ru_nvcsw
         sleeps = left_core and max(left_core - self._naps, 0)
         if preemptions or left_core:
             self._last_core = self._core()
@@ -144,8 +144,8 @@ class CallCounter:
             timed[1],
             preemptions,
             sleeps,
-            usage[6] - last[6],
-            usage[7] - last[7],
+            usage[6] - last[6],  # ru_minflt
+            usage[7] - last[7],  # ru_majflt
             self._last_core,
             timed[2],
             self._allowed_cores,
@@ -168,10 +168,8 @@ class CallCounter:
         used_ns = {}
         for name, thread in list(self._threads.items()):
             if thread.read():
-                used_ns[thread], thread.surveyed_cpu_ns = (
-                    thread.cpu_ns - thread.surveyed_cpu_ns,
-                    thread.cpu_ns,
-                )
+                used_ns[thread] = thread.cpu_ns - thread.surveyed_cpu_ns
+                thread.surveyed_cpu_ns = thread.cpu_ns
             else:
                 self._threads.pop(name).close()
         idle_ns = max(used_ns.values(), default=0) / IDLE_BELOW if self._survey_gap_ns else -1
