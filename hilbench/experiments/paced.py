@@ -13,6 +13,10 @@ def falls_behind(pacing: Pacing) -> bool:
     return (pacing.service_ms.mean or 0.0) * pacing.rate_hz > 1000 and pacing.achieved_hz < pacing.rate_hz
 
 
+def misses_too_many(pacing: Pacing, latency: Latency, allowed_pct: float) -> bool:
+    return 100 * (pacing.misses or 0) > allowed_pct * (latency.n or 0)
+
+
 def describe(pacing: Pacing, latency: Latency) -> str:
     calls, deadline = latency.n or 1, f"the {pacing.deadline_ms or 0:g} ms deadline"
     if pacing.deadline_ms is None:
@@ -38,15 +42,13 @@ def answers(experiment: Experiment, cases: Sequence[CaseResult]) -> Iterator[Ans
         for name, pacing, latency, load in streams or [("", case.pacing, case.latency_ms, own_load)]:
             if pacing:
                 allowed_pct = load.get("max_misses")
-                is_within = allowed_pct is not None and 100 * (pacing.misses or 0) <= allowed_pct * (
-                    latency.n or 0
-                )
+                passed = None if allowed_pct is None else not misses_too_many(pacing, latency, allowed_pct)
                 yield Answer(
                     experiment="paced",
                     sentence=about(
                         ", ".join(filter(None, [label(case.params), name])), describe(pacing, latency)
                     ),
-                    passed=None if allowed_pct is None else is_within,
+                    passed=passed,
                     cases=[case.id],
                     evidence=pacing.model_dump(exclude={"service_ms"})
                     | {"n": latency.n, "p99_ms": latency.p99},

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hilbench.experiments.common import about, has_finding, has_timings
-from hilbench.experiments.paced import falls_behind
+from hilbench.experiments.paced import falls_behind, misses_too_many
 from hilbench.inputs.units import parse_shape, split_quantity
 from hilbench.results.records import Answer, CaseResult, Chart, Series
 from hilbench.results.telemetry import ColumnKind
@@ -28,7 +28,7 @@ def collapse(case: CaseResult) -> str | None:
     if pacing and falls_behind(pacing):
         return f"it managed only {pacing.achieved_hz:.1f} calls a second"
     allowed_pct = case.settings.get("load", {}).get("max_misses", MISSES_ALLOWED_PCT)
-    if pacing and pacing.misses and 100 * pacing.misses > allowed_pct * (case.latency_ms.n or 0):
+    if pacing and pacing.misses and misses_too_many(pacing, case.latency_ms, allowed_pct):
         return f"{pacing.misses / (case.latency_ms.n or 1):.1%} of the calls missed their deadline"
     return None
 

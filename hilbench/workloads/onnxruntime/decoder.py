@@ -66,15 +66,6 @@ class OnnxDecoder:
         )
 
 
-def is_decoder(model: Path) -> bool:
-    """Whether `prompt_tokens` and `generated_tokens` can make this file generate. It needs no extra."""
-    try:
-        read_decoder(model)
-    except NoDecoderError:
-        return False
-    return True
-
-
 def read_decoder(model: Path, sizes: Mapping[str, int] | None = None) -> OnnxDecoder:
     """`sizes` are those of open dimensions, by name. Raises NoDecoderError."""
     if model.suffix.lower() != ".onnx":

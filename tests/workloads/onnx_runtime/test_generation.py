@@ -16,10 +16,10 @@ from hilbench.scenario.workload import Workload
 from hilbench.workloads import runtime_named
 from hilbench.workloads.base import Transcript
 from hilbench.workloads.errands import with_env
-from hilbench.workloads.onnxruntime.decoder import is_decoder
 from hilbench.workloads.onnxruntime.generation import PackageGenerator, plan_for
 from hilbench.workloads.onnxruntime.python import providers
 from hilbench.workloads.runner.loop.engine import RunnerJob
+from hilbench.workloads.usual_request import context_of
 from tests.native.conftest import android_phone  # noqa: F401
 from tests.rig import bionic
 from tests.workloads import models
@@ -138,7 +138,7 @@ def test_what_cannot_generate_is_refused_before_anything_runs(make, cause, tmp_p
     [(key, said)] = RUNTIME.problems(Workload(runtime="onnxruntime", model=model, **COUNTS))
 
     assert key == "generated_tokens" and said.startswith("m.onnx ") and cause in said
-    assert not is_decoder(model)
+    assert context_of(model) is None
 
 
 def test_the_context_is_that_of_the_table_of_positions_or_of_a_config(tmp_path):
@@ -148,7 +148,7 @@ def test_the_context_is_that_of_the_table_of_positions_or_of_a_config(tmp_path):
 
     (tmp_path / "onnx").mkdir()
     model = decoders.optimum(tmp_path / "onnx/m.onnx")
-    assert is_decoder(model) and not refusal(model, 48)
+    assert context_of(model) == 48 and not refusal(model, 48)
     assert "context of 48 tokens, too few for 41 in the prompt and 8 generated" in refusal(model, 49)
     (tmp_path / "config.json").write_text("[not JSON")
     assert not refusal(model, 48)
