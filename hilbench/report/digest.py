@@ -19,6 +19,10 @@ from hilbench.results.records import CaseResult, ExpectationResult, Finding
 from hilbench.results.samples import was_measured
 
 FIT_HINT = "There is no prediction, since the device has no profile. `hilbench calibrate` measures one."
+LIKELY_RANGE = "Nine in ten P50s should lie in their prediction's likely range."
+FITTED_TO_IT = (
+    "The profile was fitted to this very model, so its ratio says nothing of the prediction's accuracy."
+)
 PREDICTION_LABELS = {
     "estimate": "the profile was not fitted to this device",
     "circular": "the emulator times calls by the same model, so agreement proves nothing",
@@ -27,7 +31,7 @@ PREDICTION_LABELS = {
 }
 
 _WEIGHTS = ("failed", "missed", "suspect", "inconclusive", "note")
-_MOST_NOTES, _MOST_MESSAGES = 2, 10
+_MOST_NOTES, _MOST_MESSAGES, _MOST_LIMITS = 2, 10, 4
 _FIGURE = re.compile(r"(?<![\w.])\d[\d.,]*")  # but not the digits of a name, as in cpu4
 _WORDED_BY_FIGURES = {
     "few-samples",
@@ -112,7 +116,7 @@ def digest(run: Run) -> Digest:
         shared=[fact.spelt(known[0][fact]) for fact in same],
         varying={fact: [own.get(fact, "-") for own in facts] for fact in every if fact not in same},
         latency_notes=[*interval_notes(run), *_latency_notes(timed)],
-        fact_notes=list(_fact_notes(timed)),
+        fact_notes=[*_fact_notes(timed), *_prediction_limits(run.cases)],
     )
 
 
@@ -197,3 +201,23 @@ def _fact_notes(timed: Sequence[CaseResult]) -> Iterator[str]:
         yield one_line(f"No prediction: {listed([reason.rstrip('.') for reason in reasons])}.")
     elif any(not (case.prediction or case.streams) and case.software.get("model_sha256") for case in timed):
         yield FIT_HINT
+
+
+def _prediction_limits(cases: Sequence[CaseResult]) -> Iterator[str]:
+    """How far to trust the predictions, each reason once."""
+    predictions = [case.prediction for case in cases if case.prediction]
+    if any(each.get("interval_ms") for each in predictions):
+        yield LIKELY_RANGE
+    fitted: list[str] = []
+    outside: dict[str, list[str]] = defaultdict(list)
+    for case, label in zip(cases, case_labels(cases), strict=True):
+        if case.prediction:
+            fitted += [label] * case.prediction.get("fitted_to_this_case", False)
+            for reason in case.prediction.get("outside", ()):
+                outside[reason].append(label)
+    if fitted:
+        yield about(FITTED_TO_IT, fitted, len(cases))
+    for reason, labels in list(outside.items())[:_MOST_LIMITS]:
+        yield one_line(about(f"It lies outside what was probed. {reason}", labels, len(cases)))
+    if len(outside) > _MOST_LIMITS:
+        yield "The JSON report has more that lies outside, under `prediction.outside`."

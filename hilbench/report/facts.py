@@ -14,6 +14,8 @@ Entry = tuple[str, str, str | None]  # name, unit, value
 _PLACES = {figure.label: 2 * place for place, figure in enumerate(LISTED)}
 _ON_UNIT: dict[str, str] = {unit: f"predicted on the {unit.upper()}" for unit in UNITS}
 _PLACES |= dict.fromkeys(_ON_UNIT.values(), _PLACES["ratio"] + 1)
+_LIKELY = "likely range"
+_PLACES[_LIKELY] = _PLACES["predicted"] + 1
 _PLAINER = {"ratio": "measured over predicted"}
 _LEAST_GAIN = 0.1  # of one prediction over another
 
@@ -86,6 +88,8 @@ def _figures(case: CaseResult) -> Iterator[Entry]:
             yield figure.label, figure.quantity.symbol, figure.quantity.format(value)
         elif (unreliable := figure.stored_in(case)) is not None:
             yield figure.label, figure.quantity.symbol, f"~{figure.quantity.format(unreliable)}"
+    if interval_ms := case.prediction and case.prediction.get("interval_ms"):
+        yield _LIKELY, "ms", " to ".join(map(format_ms, interval_ms))
     if faster := faster_unit(case):
         yield _ON_UNIT[faster[0]], "ms", format_ms(faster[1])
 

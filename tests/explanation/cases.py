@@ -33,3 +33,22 @@ def explained(folder, *cases, against=None, **device):
     path = folder / f"run{len(list(folder.glob('run*')))}"
     run = write_run(path, *cases, devices=[{"address": "A1", **device}])
     return explain(run, run.cases[:1], against and other_side(run, against))[0]
+
+
+def prediction(*rows):
+    keys = ("name", "predicted_ms", "measured_ms")
+    usual = {"op": "Conv", "unit": "cpu", "bound": "compute", "start_ms": 0, "handoff_ms": 0, "ratio": None}
+    best = {"policy": "cpu", "latency_ms": 5, "gain": 0, "operators": {}, "label": "estimate"}
+    return {
+        "latency_ms": 5,
+        "ratio": 2,
+        "label": "estimate",
+        "policy": "cpu",
+        "precision": "fp32",
+        "nearest_policy": "cpu",
+        "best": best,
+        "policies_ms": {"cpu": 5},
+        "segments": 1,
+        "handoff_ms": 0,
+        "layers": [usual | dict(zip(keys, row, strict=True)) for row in rows],
+    }

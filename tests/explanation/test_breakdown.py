@@ -6,26 +6,7 @@ from hilbench.report.explanation import account
 from hilbench.report.layers import layer_tables
 from hilbench.results.records import Layer, Placement
 from hilbench.workloads.onnxruntime.python.trace import layers_in_trace
-from tests.explanation.cases import explained, layers, timed
-
-
-def prediction(*rows):
-    keys = ("name", "predicted_ms", "measured_ms")
-    usual = {"op": "Conv", "unit": "cpu", "bound": "compute", "start_ms": 0, "handoff_ms": 0, "ratio": None}
-    best = {"policy": "cpu", "latency_ms": 5, "gain": 0, "operators": {}, "label": "estimate"}
-    return {
-        "latency_ms": 5,
-        "ratio": 2,
-        "label": "estimate",
-        "policy": "cpu",
-        "precision": "fp32",
-        "nearest_policy": "cpu",
-        "best": best,
-        "policies_ms": {"cpu": 5},
-        "segments": 1,
-        "handoff_ms": 0,
-        "layers": [usual | dict(zip(keys, row, strict=True)) for row in rows],
-    }
+from tests.explanation.cases import explained, layers, prediction, timed
 
 
 def test_operators_are_summed_and_the_rest_of_the_latency_is_named(tmp_path):
