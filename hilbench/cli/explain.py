@@ -94,7 +94,7 @@ def _how_to_try(
 def _how_to_calibrate(explanations: Sequence[Explanation]) -> dict[str, list[str]]:
     wanted = filter(None, (calibration_command(each.case) for each in explanations))
     commands = list(dict.fromkeys(" ".join(map(as_argument, words)) for words in wanted))
-    purpose = "The scheduler model gives no advice until it is calibrated. That takes five minutes:"
+    purpose = "The scheduler model gives advice once it is well calibrated. In five minutes:"
     return {purpose: commands[: len(UNITS)]} if commands else {}
 
 

@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from hilbench.cli.output import as_argument
-from hilbench.explanation.calibrations import calibration_command
+from hilbench.explanation.calibrations import calibration_command, label_of
 from hilbench.explanation.trial import AS_RUN
 from hilbench.inputs.units import format_ms
 from hilbench.report import render
@@ -99,7 +99,7 @@ def _other_backend(case: CaseResult, run: Run) -> Iterator[NextStep]:
 
 
 def _calibration(case: CaseResult) -> Iterator[NextStep]:
-    if case.prediction and (words := calibration_command(case)):
+    if label_of(case) == "estimate" and (words := calibration_command(case)):
         yield NextStep(
             "The prediction in the report rests on estimates. To calibrate it on this device:",
             " ".join(map(as_argument, words)),

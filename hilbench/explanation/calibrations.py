@@ -47,10 +47,10 @@ def with_later_calibrations(run: Run) -> Run:
 
 
 def calibration_command(case: CaseResult) -> list[str] | None:
-    """Its words, if the case has only an estimate or no prediction, and a calibration would give it one."""
+    """Its words, if the case has no sound prediction, and a calibration would give it one."""
     workload = case.workload
     backend, threads = workload.get("backend") or "cpu", workload.get("threads")
-    if label_of(case) not in (None, "estimate") or case.no_prediction or not _can_be_probed(case):
+    if label_of(case) not in (None, "estimate", "rough") or case.no_prediction or not _can_be_probed(case):
         return None
     words = ["hilbench", "calibrate", "-d", case.device.address, "--runtime", workload["runtime"]]
     words += ["--backend", backend] * (backend != "cpu") + ["--threads", str(threads)] * bool(threads)

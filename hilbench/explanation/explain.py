@@ -62,7 +62,7 @@ def explain(
     peers, others = Peers(labelled), counterparts(cases, against.cases if against else [])
 
     def calibration_of(case: CaseResult) -> "Compute | None":
-        return kept_compute(run, case) if label_of(case) in ("calibrated", "circular") else None
+        return kept_compute(run, case) if label_of(case) == "calibrated" else None
 
     def explained(case: CaseResult) -> Explanation:
         breakdown, other = breakdown_of(case), others.get(case.id)

@@ -68,7 +68,9 @@ def other_unit(situation: Situation) -> Iterator[Advice]:
     tried = {
         unit_of(each.workload.get("backend")) for each in situation.run.cases if each.device == case.device
     }
-    plans = filter(None, (_plan(situation, unit) for unit in UNITS if unit not in tried))
+    # As its file, since the lines take back a `precision` that the other unit may refuse.
+    file = Path(situation.workload["model"])
+    plans = filter(None, (_plan(situation, unit, file) for unit in UNITS if unit not in tried))
     best = min(plans, key=lambda plan: plan.latency_ms, default=None)
     if best and (gain := _gain(best, now)):
         change, settings = f"Run it on the {best.policy.upper()}.", situation.with_backend(best.policy)

@@ -22,7 +22,7 @@ class OptionSwitch:
     saving: float
 
 
-# A saving is the median share of the time that switching back on saved, on the networks that the manual names.
+# A saving is the median share of the time that switching back on saved, on a few networks and one x86-64 core.
 XNNPACK_SAVING = 0.4
 _SWITCHES = (
     OptionSwitch("onnxruntime", "optimization.disable_specified_optimizers", (), "the graph optimisers", 0.1),
