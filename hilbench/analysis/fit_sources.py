@@ -23,8 +23,13 @@ def read_measurements(sources: Iterable[Path]) -> Measurements:
 
 
 def read_run(folder: Path) -> Measurements:
-    usable, skipped = [], []
-    for case in load_run(folder).cases:
+    usable, skipped, run = [], [], load_run(folder)
+    if run.manifest.is_calibration:
+        raise InputError(
+            f"{folder} is a calibration, which keeps no model files. Give its profile as --base, "
+            "or fit it again with `hilbench calibrate --resume`"
+        )
+    for case in run.cases:
         try:
             usable += _measurements(case)
         except InputError as reason:

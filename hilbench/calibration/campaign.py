@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 from collections import Counter
-from collections.abc import Callable
 
 from hilbench.analysis.fit_sources import was_contended
 from hilbench.calibration.choosing import Chooser
@@ -11,7 +10,7 @@ from hilbench.calibration.costs import ProbedCosts
 from hilbench.calibration.prober import Prober, objection
 from hilbench.calibration.survey import Survey
 from hilbench.calibration.timing import TimedProbe
-from hilbench.errors import HilbenchError, InputError
+from hilbench.errors import ExitCode, HilbenchError, InputError
 from hilbench.model.compute import Compute
 from hilbench.model.corrections import Corrections
 from hilbench.model.fitting.fit import starting_profile
@@ -19,6 +18,7 @@ from hilbench.model.fitting.kernel_fit import COVARIANCE
 from hilbench.model.fitting.measurement import Measurement
 from hilbench.model.fitting.priors import prior_for
 from hilbench.model.predict import predict
+from hilbench.results.labels import counted
 from hilbench.results.records import CaseResult
 
 MAX_PROBES = 1000  # the fit's work grows with the cube
@@ -34,42 +34,59 @@ _MAX_LOST_IN_A_ROW = 25
 _CALL_US = 100.0  # where a fit starts from, since a factor cannot move a cost that is not there
 
 
-class Campaign:
-    """`known` are the costs that the device's other units keep, and `shipped` those that state this unit's peaks.
+class TooFewProbesError(HilbenchError):
+    exit_code = ExitCode.INCONCLUSIVE
 
-    `left_out` counts the probes that were not used, by the reason.
-    """
+
+class Campaign:
+    """`known` are the costs that the device's other units keep, and `shipped` those that state this unit's peaks."""
 
     def __init__(
-        self,
-        prober: Prober,
-        survey: Survey,
-        known: Compute | None,
-        shipped: Compute | None,
-        on_probe: Callable[[int], None],
+        self, prober: Prober, survey: Survey, known: Compute | None, shipped: Compute | None
     ) -> None:
-        self._prober, self._subject, self._survey, self._on_probe = prober, prober.subject, survey, on_probe
+        self._prober, self._subject, self._survey = prober, prober.subject, survey
         self._threads = self._subject.threads or survey.first.threads
         self._precision = survey.precisions[0]
         self._keeps_peaks = bool(shipped and self._subject.unit in shipped.units)
         self.start = self._starting_profile(known, shipped)
         self.timings: dict[TimedProbe, Measurement] = {}
-        self.left_out: Counter[str] = Counter()
+        self._lost: dict[TimedProbe, tuple[str, CaseResult]] = {}
+        self._lost_earlier: set[TimedProbe] = set()
         self._lost_in_a_row = 0
+
+    @property
+    def left_out(self) -> Counter[str]:
+        """The probes that were not used, counted by the reason."""
+        return Counter(reason for reason, _ in self._lost.values())
 
     def run(self, budget_s: float) -> ProbedCosts:
         for case in self._prober.cases.values():
             if probe := TimedProbe.named_by(case.params):
                 self._record(probe, case)
+        # What disturbed them may be over.
+        self._lost_earlier, self._lost_in_a_row = set(self._lost), 0
         for family, seed in _OPENING:
             self._time(TimedProbe(family, seed, self._precision))
         self._sweep_the_clock()
         self._plant_a_fallback()
         self._time_until(budget_s)
         if len(self.timings) < MIN_PROBES:
-            why = f" The last that was left out: {objection(self._last_lost)}" if self.left_out else ""
-            raise HilbenchError(f"only {len(self.timings)} probes could be used.{why}")
+            raise TooFewProbesError(
+                f"{counted(len(self.timings), 'probe')} could be used, and a fit needs {MIN_PROBES}. {self._losses()}"
+            )
+        if self._lost_in_a_row >= _MAX_LOST_IN_A_ROW:
+            self._prober.session.observer.notice(
+                f"Stopped early, since {self._lost_in_a_row} probes in a row were of no use. {self._losses()}"
+            )
         return self._fitted()
+
+    def _losses(self) -> str:
+        """The commonest reason, in the words of the last probe that had it."""
+        if not self._lost:
+            return "No other could be made of operators that stay on the unit."
+        [(code, count)] = self.left_out.most_common(1)
+        *_, last = (case for reason, case in self._lost.values() if reason == code)
+        return f"Left out as {code}: {counted(count, 'probe')}. {objection(last, code)}"
 
     def _starting_profile(self, known: Compute | None, shipped: Compute | None) -> Compute:
         """Nothing of an earlier calibration of this unit is in it."""
@@ -151,18 +168,18 @@ class Campaign:
         return ProbedCosts.fitted(self.timings, self.start, self._keeps_peaks)
 
     def _time(self, probe: TimedProbe, calls: int = _FIXED_CALLS) -> None:
-        known = len(self._prober.cases)
-        case = self._prober.measure(probe.params, probe.net, probe.precision, calls, clock=probe.clock)
-        if len(self._prober.cases) > known:
+        if probe in self._lost_earlier:
+            self._lost_earlier.remove(probe)
+            del self._prober.cases[self._lost.pop(probe)[1].id]
+        if probe not in self.timings and probe not in self._lost:
+            case = self._prober.measure(probe.params, probe.net, probe.precision, calls, clock=probe.clock)
             self._record(probe, case)
-            self._on_probe(len(self.timings))
 
     def _record(self, probe: TimedProbe, case: CaseResult) -> None:
         measured = probe.measured(self._subject, self._threads, case)
         if reason := self._reason_against(measured, case):
-            self.left_out[reason] += 1
+            self._lost[probe] = reason, case
             self._lost_in_a_row += 1
-            self._last_lost = case
         else:
             self.timings[probe], self._lost_in_a_row = measured, 0
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,28 +15,33 @@ from hilbench.formats import with_weights
 from hilbench.measure.case import CaseRun, stops_the_device
 from hilbench.measure.plan import CasePlan, plan_cases
 from hilbench.measure.session import DeviceSession
-from hilbench.results.folder import Run
-from hilbench.results.records import Answer, CaseResult
+from hilbench.results.folder import load_run
+from hilbench.results.labels import one_line
+from hilbench.results.records import CALIBRATION, Answer, CaseResult
 from hilbench.scenario.load import case_id
 from hilbench.workloads.errands import forgetting
 
-EXPERIMENT = "calibrate"
-_CASES_BETWEEN_SAVES = 10
+OnProbe = Callable[[int, float], None]  # how many there are by now, and the seconds spent
+
 # In all other cases, the file settles the precision.
 _SAID_TO_THE_RUNTIME = {(".tflite", "fp16"), (".param", "fp16"), (".param", "int8")}
 
 
 class Prober:
-    """`spent_s` is the time that counts against the budget, which waiting for the device to cool does not."""
+    """It goes on from the probes in the session's folder.
 
-    def __init__(self, session: DeviceSession, subject: Subject, scratch: Path, earlier: Run | None) -> None:
-        self.session, self.subject, self._scratch = session, subject, scratch
-        self.cases = {case.id: case for case in earlier.cases} if earlier else {}
-        answers = earlier.manifest.answers if earlier else []
-        self._spent_s = sum(float(answer.evidence.get("spent_s", 0)) for answer in answers)
+    `spent_s` is the time that counts against the budget, which waiting for the device to cool does not.
+    """
+
+    def __init__(self, session: DeviceSession, subject: Subject, scratch: Path, on_probe: OnProbe) -> None:
+        self.session, self.subject, self._scratch, self._on_probe = session, subject, scratch, on_probe
+        earlier = load_run(session.folder.path)
+        self.cases = {case.id: case for case in earlier.cases}
+        self._spent_s = sum(float(answer.evidence.get("spent_s", 0)) for answer in earlier.manifest.answers)
         self._began_s = self._now_s()
         self._plans: dict[tuple[str, str | None], CasePlan] = {}
         self._has_launched = False
+        self.save()
 
     @property
     def spent_s(self) -> float:
@@ -61,19 +66,20 @@ class Prober:
         Raises InputError if the runtime or the device refuses the precision or the lock.
         """
         identity = case_id(self.session.scenario.name, params)
-        if identity not in self.cases:
+        # The first launch leaves its files on the device, so it is always that of the first probe, a tiny one.
+        if identity not in self.cases or not self._has_launched:
             with self._written(net, precision, identity) as model:
                 plan = self._plan(model, precision, clock)
                 self.cases[identity] = self._measured(
                     _for_probe(plan, identity, params, model, calls, layers)
                 )
-            if not len(self.cases) % _CASES_BETWEEN_SAVES:
-                self.save()
+            self.save()
+            self._on_probe(len(self.cases), self.spent_s)
         return self.cases[identity]
 
     def save(self, sentence: str = "The calibration was cut short.") -> None:
         folder = self.session.folder
-        answer = Answer(experiment=EXPERIMENT, sentence=sentence, evidence={"spent_s": self.spent_s})
+        answer = Answer(experiment=CALIBRATION, sentence=sentence, evidence={"spent_s": self.spent_s})
         update = {"cases": list(self.cases), "answers": [answer]}
         folder.write_manifest(folder.read_manifest().model_copy(update=update))
 
@@ -122,10 +128,11 @@ class Prober:
         return case
 
 
-def objection(case: CaseResult) -> str:
-    """Why it is not valid."""
+def objection(case: CaseResult, code: str | None = None) -> str:
+    """What its finding with that code says, or else why it is not valid."""
+    named = [f"{item.message} {item.advice}" for item in case.findings if item.code == code]
     grave = [item.message for item in case.findings if item.severity == case.status]
-    return next(iter(grave), f"it was {case.status}")
+    return one_line(next(iter(named + grave), f"It was {case.status}.")).strip()
 
 
 def _for_probe(

@@ -13,11 +13,17 @@ from hilbench.errors import InputError
 from hilbench.formats import FORMATS
 from hilbench.inputs.document import Document
 from hilbench.inputs.names import unknown
+from hilbench.scenario.keys import split_key
 from hilbench.scenario.load import Scenario, scenario_from
 from hilbench.vocabulary import UNITS, Unit, unit_of
 
 SUFFIXES = {FORMATS[suffix].runtime: suffix for suffix in WRITERS}
-_OWN_KEYS = ("workload.model", "workload.runtime", "workload.precision", "measure.", "streams", "load")
+_OPTIONS = ("runtime", "backend", "threads")
+# With any of these, something else would be timed than the probe that the fit is told of.
+_OWN_KEYS = (
+    *("measure", "streams", "load"),
+    *(f"workload.{key}" for key in ("model", "precision", "batch", "shape", "inputs", "layers", "launches")),
+)
 
 
 @dataclass(frozen=True)
@@ -34,8 +40,12 @@ class Subject:
             raise InputError(f"--runtime: {unknown('runtime to calibrate', self.runtime, SUFFIXES)}")
         if not unit_of(self.backend):
             raise InputError(f"--backend: {unknown('backend of one unit', self.backend, UNITS)}")
-        if taken := [key for key in self.settings if key.lower().startswith(_OWN_KEYS)]:
-            raise InputError(f"--set: calibration chooses `{taken[0]}` itself, for each probe")
+        for key in self.settings:
+            path = split_key(key)
+            if path[0] == "workload" and path[-1] in _OPTIONS and len(path) == 2:
+                raise InputError(f"--set {key}: use --{path[-1]}")
+            if path == ("workload",) or path[0] in _OWN_KEYS or ".".join(path[:2]) in _OWN_KEYS:
+                raise InputError(f"--set: calibration chooses `{key}` itself, for each probe")
 
     @property
     def unit(self) -> Unit:
@@ -48,7 +58,7 @@ class Subject:
     @property
     def fingerprint(self) -> str:
         said = [VERSION, self.runtime, self.backend, self.threads, dict(self.settings)]
-        return hashlib.sha256(json.dumps(said, sort_keys=True).encode()).hexdigest()
+        return hashlib.sha256(json.dumps(said, sort_keys=True, default=str).encode()).hexdigest()
 
     def scenario(self, model: Path) -> Scenario:
         workload = {"runtime": self.runtime, "model": str(model), "backend": self.backend}
@@ -59,4 +69,6 @@ class Subject:
             "measure": {"sample_rate": 50},
         }
         scenario = scenario_from(Document(data, "the command line", Path.cwd()))
-        return scenario.with_overrides(self.settings, "--set")
+        for key, value in self.settings.items():
+            scenario = scenario.with_overrides({key: value}, "--lock" if key.startswith("lock.") else "--set")
+        return scenario

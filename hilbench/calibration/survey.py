@@ -7,8 +7,12 @@ from hilbench.calibration.fusions import survey_fusions
 from hilbench.calibration.operators import side_by_side
 from hilbench.calibration.prober import Prober, objection
 from hilbench.calibration.support import Support, survey_support
-from hilbench.errors import HilbenchError, InputError
+from hilbench.errors import DeviceError, InputError
 from hilbench.results.records import CaseResult
+
+
+class NothingRanError(DeviceError):
+    """The device lacks the backend."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ def survey(prober: Prober) -> Survey:
         except InputError as error:
             refused[precision] = str(error).rpartition("precision: ")[2]
     if not ran:
-        raise HilbenchError(f"no probe ran on the {prober.subject.unit}: {refused['fp32']}")
+        raise NothingRanError(f"no probe ran on the {prober.subject.unit}: {refused['fp32']}")
     precision, first = next(iter(ran.items()))
     tells_placement = prober.subject.unit != "cpu" and first.placement.fallback != "unknown"
     return Survey(

@@ -10,14 +10,16 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from hilbench.calibration.calibrate import calibrate
 from hilbench.calibration.subject import SUFFIXES, Subject
+from hilbench.calibration.survey import NothingRanError
 from hilbench.cli import new_app
 from hilbench.cli.compare import budget_option
-from hilbench.cli.model import settings_from
+from hilbench.cli.measure_options import LockOption
+from hilbench.cli.model import settings_as_typed
 from hilbench.cli.model_options import AcceptLicensesOption
 from hilbench.cli.output import DeviceOption, JsonOption, WaitOption, as_argument, console, print_json, say
 from hilbench.cli.progress import PLAIN_PERIOD_S, DownloadDisplay
 from hilbench.comparison.gate import BUDGET_S
-from hilbench.errors import HilbenchError, InputError
+from hilbench.errors import HilbenchError
 from hilbench.measure.session import RunOptions
 from hilbench.report.views import calibration as view
 from hilbench.scenario.locks import parse_assignments
@@ -39,11 +41,12 @@ class BudgetDisplay(DownloadDisplay):
     def run_started(self, folder: Path, cases: int, already_finished: int) -> None:
         self._stop_downloads()
         self.folder = folder
+        say(f"Run folder: {folder}")  # now, since a job that is killed can say nothing
         if self._live:
             self._bar.start()
 
-    def probe_timed(self, probes: int, spent_s: float) -> None:
-        text = f"{probes} probes, {spent_s:.0f} of {self._budget_s:g} s"
+    def probe_measured(self, probes: int, spent_s: float) -> None:
+        text = f"Probe {probes}, {spent_s:.0f} of {self._budget_s:g} s"
         self._bar.update(self._task, description=text, completed=spent_s)
         if not self._live and time.monotonic() - self._said_at >= PLAIN_PERIOD_S:
             self._said_at = time.monotonic()
@@ -71,10 +74,7 @@ def calibrate_command(
         typer.Option(metavar="N", min=1, help="As your models will run. Default: the runtime's own."),
     ] = None,
     budget: Annotated[float, budget_option("How long to measure, not counting waits to cool.")] = BUDGET_S,
-    lock: Annotated[
-        list[str] | None,
-        typer.Option(metavar="CLOCK=LEVEL", help="Lock a clock, as in gpu=max. Can be repeated."),
-    ] = None,
+    lock: LockOption = None,
     settings: Annotated[
         list[str] | None,
         typer.Option(
@@ -101,7 +101,7 @@ def calibrate_command(
     """
     locks = {f"lock.{name}": level for name, level in parse_assignments(lock or []).items()}
     subject = Subject(
-        runtime.strip().lower(), backend.strip().lower(), threads, settings_from(settings) | locks
+        runtime.strip().lower(), backend.strip().lower(), threads, settings_as_typed(settings) | locks
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with BudgetDisplay(budget) as display:
@@ -114,9 +114,9 @@ def calibrate_command(
             accept_licenses=accept_licenses,
         )
         try:
-            run = calibrate(subject, output, options, budget, display.probe_timed)
+            run = calibrate(subject, output, options, budget, display.probe_measured)
         except (KeyboardInterrupt, HilbenchError) as error:
-            if display.folder and not isinstance(error, InputError):
+            if display.folder and not isinstance(error, NothingRanError):
                 say(f"What was measured is kept. To go on, add: --resume {as_argument(display.folder)}")
             raise
     if as_json:
@@ -124,4 +124,5 @@ def calibrate_command(
     else:
         console().print(*view.as_text(run), sep="\n")
     say(f"Wrote {output}" + ". Later runs on this kind of device use it by themselves." * bool(run.kept))
-    say(f"Run folder: {run.folder}")
+    if view.is_rough(run):
+        say(f"For a smaller error, add: --resume {as_argument(run.folder)}, with a larger --budget")

@@ -1,5 +1,6 @@
 """`hilbench model predict`, `fit` and `arbitrate`."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -23,7 +24,7 @@ from hilbench.model.arbitration.debounce import debounced
 from hilbench.model.arbitration.setup import load_setups
 from hilbench.model.arbitration.simulation import simulate
 from hilbench.model.arbitration.summary import summarise
-from hilbench.model.compute import check_replaceable, dump_compute, load_compute
+from hilbench.model.compute import Compute, check_replaceable, dump_compute, load_compute
 from hilbench.model.examples import find_example
 from hilbench.model.fitting.fit import fit as fit_profile
 from hilbench.model.generation import predict_generation
@@ -95,7 +96,9 @@ def predict(
     network = _network(
         find_example("models", on_this_machine(model)), shape, batch, bool(prompt_tokens or generated_tokens)
     )
-    shares = {name: _parsed("--clock", _share, value) for name, value in _pairs("--clock", clock).items()}
+    shares = {
+        name.lower(): _parsed("--clock", _share, value) for name, value in _pairs("--clock", clock).items()
+    }
     options = validate(Options, settings_from(settings), Document(None, "--set", Path.cwd()))
     shared = {"clock_share": shares, "threads": threads, "skin_c": skin, "options": options}
     conditions: list[dict[str, Any]] = [
@@ -155,16 +158,30 @@ def fit(
     ```
     """
     check_replaceable(output)
+    start = load_compute(base) if base else None
+    if _loses_a_calibration(output, start):
+        raise InputError(
+            f"{output} holds a calibration, which would be lost. Write to another file, or add --base {output}"
+        )
     read = read_measurements(sources)
     for reason in read.skipped:
         say(f"Skipped {reason}")
-    result = fit_profile(read.usable, load_compute(base) if base else None)
+    result = fit_profile(read.usable, start)
     write_atomically(output, dump_compute(result.compute, output.stem))
     if as_json:
         print_json({"format": FORMAT, "profile": str(output), **result.as_json(), "skipped": read.skipped})
     else:
         _show(fit_view(result))
         say(f"Wrote {output}")
+
+
+def _loses_a_calibration(output: Path, base: Compute | None) -> bool:
+    kept = [unit.calibration for unit in base.probed_units] if base else []
+    with contextlib.suppress(InputError):
+        return output.is_file() and any(
+            unit.calibration not in kept for unit in load_compute(output).probed_units
+        )
+    return False
 
 
 @app.command()
@@ -221,15 +238,17 @@ def _pairs(flag: str, given: Sequence[str] | None) -> dict[str, str]:
     for key, _, value in parts:
         if not (key.strip() and value.strip()):
             raise InputError(f"{flag}: '{key}' is not KEY=VALUE")
-    return {key.strip().lower(): value for key, _, value in parts}
+    return {key.strip(): value for key, _, value in parts}
 
 
 def settings_from(given: Sequence[str] | None) -> dict[str, Any]:
+    return {key.lower().replace("-", "_"): value for key, value in settings_as_typed(given).items()}
+
+
+def settings_as_typed(given: Sequence[str] | None) -> dict[str, Any]:
     """Each value is YAML, so that it can be a list or a mapping."""
     pairs = _pairs("--set", given).items()
-    return {
-        key.replace("-", "_"): parse_document(value, f"--set {key}", Path.cwd()).data for key, value in pairs
-    }
+    return {key: parse_document(value, f"--set {key}", Path.cwd()).data for key, value in pairs}
 
 
 def _share(text: str) -> float:

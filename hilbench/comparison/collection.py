@@ -5,28 +5,38 @@ from dataclasses import replace
 from pathlib import Path
 
 from hilbench.errors import InputError
-from hilbench.results.folder import MANIFEST, Run, load_run
+from hilbench.results.folder import MANIFEST, Run, RunFolder, load_run
 from hilbench.results.labels import case_label, listed
 from hilbench.results.records import CaseResult
 
 
 def load_runs(paths: Iterable[Path]) -> tuple[list[Run], list[str]]:
-    """The runs, oldest first, and why any other could not be opened. A path is a run, or a folder of runs."""
+    """The runs, oldest first, and why any other could not be opened. A path is a run, or a folder of runs.
+
+    A calibration's hundreds of probes would bury the rest, so it counts only where it is named itself.
+    """
+    named: set[Path] = set()
     folders: dict[Path, Path] = {}
     for path in paths:
         is_run = path.name == MANIFEST or (path / MANIFEST).exists()
-        found = [path] if is_run else [file.parent for file in sorted(path.glob(f"*/{MANIFEST}"))]
+        found = (
+            [path.parent if path.name == MANIFEST else path]
+            if is_run
+            else [file.parent for file in sorted(path.glob(f"*/{MANIFEST}"))]
+        )
         if not found:
             raise InputError(f"{path} is no run folder, and has none in it")
+        named |= {found[0].resolve()} if is_run else set()
         folders |= {folder.resolve(): folder for folder in found}
     runs, unopened = [], []
     for folder in folders.values():
         try:
-            runs.append(load_run(folder))
+            if folder.resolve() in named or not RunFolder(folder).read_manifest().is_calibration:
+                runs.append(load_run(folder))
         except InputError as error:
             unopened.append(str(error))
     if not runs:
-        raise InputError(listed(unopened))
+        raise InputError(listed(unopened) or "there is no run there, only calibrations")
     return sorted(runs, key=lambda run: run.manifest.created), unopened
 
 

@@ -32,6 +32,8 @@ from hilbench.scenario.load import Case, Scenario
 from hilbench.workloads.errands import remembered
 from hilbench.workloads.platform import platform_of
 
+MAX_RECONNECTS = 3  # in a row, with no round finished between them
+
 
 @dataclass(frozen=True)
 class RunOptions:
@@ -118,9 +120,17 @@ class DeviceSession:
             if self._profile:
                 self.compute = compute_in(profile_document(self._profile))
             else:
-                self.compute = calibrated_compute(self.facts) or (
+                self.compute = self._calibration() or (
                     compute_in(profile_document(own)) if own else shipped_compute(self.facts)
                 )
+
+    def _calibration(self) -> Compute | None:
+        """Nobody named it, so one that is damaged must not stop a measurement."""
+        try:
+            return calibrated_compute(self.facts)
+        except InputError as error:
+            self.observer.notice(f"{error} This run goes on without it.")
+            return None
 
     def _with_downloads(self, plan: CasePlan) -> CasePlan:
         """An optional backend whose libraries cannot be had is skipped."""
@@ -184,6 +194,15 @@ class DeviceSession:
         finally:
             self.close()
 
+    def waits_after(self, error: LinkError, reconnects: int) -> bool:
+        """Whether to try `working` again. If so, the user has been told."""
+        patience_s = self.options.reconnect_s
+        final = any(isinstance(cause, KeyboardInterrupt | DeviceGoneError) for cause in _chain(error))
+        if final or self.stopped or reconnects == MAX_RECONNECTS or not patience_s:
+            return False
+        self.observer.notice(f"{error}. Waiting up to {patience_s:g} s for it.")
+        return True
+
     def hooks(self, case: Case, case_id: str = "") -> HookRunner:
         env = {
             "HILBENCH_DEVICE": self.target.address,
@@ -236,6 +255,12 @@ class DeviceSession:
                     ) from error
             self.check_cancelled()
             time.sleep(0.5)
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__context__
 
 
 def _native_helper(case: Case, target: Target, hardware: Hardware) -> Path | None:

@@ -9,13 +9,11 @@ from hilbench import experiments
 from hilbench.errors import LinkError
 from hilbench.measure.budget import AddedRounds
 from hilbench.measure.case import CaseRun, stops_the_device
-from hilbench.measure.session import DeviceGoneError, DeviceSession
+from hilbench.measure.session import DeviceSession
 from hilbench.results.findings import finding
 from hilbench.results.folder import RunFolder, id_on_device
 from hilbench.results.records import CaseResult
 from hilbench.results.rounds import KeptRounds
-
-MAX_RECONNECTS = 3  # in a row, with no round finished between them
 
 
 class Worklist:
@@ -57,7 +55,7 @@ class Worklist:
 
     def work(self, session: DeviceSession, folder: RunFolder) -> None:
         """Measure until nothing is left for this device, and come back after a dropped link."""
-        patience_s, reconnects = session.options.reconnect_s, 0
+        reconnects = 0
         while True:
             try:
                 with session.working(folder, self._check_cancelled):
@@ -66,10 +64,8 @@ class Worklist:
                         case.check_cleanup()
                     return
             except LinkError as error:
-                final = any(isinstance(cause, KeyboardInterrupt | DeviceGoneError) for cause in _chain(error))
-                if final or session.stopped or reconnects == MAX_RECONNECTS or not patience_s:
+                if not session.waits_after(error, reconnects):
                     raise
-                session.observer.notice(f"{error}. Waiting up to {patience_s:g} s for it.")
                 reconnects += 1
 
     def cut_short(self) -> None:
@@ -140,9 +136,3 @@ class Worklist:
     def _check_cancelled(self) -> None:
         if self._cancelled.is_set():
             raise KeyboardInterrupt
-
-
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
-        error = error.__context__

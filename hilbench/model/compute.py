@@ -1,6 +1,5 @@
 """The `compute:` part of a device profile: what each unit and the memory can do at their top clocks."""
 
-import contextlib
 from functools import cache
 from pathlib import Path
 from typing import Annotated
@@ -142,6 +141,12 @@ class Compute(SocCosts):
         own = self.runtimes.get(runtime or "")
         return Compute.model_construct(**dict(own)) if own else self
 
+    @property
+    def probed_units(self) -> list[UnitProfile]:
+        """Those that `hilbench calibrate` has timed."""
+        units = (unit for costs in self.runtimes.values() for unit in costs.units.values())
+        return [unit for unit in units if unit.calibration and unit.calibration.probes]
+
     def with_runtime(self, runtime: str, costs: "Compute") -> "Compute":
         own = SocCosts(memory=costs.memory, units=costs.units, nnapi_call_us=costs.nnapi_call_us)
         return self.model_copy(update={"runtimes": self.runtimes | {runtime: own}})
@@ -186,10 +191,14 @@ def check_replaceable(path: Path) -> None:
     """A dump may replace an earlier one, but no file that holds more, such as a device's whole profile."""
     if not (path.is_file() and path.stat().st_size):
         return
-    with contextlib.suppress(InputError):
+    try:
         data = load_document(path).data
-        if isinstance(data, dict) and lower_keys(data).keys() <= {"format", "name", "soc", "compute"}:
-            return
+    except InputError as error:
+        raise InputError(
+            f"{error}\nWhat it holds would be lost. Mend it, or write to another file"
+        ) from error
+    if isinstance(data, dict) and lower_keys(data).keys() <= {"format", "name", "soc", "compute"}:
+        return
     raise InputError(
         f"{path} holds more than a `compute:` section, which would be lost. "
         "Write to another file; a device's profile can name it, as `compute: FILE`"

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from hilbench.errors import InputError
 from hilbench.libraries.cache import cache_folder
 from hilbench.model.compute import Compute, compute_in, load_compute
 from hilbench.profile import profile_document, shipped_profile_for
@@ -26,7 +27,12 @@ def kept_profile(device: Mapping[str, Any]) -> Path | None:
 
 def calibrated_compute(device: Mapping[str, Any]) -> Compute | None:
     path = kept_profile(device)
-    return load_compute(path) if path and path.is_file() else None
+    try:
+        return load_compute(path) if path and os.path.isfile(path) else None
+    except InputError as error:
+        raise InputError(
+            f"{error}\nThat is the copy that hilbench keeps of this device's calibration: mend it, or delete it."
+        ) from error
 
 
 def shipped_compute(device: Mapping[str, Any]) -> Compute | None:

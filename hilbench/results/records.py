@@ -9,6 +9,7 @@ from hilbench.results.settings import CaseSettings, StoredWorkload
 from hilbench.vocabulary import Fallback
 
 FORMAT = 1
+CALIBRATION = "calibrate"  # the experiment whose answer a calibration's folder holds
 
 Status = Literal["valid", "suspect", "failed", "skipped"]
 Severity = Literal["note", "suspect", "failed"]
@@ -336,3 +337,7 @@ class Manifest(Record):
     shard: tuple[int, int] | None = None  # I of N
     answers: list[Answer] = []
     missing_shards: list[int] = []  # of a merged run
+
+    @property
+    def is_calibration(self) -> bool:
+        return any(answer.experiment == CALIBRATION for answer in self.answers)

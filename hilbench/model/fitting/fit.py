@@ -134,13 +134,19 @@ def fit(measurements: Sequence[Measurement], base: Compute | None = None, prior:
     # The profile's general costs are those of the runtime with the most measurements, and of tables of layers.
     leading = None if None in runtimes else runtimes.most_common(1)[0][0]
     fits = {
-        runtime: _fit_runtime([each for each in measurements if each.graph.runtime == runtime], base, prior)
+        runtime: _fit_runtime(
+            [each for each in measurements if each.graph.runtime == runtime],
+            base and base.for_runtime(runtime),
+            prior,
+        )
         for runtime in runtimes
     }
-    kept = {name: costs for name, costs in (base.runtimes if base else {}).items() if name not in fits}
-    compute = fits[leading].compute.model_copy(update={"runtimes": kept})
+    apart = base.runtimes if base else {}
+    compute = (
+        base if base and leading in apart else fits[leading].compute.model_copy(update={"runtimes": apart})
+    )
     for runtime, each in fits.items():
-        if runtime and runtime != leading:
+        if runtime and (runtime != leading or runtime in apart):
             compute = compute.with_runtime(runtime, each.compute)
     return Fit(compute, [check for each in fits.values() for check in each.checks])
 
@@ -152,6 +158,7 @@ def _fit_runtime(measurements: Sequence[Measurement], base: Compute | None, prio
     # The CPU goes first, since it runs what the others cannot.
     for name in UNITS:
         if own := [measurement for measurement in measurements if measurement.unit == name]:
+            compute = compute.with_unit(name, calibration=None)  # its threads are not these measurements'
             unit_fit = UnitFit(own, compute, prior, keep_peaks=base is not None and name in base.units)
             checks += (own_checks := unit_fit.cross_validate())
             compute = unit_fit.without()

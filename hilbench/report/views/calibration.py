@@ -32,7 +32,7 @@ def as_json(run: CalibrationRun) -> dict[str, Any]:
         "threads": calibration.threads,
         "emulated": survey.first.device.emulated,
         "simulator": survey.simulator,
-        "spent_s": run.spent_s,
+        "spent_s": run.found.spent_s,
         "probes": calibration.probes or 0,
         "left_out": dict(run.found.left_out),
         "refused_precisions": survey.refused_precisions,
@@ -50,6 +50,12 @@ def as_json(run: CalibrationRun) -> dict[str, Any]:
     }
 
 
+def is_rough(run: CalibrationRun) -> bool:
+    unit = run.found.compute.units[run.subject.unit]
+    error = unit.calibration.error_percent if unit.calibration else None
+    return unit.is_calibrated and (error is None or error > POOR_FIT_PERCENT)
+
+
 def as_text(run: CalibrationRun) -> Iterator[RenderableType]:
     facts = as_json(run)
     threads = f" with {counted(facts['threads'], 'thread')}" if facts["threads"] else ""
@@ -61,7 +67,7 @@ def as_text(run: CalibrationRun) -> Iterator[RenderableType]:
     for name, text in (*_surveyed(facts), *(_timed(facts) if facts["probes"] else ())):
         table.add_row(name, Text(text))
     yield from ("", table, "")
-    yield from map(line, _accuracy(facts))
+    yield from map(line, _accuracy(facts, is_rough(run)))
 
 
 def _surveyed(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -103,7 +109,7 @@ def _timed(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "left out", ", ".join(f"{count} {reason}" for reason, count in facts["left_out"].items())
 
 
-def _accuracy(facts: dict[str, Any]) -> Iterator[str]:
+def _accuracy(facts: dict[str, Any], is_rough: bool) -> Iterator[str]:
     error = facts["error_percent"]
     if facts["simulator"]:
         yield f"This is {facts['simulator']}. It places operators truly, but nothing was timed: costs stay estimates."
@@ -116,5 +122,5 @@ def _accuracy(facts: dict[str, Any]) -> Iterator[str]:
         yield f"Nine in ten predictions should be within {spreads}."
     if facts["emulated"]:
         yield "These are emulated numbers, which say nothing of a real device."
-    elif error is None or error > POOR_FIT_PERCENT:
-        yield f"Its predictions will be called rough. To go on, add: --resume {facts['run']} --budget TIME"
+    elif is_rough:
+        yield "Its predictions will be called rough."
