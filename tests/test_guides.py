@@ -15,19 +15,22 @@ from tests.rig import isolation
 ROOT = Path(__file__).parent.parent
 GUIDES = ROOT / "docs/guides"
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+PACKAGES_OF_EXTRAS = {re.match(r"[\w-]+", each)[0] for own in EXTRAS.values() for each in own}
 
 _BLOCK = re.compile(r"(?:as `(?P<file>[\w.-]+)`:\n\n)?```(?P<language>\w+)\n(?P<text>.*?)```", re.DOTALL)
 _HEADINGS = re.compile(r"^(.*)\n +─+$", re.MULTILINE)
 
 
 @pytest.fixture
-def follow(cli, tmp_path):
+def follow(cli, tmp_path, monkeypatch):
     """`follow(page)` saves its files and runs its commands. Real timings may be too noisy for a verdict."""
+    if is_update := bool(os.environ.get("UPDATE_GUIDES")):
+        monkeypatch.delenv("HILBENCH_SHARED_CPUS")  # as a reader has it
 
     def run(line, is_real):
         program, *arguments = shlex.split(line, comments=True)
         if program == "pip":
-            assert set(re.fullmatch(r"\.\[(.*)\]", arguments[-1])[1].split(",")) <= set(EXTRAS)
+            assert arguments[0] == "install" and set(arguments[1:]) <= PACKAGES_OF_EXTRAS
             return ""
         assert program == "hilbench"
         done = cli(*arguments)
@@ -51,7 +54,6 @@ def follow(cli, tmp_path):
                 return f"```console\n{new}```"
             return block[0]
 
-        is_update = bool(os.environ.get("UPDATE_GUIDES"))
         text = _BLOCK.sub(step, page.read_text())
         if is_update:
             page.write_text(text)
@@ -117,3 +119,10 @@ def test_the_readme_has_the_test_command_of_ci():
     (command,) = (line for line in readme.splitlines() if "pytest" in line)
 
     assert command in (ROOT / ".ci/run").read_text().splitlines()
+
+
+def test_the_readme_links_every_page():
+    readme = (ROOT / "README.md").read_text()
+    pages = [page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md")]
+
+    assert [page for page in pages if f"]({page}" not in readme] == []

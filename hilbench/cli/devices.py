@@ -4,9 +4,9 @@ from dataclasses import asdict
 
 from hilbench.addresses import Listing, attached_devices, emulated_devices
 from hilbench.cli import new_app
-from hilbench.cli.output import JsonOption, console, print_json, say
-from hilbench.report.terminal import grid
-from hilbench.results.labels import printable
+from hilbench.cli.output import JsonOption, print_json, say
+from hilbench.report.files import show
+from hilbench.report.terminal import grid, line, spaced
 from hilbench.results.records import FORMAT
 
 app = new_app()
@@ -30,5 +30,5 @@ def devices(as_json: JsonOption = False) -> None:
     table.columns[0].no_wrap = table.columns[1].no_wrap = True
     for listing in listings:
         state = "emulated" if listing.emulated else "ready" if listing.state == "device" else listing.state
-        table.add_row(*map(printable, (listing.address, state, listing.note)))
-    return console().print(table)
+        table.add_row(*map(line, (listing.address, state, listing.note)))
+    return show(spaced(table))
