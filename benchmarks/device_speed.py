@@ -31,10 +31,14 @@ HILBENCH = str(Path(sys.executable).with_name("hilbench"))
 def plain_tree(folder: Path) -> list[str]:
     """The reference SoC's /sys as ordinary files. Returns the numeric nodes."""
     tree, paths = emulated().tree, []
-    for path in (path for path in tree.nodes if path.startswith("/sys/") and "zone14" not in path):
+    for path in (path for path in tree.nodes if path.startswith("/sys/")):
+        try:
+            text = tree.read(path)
+        except OSError:  # a dead sensor, or a node of a governor that is not in use
+            continue
         file = folder / path.removeprefix("/sys/")
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(f"{tree.read(path)}\n")
+        file.write_text(f"{text}\n")
         paths += [path] * (path.endswith(("_freq", "/temp", "pwrlevel", "_state")))
     return paths
 
