@@ -1,7 +1,6 @@
 """Models by their address on Hugging Face, through its own client and a server on loopback."""
 
 import hashlib
-import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -9,9 +8,12 @@ from urllib.parse import unquote
 
 import onnx
 import pytest
+from huggingface_hub import constants
 
+import hilbench
 from hilbench.errors import InputError
-from hilbench.hub import HubFile, hub_file
+from hilbench.hub import HubFile, hub_file, on_this_machine
+from hilbench.starter import model_named
 from tests.rig.scenarios import write_scenario
 from tests.workloads import models
 
@@ -71,7 +73,13 @@ def hub(tmp_path, monkeypatch):
     with Hub() as server:
         files = {f"onnx/{name}": (tmp_path / name).read_bytes() for name in ("net.onnx", "net.data")}
         server.commits[FIRST] = files | {"tokenizer.json": b"{}", "pytorch_model.bin": b"large"}
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("HF_ENDPOINT", endpoint := f"http://127.0.0.1:{server.server_port}")
+        # This process has read the variables already.
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, endpoint)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", endpoint)
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
         monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
         monkeypatch.setenv("HILBENCH_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "300")
@@ -121,21 +129,20 @@ def test_a_branch_is_followed_and_a_commit_is_kept(hub, cli, tmp_path, monkeypat
 def test_ncnn_brings_its_weights_if_it_has_any(hub, cli, tmp_path):
     param = models.ncnn_classifier(tmp_path / "a.param").read_bytes()
     hub.commits[FIRST] = {"a.param": param, "a.bin": (tmp_path / "a.bin").read_bytes(), "b.param": param}
-    for name in "ab":
-        assert cli("model", "predict", f"hf://owner/repo/{name}.param", "--profile", "reference").code == 0
+    assert cli("model", "predict", "hf://owner/repo/a.param", "--profile", "reference").code == 0
+    assert on_this_machine("hf://owner/repo/b.param").read_bytes() == param
 
     assert cached(tmp_path) == ["a.bin", "a.param", "b.param"]
 
 
-def test_weights_that_are_missing_are_an_error_until_they_come(hub, cli, tmp_path):
+def test_weights_that_are_missing_are_an_error_until_they_come(hub, tmp_path):
     weights = hub.commits[FIRST].pop("onnx/net.data")
     scenario = write_scenario(tmp_path, workload={"runtime": "onnxruntime", "model": MODEL})
-    done = cli("run", scenario, "-d", "emu:reference", "--dry-run")
+    with pytest.raises(InputError, match=r"scenario.yaml:\d+: workload.model: .*has no file onnx/net.data"):
+        hilbench.load_scenario(scenario)
 
-    assert done.code == 2
-    assert re.search(r"scenario.yaml:\d+: workload.model: .*has no file onnx/net.data", done.err)
     hub.commits[FIRST]["onnx/net.data"] = weights
-    assert cli("run", scenario, "-d", "emu:reference", "--dry-run").code == 0
+    hilbench.load_scenario(scenario)
     assert "onnx/net.data" in cached(tmp_path)
 
 
@@ -148,10 +155,10 @@ def test_weights_that_are_missing_are_an_error_until_they_come(hub, cli, tmp_pat
         ("hf://owner/repo/pytorch_model.bin", "no runtime loads this"),
     ],
 )
-def test_a_refusal_names_its_cause(hub, cli, address, cause):
-    done = cli("run", address, *BRIEFLY)
+def test_a_refusal_names_its_cause(hub, address, cause):
+    with pytest.raises(InputError, match=cause):
+        model_named(address)
 
-    assert done.code == 2 and cause in done.err
     assert [path for method, path in hub.requests if method == "GET" and "/resolve/" in path] == []
 
 

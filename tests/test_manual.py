@@ -34,8 +34,11 @@ def blocks(language):
     ]
 
 
-@pytest.mark.parametrize("name", [name for name in shipped.names("scenarios") if name != "tune"])
+@pytest.mark.parametrize(
+    "name", [name for name in shipped.names("scenarios") if name not in ("tune", "quickstart")]
+)
 def test_a_shipped_scenario_runs(name, tmp_path):
+    """`tune` is for that command, and the tests of the command line run the quickstart."""
     run = hilbench.run(name, output=tmp_path / "run")
     assert hilbench.exit_code(run.cases, run.manifest.answers) == 0
     assert bool(run.manifest.answers) == bool(hilbench.load_scenario(name).header.experiment)

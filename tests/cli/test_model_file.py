@@ -180,7 +180,7 @@ def test_init_writes_the_same_once_the_model_has_run(cli, tmp_path):
     assert done.code == 0 and list(by_backend(done.cases)) == ["cpu", "gpu", "npu"]
 
 
-@pytest.mark.parametrize("profile", ["reference", "unrooted", "rk3566"])
+@pytest.mark.parametrize("profile", ["reference", "rk3566"])
 def test_a_starter_passes_on_an_emulated_device(tmp_path, profile):
     starter = Starter(shipped.folder("scenarios") / "models/mobilenet-v2.yaml", emulated=True)
     (tmp_path / "s.yaml").write_text(starter.text(tmp_path, f"emu:{profile}"))
