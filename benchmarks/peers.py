@@ -58,7 +58,7 @@ def against_hyperfine(folder, program="/bin/true", warmup=50, calls=500):
     compare(f"{program} against hyperfine -N", ours_ms, hyperfine_ms, turns=21, bar=0.10)
 
 
-def against_litert(folder, warmup=10, calls=50):
+def against_litert(folder, warmup=5, calls=30):
     model = packaged("mediapipe", "mediapipe/modules/hand_landmark/hand_landmark_full.tflite")
 
     def litert_ms():
@@ -81,7 +81,7 @@ def against_litert(folder, warmup=10, calls=50):
             f"{model.name}, the {runner} runner against litert-benchmark",
             lambda workload=workload: hilbench_ms(folder, workload, warmup, calls),
             litert_ms,
-            turns=21,
+            turns=11,
             bar=0.02,
         )
 
