@@ -11,7 +11,7 @@ import hilbench
 from hilbench.cli import COMMANDS
 from hilbench.errors import MissingExtraError
 from hilbench.inputs import shipped
-from tests.rig.scenarios import command, write_scenario
+from tests.rig.scenarios import command, model, write_scenario
 
 
 def test_help_loads_nothing_heavy():
@@ -102,6 +102,12 @@ def test_run_and_report_print_the_same_summary(cli, tmp_path):
 def test_exit_codes(cli, arguments, code, words):
     done = cli(*arguments)
     assert (done.code, words in done.err) == (code, True), done.err
+
+
+def test_a_sweep_of_a_hidden_clock_asks_for_root(tmp_path):
+    scenario = write_scenario(tmp_path, workload=model(), sweep={"lock.gpu": "all"})
+    with pytest.raises(hilbench.InputError, match="no steps of 'gpu', and locking a clock needs root"):
+        hilbench.run(scenario, "emu:unrooted", tmp_path / "run")
 
 
 def test_a_runtimes_refusal_has_its_line(cli, tmp_path):

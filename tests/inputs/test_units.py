@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hilbench.errors import InputError
 from hilbench.inputs.document import parse_document
 from hilbench.inputs.text import decode
-from hilbench.inputs.units import format_hz, parse_hz, parse_seconds, parse_shape
+from hilbench.inputs.units import format_hz, format_ms, parse_hz, parse_seconds, parse_shape
 from hilbench.protocol import Decoder, Exit, Output, Sample
 from hilbench.scenario.load import scenario_from
 
@@ -82,3 +82,7 @@ def test_the_protocol_keeps_microseconds_of_a_wall_clock():
     ]
     assert decoder.decode("@hb exit 3") == [Exit(3)]
     assert decoder.decode("@hb sample is a word") == [Output("@hb sample is a word")]
+
+
+def test_a_time_that_rounds_up_keeps_three_digits():
+    assert [format_ms(ms) for ms in (9.996, 99.96, 0.9996, 9.994)] == ["10.0", "100", "1.00", "9.99"]
