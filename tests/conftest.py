@@ -1,6 +1,7 @@
 import json
 import os
 import platform
+import signal
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,9 @@ RIG_PROGRAMS = isolation.ADBD_ROOT.with_name("bin")
 
 def pytest_configure(config):
     isolation.isolate()
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        # A background job ignores Ctrl-C, and so would every command that a test interrupts.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # other threads would only spin, in hundreds of processes
     os.environ["HILBENCH_SHARED_CPUS"] = "1"  # tests run side by side, so `contended` stays a note
     os.environ["PATH"] += f"{os.pathsep}{RIG_PROGRAMS}"
