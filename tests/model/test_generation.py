@@ -128,7 +128,9 @@ def test_a_case_without_timed_tokens_says_why_it_has_no_prediction(described):
 def test_a_fit_learns_arithmetic_and_bandwidth_from_requests(described, tmp_path, monkeypatch):
     device = board(gflops=400, gbps=6)
     paths = described("a"), described("b", width=1024, weights="f16"), described("c", weights="q8_0")
-    run = SimpleNamespace(cases=[measured(path, device) for path in paths])
+    run = SimpleNamespace(
+        cases=[measured(path, device) for path in paths], manifest=SimpleNamespace(is_calibration=False)
+    )
     monkeypatch.setattr(fit_sources, "load_run", lambda folder: run)
     fitted = fit(fit_sources.read_run(tmp_path).usable)
     assert [row["phase"] for row in fitted.as_json()["measurements"]] == ["prefill", "decode"] * 3
