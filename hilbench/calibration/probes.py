@@ -24,6 +24,7 @@ from hilbench.calibration.network import Activation, Network
 VERSION = 1
 
 _USUAL_SIDES = (4, 7, 8, 13, 14, 16, 20, 26, 28, 32, 40, 56, 64, 80, 112, 128, 160, 224, 256, 320)
+_UNFUSED = ("prelu", "leaky_relu", "hard_swish", "hard_sigmoid", "sigmoid", "tanh", "swish")
 _LARGEST_CHANNELS_BY_SIDE = 14336  # as 2,048 channels at 7x7, or 64 at 224x224
 
 
@@ -142,6 +143,19 @@ def _between_convolutions(net: Network, dice: Dice) -> None:
         x = _depthwise(net, _BETWEEN[name](net, x, Dice(seed)))
         if x.shape != shape:
             return
+
+
+def _activations(net: Network, dice: Dice) -> None:
+    """Several in a row. One alone is lost beside a convolution, and would be charged with that one's error."""
+    x, name = _depthwise(net, dice.image(net)), dice.choice(_UNFUSED)
+    for _ in range(dice.randint(8, 16)):
+        x = activate(net, x, name)
+    _depthwise(net, x)
+
+
+def _upsampling(net: Network, dice: Dice) -> None:
+    x, kernel = dice.image(net), dice.choice((2, 2, 3, 4))
+    net.deconv(x, dice.choice((1, 2, 16, dice.rounded(x.channels / 2))), kernel, 2)
 
 
 def _blocks(net: Network, dice: Dice) -> None:
@@ -268,7 +282,9 @@ FAMILIES = {
     "conv": Family(_convolutions((3, 3, 3, 3, 5, 7)), 13),
     "pointwise": Family(_convolutions((1,)), 12),
     "depthwise": Family(_depthwises, 8),
-    "between": Family(_between_convolutions, 20),
+    "between": Family(_between_convolutions, 17),
+    "activations": Family(_activations, 7),
+    "upsampling": Family(_upsampling, 2),
     "blocks": Family(_blocks, 10),
     "dense": Family(_dense, 8, has_tokens=True),
     "classifier": Family(_classifier, 2, has_tokens=True),
