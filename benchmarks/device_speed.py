@@ -88,10 +88,11 @@ def locking(target):
 def sampling(phone, target, paths, seconds=20):
     stream = target.start_sampler(paths, [], 10)
     stream.go()
-    (pid,) = [pid for pid, argv in phone.processes().items() if "hilbench-sampler" in argv]
+    time.sleep(1)  # the processes that only start it have ended by then
+    pids = [pid for pid, argv in phone.processes().items() if "hilbench-sampler" in argv]
 
     def cpu_s():
-        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+        return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) for pid in pids) / 1e9
 
     def newest_pid():
         return int(phone.adb("shell", "echo $$"))
