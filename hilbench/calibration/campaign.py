@@ -90,10 +90,8 @@ class Campaign:
 
     def _starting_profile(self, known: Compute | None, shipped: Compute | None) -> Compute:
         """Nothing of an earlier calibration of this unit is in it."""
-        name, example = (
-            self._subject.unit,
-            [TimedProbe("dispatch", 0).unmeasured(self._subject, self._threads)],
-        )
+        name = self._subject.unit
+        example = [TimedProbe("dispatch", 0).unmeasured(self._subject, self._threads)]
         start = starting_profile(example, prior_for(example).typical, shipped)
         if known:
             units = start.units | known.units | {name: start.units[name]}
@@ -155,10 +153,8 @@ class Campaign:
 
     def _on_the_unit(self, probe: TimedProbe) -> Measurement:
         """Raises ValueError for a probe whose time would be partly the CPU's."""
-        unmeasured, unit = (
-            probe.unmeasured(self._subject, self._threads),
-            self.start.units[self._subject.unit],
-        )
+        unmeasured = probe.unmeasured(self._subject, self._threads)
+        unit = self.start.units[self._subject.unit]
         layers = (layer for layer in unmeasured.graph.layers if layer.kind != "input")
         if self._subject.unit != "cpu" and not all(map(unit.takes, layers)):
             raise ValueError("it has an operator that falls back")

@@ -92,7 +92,7 @@ class ProbedCosts:
             return {}
         by_precision: dict[Precision | None, list[float]] = defaultdict(list)
         for probe, error in self.errors.items():
-            by_precision[nearest_precision(probe.precision.removesuffix("-dynamic"))].append(error)
+            by_precision[nearest_precision(self.timings[probe].precision)].append(error)
         pooled = spread_percent(list(self.errors.values()))
 
         def spread(errors: list[float]) -> float:

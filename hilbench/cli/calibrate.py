@@ -13,7 +13,7 @@ from hilbench.calibration.subject import SUFFIXES, Subject
 from hilbench.calibration.survey import NothingRanError
 from hilbench.cli import new_app
 from hilbench.cli.compare import budget_option
-from hilbench.cli.measure_options import LockOption
+from hilbench.cli.measure_options import LockOption, lock_keys
 from hilbench.cli.model import settings_as_typed
 from hilbench.cli.model_options import AcceptLicensesOption
 from hilbench.cli.output import DeviceOption, JsonOption, WaitOption, as_argument, console, print_json, say
@@ -22,7 +22,6 @@ from hilbench.comparison.gate import BUDGET_S
 from hilbench.errors import HilbenchError
 from hilbench.measure.session import RunOptions
 from hilbench.report.views import calibration as view
-from hilbench.scenario.locks import parse_assignments
 
 app = new_app()
 
@@ -99,9 +98,11 @@ def calibrate_command(
     hilbench model predict net.tflite --profile phone.yaml
     ```
     """
-    locks = {f"lock.{name}": level for name, level in parse_assignments(lock or []).items()}
     subject = Subject(
-        runtime.strip().lower(), backend.strip().lower(), threads, settings_as_typed(settings) | locks
+        runtime.strip().lower(),
+        backend.strip().lower(),
+        threads,
+        settings_as_typed(settings) | lock_keys(lock),
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with BudgetDisplay(budget) as display:

@@ -26,10 +26,14 @@ WarmupOption = Annotated[
 ]
 
 
+def lock_keys(lock: list[str] | None) -> dict[str, str]:
+    """What `--lock` says, as a scenario's keys."""
+    return {f"lock.{clock}": level for clock, level in parse_assignments(lock or []).items()}
+
+
 def overruled(scenario: Scenario, lock: list[str] | None, **counts: int | None) -> Scenario:
     """Each of `counts` is an option and a key under `measure`. A mistake is put down to the option."""
-    levels = {f"lock.{clock}": level for clock, level in parse_assignments(lock or []).items()}
-    scenario = scenario.with_overrides(levels, "--lock")
+    scenario = scenario.with_overrides(lock_keys(lock), "--lock")
     for key, count in counts.items():
         if count is not None:
             scenario = scenario.with_overrides({f"measure.{key}": count}, f"--{key}")
