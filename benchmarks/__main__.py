@@ -1,6 +1,5 @@
-"""Every benchmark, one after another. Run as root on a quiet machine; it takes about an hour."""
+"""Every benchmark, one after another. Run as root on a quiet machine; it takes about two hours."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -39,7 +38,7 @@ BENCHMARKS = {
 failed = []
 for name in sys.argv[1:] or BENCHMARKS:
     print(f"\n== {name}", flush=True)
-    argv = [sys.executable, f"benchmarks/{name}.py", *BENCHMARKS.get(name, [])]
-    if subprocess.run(argv, cwd=ROOT, env=os.environ | {"PYTHONPATH": str(ROOT)}).returncode:
+    argv = [sys.executable, "-m", f"benchmarks.{name}", *BENCHMARKS.get(name, [])]
+    if subprocess.run(argv, cwd=ROOT).returncode:
         failed.append(name)
 sys.exit(f"\nMissed a bar, or could not run: {', '.join(failed)}" if failed else 0)

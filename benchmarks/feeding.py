@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from bars import missed, report
 from onnx import helper
 
 import hilbench
+from benchmarks.bars import missed, report
 from tests.workloads.models import save_onnx
 
 WIDTH = 1024

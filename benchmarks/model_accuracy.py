@@ -1,6 +1,6 @@
 """The scheduler model's error on SoCs that had no part in its terms or its prior, each network left out in turn.
 
-Usage: python benchmarks/model_accuracy.py FOLDER [--new], with the same folder as model_prior.py.
+Usage: python -m benchmarks.model_accuracy FOLDER [--new], with the same folder as model_prior.py.
 With --new, the prior is also learnt again without each network, which takes a few minutes.
 """
 
@@ -9,8 +9,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from model_prior import Teachers, read_devices, split
-
+from benchmarks.model_prior import Teachers, read_devices, split
 from hilbench.model.fitting.fit import UnitFit, fit, starting_profile
 from hilbench.model.predict import predict
 

@@ -1,6 +1,6 @@
 """The model's error on this machine's CPU, for the nine architectures that come with the `onnx` package.
 
-Usage: python benchmarks/model_local.py. Measures with ONNX Runtime on one thread, and changes no clock.
+Usage: python -m benchmarks.model_local. Measures with ONNX Runtime on one thread, and changes no clock.
 """
 
 import json

@@ -1,6 +1,6 @@
 """Learn the prior that `hilbench model fit` starts from for ncnn's networks, and write its two files.
 
-Usage: python benchmarks/model_prior.py FOLDER, where FOLDER and FOLDER/more have one SOC-UNIT[-THREADS].csv per device.
+Usage: python -m benchmarks.model_prior FOLDER, where FOLDER and FOLDER/more have one SOC-UNIT[-THREADS].csv per device.
 """
 
 import json

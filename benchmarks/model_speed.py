@@ -1,6 +1,6 @@
 """How long the scheduler model takes to plan, to arbitrate and to fit.
 
-Usage: python benchmarks/model_speed.py [TIMES.csv]. Without a CSV, the fit is not timed.
+Usage: python -m benchmarks.model_speed [TIMES.csv]. Without a CSV, the fit is not timed.
 """
 
 import statistics

@@ -1,6 +1,6 @@
 """The model's error for language models on this machine's CPU, with a profile that has not seen them.
 
-Usage: python benchmarks/model_tokens.py MODEL... [--library FOLDER] [--threads N] [--requests N]
+Usage: python -m benchmarks.model_tokens MODEL... [--library FOLDER] [--threads N] [--requests N]
 
 Each MODEL is a GGUF file or an ONNX decoder. For each runtime, profiles are fitted to made-up decoders of other
 sizes, at other lengths, and then predict the models. `--library` is a build of llama.cpp. No clock is changed.

@@ -5,8 +5,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from tune_search import NOISE, report
-
+from benchmarks.tune_search import NOISE, report
 from hilbench.emulator.device import EmulatedDevice
 from hilbench.emulator.target import EmulatedTarget
 from hilbench.inputs import shipped
