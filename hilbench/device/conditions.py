@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from hilbench.device.answers import Answering
 from hilbench.device.change import Change, Proof, fixed_undo
 from hilbench.device.probe import integer
 from hilbench.device.steps import Command, Result, Step
-from hilbench.device.target import Target
 from hilbench.scenario.settings import Conditions
 
 _POWER = Command("dumpsys", "power")
@@ -66,7 +66,7 @@ def _screen_changes(awake: bool) -> list[Change]:
     ]
 
 
-def observe_conditions(target: Target) -> dict[str, Any]:
+def observe_conditions(target: Answering) -> dict[str, Any]:
     """The state as the device reports it; None where it does not."""
     if not target.android:
         return {}

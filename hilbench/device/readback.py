@@ -3,12 +3,12 @@
 import fnmatch
 from collections.abc import Iterator, Mapping, Sequence
 
+from hilbench.device.answers import Answering
 from hilbench.device.change import Change, Proof
 from hilbench.device.steps import Await, AwaitProperty, Command, Read
-from hilbench.device.target import Target
 
 
-def lapses(target: Target, groups: Mapping[str, Sequence[Change]]) -> dict[str, str]:
+def lapses(target: Answering, groups: Mapping[str, Sequence[Change]]) -> dict[str, str]:
     """What differs now, by the group's name, in one round trip. What cannot be read is not held against it."""
     proofs = [
         (name, proof) for name, group in groups.items() for change in group for proof in _proofs(change)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from hilbench.device import dumpsys, power, sensors, throttling
+from hilbench.device.answers import Answering
 from hilbench.device.dumpsys import Battery
 from hilbench.device.hardware import Hardware
 from hilbench.device.sensors import Sensor
@@ -26,7 +27,7 @@ class Vitals:
         )
 
 
-def read_vitals(target: Target, hardware: Hardware) -> Vitals:
+def read_vitals(target: Answering, hardware: Hardware) -> Vitals:
     zones = sensors.worth_sampling(hardware.sensors)
     steps: list[Step] = [Read(path) for path in (*(str(zone.path) for zone in zones), *power.BATTERY_NODES)]
     steps += [dumpsys.THERMAL_SERVICE, dumpsys.BATTERY_SERVICE] if target.android else []

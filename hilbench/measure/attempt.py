@@ -47,7 +47,7 @@ class Attempt:
     def __init__(self, session: DeviceSession, plan: CasePlan, slot: AttemptSlot) -> None:
         self._session, self._plan, self._slot, self._target = session, plan, slot, session.target
         self._settings = plan.case.settings
-        self._monitor = Monitor(session.target, session.hardware, self._write_telemetry)
+        self._monitor = Monitor(session.target, session.hardware, session.answers, self._write_telemetry)
         self._launcher = Launcher(session.target, self._settings, self._monitor, self._on_samples)
         self._length = RoundLength(plan, slot.round, session.target.stop_file)
         self._lead: Tally | None = None
@@ -67,6 +67,7 @@ class Attempt:
         readiness = wait_until_ready(
             session.target,
             session.hardware,
+            session.answers,
             session.load,
             self._settings.conditions,
             self._progress,
@@ -107,6 +108,7 @@ class Attempt:
         self._lead = launches[0].tally
         logged, before = set(lmh_log(self._target, hardware)), dict(self._monitor.latest)
         traced = self._run_traced(launches)
+        self._session.answers.forget()  # the evidence must be from after the launch
         self._monitor.look()
         sampled = self._monitor.telemetry()
         during = sampled.during(launches[0].began_ns / 1e9, launches[0].ended_ns / 1e9).summary()
@@ -258,7 +260,7 @@ class Attempt:
     def _conditions(self, readiness: Readiness) -> dict[str, Any]:
         vitals = readiness.vitals
         skin = vitals.hottest("skin") or vitals.hottest("battery")
-        return observe_conditions(self._target) | {
+        return observe_conditions(self._session.answers) | {
             "uid": self._target.access.workload_uid,
             "plugged": vitals.battery.plugged,
             "battery_pct": vitals.battery.level_pct,

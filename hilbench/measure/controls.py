@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from hilbench.device.answers import RecentAnswers
 from hilbench.device.change import Change
 from hilbench.device.hardware import Hardware
 from hilbench.device.lease import Lease
@@ -22,6 +23,7 @@ class Controls:
     target: Target
     hardware: Hardware
     lease: Lease
+    answers: RecentAnswers
     best_effort: bool
     locks: list[LockRecord] = field(default_factory=list)
     _not_applied: dict[str, None] = field(default_factory=dict)
@@ -41,9 +43,12 @@ class Controls:
             self.lease.run.revert()
             self._conditions = plan.conditions
             self._refused_conditions = self._apply(plan.conditions)
+            self.answers.forget()
         else:  # a lock screen may have turned the display off since
             accepted = {k: v for k, v in self._conditions.items() if k not in self._refused_conditions}
-            self._apply({key: accepted[key] for key in lapses(self.target, accepted)})
+            if lapsed := lapses(self.answers, accepted):
+                self._apply({key: accepted[key] for key in lapsed})
+                self.answers.forget()
         asked = plan.case.settings.conditions.model_fields_set
         for key, reason in self._refused_conditions.items():
             if key in asked:  # a default is a courtesy, and its failure no news
@@ -91,7 +96,7 @@ class Controls:
             if key not in self._refused_conditions and (key in asked or key == "screen")
         }
         qos = {f"qos.{key}": changes for key, changes in plan.qos_changes.items()}
-        self._lapses |= lapses(self.target, conditions | qos)
+        self._lapses |= lapses(self.answers, conditions | qos)
         for stream in plan.streams:
             if "cpus" in stream.qos.process and (asleep := parked(stream.qos.cpus, self.hardware, peaks)):
                 self._lapses["qos.cpus"] = f"every core of {' and '.join(asleep)} stayed parked"

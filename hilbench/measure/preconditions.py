@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from hilbench.device.answers import Answering
 from hilbench.device.hardware import Hardware, cpu_load_probe
 from hilbench.device.identity import Identity
 from hilbench.device.target import Target, read
@@ -60,6 +61,7 @@ class LoadGauge:
 def wait_until_ready(
     target: Target,
     hardware: Hardware,
+    answers: Answering,
     load: LoadGauge,
     limits: Conditions,
     progress: Callable[[str, float], None],
@@ -69,7 +71,7 @@ def wait_until_ready(
     findings, waited_s = [], 0.0
     max_skin_c = _max_skin_c(limits)
     while True:
-        vitals = read_vitals(target, hardware)
+        vitals = read_vitals(answers, hardware)
         level = vitals.battery.level_pct
         if limits.min_battery is not None and level is not None and level < limits.min_battery:
             message = (

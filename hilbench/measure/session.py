@@ -13,6 +13,7 @@ from typing import Any
 from hilbench import native
 from hilbench.addresses import EMULATED, connector
 from hilbench.comparison.gate import Gate
+from hilbench.device.answers import RecentAnswers
 from hilbench.device.hardware import Hardware, discover
 from hilbench.device.lease import Connect, connected, take_lease
 from hilbench.device.target import Target
@@ -209,7 +210,7 @@ class DeviceSession:
             "HILBENCH_RUN": str(self.folder.path.absolute()),
             "HILBENCH_CASE": case_id,
         }
-        return HookRunner(self.target, case.document.folder, env, self.load.forget)
+        return HookRunner(self.target, case.document.folder, env, self._forget_what_was_seen)
 
     def reach_ambient(self, case: Case) -> None:
         conditions = case.settings.conditions
@@ -222,6 +223,7 @@ class DeviceSession:
             else:
                 self.observer.ask(f"Bring {self.target.address} to an ambient of {conditions.ambient:g} C.")
         self._ambient_c = conditions.ambient
+        self.answers.forget()
 
     def choose_sampler(self, case: Case) -> None:
         if self.target.emulated:
@@ -232,8 +234,14 @@ class DeviceSession:
 
     def _prepare_for_cases(self) -> None:
         """What a case needs of a leased device, whose settings are all as they were found."""
-        self.controls = Controls(self.target, self.hardware, self._lease, self.options.best_effort)
-        self.load = LoadGauge(self.target)
+        self.answers, self.load = RecentAnswers(self.target), LoadGauge(self.target)
+        self.controls = Controls(
+            self.target, self.hardware, self._lease, self.answers, self.options.best_effort
+        )
+
+    def _forget_what_was_seen(self) -> None:
+        self.answers.forget()
+        self.load.forget()
 
     def _open(self) -> None:
         self.target = self._connection.enter_context(connected(self._connect))

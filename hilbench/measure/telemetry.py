@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Iterator, Mapping
 
+from hilbench.device.answers import Answering
 from hilbench.device.hardware import Hardware
 from hilbench.device.target import Stream, Target, read
 from hilbench.device.throttling import FIRMWARE_COLUMN
@@ -30,13 +31,15 @@ def telemetry_columns(target: Target, hardware: Hardware) -> list[str]:
 
 
 class Monitor:
-    def __init__(self, target: Target, hardware: Hardware, on_row: OnRow | None = None) -> None:
+    def __init__(
+        self, target: Target, hardware: Hardware, services: Answering, on_row: OnRow | None = None
+    ) -> None:
         """Without `on_row`, only the latest values are kept."""
         self.stream: Stream | None = None
         self.sampler: object = None  # as it named itself
         self.latest: dict[str, float] = {}
         self.now_ns = 0
-        self._target, self._hardware, self._on_row = target, hardware, on_row
+        self._target, self._hardware, self._services, self._on_row = target, hardware, services, on_row
         self._columns = telemetry_columns(target, hardware)
         probes = hardware.probes()
         self._paths = list(dict.fromkeys(probe.path for probe in probes))
@@ -97,7 +100,7 @@ class Monitor:
     def _ask_services(self) -> None:
         if not (self._target.android or self._hardware.has_vcgencmd):
             return
-        vitals = read_vitals(self._target, self._hardware)
+        vitals = read_vitals(self._services, self._hardware)
         seen: Mapping[str, float | None] = {
             THERMAL_STATUS: vitals.thermal_status,
             FIRMWARE_COLUMN: vitals.firmware_flags,
@@ -121,7 +124,7 @@ def readings(
     target: Target, hardware: Hardware, interval_s: float
 ) -> Iterator[tuple[float, dict[str, float]]]:
     """The device's boot time in seconds, and the columns that could be read. It needs no lease."""
-    monitor = Monitor(target, hardware)
+    monitor = Monitor(target, hardware, services=target)
     while True:
         monitor.latest.clear()
         monitor.look()
