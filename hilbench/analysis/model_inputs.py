@@ -133,7 +133,7 @@ def clock_shares(case: CaseResult, steps_hz: Mapping[str, Sequence[int]]) -> dic
     policy = policy_of(case.workload.get("backend"))
     locked = {lock.clock.partition(".")[0] for lock in case.locks if lock.applied}
     shares = {}
-    for kind in {"ddr", *locked, *([policy] if policy in UNITS else UNITS)} & {"ddr", *UNITS}:
+    for kind in sorted({"ddr", *locked, *([policy] if policy in UNITS else UNITS)} & {"ddr", *UNITS}):
         observed = sorted(
             (max(steps), mean_hz / max(steps))
             for name, steps in steps_hz.items()
