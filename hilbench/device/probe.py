@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 Parse = Callable[[str], float | None]
 
+_WHOLE_NUMBER = re.compile(r"-?[0-9]+")
+
 
 @dataclass(frozen=True)
 class Probe:
@@ -19,7 +21,7 @@ class Probe:
 
 def integers(text: str | None) -> list[int]:
     """Every whole number in a node's text. One too long for any node is left out."""
-    return [int(digits) for digits in re.findall(r"-?[0-9]+", text or "") if len(digits) <= 18]
+    return [int(digits) for digits in _WHOLE_NUMBER.findall(text or "") if len(digits) <= 18]
 
 
 def integer(text: str | None) -> int | None:

@@ -56,11 +56,15 @@ class Domain:
             return min(self.fixed, self.thermal_cap)
         if self.governor in _ALWAYS_TOP:
             return self.high
-        return self.low if self.governor == "powersave" else min(max(self.wanted, self.low), self.high)
+        # This is read at every tick, and comparisons take a third of the time of `min` and `max`.
+        if self.governor == "powersave" or self.wanted < self.low:
+            return self.low
+        return self.high if self.wanted > self.high else self.wanted
 
     @property
     def actual_hz(self) -> int:
-        return min(max(self.freq_hz, self.others_vote), self.hardware_cap)
+        freq_hz = max(self.freq_hz, self.others_vote) if self.only_votes else self.freq_hz
+        return self.hardware_cap if freq_hz > self.hardware_cap else freq_hz
 
     @property
     def active_cpus(self) -> int:
@@ -71,10 +75,10 @@ class Domain:
         return self.ceilings.get(THERMAL, self.steps[-1])
 
     def step_at_most(self, freq_hz: float) -> int:
-        return self.steps[max(bisect.bisect_right(self.steps, freq_hz) - 1, 0)]
+        return self.steps[bisect.bisect_right(self.steps, freq_hz, 1) - 1]
 
     def step_at_least(self, freq_hz: float) -> int:
-        return self.steps[min(bisect.bisect_left(self.steps, freq_hz), len(self.steps) - 1)]
+        return self.steps[bisect.bisect_left(self.steps, freq_hz, 0, len(self.steps) - 1)]
 
     def level(self, index: int) -> int:
         """The step that many below the top, as power levels and cooling states count."""

@@ -19,6 +19,7 @@ from hilbench.scenario.scheduler import Options
 NEVER = 1 << 62
 
 _MEMORY = 0.5  # AR(1): one call's noise carries over to the next
+_FRESH_SHARE = math.sqrt(1 - _MEMORY**2)
 _STALL_ODDS, _STALL_NOISES = 0.01, 6.0
 _FIRST_CALL_FACTOR = 2.0
 _LOAD_MS = 5.0
@@ -121,7 +122,7 @@ class Inferences(EmulatedStream):
 
     def _next_work(self) -> float:
         sigma = self._soc.profile.noise
-        self._noise = _MEMORY * self._noise + self._random.gauss(0, sigma * math.sqrt(1 - _MEMORY**2))
+        self._noise = _MEMORY * self._noise + self._random.gauss(0, sigma * _FRESH_SHARE)
         stall = (
             self._random.expovariate(1) * _STALL_NOISES * sigma if self._random.random() < _STALL_ODDS else 0
         )

@@ -38,7 +38,7 @@ class NodeFiles:
         if path in self.device.tree.folders:
             return {"st_mode": stat.S_IFDIR | 0o755, "st_nlink": 2}
         if path not in self.device.tree.nodes:
-            raise fail(errno.EACCES if path in self.device.tree.denied else errno.ENOENT)
+            self.device.tree.refuse(path)
         return {"st_mode": stat.S_IFREG | self.device.tree.nodes[path].mode, "st_nlink": 1, "st_size": _PAGE}
 
     def readdir(self, path: str, fh: int) -> list[str]:

@@ -12,11 +12,47 @@ from hilbench.emulator.inferences import Cost, Inferences
 from hilbench.emulator.soc import Soc
 from hilbench.protocol import Event, Sample
 
+Events = list[tuple[Inferences, Event]]
+BusyTimes = dict[Cost, float]
 
-def run_together(soc: Soc, jobs: Sequence[Inferences], until_ns: int) -> list[tuple[Inferences, Event]]:
+
+def run_together(soc: Soc, jobs: Sequence[Inferences], until_ns: int) -> Events:
     """What happens from now until then, during which the clocks stand still."""
     events = [(job, event) for job in jobs for event in job.wake()]
-    busy_ns: dict[Cost, float] = defaultdict(float)
+    busy_ns: BusyTimes = defaultdict(float)
+    if len(jobs) == 1 and not jobs[0].relay:
+        events += _run_alone(soc, jobs[0], until_ns, busy_ns)
+    else:
+        events += _run_sharing(soc, jobs, until_ns, busy_ns)
+    _load_domains(soc, {cost: time_ns / (until_ns - soc.now_ns) for cost, time_ns in busy_ns.items()})
+    return events
+
+
+def _run_alone(soc: Soc, job: Inferences, until_ns: int, busy_ns: BusyTimes) -> Events:
+    """What `_run_sharing` gives for one stream, in about half the time."""
+    events: Events = []
+    now_ns = soc.now_ns
+    while now_ns < until_ns:
+        if job.began_ns is None:
+            if (start_ns := job.next_start_ns()) > now_ns:
+                now_ns = start_ns
+                continue
+            job.begin(now_ns)
+        cost = job.cost
+        end_ns = now_ns + (math.ceil(job.work * cost.latency_ns) or 1)
+        if end_ns > until_ns:
+            busy_ns[cost] += until_ns - now_ns
+            job.work -= (until_ns - now_ns) / cost.latency_ns
+            break
+        busy_ns[cost] += end_ns - now_ns
+        now_ns = end_ns
+        for event in job.complete(now_ns):
+            events.append((job, event))
+    return events
+
+
+def _run_sharing(soc: Soc, jobs: Sequence[Inferences], until_ns: int, busy_ns: BusyTimes) -> Events:
+    events: Events = []
     now_ns = soc.now_ns
     while now_ns < until_ns:
         next_ns = until_ns
@@ -40,7 +76,6 @@ def run_together(soc: Soc, jobs: Sequence[Inferences], until_ns: int) -> list[tu
                 if job.relay and done and isinstance(done[0], Sample):
                     _pass_on(job, jobs)
         now_ns = next_ns
-    _load_domains(soc, {cost: time_ns / (until_ns - soc.now_ns) for cost, time_ns in busy_ns.items()})
     return events
 
 

@@ -159,15 +159,18 @@ class EmulatedTarget:
         return stream
 
     def start_sampler(self, paths: Sequence[str], whole: Sequence[str], rate_hz: float) -> Stream:
-        def read(path: str) -> str:
-            try:
-                text = self.device.tree.read(path, self._root)
-            except OSError:
-                return ""
-            return text.replace("\n", " ") if path in whole else text
+        def read_all() -> list[str]:
+            texts, read = [], self.device.tree.read
+            for path in paths:
+                try:
+                    text = read(path, self._root)
+                except OSError:
+                    text = ""
+                texts.append(text.replace("\n", " ") if path in whole else text)
+            return texts
 
         pid = next(self._pids)
-        self._streams[pid] = Sampler(pid, self.device.soc, lambda: [read(path) for path in paths], rate_hz)
+        self._streams[pid] = Sampler(pid, self.device.soc, read_all, rate_hz)
         return self._streams[pid]
 
     def events(self, timeout_s: float) -> list[tuple[Stream, Event]]:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import NoReturn
 
 from hilbench.device.target import matching
 
@@ -74,13 +75,13 @@ class Tree:
         self.denied.add(path)
 
     def read(self, path: str, root: bool = True) -> str:
-        node = self._node(path)
+        node = self.nodes.get(path) or self.refuse(path)
         if node.root_only and not root:
             raise fail(errno.EACCES)
         return str(node.read())
 
     def write(self, path: str, text: str, root: bool = True) -> None:
-        node = self._node(path)
+        node = self.nodes.get(path) or self.refuse(path)
         if not (node.write and root):
             raise fail(errno.EACCES)
         node.write(text.strip())
@@ -88,8 +89,6 @@ class Tree:
     def glob(self, pattern: str) -> list[str]:
         return matching(pattern, self.nodes)
 
-    def _node(self, path: str) -> Node:
-        try:
-            return self.nodes[path]
-        except KeyError:
-            raise fail(errno.EACCES if path in self.denied else errno.ENOENT) from None
+    def refuse(self, path: str) -> NoReturn:
+        """One that is not among the nodes."""
+        raise fail(errno.EACCES if path in self.denied else errno.ENOENT)

@@ -151,18 +151,18 @@ class GrowingCsv:
         self._path = path
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("w+" if afresh else "a+", encoding="utf-8", newline="")
-            self._file.seek(0)
-            # A case that an earlier release began has fewer columns.
-            self._width = len(next(csv.reader([self._file.readline()])) or columns)
+            self._file = path.open("w" if afresh else "a", encoding="utf-8", newline="")
+            with path.open(encoding="utf-8", newline="") as written:
+                # A case that an earlier release began has fewer columns.
+                self._width = len(next(csv.reader(written), None) or columns)
         self._writer = csv.writer(self._file, lineterminator="\n")
         if afresh:
             self.add([columns])
 
     def add(self, rows: Iterable[Sequence[object]]) -> None:
         with writing(self._path):
-            blanks = (None,) * self._width
-            self._writer.writerows((*row, *blanks)[: self._width] for row in rows)
+            width, blanks = self._width, (None,) * self._width
+            self._writer.writerows(row if len(row) == width else (*row, *blanks)[:width] for row in rows)
 
     def close(self) -> None:
         with writing(self._path):
