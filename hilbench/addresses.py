@@ -1,5 +1,6 @@
 """Device addresses: which devices there are, and how to connect to one."""
 
+import math
 import os
 import re
 import shlex
@@ -80,16 +81,21 @@ def emulated_devices() -> list[Listing]:
 
 
 def connector(
-    address: str, *, needs_root: bool = False, seed: int = 0, folder: Path | None = None
+    address: str,
+    *,
+    needs_root: bool = False,
+    seed: int = 0,
+    folder: Path | None = None,
+    longest_wait_s: float = math.inf,
 ) -> Connect:
-    """Connects on each call. `folder` is where `local` runs programs."""
+    """Connects on each call. `folder` is where `local` runs programs. `longest_wait_s` is for any answer."""
     if address.startswith(REPLAY):
         from hilbench.device.snapshot import replayed, snapshot_in
 
         snapshot = snapshot_in(Path(address.removeprefix(REPLAY)))
         return lambda: replayed(snapshot, address)
     if not address.startswith(EMULATED):
-        return lambda: ShellTarget(_transport(address, folder), needs_root)
+        return lambda: ShellTarget(_transport(address, folder, longest_wait_s), needs_root)
     from hilbench.emulator.device import EmulatedDevice
     from hilbench.emulator.target import EmulatedTarget
 
@@ -97,19 +103,19 @@ def connector(
     return lambda: EmulatedTarget(device, address, seed)
 
 
-def _transport(address: str, folder: Path | None) -> Transport:
+def _transport(address: str, folder: Path | None, longest_wait_s: float) -> Transport:
     if address == "local":
-        return LocalTransport(folder)
+        return LocalTransport(folder, longest_wait_s)
     if address.startswith("ssh://"):
-        return SshTransport(address)
+        return SshTransport(address, longest_wait_s)
     if address.startswith("hdc:"):
-        return HdcTransport(address.removeprefix("hdc:"))
+        return HdcTransport(address.removeprefix("hdc:"), longest_wait_s)
     # adbutils takes 0.2 s to import.
     from hilbench.transport.adb import AdbServer, AdbTransport
 
     if "://" not in address:
-        return AdbTransport(address, AdbServer.default())
+        return AdbTransport(address, AdbServer.default(), address, longest_wait_s)
     remote = re.fullmatch(r"adb://([^/:]+)(?::([0-9]{1,5}))?/(.+)", address)
     if not remote or int(remote[2] or 0) > 65535:
         raise InputError(f"'{address}' is no device address. Give {_FORMS}")
-    return AdbTransport(remote[3], AdbServer(remote[1], int(remote[2] or 5037)), address)
+    return AdbTransport(remote[3], AdbServer(remote[1], int(remote[2] or 5037)), address, longest_wait_s)

@@ -40,7 +40,13 @@ def doctor(
         typer.Option(metavar="FILE", help="Save a file for a bug report, without serial numbers or secrets."),
     ] = None,
     timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", min=1, max=3600, help="How long a program may stay silent.")
+        float,
+        typer.Option(
+            metavar="SECONDS",
+            min=1,
+            max=3600,
+            help="How long the device or a program may stay silent. More also lengthens the doctor's minute.",
+        ),
     ] = TIMEOUT_S,
     profile: ProfileOption = None,
     wait: WaitOption = 0.0,
@@ -48,7 +54,8 @@ def doctor(
 ) -> None:
     """Try each of a device's abilities, and say what works and what to do about the rest.
 
-    It downloads nothing, and leaves the device as it was found. `-d replay:FILE` shows a saved file again.
+    It ends within a minute, downloads nothing, and leaves the device as it was found. `-d replay:FILE` shows a saved
+    file again.
 
     ```
     hilbench doctor -d 1A2B3C

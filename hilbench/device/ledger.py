@@ -26,6 +26,7 @@ class Ledger:
         self._layer: Layer = layer
         self._stored = target.load_record(layer)
         self._saved: dict[str, Undo] = {}
+        self._left_to_the_guard: set[str] = set()
         self.entries: dict[str, Undo] = {}
         self.unconfirmed: dict[str, str] = {}  # changes of the last `apply` that did not read back, by key
 
@@ -37,6 +38,11 @@ class Ledger:
     def returns_to(self, changes: Iterable[Change]) -> None:
         """These changes are in force from another layer, so making them again is the way back."""
         self._saved |= {change.key: Undo(change.steps) for change in changes}
+
+    def on_leaving(self, key: str, steps: Sequence[Step]) -> None:
+        """Steps that `revert` passes over, so that the guard takes them as it leaves, for whatever reason."""
+        self._left_to_the_guard.add(key)
+        self._store(self.entries | {key: Undo(tuple(steps), persistent=True)})
 
     def apply(self, changes: Iterable[Change], notes: Mapping[str, str] | None = None) -> dict[str, str]:
         """Make the changes; once their state is saved, in two round trips. Returns why any failed, by key."""
@@ -66,7 +72,8 @@ class Ledger:
 
     def revert(self, keys: Collection[str] | None = None) -> list[str]:
         """Undo these changes, or all. What cannot be undone stays in the record, and raises DeviceError."""
-        chosen = {key: entry.steps for key, entry in self.entries.items() if keys is None or key in keys}
+        wanted = set(self.entries if keys is None else keys) - self._left_to_the_guard
+        chosen = {key: entry.steps for key, entry in self.entries.items() if key in wanted}
         outcomes = self._carry_out(chosen)
         stuck = {key: why for key, why in _refusals(outcomes).items() if not _is_back(outcomes[key])}
         self._strike(chosen.keys() - stuck.keys())

@@ -25,6 +25,7 @@ class Access:
     over_network: bool = False
     toybox: bool = False
     root_by_restart: bool = False
+    su_waits: bool = False  # it gave no answer, so hilbench went on without root
 
     @property
     def can_be_root(self) -> bool:

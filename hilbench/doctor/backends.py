@@ -1,7 +1,7 @@
 """The trials of the runtimes: a tiny model on each backend, planned and measured as `run MODEL` does it."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from hilbench.doctor.observations import TrialOutcome, unavailable
 from hilbench.doctor.session import NO_COMPUTE, Trial, TrialSession
@@ -27,6 +27,11 @@ def backend_trials(emulated: bool) -> Iterator[tuple[str, Trial]]:
             yield f"{runtime.name} {unit}", functools.partial(_run_a_model, suffix, unit)
 
 
+def cpus_first(names: Iterable[str]) -> list[str]:
+    """An accelerator that hangs, or whose libraries take long to push, must not use up the CPU's time."""
+    return sorted(names, key=lambda name: UNITS.index(name.rpartition(" ")[2]))
+
+
 def _cost_a_model(unit: str, session: TrialSession) -> TrialOutcome:
     if not session.can_run_workloads:
         return NO_COMPUTE
@@ -37,7 +42,12 @@ def _cost_a_model(unit: str, session: TrialSession) -> TrialOutcome:
 def _run_a_model(suffix: str, unit: str, session: TrialSession) -> TrialOutcome:
     tokens = _TOKENS if suffix == ".gguf" else None
     starter = Starter(
-        tiny_model(suffix), False, [unit], threads=1, prompt_tokens=tokens, generated_tokens=tokens
+        tiny_model(suffix),
+        emulated=False,
+        backends=[unit],
+        threads=1,
+        prompt_tokens=tokens,
+        generated_tokens=tokens,
     )
     plan = session.plan_trial(starter.scenario(), {"workload.optional": True})
     if plan.absent:

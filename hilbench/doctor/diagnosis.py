@@ -1,5 +1,6 @@
 """From the observations to a list of checks. Discovery runs here again, on the snapshot."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -11,10 +12,11 @@ from hilbench.device.hardware import Hardware, discover
 from hilbench.device.inspection import inspection
 from hilbench.device.snapshot import Snapshot, replayed
 from hilbench.doctor.observations import Observations, TrialOutcome
-from hilbench.doctor.remedies import ANY_DEVICE, remedy
+from hilbench.doctor.remedies import ANY_DEVICE, LINK_LOST, remedy
 from hilbench.errors import ExitCode
 from hilbench.results.labels import counted, listed
 from hilbench.results.records import Record
+from hilbench.results.telemetry import ColumnKind, column_named
 from hilbench.scenario.settings import Conditions
 
 CheckStatus = Literal["ok", "limited", "unavailable", "skipped", "failed"]
@@ -22,6 +24,7 @@ CheckStatus = Literal["ok", "limited", "unavailable", "skipped", "failed"]
 # When one of these fails, later failures are likely to follow from it.
 _FOUNDATIONS = ("files", "runner")
 _KEY_TRIED_BY = {"trace": "trace: true", "scheduling": "nice: -10"}
+_OF_RAILS = (ColumnKind.RAIL, ColumnKind.RAIL_VOLTAGE, ColumnKind.RAIL_CURRENT)
 _LIMITS = ("not-applied", "not-held", "lock-not-held", "fallback", "simulated")
 _FAULTS = ("wrong-output", "no-samples", "missing-samples")
 # `run MODEL` skips a backend that does not come up. These are no mere absence.
@@ -48,6 +51,11 @@ def diagnose(seen: Observations, address: str | None = None) -> Diagnosis:
     """`address` is for the commands that it advises, as the user would type it."""
     checks: list[CheckResult] = []
     facts = None
+    # When an error is followed by an unreachable device, both are the link's.
+    pairs = itertools.pairwise(seen.trials.items())
+    cut_off = {
+        name for (name, one), (_, then) in pairs if (one.ending, then.ending) == ("error", "unreachable")
+    }
     for name, trial in seen.trials.items():
         # A fault of discovery's own shows again here, until it is mended.
         if name == "discovery" and trial.ending in ("done", "bug") and seen.snapshot:
@@ -61,7 +69,9 @@ def diagnose(seen: Observations, address: str | None = None) -> Diagnosis:
         status, detail = _judged(name, trial)
         advice = "" if status == "ok" else remedy(seen, trial, detail, status == "failed")
         cause = next((c.name for c in checks if c.status == "failed" and c.name in _FOUNDATIONS), None)
-        if cause and status == "failed" and name not in (*_FOUNDATIONS, "reconnection"):
+        if name in cut_off:
+            advice = LINK_LOST
+        elif cause and status == "failed" and name not in _FOUNDATIONS and trial.ending != "unreachable":
             advice = f"Mend `{cause}` first, since this may follow from it."
         advice = advice.replace(f"-d {ANY_DEVICE}", f"-d {address or ANY_DEVICE}")
         checks.append(CheckResult(name=name, status=status, detail=detail, advice=advice))
@@ -78,21 +88,24 @@ def exit_code(seen: Observations, diagnosis: Diagnosis) -> ExitCode:
         return ExitCode.INTERRUPTED
     if endings & {"unreachable", "busy"}:
         return ExitCode.DEVICE
-    return ExitCode.FAILED if any(check.status == "failed" for check in diagnosis.checks) else ExitCode.OK
+    if any(check.status == "failed" for check in diagnosis.checks):
+        return ExitCode.FAILED
+    return ExitCode.INCONCLUSIVE if "out-of-time" in endings else ExitCode.OK
 
 
 def _judged(name: str, trial: TrialOutcome) -> tuple[CheckStatus, str]:
     def messages(*codes: str) -> list[str]:
         return [item.message for item in trial.findings if item.code in codes]
 
-    if trial.ending in ("skipped", "not-downloaded", "interrupted"):
+    backend = name.partition(" ")[2]  # as in `litert gpu`
+    if trial.ending in ("skipped", "not-downloaded", "interrupted", "out-of-time"):
         return "skipped", trial.text
     if trial.ending == "unavailable":
-        return "failed" if _BREAKDOWN.search(trial.text) and " " in name else "unavailable", trial.text
+        return "failed" if backend and _BREAKDOWN.search(trial.text) else "unavailable", trial.text
     if trial.ending != "done":
         return "failed", trial.text
     if absences := messages("backend-absent"):
-        is_broken = name.endswith(" cpu") or _BREAKDOWN.search(absences[0])  # every device has a CPU
+        is_broken = backend == "cpu" or _BREAKDOWN.search(absences[0])  # every device has a CPU
         return "failed" if is_broken else "unavailable", re.sub(r"^\w+ was skipped: ", "", absences[0])
     faults = [item.message for item in trial.findings if item.severity == "failed"] + messages(*_FAULTS)
     limits = messages(*_LIMITS)
@@ -143,10 +156,10 @@ def _sensors(hardware: Hardware) -> CheckResult:
 
 
 def _energy(hardware: Hardware) -> CheckResult:
-    columns = [probe.name for probe in hardware.probes()]
-    if rails := list(dict.fromkeys(name[5:-2] for name in columns if name.startswith("rail."))):
+    columns = [column_named(probe.name) for probe in hardware.probes()]
+    if rails := list(dict.fromkeys(column.source for column in columns if column.kind in _OF_RAILS)):
         return CheckResult(name="energy", status="ok", detail=f"from the rails {listed(rails)}")
-    if "battery.current_a" in columns:
+    if any(column.kind is ColumnKind.CURRENT for column in columns):
         return CheckResult(name="energy", status="ok", detail="from the battery's current")
     return CheckResult(name="energy", status="unavailable", detail="no current or power rail can be read")
 

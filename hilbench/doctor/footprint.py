@@ -4,11 +4,17 @@ import contextlib
 import posixpath
 import re
 
+from hilbench.device.ledger import Ledger
 from hilbench.device.steps import Command
 from hilbench.device.target import Target
 from hilbench.errors import DeviceError, LinkError
 
-_PUSHED = re.compile(r"^[0-9a-f]{16}(?:\.checked)?$", re.MULTILINE)
+_PUSHED = re.compile(r"^[0-9a-f]{16}$", re.MULTILINE)
+# Takes the folder and the names to keep. It only prints a failure: an undo that is refused would hold up every run.
+_REMOVE_OTHERS = (
+    f'cd "$1" 2>/dev/null || exit 0; shift; for name in {"[0-9a-f]" * 16}; do '
+    'case " $* " in *" $name "*) ;; *) rm -rf "$name" "$name.checked" ;; esac; done; exit 0'
+)
 
 
 class Footprint:
@@ -20,23 +26,23 @@ class Footprint:
         folders = [self._files_dir, work_dir]
         found = target.apply([Command("test", "-d", folder) for folder in folders])
         self._new_folders = [folder for folder, result in zip(folders, found, strict=True) if not result.ok]
-        self._earlier: set[str] = set()
 
-    def note_files(self, target: Target) -> None:
-        """Under the lease, since a run that was waited for has pushed its own."""
-        self._earlier = self._pushed(target)
+    def note_files(self, target: Target, ledger: Ledger) -> None:
+        """Under the lease, since a run that was waited for has pushed its own.
+
+        Any later ones are for the guard to remove, so that they also go if the link is lost.
+        """
+        earlier = _PUSHED.findall(target.apply([Command("ls", self._files_dir)])[0].value or "")
+        self._removal = Command("sh", "-c", _REMOVE_OTHERS, "sh", self._files_dir, *earlier)
+        ledger.on_leaving("pushed files", [self._removal])
 
     def remove_files(self, target: Target) -> None:
-        """Under the lease, so that no run is using them."""
-        new = [f"{self._files_dir}/{name}" for name in self._pushed(target) - self._earlier]
-        if new and not (removal := target.apply([Command("rm", "-rf", *new)])[0]).ok:
-            raise DeviceError(f"the pushed files cannot be removed: {removal.text[:300]}")
+        """Now, to hear of a failure."""
+        if complaint := target.apply([self._removal])[0].text:
+            raise DeviceError(f"the pushed files cannot be removed: {complaint[:300]}")
 
     def remove_folders(self, target: Target) -> None:
         """Once the guard has gone, which would make them again. Only empty ones go."""
         if self._new_folders:
             with contextlib.suppress(LinkError):
                 target.run(["rmdir", *self._new_folders], 5)
-
-    def _pushed(self, target: Target) -> set[str]:
-        return set(_PUSHED.findall(target.apply([Command("ls", self._files_dir)])[0].value or ""))

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from hilbench.device.snapshot import Snapshot
+from hilbench.doctor.time_limit import OutOfTime
 from hilbench.errors import DeviceBusyError, HilbenchError
 from hilbench.results.records import Finding, Record
 
@@ -18,6 +19,7 @@ Ending = Literal[
     "unreachable",
     "busy",
     "interrupted",
+    "out-of-time",  # the examination's time ran out during it, or before it
     "bug",  # an exception that hilbench did not expect
 ]
 
@@ -36,6 +38,8 @@ class TrialOutcome(Record):
         """Most errors begin with the device's address, which is left out."""
         if isinstance(error, KeyboardInterrupt):
             return cls(ending="interrupted", text="it was interrupted")
+        if isinstance(error, OutOfTime):
+            return cls(ending="out-of-time", text="it had not ended when the time was up")
         if isinstance(error, HilbenchError):
             ending: Ending = "busy" if isinstance(error, DeviceBusyError) else "error"
             return cls(ending=ending, text=str(error).removeprefix(f"{address}: "))
@@ -45,6 +49,11 @@ class TrialOutcome(Record):
     @property
     def ends_the_examination(self) -> bool:
         return self.ending in ("unreachable", "busy", "interrupted")
+
+    @property
+    def spoils_the_connection(self) -> bool:
+        """The guard may have gone, or hold changes that the next trial must not find."""
+        return self.ending in ("error", "bug")
 
     def saying(self, text: str) -> "TrialOutcome":
         return self.model_copy(update={"text": text})

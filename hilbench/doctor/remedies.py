@@ -6,6 +6,7 @@ from typing import NamedTuple
 from hilbench.doctor.observations import Observations, TrialOutcome
 
 ANY_DEVICE = "DEV"
+LINK_LOST = "The link was lost. Mend it, as with another cable or port, and run `hilbench restore -d DEV`."
 
 
 class KnownCause(NamedTuple):
@@ -18,18 +19,24 @@ class KnownCause(NamedTuple):
 
 _ANOTHER_FOLDER = "set HILBENCH_DEVICE_DIR to a new folder on another of the device's file systems"
 _REPORT_IT = "report it, with the file that `hilbench doctor -d DEV --save report.json` writes."
+_ALLOW_SU = "Unlock the phone, let Shell have root for good in Magisk or its like, and run the doctor again."
 
 # The first that fits counts.
 _KNOWN_CAUSES = (
     KnownCause(r"^busy", "Wait for that run to end, or let the doctor wait with `--wait 600`."),
     KnownCause(r"^not-downloaded", "Run `hilbench fetch -d DEV`, and then the doctor again."),
     KnownCause(
+        r"^out-of-time",
+        "The link or the device is slow, or other checks hung. `--timeout 60` gives the doctor four minutes.",
+    ),
+    KnownCause(r"`su` gave no answer", _ALLOW_SU),
+    KnownCause(
         r"storage is full|No space left",
         f"Free some space on the device, or {_ANOTHER_FOLDER}.",
         "Free some space on the phone. A runtime's libraries take up to a few hundred MB.",
     ),
     KnownCause(
-        r"gave no result within",
+        r"gave no (result|answer) within|no answer within \S+ s to: |did not start a shell in time",
         f"If the device is only slow, `--timeout 120` waits for longer. If it still hangs, {_REPORT_IT}",
     ),
     KnownCause(
@@ -72,10 +79,7 @@ _KNOWN_CAUSES = (
     KnownCause(
         r"a working \S+ on the device|ImportError", "Install that Python package on the device again."
     ),
-    KnownCause(
-        r"^unreachable|connection (dropped|is closed)|heard nothing|^error: no answer within \d+ s$",
-        "The link was lost. Mend it, as with another cable or port, and run `hilbench restore -d DEV`.",
-    ),
+    KnownCause(r"^unreachable|connection (dropped|is closed)|heard nothing|no answer within", LINK_LOST),
     KnownCause(r"^done: qos\.\w+: ", "Leave such a key out of `qos`, or run with `--locks best-effort`."),
 )
 _TO_REACH = {
@@ -91,6 +95,10 @@ _WELL_ADVISED = ("lock-not-held", "wrong-output", "aborted")
 def remedy(seen: Observations, trial: TrialOutcome, detail: str, has_failed: bool) -> str:
     if trial.ending == "unreachable" and seen.snapshot is None:
         return _TO_REACH.get(seen.link, "")
+    # A `su` that was allowed only once asks again for the guard.
+    has_su = seen.snapshot and (seen.snapshot.access.root or "").endswith(" su")
+    if has_su and trial.ending == "error" and re.fullmatch(r"no answer within \S+ s", detail):
+        return _ALLOW_SU
     for each in _KNOWN_CAUSES:
         if re.search(each.sign, f"{trial.ending}: {detail}"):
             return (seen.link in ("adb", "hdc") and each.on_a_phone) or each.advice

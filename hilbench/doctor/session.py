@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from hilbench.addresses import connector
+from hilbench.doctor.footprint import Footprint
 from hilbench.doctor.observations import TrialOutcome, skipped
 from hilbench.emulator.target import EmulatedTarget
 from hilbench.inputs import shipped
@@ -41,8 +43,11 @@ class TrialSession(DeviceSession):
     def __init__(self, address: str, options: RunOptions, folder: Path, timeout_s: float) -> None:
         options = replace(options, best_effort=True)
         super().__init__(address, command_scenario("true"), options, needs_root=False, profile=None)
+        if not options.connect:
+            self._connect = connector(address, longest_wait_s=timeout_s)
         self.check_cancelled = lambda: None
         self.is_leased = False
+        self._footprint: Footprint | None = None
         self._parent_folder, self._timeout_s = folder, timeout_s
 
     @property
@@ -51,15 +56,27 @@ class TrialSession(DeviceSession):
         return not isinstance(self.target, EmulatedTarget) or self.target.device.compute is not None
 
     def connect(self) -> None:
-        if not self._is_connected:
-            self._open()
+        """Anew. The earlier connection's guard first puts the device back."""
+        self.close()
+        self._open()
 
     def hold(self) -> list[str]:
         """Take the lease. Returns what a dead run had left changed."""
+        if not self.target.emulated:
+            self._footprint = self._footprint or Footprint(self.target)
         self.lease()
+        if self._footprint:
+            self._footprint.note_files(self.target, self._lease.run)
         self._prepare_for_cases()
         self.is_leased = True
         return self._lease.recovered
+
+    def leave_no_trace(self) -> None:
+        if self._footprint:
+            self._footprint.remove_files(self.target)
+        self.close()
+        if self._footprint:
+            self._footprint.remove_folders(self.target)
 
     def close(self) -> None:
         self.is_leased = False

@@ -9,6 +9,7 @@ from pathlib import Path
 from hilbench import native
 from hilbench.device.locking import NEEDS_ROOT
 from hilbench.device.readback import lapses
+from hilbench.device.shell.login import SU_WAITS
 from hilbench.device.target import Target, read
 from hilbench.doctor.observations import TrialOutcome, skipped, unavailable
 from hilbench.doctor.session import NO_COMPUTE, Trial, TrialSession
@@ -43,6 +44,8 @@ def device_trials(android: bool) -> Iterator[tuple[str, Trial]]:
 def shell(target: Target) -> TrialOutcome:
     if not target.emulated:
         _require_usable_shell(target)
+    if target.access.su_waits:
+        return TrialOutcome(findings=[finding("not-applied", f"{SU_WAITS}. The rest is tried without root.")])
     route = target.access.root
     root = "no root" if not route else "root" if route in ("login", "emulated") else f"root through {route}"
     return TrialOutcome(text=f"it has {root}, and workloads run as uid {target.access.workload_uid}")
@@ -121,9 +124,13 @@ def _screen(session: TrialSession) -> TrialOutcome:
     plan = session.plan_idle_trial({"conditions.screen": "on", "conditions.brightness": "dim"})
     # Settings alone: the screen goes off when it will.
     settings = {each.key: [each] for group in plan.conditions.values() for each in group if each.persistent}
-    otherwise_before = lapses(session.target, settings)
+
+    def in_force() -> set[str]:
+        return settings.keys() - lapses(session.target, settings).keys()
+
+    in_force_before = in_force()
     seen = session.try_controls()
-    _require_none_stuck(otherwise_before.keys() - lapses(session.target, settings).keys())
+    _require_none_stuck(in_force() - in_force_before)
     return seen.saying("it was kept on and dimmed, and then put back")
 
 

@@ -1,6 +1,7 @@
 """adb through adbutils, with the deadlines and the errors that it lacks."""
 
 import contextlib
+import math
 import os
 import re
 import select
@@ -15,10 +16,9 @@ from typing import Any
 import adbutils
 
 from hilbench.errors import DeviceError, HilbenchError, InputError, LinkError
-from hilbench.transport.base import Channel, Chunk, Transport
+from hilbench.transport.base import USUAL_WAIT_S, Channel, Chunk, NoAnswerError, Transport
 from hilbench.transport.states import ADVICE
 
-IO_TIMEOUT_S = 30.0
 RESTART_TIMEOUT_S = 20.0
 
 _HEADER = struct.Struct("<BI")
@@ -34,15 +34,15 @@ class _Socket(socket.socket):
 
 
 class _Connection(adbutils.AdbConnection):  # type: ignore[misc]
-    def __init__(self, server: "AdbServer") -> None:
-        self._may_start_server = server.is_default
+    def __init__(self, server: "AdbServer", timeout_s: float) -> None:
+        self._may_start_server, self._timeout_s = server.is_default, timeout_s
         super().__init__(server.host, server.port)
 
     def _safe_connect(self) -> socket.socket:
         # adbutils would start a server on this host even when another one was asked for.
         plain = super()._safe_connect() if self._may_start_server else self._create_socket()
         connection = _Socket(fileno=plain.detach())
-        connection.settimeout(IO_TIMEOUT_S)
+        connection.settimeout(self._timeout_s)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return connection
 
@@ -52,12 +52,12 @@ class _Connection(adbutils.AdbConnection):  # type: ignore[misc]
 
 
 class _AdbClient(adbutils.AdbClient):  # type: ignore[misc]
-    def __init__(self, server: "AdbServer") -> None:
+    def __init__(self, server: "AdbServer", timeout_s: float) -> None:
         super().__init__(server.host, server.port)
-        self._server = server
+        self._server, self._timeout_s = server, timeout_s
 
     def make_connection(self, timeout: float | None = None) -> _Connection:
-        return _Connection(self._server)
+        return _Connection(self._server, self._timeout_s)
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,10 @@ class AdbServer:
             raise InputError(f"the environment names '{port}' as the adb server's port")
         return cls(host or "127.0.0.1", int(port), is_default=host in (None, "localhost", "127.0.0.1"))
 
-    def states(self) -> dict[str, str]:
+    def states(self, timeout_s: float = USUAL_WAIT_S) -> dict[str, str]:
         """The state of each attached device, by serial."""
-        with _errors(f"the adb server at {self.host}:{self.port}"), _Connection(self) as connection:
+        who = f"the adb server at {self.host}:{self.port}"
+        with _errors(who, timeout_s), _Connection(self, timeout_s) as connection:
             connection.send_command("host:devices")
             connection.check_okay()
             rows = [line.split("\t", 1) for line in connection.read_string_block().splitlines()]
@@ -89,9 +90,14 @@ class AdbServer:
 
 
 @contextlib.contextmanager
-def _errors(who: str) -> Iterator[None]:
+def _errors(who: str, timeout_s: float) -> Iterator[None]:
+    """`timeout_s` is the socket's."""
     try:
         yield
+    except (adbutils.AdbTimeout, TimeoutError) as error:
+        if "connect" in str(error):  # that has a timeout of adbutils' own
+            raise LinkError(f"{who}: {error}") from error
+        raise NoAnswerError(who, timeout_s) from error
     except (adbutils.AdbError, OSError, EOFError, ValueError) as error:
         if isinstance(error, FileNotFoundError) or "No adb exe" in str(error):
             raise DeviceError("adb is not installed: install Android's platform-tools") from error
@@ -99,20 +105,21 @@ def _errors(who: str) -> Iterator[None]:
 
 
 class AdbChannel(Channel):
-    def __init__(self, connection: socket.socket, address: str) -> None:
+    def __init__(self, connection: socket.socket, address: str, send_timeout_s: float) -> None:
+        connection.settimeout(send_timeout_s)
         self._socket = connection
-        self._address = address
+        self._address, self._send_timeout_s = address, send_timeout_s
         self._buffer = bytearray()
         self._acknowledge()  # the server's OKAY
 
     def send(self, data: bytes) -> None:
         parts = (data[start : start + _MAX_FRAME] for start in range(0, len(data), _MAX_FRAME))
-        with _errors(self._address):
+        with _errors(self._address, self._send_timeout_s):
             self._socket.sendall(b"".join(_HEADER.pack(_STDIN, len(part)) + part for part in parts))
 
     def receive(self, timeout_s: float) -> Chunk | None:
         deadline = time.monotonic() + timeout_s
-        with _errors(self._address):
+        with _errors(self._address, timeout_s):
             while not (chunk := self._next_frame()):
                 if not select.select([self._socket], [], [], max(deadline - time.monotonic(), 0))[0]:
                     return None
@@ -147,11 +154,15 @@ class AdbChannel(Channel):
 
 
 class AdbTransport(Transport):
-    def __init__(self, serial: str, server: AdbServer, address: str | None = None) -> None:
+    def __init__(
+        self, serial: str, server: AdbServer, address: str | None = None, longest_wait_s: float = math.inf
+    ) -> None:
         self.address = address or serial
         self.over_network = ":" in serial or "._adb" in serial
-        self._device = _AdbClient(server).device(serial)
-        states = server.states()
+        self.longest_wait_s = longest_wait_s
+        self._serial, self._server = serial, server
+        self._device = _AdbClient(server, self.capped()).device(serial)
+        states = server.states(self.capped())
         if serial not in states:
             attached = ", ".join(states) or "none"
             raise LinkError(
@@ -159,28 +170,33 @@ class AdbTransport(Transport):
             )
         if states[serial] != "device":
             raise LinkError(f"{self.address} is {states[serial]}. {ADVICE.get(states[serial], '')}")
-        with _errors(self.address):
+        with _errors(self.address, self.capped()):
             if "shell_v2" not in self._device.get_features().split(","):
                 raise DeviceError(f"{self.address}: its adbd gives no exit codes; hilbench needs Android 8")
 
-    def _service(self, request: str) -> Any:
-        connection = self._device.open_transport()
+    def _service(self, request: str, timeout_s: float) -> _Connection:
+        connection = _Connection(self._server, timeout_s)
         try:
-            connection.send_command(request)
-            connection.check_okay()
+            for each in (f"host:transport:{self._serial}", request):
+                connection.send_command(each)
+                connection.check_okay()
         except BaseException:
             connection.close()
             raise
         return connection
 
     def open(self, command: str) -> Channel:
+        return self._open_within(command, self.capped())
+
+    def _open_within(self, command: str, timeout_s: float) -> Channel:
         if len(command.encode()) > 65_000:
             raise InputError(f"adb takes commands of up to 65,000 bytes: {command[-100:]}")
-        with _errors(self.address):
-            return AdbChannel(self._service(f"shell,v2,raw:{command}").conn, self.address)
+        with _errors(self.address, timeout_s):
+            connection = self._service(f"shell,v2,raw:{command}", timeout_s)
+            return AdbChannel(connection.conn, self.address, self.capped())
 
     def push(self, local: Path, remote: str) -> None:
-        with _errors(f"{self.address}: pushing {local.name}"):
+        with _errors(f"{self.address}: pushing {local.name}", self.capped()):
             try:
                 self._device.sync.push(local, remote)
             except adbutils.AdbError as error:
@@ -189,12 +205,12 @@ class AdbTransport(Transport):
                 raise
 
     def pull(self, remote: str, local: Path) -> None:
-        with _errors(f"{self.address}: pulling {remote}"):
+        with _errors(f"{self.address}: pulling {remote}", self.capped()):
             self._device.sync.pull_file(remote, local)
 
     def become_root(self, is_root: Callable[[], bool]) -> bool:
         try:
-            with _errors(self.address), self._service("root:") as connection:
+            with _errors(self.address, self.capped()), self._service("root:", self.capped()) as connection:
                 if "restarting" not in connection.read_until_close():
                     return False
         except LinkError:  # an adbd without that service just closes the stream

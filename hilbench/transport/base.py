@@ -1,5 +1,6 @@
 """What every transport offers: a command's streams, and files both ways."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -10,12 +11,22 @@ from typing import Literal
 from hilbench.errors import DeviceError, LinkError
 
 MAX_OUTPUT_BYTES = 256 << 20
+USUAL_WAIT_S = 30.0
 
 Chunk = tuple[Literal["stdout", "stderr"], bytes] | tuple[Literal["exit"], int]
 
 
 class DeviceFullError(DeviceError):
     """The device's storage has no room."""
+
+
+class NoAnswerError(LinkError):
+    """Either the link is silent or the command hangs. Only another command tells which."""
+
+    def __init__(self, who: str, waited_s: float, command: str = "") -> None:
+        unanswered = f" to: {command[:200]}" if command else ""
+        super().__init__(f"{who}: no answer within {waited_s:g} s{unanswered}")
+        self.waited_s = waited_s
 
 
 @dataclass(frozen=True)
@@ -39,12 +50,17 @@ class Channel(ABC):
     def close(self) -> None:
         """Hang up: the command sees the end of its input."""
 
+    def abandon(self) -> None:
+        """Before `close`, for a command that may never end by itself. adbd ends it unasked."""
+        return
+
 
 class Transport(ABC):
     address: str
     python: str | None = None  # where the transport knows better than the device's PATH
     local = False
     over_network = False  # turning the device's radios off might cut the link
+    longest_wait_s = math.inf  # for any answer, however long a caller would wait
 
     @abstractmethod
     def open(self, command: str) -> Channel:
@@ -60,11 +76,15 @@ class Transport(ABC):
         """Restart the device's daemon as root, where the transport has a way to."""
         return False
 
-    def run(self, command: str, timeout_s: float = 30.0) -> Completed:
+    def capped(self, timeout_s: float = USUAL_WAIT_S) -> float:
+        return min(timeout_s, self.longest_wait_s)
+
+    def run(self, command: str, timeout_s: float = USUAL_WAIT_S) -> Completed:
         """Run a `sh -c` line to its end. `timeout_s` is a deadline for all of it, not for each read."""
+        timeout_s = self.capped(timeout_s)
         deadline = time.monotonic() + timeout_s
         streams = {"stdout": bytearray(), "stderr": bytearray()}
-        channel = self.open(f"exec </dev/null; {command}")
+        channel = self._open_within(f"exec </dev/null; {command}", timeout_s)
         try:
             while (left_s := deadline - time.monotonic()) > 0 and (chunk := channel.receive(left_s)):
                 if chunk[0] == "exit":
@@ -72,6 +92,13 @@ class Transport(ABC):
                 streams[chunk[0]] += chunk[1]
                 if len(streams[chunk[0]]) > MAX_OUTPUT_BYTES:
                     raise LinkError(f"{self.address}: too much output from: {command[:200]}")
+            raise NoAnswerError(self.address, timeout_s, command)
+        except BaseException:
+            channel.abandon()
+            raise
         finally:
             channel.close()
-        raise LinkError(f"{self.address}: no answer within {timeout_s:g} s to: {command[:200]}")
+
+    def _open_within(self, command: str, timeout_s: float) -> Channel:
+        """For a transport whose `open` waits for the device."""
+        return self.open(command)

@@ -5,6 +5,7 @@ status after a mark, and reads from a pipe that further `hdc shell` calls write 
 forbids FIFOs.
 """
 
+import math
 import re
 import secrets
 import shlex
@@ -13,7 +14,7 @@ import subprocess
 from pathlib import Path
 
 from hilbench.errors import DeviceError, LinkError
-from hilbench.transport.base import Channel, Chunk, Completed, Transport
+from hilbench.transport.base import USUAL_WAIT_S, Channel, Chunk, Completed, NoAnswerError, Transport
 from hilbench.transport.process import ProcessChannel
 
 TMP = "/data/local/tmp"
@@ -21,7 +22,8 @@ TMP = "/data/local/tmp"
 _MARK = b"@hilbench-status"
 _PID_MARK = "@hilbench-pid"
 _STATUS = re.compile(_MARK + rb" (\d+)\s*$")
-_PIECE = 600  # characters a call: quoting can make five of each, and hdc cuts commands near 4 kB
+_TRANSFER_TIMEOUT_S = 3600
+_PIECE = 600  # bytes a call: quoting can make five of each, and hdc cuts commands near 4 kB
 
 
 def hdc_states() -> dict[str, str]:
@@ -45,7 +47,7 @@ def _hdc(arguments: list[str], timeout_s: float) -> str:
     except FileNotFoundError as error:
         raise DeviceError("hdc is not installed: it comes with the HarmonyOS SDK's toolchains") from error
     except subprocess.TimeoutExpired as error:
-        raise LinkError(f"hdc gave no answer within {timeout_s:g} s") from error
+        raise NoAnswerError("hdc", timeout_s) from error
     return done.stdout.decode(errors="replace").replace("\r\n", "\n")
 
 
@@ -58,7 +60,7 @@ class _HdcChannel(Channel):
     def __init__(self, transport: "HdcTransport", command: str) -> None:
         self._transport = transport
         script = f"{TMP}/hilbench-{secrets.token_hex(6)}.sh"
-        transport.append(command + "\n", script)
+        transport.append(f"{command}\n".encode(), script)
         # The outer shell holds the pipe. It is opened for writing too, so that it does not end with each sender.
         holder = f'echo "{_PID_MARK} $$"; sh -c "$(cat {script}; rm {script})" <>/proc/$$/fd/0; exit $?'
         self._process = ProcessChannel(["hdc", "-t", transport.key, "shell", f": | {_marked(holder)}"])
@@ -69,7 +71,7 @@ class _HdcChannel(Channel):
 
     def _holder_pid(self) -> int:
         while not (found := re.search(rf"{_PID_MARK} (\d+)\r?\n".encode(), self._held)):
-            chunk = self._process.receive(30)
+            chunk = self._process.receive(self._transport.capped())
             if chunk is None or chunk[0] == "exit":
                 self.close()
                 raise self._transport.dropped(self._held.decode(errors="replace"))
@@ -80,7 +82,7 @@ class _HdcChannel(Channel):
     def send(self, data: bytes) -> None:
         if self._has_ended:  # another process may have its number by now
             raise LinkError(f"{self._transport.address}: the command has ended")
-        self._transport.append(data.decode(), self._pipe, only_if=f"[ -p {self._pipe} ]")
+        self._transport.append(data, self._pipe, only_if=f"[ -p {self._pipe} ]")
 
     def receive(self, timeout_s: float) -> Chunk | None:
         while not (ready := self._whole_lines()):
@@ -108,8 +110,8 @@ class _HdcChannel(Channel):
 
 
 class HdcTransport(Transport):
-    def __init__(self, key: str) -> None:
-        self.key = key
+    def __init__(self, key: str, longest_wait_s: float = math.inf) -> None:
+        self.key, self.longest_wait_s = key, longest_wait_s
         self.address = f"hdc:{key}"
         self.over_network = ":" in key
 
@@ -120,26 +122,26 @@ class HdcTransport(Transport):
     def open(self, command: str) -> Channel:
         return _HdcChannel(self, command)
 
-    def run(self, command: str, timeout_s: float = 30.0) -> Completed:
+    def run(self, command: str, timeout_s: float = USUAL_WAIT_S) -> Completed:
         if len(_marked(command).encode()) > 3800:
             return super().run(command, timeout_s)
         return self._run_short(command, timeout_s)
 
     def _run_short(self, command: str, timeout_s: float) -> Completed:
-        output = _hdc(["-t", self.key, "shell", _marked(command)], timeout_s).encode()
+        output = _hdc(["-t", self.key, "shell", _marked(command)], self.capped(timeout_s)).encode()
         if not (status := _STATUS.search(output)):
             raise self.dropped(output.decode())
         return Completed(int(status[1]), output[: status.start()].decode())
 
     def checked(self, command: str) -> None:
-        done = self._run_short(command, 30)
+        done = self._run_short(command, USUAL_WAIT_S)
         if done.status:
             raise LinkError(f"{self.address}: {done.stdout.strip() or 'the command has ended'}")
 
-    def append(self, text: str, path: str, only_if: str = "true") -> None:
-        for start in range(0, len(text), _PIECE):
+    def append(self, data: bytes, path: str, only_if: str = "true") -> None:
+        for start in range(0, len(data), _PIECE):
             # Octal escapes keep quotes from multiplying, and line ends out of hdc's command.
-            piece = text[start : start + _PIECE].encode()
+            piece = data[start : start + _PIECE]
             escaped = re.sub(rb"[^\w /.=$;(){}<>|&,:]", lambda match: b"\\%03o" % match[0][0], piece).decode()
             self.checked(f"{only_if} && printf '{escaped}' >>{path}")
 
@@ -150,6 +152,6 @@ class HdcTransport(Transport):
         self._transfer("recv", remote, str(local.absolute()))
 
     def _transfer(self, verb: str, source: str, destination: str) -> None:
-        output = _hdc(["-t", self.key, "file", verb, source, destination], 3600)
+        output = _hdc(["-t", self.key, "file", verb, source, destination], _TRANSFER_TIMEOUT_S)
         if "FileTransfer finish" not in output:
             raise self.dropped(output)

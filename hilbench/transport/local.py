@@ -1,5 +1,6 @@
 """The machine that hilbench runs on."""
 
+import math
 import shutil
 import sys
 from pathlib import Path
@@ -14,10 +15,10 @@ class LocalTransport(Transport):
     python = sys.executable
     local = True
 
-    def __init__(self, cwd: Path | None = None) -> None:
+    def __init__(self, cwd: Path | None = None, longest_wait_s: float = math.inf) -> None:
         if sys.platform != "linux":
             raise DeviceError("`-d local` needs Linux: it reads /proc and /sys")
-        self._cwd = cwd
+        self._cwd, self.longest_wait_s = cwd, longest_wait_s
 
     def open(self, command: str) -> Channel:
         return ProcessChannel(["sh", "-c", command], self._cwd)

@@ -3,7 +3,9 @@
 import contextlib
 import os
 import queue
+import signal
 import subprocess
+import sys
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -64,6 +66,13 @@ class ProcessChannel(Channel):
         except (queue.Empty, subprocess.TimeoutExpired):
             return None
         return "exit", status if status >= 0 else 128 - status
+
+    def abandon(self) -> None:
+        with contextlib.suppress(OSError):  # it has just ended, or is root's
+            if sys.platform == "win32":
+                self.process.kill()
+            elif self.process.returncode is None:  # else another process may have its number by now
+                os.killpg(self.process.pid, signal.SIGKILL)
 
     def close(self) -> None:
         assert self.process.stdin

@@ -1,5 +1,6 @@
 """Linux boards through the system's OpenSSH, with the user's own configuration and host keys."""
 
+import math
 import shlex
 import subprocess
 from pathlib import Path
@@ -39,8 +40,8 @@ def _link_error(address: str, stderr: bytes) -> LinkError:
 class SshTransport(Transport):
     over_network = True
 
-    def __init__(self, address: str) -> None:
-        self.address = address
+    def __init__(self, address: str, longest_wait_s: float = math.inf) -> None:
+        self.address, self.longest_wait_s = address, longest_wait_s
         try:
             url = urlsplit(address)
             port = url.port

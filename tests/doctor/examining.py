@@ -28,11 +28,11 @@ class Examined:
         return [name for name, status in self.statuses.items() if status == "failed"]
 
 
-def examine(device, address="emu:reference", before=None, timeout_s=PATIENT_S):
+def examine(device, address="emu:reference", before=None, timeout_s=PATIENT_S, wait_s=0):
     """`device` is an address or an EmulatedDevice. `before` has something to do before a trial, by its name."""
-    options = RunOptions()
+    options = RunOptions(wait_s=wait_s)
     if isinstance(device, EmulatedDevice):
-        options = RunOptions(connect=lambda _: EmulatedTarget(device, address))
+        options = RunOptions(wait_s=wait_s, connect=lambda _: EmulatedTarget(device, address))
     else:
         address = device
     examination = Examination(options, timeout_s, lambda name: (before or {}).get(name, lambda: None)())

@@ -8,7 +8,8 @@ import pytest
 
 import hilbench
 from hilbench.doctor.privacy import PrivateWords
-from hilbench.errors import DeviceError
+from hilbench.emulator.target import EmulatedTarget
+from hilbench.errors import DeviceError, LinkError
 from hilbench.transport.adb import AdbServer
 from tests.doctor.examining import examine, only_trials
 from tests.rig.scenarios import emulated
@@ -64,6 +65,22 @@ def test_nothing_private_is_saved(host, monkeypatch, no_backends):
     assert (software["gpu_driver_version"], software["nnapi_devices"]) == ("v1.r44p0 <mac>", ["edgetpu"])
 
 
+def test_a_serial_is_known_for_one_even_if_the_first_question_fails(monkeypatch, no_backends):
+    only_trials(monkeypatch)
+    properties = {"ro.serialno": SERIAL, "ro.build.fingerprint": f"acme/{SERIAL}/x:15"}
+    apply, failures = EmulatedTarget.apply, [LinkError("the connection dropped")]
+
+    def failing_once(self, steps):
+        if failures:
+            raise failures.pop()
+        return apply(self, steps)
+
+    monkeypatch.setattr(EmulatedTarget, "apply", failing_once)
+    done = examine(emulated(properties=emulated().profile.properties | properties))
+    assert done.failed == ["shell"]
+    assert "acme/<id>/x:15" in done.saved
+
+
 def test_the_names_on_a_real_device_are_not_saved(phone, monkeypatch, no_backends):
     only_trials(monkeypatch, "files")
     phone.install(
@@ -78,7 +95,7 @@ def test_the_names_on_a_real_device_are_not_saved(phone, monkeypatch, no_backend
 @pytest.mark.parametrize("address", [None, SERIAL, "another"])
 def test_phones_that_are_not_ready_are_named_only_on_the_screen(address, monkeypatch):
     states = {SERIAL: "unauthorized", "ZY22FK9": "no permissions"}
-    monkeypatch.setattr(AdbServer, "states", lambda _: states)
+    monkeypatch.setattr(AdbServer, "states", lambda *_: states)
     done = examine(address)
     assert (done.code, list(done.checks)) == (3, ["shell"])
     assert SERIAL in done.checks["shell"].detail

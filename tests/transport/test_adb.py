@@ -31,6 +31,13 @@ def test_the_timeout_is_a_deadline_even_while_output_trickles(phone):
         transport_to(phone).run("while echo x; do sleep 0.05; done", 0.5)
 
 
+def test_the_timeout_holds_while_the_command_is_being_started(phone):
+    transport = transport_to(phone)
+    phone.cut_link()
+    with pytest.raises(LinkError, match=r"no answer within 0\.1 s"):
+        transport.run("true", 0.1)
+
+
 def test_a_dropped_link_is_an_error_not_a_short_answer(phone):
     channel = transport_to(phone).open("echo half; sleep 100")
     assert channel.receive(20) == ("stdout", b"half\n")

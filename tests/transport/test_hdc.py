@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from hilbench.transport.hdc import HdcTransport
 from tests.rig.phone import HERE, wait_until
 from tests.rig.scenarios import codes, command, write_scenario
 from tests.rig.state import state_of
@@ -54,6 +55,11 @@ def test_the_heartbeat_alone_puts_the_device_back(harmony, tmp_path):
         wait_until(lambda: ["sleep", "1000", ""] in harmony.processes().values(), 60)
         host.kill()
     wait_until(lambda: state_of(harmony.device) == before and not harmony.processes())
+
+
+def test_long_text_in_any_script_survives_the_cut_of_commands(harmony):
+    text = "模型" * 700
+    assert HdcTransport("KEY1").run(f"echo {text}").stdout == f"{text}\n"
 
 
 def test_errors_come_as_text(harmony, cli):

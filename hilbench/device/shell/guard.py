@@ -57,6 +57,10 @@ class Guard:
         for loop in (self._write, self._read):
             threading.Thread(target=loop, daemon=True).start()
 
+    @property
+    def reply_timeout_s(self) -> float:
+        return self._transport.capped(REPLY_TIMEOUT_S)
+
     def ask(self, calls: Iterable[str]) -> list[tuple[int, str]]:
         """The status and the text of each result that the calls add."""
         self.check()
@@ -98,14 +102,14 @@ class Guard:
     def close(self) -> bool:
         """Whether the guard was seen to put everything back."""
         self._requests.put("leave 0")
-        self._ended.wait(REPLY_TIMEOUT_S)
+        self._ended.wait(self.reply_timeout_s)
         self._ended.set()
         self._channel.close()
         return self._own_words.get("left") in (0, _HOST_GONE, _LEASE_LOST)
 
     def _next_reply(self, request: str) -> str:
         try:
-            reply = self._replies.get(timeout=REPLY_TIMEOUT_S)
+            reply = self._replies.get(timeout=self.reply_timeout_s)
         except queue.Empty:
             reply = ""
             self._failure = self._why_it_is_silent(request)
@@ -115,7 +119,7 @@ class Guard:
 
     def _why_it_is_silent(self, request: str) -> DeviceError:
         """A guard that a node blocks can undo nothing, so it is ended to make way for another."""
-        silence = f"no answer within {REPLY_TIMEOUT_S:g} s"
+        silence = f"no answer within {self.reply_timeout_s:g} s"
         if pid := self._own_words.get("pid"):
             with contextlib.suppress(LinkError):
                 look = self._login.as_root(f"guard={pid}; exec 2>/dev/null; {_END_IF_STUCK_ON_A_NODE}")

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from importlib import resources
 
 from hilbench.errors import DeviceBusyError, DeviceError
-from hilbench.transport.base import Transport
+from hilbench.transport.base import NoAnswerError, Transport
 
 ANDROID_TMP = "/data/local/tmp"
 SHELL_UID = 2000
+SU_WAITS = "`su` gave no answer, as when it waits for a tap on the screen"
 
 # Each turns a `sh -c` line into one that runs as the given user.
 _ROUTES: dict[str, Callable[[int, str], str]] = {
@@ -57,6 +58,7 @@ class Login:
     root_by_restart: bool  # `adb root` would work, and has not been tried
     root: str | None = None
     drop_route: str | None = None  # how a root login becomes the shell user
+    su_waits: bool = False
 
     @property
     def workload_uid(self) -> int:
@@ -125,8 +127,16 @@ def log_in(transport: Transport, needs_root: bool) -> Login:
     su_routes = ["AOSP su", "Magisk su"] if login.phone and login.has_su else []
     if login.uid != 0:
         sudo = ["sudo"] if not login.phone and (needs_root or not transport.local) else []
-        if route := _route_to(0, su_routes + sudo, transport):
-            return replace(login, root=route)
+        try:
+            if route := _route_to(0, su_routes + sudo, transport):
+                return replace(login, root=route)
+        except NoAnswerError as silence:
+            if not su_routes:
+                raise
+            transport.run("true")  # raises if it is the link that is silent
+            if needs_root:
+                raise DeviceError(f"{transport.address}: {SU_WAITS}") from silence
+            return replace(login, su_waits=True)
         if not needs_root:
             return login
         if not _restart_as_root(transport, login):

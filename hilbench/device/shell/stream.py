@@ -5,7 +5,7 @@ import queue
 import threading
 
 from hilbench.device.shell.framing import Demultiplexer
-from hilbench.device.shell.guard import REPLY_TIMEOUT_S, Guard
+from hilbench.device.shell.guard import Guard
 from hilbench.errors import DeviceError, LinkError
 from hilbench.protocol import Event, Exit, Info, Output
 from hilbench.transport.base import Channel
@@ -18,7 +18,7 @@ Inbox = queue.Queue[tuple["ShellStream", list[Event] | DeviceError]]
 def hand_to_guard(channel: Channel, guard: Guard, framing: Demultiplexer) -> int:
     """The host's end of `await_go`. Returns the id of the script's process group."""
     try:
-        pid = _announced_pid(channel, framing)
+        pid = _announced_pid(channel, framing, guard.reply_timeout_s)
         guard.require("own_group", str(pid))
         channel.send(b"owned\n")
     except BaseException:
@@ -27,9 +27,9 @@ def hand_to_guard(channel: Channel, guard: Guard, framing: Demultiplexer) -> int
     return pid
 
 
-def _announced_pid(channel: Channel, framing: Demultiplexer) -> int:
+def _announced_pid(channel: Channel, framing: Demultiplexer, timeout_s: float) -> int:
     said = []
-    while (events := _next_events(channel, framing, REPLY_TIMEOUT_S)) is not None:
+    while (events := _next_events(channel, framing, timeout_s)) is not None:
         for event in events:
             match event:
                 case Info("pid", int(pid)):

@@ -52,6 +52,7 @@ class ShellTarget:
             transport.over_network,
             login.toybox,
             login.root_by_restart,
+            login.su_waits,
         )
         self.scratch = login.scratch
         self.stop_file = login.stop_file

@@ -1,17 +1,16 @@
 """What the Python runner and the native one have in common, as the host sees them."""
 
 import dataclasses
-import time
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from hilbench.device.site import Site
-from hilbench.errors import LinkError
 from hilbench.protocol import info_in
 from hilbench.results.findings import finding
 from hilbench.results.records import FedInputs, Placement, Startup
 from hilbench.scenario.workload import Workload
+from hilbench.transport.base import NoAnswerError
 from hilbench.workloads import input_findings, reference
 from hilbench.workloads.base import Outcome, Pace, PassError, Runtime, Transcript, check_pass
 from hilbench.workloads.errands import with_env
@@ -99,14 +98,11 @@ class Runner(Runtime):
 
 def query(site: Site, argv: Sequence[str], env: Mapping[str, str]) -> Transcript:
     """A runner's answer to a question that needs no timing, and so no locks and no telemetry."""
-    deadline = time.monotonic() + QUERY_TIME_LIMIT_S
     try:
         done = site.run(with_env(env, *argv), QUERY_TIME_LIMIT_S)
-    except LinkError:
-        if time.monotonic() < deadline:
-            raise
+    except NoAnswerError as silence:
         site.run(["true"])  # if this answers, it is a driver that hangs, and only this case fails
-        return Transcript("", {"error": f"the runner gave no answer within {QUERY_TIME_LIMIT_S:g} s"}, 1)
+        return Transcript("", {"error": f"the runner gave no answer within {silence.waited_s:g} s"}, 1)
     return Transcript(done.stderr, info_in(done.stdout), done.status)
 
 
