@@ -11,6 +11,8 @@ from hilbench.device.sensors import Sensor
 from hilbench.device.steps import Command, Read, Step
 from hilbench.device.target import Target
 
+# A phone's kernel log can hold megabytes, so the device picks the lines.
+LMH_LOG = Command("sh", "-c", "dmesg | grep -i -e lmh -e dcvsh")
 _LMH_LINE = re.compile(r"^.*(?:lmh|dcvsh).*(?:throttl|mitigat|limit).*$", re.IGNORECASE | re.MULTILINE)
 
 
@@ -55,4 +57,4 @@ def lmh_log(target: Target, hardware: Hardware) -> list[str]:
     """What Qualcomm's hardware limiter has written to the kernel log."""
     if not target.access.root or hardware.identity.gpu_driver != "kgsl":
         return []
-    return _LMH_LINE.findall(target.apply([Command("dmesg")])[0].value or "")
+    return _LMH_LINE.findall(target.apply([LMH_LOG])[0].value or "")

@@ -3,6 +3,7 @@
 import bisect
 from collections.abc import Sequence
 
+from hilbench.device.vitals import LMH_LOG
 from hilbench.emulator.domain import USER
 from hilbench.emulator.drivers.boards import throttled_flags
 from hilbench.emulator.soc import Soc
@@ -38,9 +39,10 @@ class Android:
             return Completed(int(argv[0] == "lshal" and not root), profile.commands[" ".join(argv)])
         if list(argv) == ["uname", "-rm"]:
             return Completed(0, f"{profile.kernel} aarch64")
-        if argv[0] in ("dmesg", "start", "stop", "setprop") and not root:
+        reads_the_log = tuple(argv) == LMH_LOG.argv
+        if (reads_the_log or argv[0] in ("start", "stop", "setprop")) and not root:
             return Completed(1, "Must be root")
-        if argv[0] == "dmesg":
+        if reads_the_log:
             return Completed(0, "\n".join(self._soc.system.kernel_log))
         if list(argv) == ["vcgencmd", "get_throttled"] and "pi_firmware" in profile.features:
             return Completed(0, f"throttled={throttled_flags(self._soc):#x}")

@@ -7,8 +7,10 @@ import pytest
 
 import hilbench
 from hilbench.addresses import connector
+from hilbench.device.hardware import discover
 from hilbench.device.lease import connected
 from hilbench.device.steps import Command, Result
+from hilbench.device.vitals import lmh_log
 from hilbench.emulator.domain import THERMAL, USER
 from hilbench.emulator.target import EmulatedTarget
 from hilbench.errors import HilbenchError
@@ -178,3 +180,12 @@ def test_after_run_hooks_follow_a_failed_before_run(tmp_path):
     with pytest.raises(HilbenchError, match="before_run hook"):
         run_on(emulated(), tmp_path, hooks=hooks, **SHORT)
     assert (tmp_path / "off").exists()
+
+
+def test_the_limiters_lines_are_found_in_a_kernel_log_of_megabytes(phone):
+    limited = "[  77.700000] LMh_dcvs: cpu4 throttled to 1200000"
+    others = "[  12.000000] healthd: battery l=80 v=4000 t=30.0 h=2 st=3\n" * 20_000
+    phone.path("data/log").write_text(f"{others}{limited}\n[  78.000000] lmh_dcvs: probed\n{others}")
+    phone.install("dmesg", "#!/system/bin/sh\nexec cat /data/log\n")
+    with connected(connector(phone.address)) as target:
+        assert lmh_log(target, discover(target)) == [limited]

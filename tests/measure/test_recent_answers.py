@@ -4,6 +4,7 @@ import collections
 
 import pytest
 
+from hilbench.device.vitals import LMH_LOG
 from hilbench.measure.progress import Observer
 from tests.measure.meddler import Meddler
 from tests.rig.scenarios import codes, emulated, model, run_on
@@ -38,7 +39,7 @@ def test_a_further_case_asks_each_question_once(tmp_path, monkeypatch):
 
     assert {"dumpsys battery", "dumpsys thermalservice", "dumpsys power"} <= set(asked[2])
     # The kernel's log is no service: what a launch adds to it needs a reading on either side.
-    assert [question for question, count in asked[2].items() if count > 1] == ["dmesg"]
+    assert [question for question, count in asked[2].items() if count > 1] == [" ".join(LMH_LOG.argv)]
 
 
 @pytest.mark.parametrize(("pause_s", "hooks"), [(1, {}), (0, {"before_case": {"device": "true"}})])
