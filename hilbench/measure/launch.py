@@ -63,9 +63,8 @@ class LaunchState:
     ended_early: bool = False  # it exited with status 0 while samples were still wanted
     memory_looks_mb: list[float] = field(default_factory=list)
     info: dict[str, Any] = field(default_factory=dict)
-    _output: bytearray = field(
-        default_factory=bytearray
-    )  # as separate lines it would take ten times the room
+    # As separate lines it would take ten times the room.
+    _output: bytearray = field(default_factory=bytearray)
 
     @property
     def gives_samples(self) -> bool:
@@ -75,6 +74,11 @@ class LaunchState:
     def has_done_enough(self) -> bool:
         """A pipeline's stages count their own items."""
         return self.tally is not None and not self.launch.relay and (self.tally.done or self.status == 0)
+
+    @property
+    def has_made_its_calls(self) -> bool:
+        """hilbench's own loop then ends by itself. Another's program may be waiting for the stop file."""
+        return bool(self.launch.repeat and self.tally and self.tally.warmup + self.tally.count == self.calls)
 
     @property
     def peak_memory_mb(self) -> float | None:
@@ -150,8 +154,9 @@ class Launcher:
                 _mark_early_ends(launches)
             if not finishing and lead.has_done_enough:
                 finishing = True
-                for stream in streams:
-                    stream.finish()
+                for stream, state in streams.items():
+                    if not state.has_made_its_calls:
+                        stream.finish()
             self._check_timeouts(now_ns, launches, finishing)
             if now_ns >= memory_due_ns:
                 # A high-water mark needs few looks, and each costs the device a little.

@@ -4,11 +4,12 @@ import itertools
 import os
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
 from hilbench.addresses import connector
-from hilbench.device.lease import connected
+from hilbench.device.lease import connected, take_lease
 from hilbench.device.shell import guard
 from tests.rig.crashes import ENDINGS, crash, start_run
 from tests.rig.phone import wait_until
@@ -157,3 +158,13 @@ def test_after_a_reboot_there_is_nothing_to_undo(phone, cli):
     assert cli("restore", "-d", phone.address, "--json").json["restored"] == []
     assert state_of(phone.device) == rebooted
     assert not phone.path("/data/local/tmp/hilbench/undo.held").exists()
+
+
+def test_the_scratch_folder_is_cleared_of_any_name(phone):
+    with connected(connector(phone.address)) as target:
+        take_lease(target)
+        for name in ("plain", ".hidden", "..two dots", "*"):
+            for leave in (Path.touch, lambda path: path.symlink_to("nowhere")):
+                leave(phone.path(target.scratch) / name)
+                target.clear_scratch()
+                assert os.listdir(phone.path(target.scratch)) == []

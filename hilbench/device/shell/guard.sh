@@ -142,8 +142,18 @@ make_folders() {
   [ "$state_dir" = "$work_dir" ] || make_folder 0 "$state_dir"
 }
 
+# is_empty_folder FOLDER: without starting a program.
+is_empty_folder() {
+  [ -d "$1" ] && [ -r "$1" ] && [ ! -L "$1" ] || return
+  for entry in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+    if [ -e "$entry" ] || [ -L "$entry" ]; then return 1; fi
+  done
+}
+
 clear_scratch() {
   repair_folders
+  result=
+  is_empty_folder "$scratch" && return
   rm -rf "$scratch"
   make_folder "$owner" "$scratch"
 }
