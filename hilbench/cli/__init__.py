@@ -17,55 +17,59 @@ from hilbench.errors import ExitCode, HilbenchError
 from hilbench.inputs.names import unknown
 from hilbench.inputs.secrets import without_secrets
 
-COMMANDS = {
-    "init": ("init", "Write a first scenario for a model and a device."),
-    "run": ("run", "Measure a model file, a scenario or a command on a device."),
-    "example": ("example", "Write a small model to try hilbench with."),
-    "fetch": ("fetch", "Put the runtimes' libraries into the cache ahead of time."),
-    "tune": ("tune", "Search a scenario's sweep for the fastest or most frugal setting."),
-    "report": ("report", "Show or export a run folder."),
-    "explain": ("explain", "Show where the time went, and what to change."),
-    "compare": ("compare", "Compare two runs, and fail on a regression."),
-    "ab": ("ab", "Measure two models or scenarios in turn, until it is clear which is faster."),
-    "history": ("history", "Show a case across runs, and where it changed."),
-    "matrix": ("matrix", "Show the best correct backend for each device and model."),
-    "merge": ("merge", "Join shards or runs into one run folder."),
-    "import": ("import_log", "Make a run from a stock benchmark program's output."),
-    "trace": ("trace", "Read clocks and activity from a Perfetto, atrace or hitrace file."),
-    "devices": ("devices", "List attached and emulated devices."),
-    "doctor": ("doctor", "Try each of a device's abilities, and say what to do about the rest."),
-    "inspect": ("inspect", "Show a device's clocks, sensors and software."),
-    "watch": ("watch", "Show clocks, load and temperatures live."),
-    "lock": ("lock", "Hold clocks until `restore`."),
-    "restore": ("restore", "Undo whatever hilbench left changed."),
-    "calibrate": ("calibrate", "Time made-up networks on a device, so that yours can be predicted."),
-    "model": ("model", "Predict, fit and arbitrate with the reference scheduler model."),
-    "emulate": ("emulate", "Mount an emulated device's nodes with FUSE."),
-    "schema": ("schema", "Print a JSON Schema of scenarios or profiles, for editors."),
-}
 JOBS = {
-    "Measure": ("run", "init", "example", "tune", "fetch"),
-    "Understand a result": ("report", "explain", "import", "trace"),
-    "Catch a regression": ("ab", "compare", "history", "matrix", "merge"),
-    "Look after a device": ("devices", "doctor", "inspect", "watch", "lock", "restore"),
-    "Predict without a device": ("calibrate", "model", "emulate"),
+    "Measure": {
+        "run": "Measure a model file, a scenario or a command on a device.",
+        "init": "Write a first scenario for a model and a device.",
+        "example": "Write a small model to try hilbench with.",
+        "tune": "Search a scenario's sweep for the fastest or most frugal setting.",
+        "fetch": "Put the runtimes' libraries into the cache ahead of time.",
+    },
+    "Understand a result": {
+        "report": "Show or export a run folder.",
+        "explain": "Show where the time went, and what to change.",
+        "import": "Make a run from a stock benchmark program's output.",
+        "trace": "Read clocks and activity from a Perfetto, atrace or hitrace file.",
+    },
+    "Catch a regression": {
+        "ab": "Measure two models or scenarios in turn, until it is clear which is faster.",
+        "compare": "Compare two runs, and fail on a regression.",
+        "history": "Show a case across runs, and where it changed.",
+        "matrix": "Show the best correct backend for each device and model.",
+        "merge": "Join shards or runs into one run folder.",
+    },
+    "Look after a device": {
+        "devices": "List attached and emulated devices.",
+        "doctor": "Try each of a device's abilities, and say what to do about the rest.",
+        "inspect": "Show a device's clocks, sensors and software.",
+        "watch": "Show clocks, load and temperatures live.",
+        "lock": "Hold clocks until `restore`.",
+        "restore": "Undo whatever hilbench left changed.",
+    },
+    "Predict without a device": {
+        "calibrate": "Time made-up networks on a device, so that yours can be predicted.",
+        "model": "Predict, fit and arbitrate with the reference scheduler model.",
+        "emulate": "Mount an emulated device's nodes with FUSE.",
+    },
+    "Other": {
+        "schema": "Print a JSON Schema of scenarios or profiles, for editors.",
+    },
 }
+COMMANDS = {command: job for job, commands in JOBS.items() for command in commands}
 
 
-def _job_of(command: str) -> str:
-    return next((job for job, commands in JOBS.items() if command in commands), "Other")
+def module_of(command: str) -> str:
+    return f"{__name__}.{'import_log' if command == 'import' else command}"
 
 
 class LazyGroup(PlainGroup):
     def list_commands(self, ctx: Any) -> list[str]:
-        by_job = [name for names in JOBS.values() for name in names if name in COMMANDS]
-        return list(dict.fromkeys([*by_job, *COMMANDS]))
+        return list(COMMANDS)
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         """Enough to list the command in `--help`."""
-        if cmd_name not in COMMANDS:
-            return None
-        return PlainCommand(cmd_name, help=COMMANDS[cmd_name][1], rich_help_panel=_job_of(cmd_name))
+        job = COMMANDS.get(cmd_name)
+        return job and PlainCommand(cmd_name, help=JOBS[job][cmd_name], rich_help_panel=job)
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
@@ -73,7 +77,7 @@ class LazyGroup(PlainGroup):
         name, listed, rest = super().resolve_command(ctx, args)
         if listed is None:
             return name, listed, rest
-        module = importlib.import_module(f"{__name__}.{COMMANDS[str(name)][0]}")
+        module = importlib.import_module(module_of(args[0]))
         gc.freeze()
         gc.set_threshold(20_000)  # by default, a sweep of 10,000 cases spends a sixth of its time collecting
         gc.enable()
@@ -82,11 +86,8 @@ class LazyGroup(PlainGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
-        except (
-            BrokenPipeError,
-            EOFError,
-            typer.Abort,
-        ) as error:  # Typer would exit with 1, as for a regression
+        except (BrokenPipeError, EOFError, typer.Abort) as error:
+            # Typer would exit with 1, as for a regression.
             raise typer.Exit(_unexpected(error)) from error
 
 

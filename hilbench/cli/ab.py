@@ -1,17 +1,19 @@
 """`hilbench ab`."""
 
-import time
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from hilbench.cli import new_app
-from hilbench.cli.compare import AllowSuspectOption, MaxRegressionOption, MinEffectOption, budget_option
+from hilbench.cli.compare_options import (
+    AllowSuspectOption,
+    MaxRegressionOption,
+    MinEffectOption,
+    budget_option,
+)
 from hilbench.cli.measure_options import LockMode, LockModeOption, LockOption, WarmupOption, overruled
 from hilbench.cli.model_options import (
-    AcceptLicensesOption,
     BackendOption,
     GeneratedTokensOption,
     ModelOptions,
@@ -20,14 +22,14 @@ from hilbench.cli.model_options import (
     ShapeOption,
     ThreadsOption,
 )
-from hilbench.cli.output import DeviceOption, JsonOption, ProfileOption, WaitOption, say
-from hilbench.cli.progress import PLAIN_PERIOD_S, ProgressDisplay, under_display
-from hilbench.cli.report import warn_of_damage
+from hilbench.cli.options import AcceptLicensesOption, DeviceOption, JsonOption, ProfileOption, WaitOption
+from hilbench.cli.output import say, warn_of_damage
+from hilbench.cli.progress import ProgressDisplay, measure_with
 from hilbench.comparison import MIN_EFFECT_PCT
 from hilbench.comparison.change import FigureChange
 from hilbench.comparison.gate import BUDGET_S
 from hilbench.comparison.variants import PairedComparison
-from hilbench.errors import ExitCode, InputError, worst
+from hilbench.errors import InputError, worst
 from hilbench.measure.ab import AbOptions, run_ab
 from hilbench.measure.run import any_emulated
 from hilbench.measure.session import RunOptions
@@ -35,7 +37,7 @@ from hilbench.report.files import choose_format, deliver, show
 from hilbench.report.views import comparison as comparison_view
 from hilbench.report.views.pairs import as_html
 from hilbench.results.folder import load_run
-from hilbench.results.labels import case_label, counted, listed, percent, printable
+from hilbench.results.labels import case_label, counted, listed, percent
 from hilbench.scenario.load import Case, Scenario, load_scenario
 from hilbench.scenario.sides import SIDE
 from hilbench.starter import model_named
@@ -52,21 +54,13 @@ class PairsDisplay(ProgressDisplay):
 
     def progress(self, address: str, case: Case, activity: str, share_done: float) -> None:
         if activity.startswith("cooling"):
-            self._tell(activity)
+            self._update(activity)
 
     def pair_measured(self, case: Case, pairs: int, so_far: FigureChange, share_of_budget: float) -> None:
         label = case_label(case.name, {key: value for key, value in case.params.items() if key != SIDE})
         low, high = map(percent, so_far.interval_pct)
         change = f"{so_far.figure.label} {percent(so_far.change_pct)} ({low} to {high})"
-        self._bar.update(self._task, completed=share_of_budget, total=1)
-        self._tell(f"{label[:18]}: {counted(pairs, 'pair')}, {change}")
-
-    def _tell(self, text: str) -> None:
-        if self._live:
-            self._bar.update(self._task, description=printable(text))
-        elif time.monotonic() - self._said_at >= PLAIN_PERIOD_S:
-            self._said_at = time.monotonic()
-            say(text)
+        self._update(f"{label[:18]}: {counted(pairs, 'pair')}, {change}", share_of_budget)
 
     def _eta(self) -> str:
         return ""
@@ -130,7 +124,7 @@ def ab(
     hilbench ab fp32 int8 --run reports/today
     ```
     """
-    own = AbOptions(min_effect, max_regression, allow_suspect, budget, iterations)
+    ab_options = AbOptions(min_effect, max_regression, allow_suspect, budget, iterations)
     folder, reports = _destinations(outputs or [], "json" if as_json else format_name)
     for_models = ModelOptions(backend, shape, threads, prompt_tokens, generated_tokens, program)
     if stored:
@@ -151,7 +145,7 @@ def ab(
         for_models.refuse("--run measures nothing")
         earlier = load_run(stored)
         warn_of_damage([earlier])
-        comparison = own.compare(earlier, *filter(None, [a, b]))
+        comparison = ab_options.compare(earlier, *filter(None, [a, b]))
         _report(comparison, reports)
         raise typer.Exit(comparison.exit_code)
     if not (a and b):
@@ -170,18 +164,24 @@ def ab(
         return overruled(loaded, lock, warmup=warmup)
 
     sides, display = (side(a), side(b)), PairsDisplay()
-    options = RunOptions(devices, folder, profile, locks == LockMode.BEST_EFFORT, resume, wait_s=wait)
-    options = replace(options, observer=display, accept_licenses=accept_licenses)
-    run, code, last_words = under_display(
-        display, lambda: run_ab(*sides, options, own), lambda _: ExitCode.OK
+    options = RunOptions(
+        devices=devices,
+        output=folder,
+        profile=profile,
+        best_effort=locks == LockMode.BEST_EFFORT,
+        resume=resume,
+        wait_s=wait,
+        observer=display,
+        accept_licenses=accept_licenses,
     )
+    run, code, message = measure_with(display, lambda: run_ab(*sides, options, ab_options))
     if isinstance(display.comparison, PairedComparison):
         _report(display.comparison, reports)
         code = worst([code, display.comparison.exit_code])
     if run:
         say(f"Run folder: {run.path}")
-    if last_words:
-        say(last_words)
+    if message:
+        say(message)
     raise typer.Exit(code)
 
 

@@ -1,23 +1,20 @@
 """`hilbench calibrate`."""
 
 import signal
-import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.progress import BarColumn, Progress, TextColumn
 
 from hilbench.calibration.calibrate import calibrate
 from hilbench.calibration.subject import SUFFIXES, Subject
 from hilbench.calibration.survey import NothingRanError
 from hilbench.cli import new_app
-from hilbench.cli.compare import budget_option
+from hilbench.cli.compare_options import budget_option
 from hilbench.cli.measure_options import LockOption, lock_keys
-from hilbench.cli.model import settings_as_typed
-from hilbench.cli.model_options import AcceptLicensesOption
-from hilbench.cli.output import DeviceOption, JsonOption, WaitOption, as_argument, console, print_json, say
-from hilbench.cli.progress import PLAIN_PERIOD_S, DownloadDisplay
+from hilbench.cli.options import AcceptLicensesOption, DeviceOption, JsonOption, WaitOption, settings_in
+from hilbench.cli.output import as_argument, console, print_json, say
+from hilbench.cli.progress import BarDisplay
 from hilbench.comparison.gate import BUDGET_S
 from hilbench.errors import HilbenchError
 from hilbench.measure.session import RunOptions
@@ -26,35 +23,21 @@ from hilbench.report.views import calibration as view
 app = new_app()
 
 
-class BudgetDisplay(DownloadDisplay):
+class BudgetDisplay(BarDisplay):
     """Hundreds of short cases would each be a line, so this shows the budget instead."""
 
     def __init__(self, budget_s: float) -> None:
         super().__init__()
-        self.folder: Path | None = None
-        self._budget_s, self._said_at = budget_s, time.monotonic()
-        columns = TextColumn("{task.description}"), BarColumn(20)
-        self._bar = Progress(*columns, console=console(stderr=True), transient=True, refresh_per_second=2)
-        self._task = self._bar.add_task("Starting", total=budget_s)
+        self._budget_s = budget_s
 
     def run_started(self, folder: Path, cases: int, already_finished: int) -> None:
-        self._stop_downloads()
-        self.folder = folder
+        super().run_started(folder, cases, already_finished)
         say(f"Run folder: {folder}")  # now, since a job that is killed can say nothing
-        if self._live:
-            self._bar.start()
 
     def probe_measured(self, probes: int, spent_s: float) -> None:
-        text = f"Probe {probes}, {spent_s:.0f} of {self._budget_s:g} s"
-        self._bar.update(self._task, description=text, completed=spent_s)
-        if not self._live and time.monotonic() - self._said_at >= PLAIN_PERIOD_S:
-            self._said_at = time.monotonic()
-            say(text)
-
-    def close(self) -> None:
-        super().close()
-        if self._live:
-            self._bar.stop()
+        self._update(
+            f"Probe {probes}, {spent_s:.0f} of {self._budget_s:g} s", spent_s / (self._budget_s or 1)
+        )
 
 
 @app.command("calibrate")
@@ -102,7 +85,7 @@ def calibrate_command(
         runtime.strip().lower(),
         backend.strip().lower(),
         threads,
-        settings_as_typed(settings) | lock_keys(lock),
+        settings_in(settings) | lock_keys(lock),
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with BudgetDisplay(budget) as display:
@@ -124,6 +107,6 @@ def calibrate_command(
         print_json(view.as_json(run))
     else:
         console().print(*view.as_text(run), sep="\n")
-    say(f"Wrote {output}" + ". Later runs on this kind of device use it by themselves." * bool(run.kept))
+    say(f"Wrote {output}" + (". Later runs on this kind of device use it by themselves." if run.kept else ""))
     if view.is_rough(run):
         say(f"For a smaller error, add: --resume {as_argument(run.folder)}, with a larger --budget")

@@ -4,7 +4,8 @@ from dataclasses import asdict
 
 from hilbench.addresses import Listing, attached_devices, emulated_devices
 from hilbench.cli import new_app
-from hilbench.cli.output import JsonOption, print_json, say
+from hilbench.cli.options import JsonOption
+from hilbench.cli.output import print_json, say
 from hilbench.report.files import show
 from hilbench.report.terminal import grid, line, spaced
 from hilbench.results.records import FORMAT

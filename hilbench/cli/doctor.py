@@ -8,16 +8,8 @@ import typer
 
 from hilbench.addresses import REPLAY, choose_address
 from hilbench.cli import new_app
-from hilbench.cli.output import (
-    DeviceOption,
-    JsonOption,
-    ProfileOption,
-    WaitOption,
-    as_argument,
-    console,
-    print_json,
-    say,
-)
+from hilbench.cli.options import DeviceOption, JsonOption, ProfileOption, WaitOption
+from hilbench.cli.output import as_argument, console, print_json, say
 from hilbench.doctor.bug_report import BugReport, bug_report, load_bug_report
 from hilbench.doctor.diagnosis import diagnose, exit_code
 from hilbench.doctor.examination import TIMEOUT_S, Examination

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from hilbench.cli import new_app
-from hilbench.cli.output import JsonOption, ProfileOption, as_argument, print_json, say
-from hilbench.cli.report import CaseOption, predicted, warn_of_damage
+from hilbench.cli.options import CaseOption, JsonOption, ProfileOption
+from hilbench.cli.output import as_argument, as_command, print_json, say, warn_of_damage
+from hilbench.cli.report import predicted
 from hilbench.comparison.collection import with_cases
 from hilbench.errors import InputError
 from hilbench.explanation.calibrations import calibration_command, with_later_calibrations
@@ -83,17 +84,17 @@ def _how_to_try(
     advised = [each for each in explanations if each.advice and can_run_again(each.case)]
     if not advised:
         return {}
-    first, names = advised[0], map(Path, ("trial.yaml", *(f"trial-{n}.yaml" for n in range(2, 1000))))
-    trial = next(filter(is_replaceable, names))
-    choice = ["--case", first.case.id] * (sum(map(was_measured, run.cases)) > 1)
-    commands = [*words, *choice, "--trial", trial], ["hilbench", "run", trial]
-    purpose = f"To measure the advice{f' for {first.label}' * bool(choice)}:"
-    return {purpose: [" ".join(map(as_argument, command)) for command in commands]}
+    names = map(Path, ("trial.yaml", *(f"trial-{n}.yaml" for n in range(2, 1000))))
+    trial, purpose = next(filter(is_replaceable, names)), "To measure the advice:"
+    if sum(map(was_measured, run.cases)) > 1:
+        words = [*words, "--case", advised[0].case.id]
+        purpose = f"To measure the advice for {advised[0].label}:"
+    return {purpose: [as_command(*words, "--trial", trial), as_command("hilbench", "run", trial)]}
 
 
 def _how_to_calibrate(explanations: Sequence[Explanation]) -> dict[str, list[str]]:
     wanted = filter(None, (calibration_command(each.case) for each in explanations))
-    commands = list(dict.fromkeys(" ".join(map(as_argument, words)) for words in wanted))
+    commands = list(dict.fromkeys(as_command(*words) for words in wanted))
     purpose = "The scheduler model gives advice once it is well calibrated. In five minutes:"
     return {purpose: commands[: len(UNITS)]} if commands else {}
 

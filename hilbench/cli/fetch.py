@@ -10,8 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 from hilbench import api
 from hilbench.addresses import EMULATED
 from hilbench.cli import new_app
-from hilbench.cli.model_options import AcceptLicensesOption, backend_names
-from hilbench.cli.output import DeviceOption, JsonOption, print_json, say
+from hilbench.cli.options import AcceptLicensesOption, DeviceOption, JsonOption, names_in
+from hilbench.cli.output import print_json, say
 from hilbench.cli.progress import DownloadDisplay
 from hilbench.errors import InputError
 from hilbench.inputs.names import unknown
@@ -98,7 +98,7 @@ def fetch(
         platforms = [_platform_named(name, each) for name in ([abi] if abi else _ABIS) for each in socs]
     else:
         platforms = [_platform_named(abi or _USUAL_ABI, soc)]
-    pairs = _with_backends(chosen, backend_names(backends) or UNITS)
+    pairs = _with_backends(chosen, names_in(backends) or UNITS)
     needs = [Need(runtime, backend, platform) for platform in platforms for runtime, backend in pairs]
     if at_hand:
         stored, failures = _supply(at_hand, needs)

@@ -1,16 +1,14 @@
 """`hilbench history`."""
 
 import gc
-from pathlib import Path
-from typing import Annotated
 
 import typer
 from pydantic_core import to_json
 
 from hilbench.cli import new_app
-from hilbench.cli.compare import MinEffectOption
-from hilbench.cli.output import JsonOption, say
-from hilbench.cli.report import CaseOption, warn_of_damage
+from hilbench.cli.compare_options import MinEffectOption
+from hilbench.cli.options import CaseOption, JsonOption, RunsArgument
+from hilbench.cli.output import say, warn_of_damage
 from hilbench.comparison import MIN_EFFECT_PCT
 from hilbench.comparison.collection import load_runs, with_cases
 from hilbench.comparison.history import history_of
@@ -20,10 +18,6 @@ from hilbench.report.views.history import view
 from hilbench.results.folder import DEFAULT_PARENT
 
 app = new_app()
-
-RunsArgument = Annotated[
-    list[Path] | None, typer.Argument(help="Run folders, or folders of them. Default: reports/.")
-]
 
 
 @app.command("history")

@@ -7,8 +7,9 @@ import typer
 
 from hilbench.analysis.expectations import exit_code
 from hilbench.cli import new_app
-from hilbench.cli.output import JsonOption, RunFolderOption, say
-from hilbench.cli.run_summary import VerboseOption, print_run
+from hilbench.cli.options import JsonOption, RunFolderOption, VerboseOption
+from hilbench.cli.output import say
+from hilbench.cli.run_summary import print_run
 from hilbench.workloads.importing import import_log
 
 app = new_app()

@@ -10,7 +10,6 @@ import typer
 from hilbench.addresses import EMULATED, choose_address
 from hilbench.cli import new_app
 from hilbench.cli.model_options import (
-    AcceptLicensesOption,
     BackendOption,
     GeneratedTokensOption,
     ModelOptions,
@@ -19,7 +18,8 @@ from hilbench.cli.model_options import (
     ShapeOption,
     ThreadsOption,
 )
-from hilbench.cli.output import DeviceOption, as_argument
+from hilbench.cli.options import AcceptLicensesOption, DeviceOption
+from hilbench.cli.output import as_argument
 from hilbench.cli.progress import DownloadDisplay
 from hilbench.errors import InputError
 from hilbench.measure.run import run

@@ -11,7 +11,8 @@ from rich.text import Text
 
 from hilbench import api
 from hilbench.cli import new_app
-from hilbench.cli.output import DeviceOption, JsonOption, ProfileOption, print_json, say
+from hilbench.cli.options import DeviceOption, JsonOption, ProfileOption
+from hilbench.cli.output import as_argument, print_json, say
 from hilbench.errors import InputError
 from hilbench.report.files import show
 from hilbench.report.terminal import grid, line, section, spaced
@@ -41,7 +42,7 @@ def inspect(
     facts = api.inspect(device, profile)
     if save:
         write_atomically(save, api.capture_profile(facts["address"], save.stem, profile))
-        say(f"Saved. Try it with: -d emu:{save}")
+        say(f"Saved. Try it with: -d {as_argument(f'emu:{save}')}")
     if as_json:
         print_json(facts)
     else:
@@ -58,17 +59,18 @@ def _view(facts: dict[str, Any]) -> Iterator[RenderableType]:
     for control, reason in facts["cannot"].items():
         by_reason[reason].append(control)
     yield from (line(f"No {', '.join(controls)}: {reason}.") for reason, controls in by_reason.items())
-    yield from [Text()] * bool(facts["advice"])
-    yield from section("What you could do", map(line, facts["advice"]))
+    if facts["advice"]:
+        yield Text()
+        yield from section("What you could do", map(line, facts["advice"]))
 
 
 def _software(facts: dict[str, Any]) -> Iterator[Text]:
-    battery = facts["battery"]["level_pct"]
+    level_pct, plugged = facts["battery"]["level_pct"], ", plugged in" if facts["battery"]["plugged"] else ""
     rows = {
         **{name.replace("_", " "): value for name, value in facts["software"].items()},
         "root": facts["root_route"] or "no",
         "workloads run as": f"uid {facts['workload_uid']}",
-        "battery": battery and f"{battery:.0f}%{', plugged in' if facts['battery']['plugged'] else ''}",
+        "battery": None if level_pct is None else f"{level_pct:.0f}%{plugged}",
         "thermal status": facts["thermal_status"],
         "held by lock": facts["held"],
     }

@@ -7,7 +7,8 @@ import typer
 from hilbench import api
 from hilbench.addresses import EMULATED, choose_address
 from hilbench.cli import new_app
-from hilbench.cli.output import DeviceOption, JsonOption, ProfileOption, WaitOption, print_json, say
+from hilbench.cli.options import DeviceOption, JsonOption, ProfileOption, WaitOption
+from hilbench.cli.output import as_argument, print_json, say
 from hilbench.errors import ExitCode
 from hilbench.results.labels import describe_lock
 from hilbench.results.records import FORMAT
@@ -46,6 +47,6 @@ def lock(
     say(
         "An emulated device ends with the command, and so do its locks."
         if emulated
-        else f"Undo with: hilbench restore -d {address}"
+        else f"Undo with: hilbench restore -d {as_argument(address)}"
     )
     raise typer.Exit(ExitCode.INCONCLUSIVE if plan.unconfirmed else ExitCode.OK)

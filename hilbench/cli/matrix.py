@@ -7,9 +7,8 @@ from typing import Annotated
 import typer
 
 from hilbench.cli import new_app
-from hilbench.cli.history import RunsArgument
-from hilbench.cli.output import JsonOption, print_json, say
-from hilbench.cli.report import warn_of_damage
+from hilbench.cli.options import JsonOption, RunsArgument
+from hilbench.cli.output import print_json, say, warn_of_damage
 from hilbench.comparison.collection import load_runs
 from hilbench.comparison.matrix import matrix_of
 from hilbench.errors import ExitCode

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from hilbench.cli import new_app
-from hilbench.cli.output import JsonOption, say
-from hilbench.cli.report import warn_of_damage
-from hilbench.cli.run_summary import VerboseOption, print_run
+from hilbench.cli.options import JsonOption, VerboseOption
+from hilbench.cli.output import say, warn_of_damage
+from hilbench.cli.run_summary import print_run
 from hilbench.comparison.collection import load_runs
 from hilbench.errors import ExitCode, InputError
 from hilbench.results.merge import merge_runs

@@ -1,24 +1,25 @@
 """`hilbench model predict`, `fit` and `arbitrate`."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 from rich.console import Group, RenderableType
 
 from hilbench.analysis.fit_sources import read_measurements
 from hilbench.cli import new_app
-from hilbench.cli.output import JsonOption, console, print_json, say
+from hilbench.cli.options import JsonOption, key_values, names_in, parsed, settings_in
+from hilbench.cli.output import console, print_json, say
 from hilbench.errors import InputError
 from hilbench.formats import load_decoder, load_graph
 from hilbench.formats.graph import Graph
 from hilbench.formats.graph.decoder import NOT_A_DECODER, DecoderModel
 from hilbench.hub import on_this_machine
 from hilbench.inputs import units
-from hilbench.inputs.document import Document, parse_document
+from hilbench.inputs.document import Document
 from hilbench.inputs.schema import validate
 from hilbench.model.arbitration.debounce import debounced
 from hilbench.model.arbitration.setup import load_setups
@@ -38,8 +39,6 @@ from hilbench.vocabulary import PRECISIONS
 from hilbench.workloads.generating import GENERATED_TOKENS, PROMPT_TOKENS
 
 app = new_app()
-
-T = TypeVar("T")
 
 
 def _repeated(flag: str, metavar: str, help: str) -> Any:
@@ -97,14 +96,14 @@ def predict(
         find_example("models", on_this_machine(model)), shape, batch, bool(prompt_tokens or generated_tokens)
     )
     shares = {
-        name.lower(): _parsed("--clock", _share, value) for name, value in _pairs("--clock", clock).items()
+        name.lower(): parsed("--clock", _share, value) for name, value in key_values("--clock", clock).items()
     }
-    options = validate(Options, settings_from(settings), Document(None, "--set", Path.cwd()))
+    options = validate(Options, _settings(settings), Document(None, "--set", Path.cwd()))
     shared = {"clock_share": shares, "threads": threads, "skin_c": skin, "options": options}
     conditions: list[dict[str, Any]] = [
         {"policy": policy_name, "precision": precision_name, **shared}
-        for policy_name in _names(policy, policies_for(compute.for_runtime(network.runtime)))
-        for precision_name in _names(precision, PRECISIONS)
+        for policy_name in _names_or_all(policy, policies_for(compute.for_runtime(network.runtime)))
+        for precision_name in _names_or_all(precision, PRECISIONS)
     ]
     if isinstance(network, DecoderModel):
         lengths = prompt_tokens or PROMPT_TOKENS, generated_tokens or GENERATED_TOKENS
@@ -127,7 +126,7 @@ def _network(path: Path, shape: str | None, batch: int, generates: bool) -> Grap
     if not generates:
         try:
             return load_graph(
-                path, _parsed("--shape", units.parse_given_shape, shape) if shape else None, batch
+                path, parsed("--shape", units.parse_given_shape, shape) if shape else None, batch
             )
         except InputError:
             if shape or not load_decoder(path):
@@ -205,7 +204,7 @@ def arbitrate(
     """
     if events and events.resolve() == Path(file).resolve():
         raise InputError(f"{events} is an input; write to another file")
-    setups = load_setups(file, settings_from(settings) | ({"policy": policy} if policy else {}))
+    setups = load_setups(file, _settings(settings) | ({"policy": policy} if policy else {}))
     variants, heard = [], {}
     for name, setup in setups.items():
         history = simulate(setup)
@@ -227,36 +226,15 @@ def _show(view: Iterable[RenderableType]) -> None:
     console().print(Group(*view))
 
 
-def _names(given: Sequence[str] | None, everything: Sequence[str]) -> Sequence[str | None]:
+def _names_or_all(given: Sequence[str] | None, everything: Sequence[str]) -> Sequence[str | None]:
     """None stands for the default."""
-    names = [name for text in given or () for name in text.lower().replace(",", " ").split()]
-    return everything if "all" in names else list(dict.fromkeys(names)) or [None]
+    names = names_in(given)
+    return everything if "all" in names else names or [None]
 
 
-def _pairs(flag: str, given: Sequence[str] | None) -> dict[str, str]:
-    parts = [text.partition("=") for text in given or ()]
-    for key, _, value in parts:
-        if not (key.strip() and value.strip()):
-            raise InputError(f"{flag}: '{key}' is not KEY=VALUE")
-    return {key.strip(): value for key, _, value in parts}
-
-
-def settings_from(given: Sequence[str] | None) -> dict[str, Any]:
-    return {key.lower().replace("-", "_"): value for key, value in settings_as_typed(given).items()}
-
-
-def settings_as_typed(given: Sequence[str] | None) -> dict[str, Any]:
-    """Each value is YAML, so that it can be a list or a mapping."""
-    pairs = _pairs("--set", given).items()
-    return {key: parse_document(value, f"--set {key}", Path.cwd()).data for key, value in pairs}
+def _settings(given: Sequence[str] | None) -> dict[str, Any]:
+    return {key.lower().replace("-", "_"): value for key, value in settings_in(given).items()}
 
 
 def _share(text: str) -> float:
     return units.parse_quantity(text, {"%": 0.01})
-
-
-def _parsed(flag: str, parse: Callable[[str], T], text: str) -> T:
-    try:
-        return parse(text)
-    except ValueError as error:
-        raise InputError(f"{flag}: {error}") from error

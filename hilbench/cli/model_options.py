@@ -1,4 +1,4 @@
-"""The options that go with a model file, in `run` and `init`."""
+"""The options that go with a model file, in `run`, `ab` and `init`."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from hilbench.cli.options import names_in
 from hilbench.errors import InputError
 from hilbench.starter import Starter
 from hilbench.workloads.generating import GENERATED_TOKENS, PROMPT_TOKENS
@@ -64,9 +65,6 @@ ProgramOption = Annotated[
         rich_help_panel=_PANEL,
     ),
 ]
-AcceptLicensesOption = Annotated[
-    bool, typer.Option("--accept-licenses", help="Download Qualcomm's proprietary libraries without asking.")
-]
 
 
 @dataclass(frozen=True)
@@ -80,14 +78,9 @@ class ModelOptions:
 
     def starter(self, model: Path, emulated: bool) -> Starter:
         others = asdict(self)
-        return Starter(model, emulated, backend_names(others.pop("backend")), **others)
+        return Starter(model, emulated, names_in(others.pop("backend")), **others)
 
     def refuse(self, cause: str) -> None:
         """Raises if any was given."""
         if flags := [f"--{name.replace('_', '-')}" for name, value in asdict(self).items() if value]:
             raise InputError(f"{' and '.join(flags)}: {cause}")
-
-
-def backend_names(given: list[str] | None) -> list[str]:
-    names = (name.strip().lower() for each in given or () for name in each.split(","))
-    return list(dict.fromkeys(filter(None, names)))

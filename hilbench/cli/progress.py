@@ -12,7 +12,6 @@ from typing import Self
 import typer
 from rich.progress import BarColumn, DownloadColumn, Progress, TaskID, TextColumn
 
-from hilbench.analysis.expectations import exit_code
 from hilbench.cli.output import console, say
 from hilbench.comparison import Comparison
 from hilbench.errors import ExitCode, HilbenchError, worst
@@ -23,37 +22,27 @@ from hilbench.results.labels import case_label, printable
 from hilbench.results.records import CaseResult
 from hilbench.scenario.load import Case
 
-PLAIN_PERIOD_S = 30.0
+_PLAIN_PERIOD_S = 30.0
 
 
-def _verdict_of(run: Run) -> ExitCode:
-    return exit_code(run.cases, run.manifest.answers)
-
-
-def under_display(
-    display: "ProgressDisplay",
-    measure: Callable[[], object],
-    verdict_of: Callable[[Run], ExitCode] = _verdict_of,
+def measure_with(
+    display: "BarDisplay", measure: Callable[[], object]
 ) -> tuple[Run | None, ExitCode, str | None]:
-    """What was finished, even if it was cut short; the exit code so far; and why it was cut short."""
+    """What was finished, even if it was cut short; the exit code for what went wrong; and the message for that."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how CI cancels a job
     code, message = ExitCode.OK, None
     try:
-        measure()
+        with display:
+            measure()
     except KeyboardInterrupt:
-        code, message = (
-            ExitCode.INTERRUPTED,
-            "Interrupted. The device is restored, and what was finished is kept.",
-        )
+        code = ExitCode.INTERRUPTED
+        message = "Interrupted. The device is restored, and what was finished is kept."
     except HilbenchError as error:
         code, message = error.exit_code, f"error: {error}"
-    finally:
-        display.close()
-    if display.folder is None:
-        return None, code, message
-    run = load_run(display.folder)
-    lost = ExitCode.INCONCLUSIVE if run.damaged else ExitCode.OK
-    return run, worst([code, lost, verdict_of(run)]), message
+    run = load_run(display.folder) if display.folder else None
+    if run and run.damaged:
+        code = worst([code, ExitCode.INCONCLUSIVE])
+    return run, code, message
 
 
 class DownloadDisplay(Observer):
@@ -101,43 +90,66 @@ class DownloadDisplay(Observer):
             self._download_bars.stop()
 
 
-class ProgressDisplay(DownloadDisplay):
-    def __init__(self, several_devices: bool = False) -> None:
+class BarDisplay(DownloadDisplay):
+    """How far a run is: a bar on a terminal, and elsewhere a plain line now and then."""
+
+    def __init__(self) -> None:
         super().__init__()
         self.folder: Path | None = None
+        self._said_at = time.monotonic()
+        text, eta = TextColumn("{task.description}", markup=False), TextColumn("{task.fields[eta]}")
+        self._bar = Progress(
+            text, BarColumn(12), eta, console=console(stderr=True), transient=True, refresh_per_second=4
+        )
+        self._task = self._bar.add_task("Starting", total=1, eta="")
+
+    def run_started(self, folder: Path, cases: int, already_finished: int) -> None:
+        self._stop_downloads()
+        self.folder, self._said_at = folder, time.monotonic()
+        if self._live:
+            self._bar.start()
+
+    def close(self) -> None:
+        super().close()
+        if self._live:
+            self._bar.stop()
+
+    def _update(self, text: str, share_done: float | None = None, eta: str = "") -> None:
+        if self._live:
+            self._bar.update(self._task, description=printable(text), completed=share_done, eta=eta)
+        elif time.monotonic() - self._said_at >= _PLAIN_PERIOD_S:
+            self._say(text, eta)
+
+    def _say(self, text: str, eta: str) -> None:
+        self._said_at = time.monotonic()
+        say(f"{text} {eta}".rstrip())
+
+
+class ProgressDisplay(BarDisplay):
+    """Counts the cases."""
+
+    def __init__(self, several_devices: bool = False) -> None:
+        super().__init__()
         self.comparison: Comparison | None = None
         self._several_devices = several_devices
         self._total = self._finished = self._resumed = 0
         self._under_way: dict[tuple[str, str], float] = {}
-        self._began = self._said_at = time.monotonic()
-        columns = (
-            TextColumn("{task.description}", markup=False),
-            BarColumn(12),
-            TextColumn("{task.fields[eta]}"),
-        )
-        self._bar = Progress(*columns, console=console(stderr=True), transient=True, refresh_per_second=4)
-        self._task = self._bar.add_task("", eta="")
+        self._began = time.monotonic()
 
     def run_started(self, folder: Path, cases: int, already_finished: int) -> None:
-        self._stop_downloads()
-        self.folder, self._total = folder, cases
+        super().run_started(folder, cases, already_finished)
+        self._total, self._began = cases, time.monotonic()
         self._finished = self._resumed = already_finished
-        self._began = self._said_at = time.monotonic()
-        if self._live:
-            self._bar.start()
 
     def progress(self, address: str, case: Case, activity: str, share_done: float) -> None:
         with self._lock:
             label = case_label(case.name, case.params)
             self._under_way[address, label] = share_done
-            count, done = f"[{self._finished}/{self._total}]", self._done()
             if self._live:
-                description = printable(f"{count} {label[:22]}: {activity}")[:50]
-                self._bar.update(
-                    self._task, description=description, completed=done, total=self._total, eta=self._eta()
-                )
-            elif time.monotonic() - self._said_at >= PLAIN_PERIOD_S:
-                self._say(address, f"{label}: {activity}")
+                text = printable(f"{self._count()} {label[:22]}: {activity}")[:50]
+            else:
+                text = self._plain_line(address, f"{label}: {activity}")
+            self._update(text, self._done() / max(self._total, 1), self._eta())
 
     def case_finished(self, result: CaseResult) -> None:
         with self._lock:
@@ -148,7 +160,8 @@ class ProgressDisplay(DownloadDisplay):
                 median = f", P50 {format_ms(result.latency_ms.p50)} ms" if result.latency_ms.p50 else ""
                 if result.tokens and result.tokens.decode_per_s and not result.streams:
                     median = f", {format_ms(result.tokens.decode_per_s)} tokens/s"
-                self._say(result.device.address, f"{label}: {result.status}{median}")
+                text = self._plain_line(result.device.address, f"{label}: {result.status}{median}")
+                self._say(text, self._eta())
 
     def compared(self, comparison: Comparison) -> None:
         self.comparison = comparison
@@ -160,15 +173,11 @@ class ProgressDisplay(DownloadDisplay):
             sys.stdin.readline()
             self._bar.start()
 
-    def close(self) -> None:
-        super().close()
-        if self._live:
-            self._bar.stop()
+    def _count(self) -> str:
+        return f"[{self._finished}/{self._total}]"
 
-    def _say(self, address: str, text: str) -> None:
-        self._said_at = time.monotonic()
-        where = f"{address} " if self._several_devices else ""
-        say(f"[{self._finished}/{self._total}] {where}{text} {self._eta()}".rstrip())
+    def _plain_line(self, address: str, text: str) -> str:
+        return f"{self._count()} {address} {text}" if self._several_devices else f"{self._count()} {text}"
 
     def _done(self) -> float:
         return self._finished + sum(self._under_way.values())

@@ -1,15 +1,15 @@
 """`hilbench report`."""
 
 import sys
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hilbench.cli import new_app
-from hilbench.cli.output import ProfileOption, say
+from hilbench.cli.options import CaseOption, OutputOption, ProfileOption, format_option
+from hilbench.cli.output import say, warn_of_damage
 from hilbench.comparison.collection import with_cases
 from hilbench.errors import InputError
 from hilbench.report import FORMATS, export
@@ -21,32 +21,6 @@ if TYPE_CHECKING:
     from hilbench.model.compute import Compute
 
 app = new_app()
-
-OutputOption = Annotated[
-    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to stdout.")
-]
-CaseOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--case",
-        metavar="WORD",
-        help="Only cases with this id, name, device or parameter (gpu=max). Can be repeated.",
-    ),
-]
-
-
-def format_option(formats: Iterable[str]) -> Any:
-    return typer.Option(
-        "--format", "-f", help=f"{', '.join(formats)}. Default: by the ending of -o, else table."
-    )
-
-
-def warn_of_damage(runs: Iterable[Run], unopened: Iterable[str] = ()) -> list[str]:
-    """On stderr, since a report may go to a file or have no place for it. Returns what was left out."""
-    causes = [*unopened, *(cause for run in runs for cause in run.damaged.values())]
-    for cause in causes:
-        say(f"Left out: {cause}.")
-    return causes
 
 
 @app.command("report")

@@ -6,7 +6,8 @@ import typer
 
 from hilbench import api
 from hilbench.cli import new_app
-from hilbench.cli.output import DeviceOption, JsonOption, WaitOption, print_json
+from hilbench.cli.options import DeviceOption, JsonOption, WaitOption
+from hilbench.cli.output import print_json
 from hilbench.results.labels import printable
 from hilbench.results.records import FORMAT
 

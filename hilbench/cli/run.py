@@ -12,8 +12,9 @@ from typing import Annotated, Any
 import typer
 
 from hilbench.addresses import ready_addresses, see_the_doctor
+from hilbench.analysis.expectations import exit_code
 from hilbench.cli import new_app
-from hilbench.cli.compare import (
+from hilbench.cli.compare_options import (
     AllowEmulatedOption,
     AllowSuspectOption,
     MaxRegressionOption,
@@ -23,7 +24,6 @@ from hilbench.cli.compare import (
 from hilbench.cli.help import PlainCommand
 from hilbench.cli.measure_options import LockMode, LockModeOption, LockOption, WarmupOption, overruled
 from hilbench.cli.model_options import (
-    AcceptLicensesOption,
     BackendOption,
     GeneratedTokensOption,
     ModelOptions,
@@ -32,20 +32,21 @@ from hilbench.cli.model_options import (
     ShapeOption,
     ThreadsOption,
 )
-from hilbench.cli.output import (
+from hilbench.cli.options import (
     DEVICE_HELP,
+    AcceptLicensesOption,
     JsonOption,
     ProfileOption,
     RunFolderOption,
+    VerboseOption,
     WaitOption,
-    print_json,
-    say,
 )
-from hilbench.cli.progress import ProgressDisplay, under_display
-from hilbench.cli.run_summary import VerboseOption, print_run
+from hilbench.cli.output import print_json, say
+from hilbench.cli.progress import ProgressDisplay, measure_with
+from hilbench.cli.run_summary import print_run
 from hilbench.comparison import MIN_EFFECT_PCT, Comparison
 from hilbench.comparison.gate import BUDGET_S, Gate
-from hilbench.errors import ExitCode, InputError
+from hilbench.errors import ExitCode, InputError, worst
 from hilbench.measure.controls import refusal
 from hilbench.measure.dry_run import dry_run
 from hilbench.measure.run import any_emulated, run_scenario
@@ -184,10 +185,11 @@ def run(
         if is_dry:
             return _show_dry_run(loaded, options, as_json)
         display = ProgressDisplay(several_devices=len(devices) > 1)
-        finished, code, message = under_display(
+        finished, code, message = measure_with(
             display, lambda: run_scenario(loaded, replace(options, observer=display))
         )
     if finished:
+        code = worst([code, exit_code(finished.cases, finished.manifest.answers)])
         _report(finished, display.comparison, as_json, verbose)
         say(f"Run folder: {finished.path}")
         for address in _where_nothing_ran(finished) if model and not message else ():

@@ -1,13 +1,12 @@
 """What a command prints of the run that it made: the run at a glance, and what to do next."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
-import typer
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from hilbench.cli.output import as_argument
+from hilbench.cli.output import as_argument, as_command
 from hilbench.explanation.calibrations import calibration_command, label_of
 from hilbench.explanation.trial import AS_RUN
 from hilbench.inputs.units import format_ms
@@ -24,10 +23,6 @@ from hilbench.vocabulary import unit_of
 from hilbench.workloads import runtime_named
 
 _TRUSTED_LABELS = {"calibrated", "circular"}  # the emulator does run as it is predicted to
-
-VerboseOption = Annotated[
-    bool, typer.Option("--verbose", "-v", help="Show every figure and note, as `hilbench report` does.")
-]
 
 
 class NextStep(NamedTuple):
@@ -46,7 +41,8 @@ def print_run(run: Run, as_json: bool, verbose: bool = False) -> None:
 
 
 def _section(steps: list[NextStep]) -> Iterator[RenderableType]:
-    yield from [Text()] * bool(steps)
+    if steps:
+        yield Text()
     for step in steps:
         yield line(step.sentence)
         if step.command:
@@ -65,7 +61,8 @@ def next_steps(run: Run) -> list[NextStep]:
 
 def _explanation(run: Run) -> Iterator[NextStep]:
     command = f"hilbench explain {as_argument(run.path)}"
-    if {AS_RUN} < {case.params.get("variant") for case in run.cases}:
+    variants = {case.params.get("variant") for case in run.cases}
+    if AS_RUN in variants and len(variants) > 1:
         yield NextStep("For what each change did:", f"{command} --against {AS_RUN}")
     elif not run.manifest.answers and reported(run):
         yield NextStep("For where the time goes, and what to change:", command)
@@ -102,5 +99,5 @@ def _calibration(case: CaseResult) -> Iterator[NextStep]:
     if label_of(case) == "estimate" and (words := calibration_command(case)):
         yield NextStep(
             "The prediction in the report rests on estimates. To calibrate it on this device:",
-            " ".join(map(as_argument, words)),
+            as_command(*words),
         )

@@ -1,4 +1,4 @@
-"""`hilbench trace`"""
+"""`hilbench trace`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,7 +7,8 @@ import typer
 from rich.table import Table
 
 from hilbench.cli import new_app
-from hilbench.cli.output import JsonOption, console, print_json
+from hilbench.cli.options import JsonOption
+from hilbench.cli.output import console, print_json
 from hilbench.errors import ExitCode
 from hilbench.experiments.fusion import activity_facts, answer_from
 from hilbench.results.records import FORMAT

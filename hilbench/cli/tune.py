@@ -4,21 +4,23 @@ from typing import Annotated
 
 import typer
 
+from hilbench.analysis.expectations import exit_code
 from hilbench.cli import new_app
 from hilbench.cli.measure_options import LockMode, LockModeOption
-from hilbench.cli.model_options import AcceptLicensesOption
-from hilbench.cli.output import (
+from hilbench.cli.options import (
+    AcceptLicensesOption,
     DeviceOption,
     JsonOption,
     ProfileOption,
     RunFolderOption,
+    VerboseOption,
     WaitOption,
-    as_argument,
-    say,
 )
-from hilbench.cli.progress import ProgressDisplay, under_display
-from hilbench.cli.run_summary import VerboseOption, print_run
+from hilbench.cli.output import as_argument, say
+from hilbench.cli.progress import ProgressDisplay, measure_with
+from hilbench.cli.run_summary import print_run
 from hilbench.comparison.choice import SIZE_KEYS
+from hilbench.errors import worst
 from hilbench.measure.session import RunOptions
 from hilbench.scenario.load import load_scenario
 from hilbench.tuning.tune import WINNER_FILE, tune
@@ -71,21 +73,25 @@ def tune_command(
     ```
     """
     loaded, display = load_scenario(scenario), ProgressDisplay()
-    devices, best_effort = (device,) if device else (), locks == LockMode.BEST_EFFORT
     options = RunOptions(
-        devices, output, profile, best_effort, wait_s=wait, observer=display, accept_licenses=accept_licenses
+        devices=(device,) if device else (),
+        output=output,
+        profile=profile,
+        best_effort=locks == LockMode.BEST_EFFORT,
+        wait_s=wait,
+        observer=display,
+        accept_licenses=accept_licenses,
     )
     keys, sizes = (
         [name.strip() for each in given or () for name in each.split(",")] for given in (per, across)
     )
-    run, code, last_words = under_display(
-        display, lambda: tune(loaded, options, objective, warmup, keys, sizes)
-    )
+    run, code, message = measure_with(display, lambda: tune(loaded, options, objective, warmup, keys, sizes))
     if run:
+        code = worst([code, exit_code(run.cases, run.manifest.answers)])
         print_run(run, as_json, verbose)
         say(f"Run folder: {run.path}")
         if (run.path / WINNER_FILE).exists():
             say(f"Run the winner with: hilbench run {as_argument(run.path / WINNER_FILE)}")
-    if last_words:
-        say(last_words)
+    if message:
+        say(message)
     raise typer.Exit(code)

@@ -12,7 +12,8 @@ from rich.live import Live
 
 from hilbench.api import discovered
 from hilbench.cli import new_app
-from hilbench.cli.output import DeviceOption, JsonOption, ProfileOption, console
+from hilbench.cli.options import DeviceOption, JsonOption, ProfileOption
+from hilbench.cli.output import console
 from hilbench.device.hardware import Hardware
 from hilbench.measure.telemetry import readings
 from hilbench.report.terminal import grid

@@ -7,12 +7,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from hilbench.cli import COMMANDS, main
+from hilbench.cli import COMMANDS, main, module_of
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    ["pytest", __name__, *(f"hilbench.cli.{module}" for module, _ in COMMANDS.values())]
-)
+_FORKS.set_forkserver_preload(["pytest", __name__, *map(module_of, COMMANDS)])
 
 
 def run_command(arguments, folder, env, timeout_s=300):
