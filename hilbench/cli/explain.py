@@ -14,7 +14,7 @@ from hilbench.comparison.collection import with_cases
 from hilbench.errors import InputError
 from hilbench.explanation.calibrations import calibration_command, with_later_calibrations
 from hilbench.explanation.explain import Explanation, explain, other_side
-from hilbench.explanation.trial import can_run_again, is_replaceable, trial_scenario
+from hilbench.explanation.trial import is_replaceable, trial_scenario
 from hilbench.report.files import deliver, show
 from hilbench.report.views.explanation import as_json, view
 from hilbench.results.folder import Run, load_run
@@ -81,7 +81,7 @@ def _how_to_try(
     run: Run, explanations: Sequence[Explanation], words: Sequence[object]
 ) -> dict[str, list[str]]:
     """`words` are those of the command that gave this advice."""
-    advised = [each for each in explanations if each.advice and can_run_again(each.case)]
+    advised = [each for each in explanations if each.advice and not each.case.device.is_imported]
     if not advised:
         return {}
     names = map(Path, ("trial.yaml", *(f"trial-{n}.yaml" for n in range(2, 1000))))

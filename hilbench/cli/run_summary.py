@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from hilbench.cli.output import as_argument, as_command
-from hilbench.explanation.calibrations import calibration_command, label_of
+from hilbench.explanation.calibrations import calibration_command, prediction_label
 from hilbench.explanation.trial import AS_RUN
 from hilbench.inputs.units import format_ms
 from hilbench.report import render
@@ -51,7 +51,7 @@ def _section(steps: list[NextStep]) -> Iterator[RenderableType]:
 
 def next_steps(run: Run) -> list[NextStep]:
     """An experiment has answered its own question, and a log's device is out of reach."""
-    cases = [case for case in run.cases if case.device.address != "imported"]
+    cases = [case for case in run.cases if not case.device.is_imported]
     timed = [case for case in cases if case.status == "valid" and case.latency_ms.typical]
     if run.manifest.answers or not timed:
         return [*_doctor(cases), *_explanation(run)]
@@ -96,7 +96,7 @@ def _other_backend(case: CaseResult, run: Run) -> Iterator[NextStep]:
 
 
 def _calibration(case: CaseResult) -> Iterator[NextStep]:
-    if label_of(case) == "estimate" and (words := calibration_command(case)):
+    if prediction_label(case) == "estimate" and (words := calibration_command(case)):
         yield NextStep(
             "The prediction in the report rests on estimates. To calibrate it on this device:",
             as_command(*words),

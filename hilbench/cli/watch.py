@@ -16,7 +16,7 @@ from hilbench.cli.options import DeviceOption, JsonOption, ProfileOption
 from hilbench.cli.output import console
 from hilbench.device.hardware import Hardware
 from hilbench.measure.telemetry import readings
-from hilbench.report.terminal import grid
+from hilbench.report.terminal import grid, spaced
 from hilbench.results.labels import printable
 from hilbench.results.telemetry import ColumnKind, column_named
 
@@ -75,4 +75,4 @@ def _view(title: str, hardware: Hardware, values: Mapping[str, float]) -> Group:
         is_heat = kind in (ColumnKind.TEMPERATURE, ColumnKind.THERMAL_STATUS)
         if is_heat or is_cooling or name == ColumnKind.LOAD.column("cpu"):
             others.add_row(name, f"{value:.1f}")
-    return Group(title, clocks, others)
+    return Group(title, "", spaced(clocks), spaced(others))

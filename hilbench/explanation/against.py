@@ -86,13 +86,13 @@ def counterparts(cases: Sequence[CaseResult], others: Sequence[CaseResult]) -> d
     others = [other for other in others if other.latency_ms.source or other.layers]
     found = {case.id: other for other, case in match(others, cases, across_emulation=True, by_params=True)}
     for case in (each for each in cases if each.id not in found):
-        likeness = [_likeness(case, other) for other in others]
-        if likeness and likeness.count(best := max(likeness)) == 1:
-            found[case.id] = others[likeness.index(best)]
+        scores = [_similarity(case, other) for other in others]
+        if scores and scores.count(best := max(scores)) == 1:
+            found[case.id] = others[scores.index(best)]
     return found
 
 
-def _likeness(case: CaseResult, other: CaseResult) -> tuple[int, bool, bool]:
+def _similarity(case: CaseResult, other: CaseResult) -> tuple[int, bool, bool]:
     shared = sum(str(other.params.get(key)) == str(value) for key, value in case.params.items())
     backends = {each.workload.get("backend") or "cpu" for each in (case, other)}
     return shared, case.device.address == other.device.address, len(backends) == 1

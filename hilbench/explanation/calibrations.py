@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from hilbench.comparison.differences import device_facts
 from hilbench.errors import InputError
-from hilbench.explanation.trial import can_run_again
 from hilbench.formats import format_of
 from hilbench.results.folder import Run
 from hilbench.results.records import CaseResult
@@ -27,7 +26,7 @@ def kept_compute(run: Run, case: CaseResult) -> "Compute | None":
     return None
 
 
-def label_of(case: CaseResult) -> str | None:
+def prediction_label(case: CaseResult) -> str | None:
     return case.prediction["label"] if case.prediction else None
 
 
@@ -35,7 +34,7 @@ def with_later_calibrations(run: Run) -> Run:
     """So that a run from before its device was calibrated need not be repeated."""
     from hilbench.analysis.prediction import with_prediction
 
-    stale = {case.id: case for case in run.cases if label_of(case) != "calibrated"}
+    stale = {case.id: case for case in run.cases if prediction_label(case) != "calibrated"}
     by_device = {case.device.address: case for case in stale.values()}
     computes = {address: kept_compute(run, case) for address, case in by_device.items()}
 
@@ -50,23 +49,27 @@ def calibration_command(case: CaseResult) -> list[str] | None:
     """Its words, if the case has no sound prediction, and a calibration would give it one."""
     workload = case.workload
     backend, threads = workload.get("backend") or "cpu", workload.get("threads")
-    if label_of(case) not in (None, "estimate", "rough") or case.no_prediction or not _can_be_probed(case):
+    if (
+        prediction_label(case) not in (None, "estimate", "rough")
+        or case.no_prediction
+        or not _can_be_probed(case)
+    ):
         return None
     words = ["hilbench", "calibrate", "-d", case.device.address, "--runtime", workload["runtime"]]
-    words += ["--backend", backend] * (backend != "cpu") + ["--threads", str(threads)] * bool(threads)
+    if backend != "cpu":
+        words += ["--backend", backend]
+    if threads:
+        words += ["--threads", str(threads)]
     return [*words, "-o", "calibrated.yaml"]
 
 
 def _can_be_probed(case: CaseResult) -> bool:
     """Costs from a simulator, a fallback or LiteRT's plain kernels would stand for the unit's in later runs."""
     backend, known = case.workload.get("backend"), format_of(Path(case.workload.get("model") or ""))
-    is_single_call = was_measured(case) and not (case.streams or case.tokens)
-    is_simulated = any(item.code == "simulated" for item in case.findings)
+    if not was_measured(case) or case.device.is_imported or case.streams or case.tokens:
+        return False
     is_on_its_unit = unit_of(backend) and backend != "builtin" and case.placement.fallback != "full"
-    if (
-        not (can_run_again(case) and is_single_call and is_on_its_unit and known and known.module)
-        or is_simulated
-    ):
+    if case.finding("simulated") or not (is_on_its_unit and known and known.module):
         return False
     from hilbench.calibration.subject import SUFFIXES
 

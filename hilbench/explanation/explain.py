@@ -11,7 +11,7 @@ from hilbench.explanation.advice import advise
 from hilbench.explanation.advice.base import Advice, Situation
 from hilbench.explanation.against import Contrast, contrast, counterparts
 from hilbench.explanation.breakdown import Breakdown, breakdown_of
-from hilbench.explanation.calibrations import kept_compute, label_of
+from hilbench.explanation.calibrations import kept_compute, prediction_label
 from hilbench.explanation.notes import notes_on, notes_on_contrast
 from hilbench.explanation.peers import Peers
 from hilbench.results.folder import MANIFEST, Run, load_run
@@ -62,7 +62,7 @@ def explain(
     peers, others = Peers(labelled), counterparts(cases, against.cases if against else [])
 
     def calibration_of(case: CaseResult) -> "Compute | None":
-        return kept_compute(run, case) if label_of(case) == "calibrated" else None
+        return kept_compute(run, case) if prediction_label(case) == "calibrated" else None
 
     def explained(case: CaseResult) -> Explanation:
         breakdown, other = breakdown_of(case), others.get(case.id)

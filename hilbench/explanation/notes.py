@@ -52,11 +52,11 @@ def _on_layers(situation: Situation) -> Iterator[str]:
 
 def _how_to_get_layers(situation: Situation) -> str:
     case, name = situation.case, str(situation.workload.get("runtime"))
-    if case.device.address == "imported":
+    if case.device.is_imported:
         return _PROFILE_FLAGS.get(name, f"A log of {name} has none.")
     if situation.streams:
         return "Only a workload that runs by itself has them: measure each stream as a `workload` with `layers: true`."
-    if failure := situation.finding("no-layers"):
+    if failure := situation.case.finding("no-layers"):
         return failure.message
     if case.layers:
         return "Every layer in the profile took no time."

@@ -40,18 +40,8 @@ FUSIONS = {
 }
 # What fusion does away with: the parts of a normalisation or a GELU, and an activation with the reordering around it.
 UNFUSED = (
-    "ReduceMean",
-    "Sub",
-    "Pow",
-    "Sqrt",
-    "Div",
-    "Mul",
-    "Erf",
-    "Tanh",
-    "Relu",
-    "Clip",
-    "ReorderInput",
-    "ReorderOutput",
+    *("ReduceMean", "Sub", "Pow", "Sqrt", "Div", "Mul", "Erf", "Tanh"),
+    *("Relu", "Clip", "ReorderInput", "ReorderOutput"),
 )
 
 

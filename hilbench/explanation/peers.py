@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from hilbench.explanation.breakdown import typical_ms
-from hilbench.explanation.trial import given_settings
+from hilbench.explanation.given_settings import given_settings
 from hilbench.formats import stored_precision
 from hilbench.results.records import CaseResult
 
@@ -17,9 +17,9 @@ from hilbench.results.records import CaseResult
 _HOW = {"backend", "accelerator", "delegate", "precision", "threads", "performance_profile", "priority"}
 _HOW |= {"options", "scheduler", "library", "versions", "model", "sha256"}
 # Keys that leave the timed calls as they are.
-_BESIDE = {"layers", "check", "optional", "cache", "measure", "requires", "allow", "deny"}
-_EMPTY: dict[str, Any] = {"backend": "cpu", "options": {}, "versions": {}, "library": [], "cpus": []}
-_EMPTY |= {"stop_services": [], "wake_lock": False, "fixed_performance": False}
+_NO_EFFECT = {"layers", "check", "optional", "cache", "measure", "requires", "allow", "deny"}
+_WHEN_LEFT_OUT: dict[str, Any] = {"backend": "cpu", "options": {}, "versions": {}, "library": [], "cpus": []}
+_WHEN_LEFT_OUT |= {"stop_services": [], "wake_lock": False, "fixed_performance": False}
 _PRECISION_WORD = re.compile(
     r"(?<![a-z0-9])(b?fp?(16|32)|float(16|32)?|half|u?int[48]|q[48]|qdq|quant(i[sz]ed)?)(?![a-z0-9])"
 )
@@ -47,7 +47,7 @@ class Peers:
                 case.status == "valid"
                 and is_steady(case)
                 and typical_ms(case)
-                and case.device.address != "imported"
+                and not case.device.is_imported
             ):
                 work, how = _work_and_how(case)
                 self._by_work[work].append((case, label, how))
@@ -75,7 +75,7 @@ def _work_and_how(case: CaseResult) -> tuple[str, dict[str, Any]]:
     flat = _flat(given_settings(case))
     how = {key: value for key, value in flat.items() if _says_how(key.split("."))}
     work = {
-        key: value for key, value in flat.items() if key not in how and _BESIDE.isdisjoint(key.split("."))
+        key: value for key, value in flat.items() if key not in how and _NO_EFFECT.isdisjoint(key.split("."))
     }
     return json.dumps([case.device.address, work], sort_keys=True), how
 
@@ -99,7 +99,9 @@ def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def _value(key: str, how: Mapping[str, Any], case: CaseResult) -> Any:
     """For a key that it leaves out, what says the same."""
-    return how.get(key, case.threads if key == "workload.threads" else _EMPTY.get(key.rpartition(".")[2]))
+    return how.get(
+        key, case.threads if key == "workload.threads" else _WHEN_LEFT_OUT.get(key.rpartition(".")[2])
+    )
 
 
 def same_network(one: CaseResult, other: CaseResult) -> bool:

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from hilbench.inputs.units import format_ms
 from hilbench.report.facts import standing
-from hilbench.report.terminal import grid, line, spaced, styled
+from hilbench.report.terminal import grid, line, spaced, stacked
 from hilbench.results.figures import FIGURES, PERCENTILES
 from hilbench.results.labels import counted
 from hilbench.results.records import CaseResult
@@ -22,8 +22,6 @@ _COLUMNS = {
     "start-up\nms": FIGURES["cold_start"],
     "memory\nMB": FIGURES["memory"],
 }
-
-
 _TOKEN_COLUMNS = {
     "decode\ntok/s": FIGURES["decode_per_s"],
     "prefill\ntok/s": FIGURES["prefill_per_s"],
@@ -46,7 +44,8 @@ def by_device(cases: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
 
 def tables(cases: Sequence[CaseResult]) -> Iterator[RenderableType]:
     for device, own in by_device(cases).items():
-        yield from [line(device, "bold")] * bool(device)
+        if device:
+            yield line(device, "bold")
         yield _table(own)
 
 
@@ -55,7 +54,7 @@ def _table(cases: Sequence[CaseResult]) -> RenderableType:
     known = _TOKEN_COLUMNS if any(case.tokens for case in cases) else _COLUMNS
     columns = {name: figure for name, figure in known.items() if any(figure.of(case) for case in cases)}
     if "P50\nms" in columns:
-        columns.pop("mean\nms")
+        columns.pop("mean\nms", None)
     is_checked = any(case.accuracy for case in cases)
     rows = grid("backend", "status", "ran on", "n", *columns, *["output\nerror"] * is_checked, left=3)
     rows.columns[0].no_wrap = rows.columns[1].no_wrap = True
@@ -63,7 +62,7 @@ def _table(cases: Sequence[CaseResult]) -> RenderableType:
         error = FIGURES["max_error"].of(case)
         rows.add_row(
             line(case.params[BACKEND]),
-            Text("\n").join(map(styled, standing(case))),
+            stacked(standing(case)),
             line(ran_on(case)),
             str(case.latency_ms.n or "-"),
             *(format_ms(figure.of(case)) for figure in columns.values()),
@@ -115,7 +114,7 @@ def ran_on(case: CaseResult) -> str:
     name = name.upper() if name in UNITS else name
     if placement.fallback == "unknown":
         return "unknown"
-    if any(item.code == "simulated" for item in case.findings):
+    if case.finding("simulated"):
         return f"{name} (simulated)"
     if placement.fallback == "partial":
         share = placement.delegated_share
@@ -126,14 +125,14 @@ def ran_on(case: CaseResult) -> str:
 
 
 def _notes(cases: Sequence[CaseResult]) -> Iterator[Text]:
-    notes = [item.message for case in cases for item in case.findings if item.code == "backend-absent"]
-    tokens = next((case.tokens for case in cases if case.tokens), None)
-    if any(ran_on(case).startswith("CPU x") for case in cases):
-        start_up = "" if tokens else " Start-up is loading and the first call."
-        notes.insert(0, f"CPU xN is the CPU with N threads.{start_up}")
+    notes, tokens = [], next((case.tokens for case in cases if case.tokens), None)
     if tokens:
         read = counted(tokens.prompt_tokens, "token")
-        notes.insert(0, f"Each request read {read} and generated {tokens.generated_tokens}.")
+        notes.append(f"Each request read {read} and generated {tokens.generated_tokens}.")
+    if any(ran_on(case).startswith("CPU x") for case in cases):
+        start_up = "" if tokens else " Start-up is loading and the first call."
+        notes.append(f"CPU xN is the CPU with N threads.{start_up}")
+    notes += [absent.message for case in cases if (absent := case.finding("backend-absent"))]
     yield from (line(note, "dim") for note in notes)
     if notes:
         yield Text()

@@ -40,8 +40,8 @@ class Contender:
 
     @property
     def marks(self) -> list[str]:
-        marks = {"best": self.is_best, "tied": self.is_tied, "front": self.on_front}
-        return [*filter(marks.get, marks), *filter(None, [self.objection])]
+        marks = {"best": self.is_best, "tied": self.is_tied, "front": self.on_front, self.objection: True}
+        return [mark for mark, applies in marks.items() if mark and applies]
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def choice_in(run: Run) -> Choice | None:
         return None
     else:
         figure, groups = _measured(run.cases)
-    groups = {name: own for name, own in groups.items() if own}
+    groups = {name: _ranked(own, figure) for name, own in groups.items() if own}
     everyone = [each for own in groups.values() for each in own]
     counts = {each.name: sum(each.name in own.quality for own in everyone) for each in QUALITY}
     known = [each for each in QUALITY if counts[each.name] and figure not in QUALITY]
@@ -104,9 +104,9 @@ def choice_in(run: Run) -> Choice | None:
     if len(searches) < 2 and not (known and len(everyone) > len(groups)):
         return None
     is_per_item = any(each.evidence["per_item"] for each in searches)
-    return Choice(
-        figure, is_per_item, known, {name: _ranked(own, figure, known[:1]) for name, own in groups.items()}
-    )
+    if known:
+        groups = {name: _with_front(own, known[0]) for name, own in groups.items()}
+    return Choice(figure, is_per_item, known, groups)
 
 
 def _searched(answer: Answer) -> tuple[str, list[Contender]]:
@@ -149,22 +149,28 @@ def _contender(case: CaseResult, name: Mapping[str, Any], figure: Figure) -> Con
     return Contender(case_label(case.name, name), figure.of(case) or 0.0, quality_of(case), objection)
 
 
-def _ranked(contenders: Sequence[Contender], figure: Figure, by: Sequence[Figure]) -> list[Contender]:
-    """With ties and front marked. Accuracy counts as it is printed, so rounding noise earns no place on the front."""
+def _ranked(contenders: Sequence[Contender], figure: Figure) -> list[Contender]:
+    """With the ties marked."""
+    best = next((each for each in contenders if each.is_best), None)
+
+    def is_tied(each: Contender) -> bool:
+        if not (best and figure.noisy) or each.is_best or each.objection:
+            return False
+        return max(best.value, each.value) < TIE * min(best.value, each.value)
+
     ranked = sorted(contenders, key=lambda each: each.value, reverse=figure.better == "higher")
-    for best in (each for each in contenders if each.is_best and figure.noisy):
-        for rank, each in enumerate(ranked):
-            is_near = max(best.value, each.value) < TIE * min(best.value, each.value)
-            ranked[rank] = replace(each, is_tied=is_near and not (each.is_best or each.objection))
-    for quality in by:
-        values = {
-            rank: float(quality.quantity.format(each.quality[quality.name]))
-            for rank, each in enumerate(ranked)
-            if quality.name in each.quality and each.objection != "suspect"
-        }
-        for rank, _ in pareto_front(list(values.items()), lambda pair: (pair[0], -pair[1])):
-            ranked[rank] = replace(ranked[rank], on_front=True)
-    return ranked
+    return [replace(each, is_tied=is_tied(each)) for each in ranked]
+
+
+def _with_front(ranked: Sequence[Contender], quality: Figure) -> list[Contender]:
+    """Accuracy counts as it is printed, so rounding noise earns no place on the front."""
+    points = [
+        (rank, float(quality.quantity.format(each.quality[quality.name])))
+        for rank, each in enumerate(ranked)
+        if quality.name in each.quality and each.objection != "suspect"
+    ]
+    front = dict(pareto_front(points, lambda point: (point[0], -point[1])))
+    return [replace(each, on_front=rank in front) for rank, each in enumerate(ranked)]
 
 
 def _shown(contenders: Sequence[Contender]) -> list[Contender]:
@@ -177,10 +183,9 @@ def terminal_section(choice: Choice | None) -> list[RenderableType]:
     if not choice:
         return []
     table = grid(*choice.headings, left=TEXT_COLUMNS)
-    table.show_edge = False
     for group, each, figures in choice.rows():
-        marks = styled(", ".join(each.marks), each.objection or "pass" * each.is_best)
-        table.add_row(line(group), line(each.label, "bold" * each.is_best), marks, *figures)
+        marks = styled(", ".join(each.marks), each.objection or ("pass" if each.is_best else None))
+        table.add_row(line(group), line(each.label, "bold" if each.is_best else ""), marks, *figures)
     return section(TITLE, [table, *(line(note, "dim") for note in choice.notes)])
 
 

@@ -10,6 +10,7 @@ from hilbench.report.choice import Choice, choice_in
 from hilbench.report.facts import Fact, facts_of
 from hilbench.report.headline import Headline, headline
 from hilbench.report.interval_notes import interval_notes
+from hilbench.report.naming import about, once_each
 from hilbench.report.tail import tail_lines
 from hilbench.results.figures import figure_named
 from hilbench.results.findings import CATALOGUE
@@ -33,10 +34,8 @@ PREDICTION_LABELS = {
 _WEIGHTS = ("failed", "missed", "suspect", "inconclusive", "note")
 _MOST_NOTES, _MOST_MESSAGES, _MOST_LIMITS = 2, 10, 4
 _FIGURE = re.compile(r"(?<![\w.])\d[\d.,]*")  # but not the digits of a name, as in cpu4
-_WORDED_BY_FIGURES = {
-    "few-samples",
-    "latency-step",
-}  # their words vary with the counts, but not their substance
+# Their words vary with the counts, but not their substance.
+_WORDED_BY_FIGURES = ("few-samples", "latency-step")
 
 
 @dataclass(frozen=True)
@@ -93,10 +92,11 @@ class Digest:
         return [item for item in case.findings if (item.code, item.severity) not in general]
 
 
-def digest(run: Run) -> Digest:
+def digest_run(run: Run) -> Digest:
     devices = list(dict.fromkeys(device_label(case.device) for case in run.cases))
     devices = devices or [str(device.get("address")) for device in run.manifest.devices]
     where = counted(len(devices), "device") if len(devices) > 1 else listed(devices) or "no device yet"
+    labels = case_labels(run.cases)
     facts = [facts_of(case) for case in run.cases]
     known = [own for own in facts if own]
     every = sorted(dict.fromkeys(fact for own in facts for fact in own), key=lambda fact: fact.rank)
@@ -110,19 +110,14 @@ def digest(run: Run) -> Digest:
         ],
         choice=choice_in(run),
         cautions=_cautions(run),
-        labels=case_labels(run.cases),
-        tail=tail_lines(run.cases, case_labels(run.cases)),
+        labels=labels,
+        tail=tail_lines(run.cases, labels),
         remarks=_remarks(run.cases),
         shared=[fact.spelt(known[0][fact]) for fact in same],
         varying={fact: [own.get(fact, "-") for own in facts] for fact in every if fact not in same},
-        latency_notes=[*interval_notes(run), *_latency_notes(timed)],
-        fact_notes=[*_fact_notes(timed), *_prediction_limits(run.cases)],
+        latency_notes=[*interval_notes(run, labels), *_latency_notes(timed)],
+        fact_notes=[*_fact_notes(timed), *_prediction_limits(run.cases, labels)],
     )
-
-
-def about(text: str, labels: Sequence[str], total: int) -> str:
-    """After the cases that it is true of, unless it is true of all."""
-    return text if len(labels) == total else f"{listed(labels)}: {text}"
 
 
 def is_emulated(run: Run) -> bool:
@@ -166,14 +161,16 @@ def _remarks(cases: Sequence[CaseResult]) -> list[Remark]:
         if is_general and len(messages) == 1:  # naming the cases would only leave out the skipped ones
             messages = [Message(messages[0].text, range(len(cases)))]
         most = _MOST_NOTES if weight == "note" else _MOST_MESSAGES
-        cut = 1 if is_general else most if len(messages) > most + 1 else len(messages)
+        if len(messages) == most + 1:  # "and 1 more" would take its line
+            most += 1
+        cut = 1 if is_general else most
         remarks.append(
             Remark(code, weight, messages[:cut], messages[cut:], advice.get((code, weight), ""), is_general)
         )
-    return sorted(remarks, key=_gravity)
+    return sorted(remarks, key=_gravest_first)
 
 
-def _gravity(remark: Remark) -> tuple[int, bool]:
+def _gravest_first(remark: Remark) -> tuple[int, bool]:
     """Throttling that a scenario allows still goes before the everyday notes."""
     usual_severity, _ = CATALOGUE.get(remark.code, ("note", ""))
     return _WEIGHTS.index(remark.weight), usual_severity == "note"
@@ -203,21 +200,21 @@ def _fact_notes(timed: Sequence[CaseResult]) -> Iterator[str]:
         yield FIT_HINT
 
 
-def _prediction_limits(cases: Sequence[CaseResult]) -> Iterator[str]:
+def _prediction_limits(cases: Sequence[CaseResult], labels: Sequence[str]) -> Iterator[str]:
     """How far to trust the predictions, each reason once."""
-    predictions = [case.prediction for case in cases if case.prediction]
-    if any(each.get("interval_ms") for each in predictions):
+    predicted = [
+        (label, case.prediction) for label, case in zip(labels, cases, strict=True) if case.prediction
+    ]
+    if any(each.get("interval_ms") for _, each in predicted):
         yield LIKELY_RANGE
-    fitted: list[str] = []
-    outside: dict[str, list[str]] = defaultdict(list)
-    for case, label in zip(cases, case_labels(cases), strict=True):
-        if case.prediction:
-            fitted += [label] * case.prediction.get("fitted_to_this_case", False)
-            for reason in case.prediction.get("outside", ()):
-                outside[reason].append(label)
-    if fitted:
+    if fitted := [label for label, each in predicted if each.get("fitted_to_this_case")]:
         yield about(FITTED_TO_IT, fitted, len(cases))
-    for reason, labels in list(outside.items())[:_MOST_LIMITS]:
-        yield one_line(about(f"It lies outside what was probed. {reason}", labels, len(cases)))
+    reasons = (
+        (label, f"It lies outside what was probed. {reason}")
+        for label, each in predicted
+        for reason in each.get("outside", ())
+    )
+    outside = once_each(reasons, len(cases))
+    yield from map(one_line, outside[:_MOST_LIMITS])
     if len(outside) > _MOST_LIMITS:
         yield "The JSON report has more that lies outside, under `prediction.outside`."

@@ -62,7 +62,7 @@ class AdviceText:
 
 
 @dataclass(frozen=True)
-class Account:
+class ExplanationText:
     """One case. `time` goes above the operators, and `losses` below them."""
 
     case: CaseResult
@@ -75,17 +75,17 @@ class Account:
     advice: Sequence[AdviceText]
 
 
-def account(told: Explanation, most: int = OPERATORS_SHOWN) -> Account:
-    case, breakdown, against = told.case, told.breakdown, told.against
-    return Account(
+def in_words(explanation: Explanation, most: int = OPERATORS_SHOWN) -> ExplanationText:
+    case, breakdown, against = explanation.case, explanation.breakdown, explanation.against
+    return ExplanationText(
         case,
-        told.label,
+        explanation.label,
         one_line(" ".join([*_time(case, breakdown), *_time_against(breakdown, against)])),
         _changes(against, most) if against and against.operators else _operators(breakdown, most),
         list(map(one_line, [*_overheads(breakdown), *_fusions(against)])),
         _behind(case, breakdown),
-        list(map(one_line, told.notes)),
-        [_advice(each, case) for each in told.advice],
+        list(map(one_line, explanation.notes)),
+        [_advice(each, case) for each in explanation.advice],
     )
 
 
@@ -99,15 +99,15 @@ def reported(run: Run, most_cases: int = CASES_REPORTED) -> list[Explanation]:
     )
     chosen = {case.id for case in ranked[:most_cases]}
     explanations = explain(run, [case for case in measured if case.id in chosen])
-    return [each for each in explanations if each.breakdown.operators or _news(each)]
+    return [each for each in explanations if each.breakdown.operators or _new_advice(each)]
 
 
-def _news(told: Explanation) -> list[Advice]:
+def _new_advice(explanation: Explanation) -> list[Advice]:
     """Without advice that repeats a finding, points to another row, or changes what is being swept."""
-    swept = {key.lower() for key in told.case.params} - {"workload.threads"}
+    swept = {key.lower() for key in explanation.case.params} - {"workload.threads"}
     return [
         each
-        for each in told.advice
+        for each in explanation.advice
         if each.code not in ("as-other-case", "quiet-device") and (each.needs or each.settings.keys() - swept)
     ]
 
@@ -116,14 +116,15 @@ def terminal_section(run: Run, most_cases: int) -> list[RenderableType]:
     """In brief: each case's slowest operators and its first advice."""
     lines = []
     for each in reported(run, most_cases):
-        sentences = [f"{each.label}:"] * (len(run.cases) > 1)
+        sentences = [f"{each.label}:"] if len(run.cases) > 1 else []
         if slowest := [
             f"{shortened(op.op, 40)} {format_share(op.share)}" for op in each.breakdown.operators[:3]
         ]:
             sentences.append(f"{', '.join(slowest)}.")
         if (rest := each.breakdown.unaccounted_share or 0.0) >= SMALL_SHARE:
             sentences.append(f"No layer accounts for {format_share(rest)} of the latency.")
-        for advice in (_advice(first, each.case) for first in _news(each)[:1]):
+        if new := _new_advice(each):
+            advice = _advice(new[0], each.case)
             sentences += [advice.change, advice.gain]
         lines.append(line(" ".join(sentences)))
     return section(f"{TITLE} (`hilbench explain RUN` tells more)", lines)
@@ -131,12 +132,12 @@ def terminal_section(run: Run, most_cases: int) -> list[RenderableType]:
 
 def markdown_section(run: Run) -> str:
     blocks = []
-    for told in map(account, reported(run)):
-        blocks += [f"#### {markup.escaped(told.label)}", markup.escaped(told.time)]
-        blocks += _in_markdown(told.operators)
-        blocks.append("\n".join(f"- {markup.escaped(text)}" for text in told.losses))
-        blocks += [*_in_markdown(told.behind), *map(markup.prose, told.notes)]
-        for number, advice in enumerate(told.advice, 1):
+    for worded in map(in_words, reported(run)):
+        blocks += [f"#### {markup.escaped(worded.label)}", markup.escaped(worded.time)]
+        blocks += _in_markdown(worded.operators)
+        blocks.append("\n".join(f"- {markup.escaped(text)}" for text in worded.losses))
+        blocks += [*_in_markdown(worded.behind), *map(markup.prose, worded.notes)]
+        for number, advice in enumerate(worded.advice, 1):
             words = markup.prose(f"{advice.evidence} {advice.gain} {advice.needs}")
             # Indented code, since nothing in it can end the block as a fence could.
             lines = textwrap.indent(advice.lines, " " * 4)
@@ -211,7 +212,11 @@ def _changes(against: Contrast, most: int) -> TextTable:
             each.now.op,
             "" if each.status == "same" else each.status,
             f"{each.then.count} -> " * bool(each.added) + str(each.now.count),
-            *((f"{each.now.time_ms:.{decimals}f}", format_share(each.now.share)) if each.now.count else "--"),
+            *(
+                (f"{each.now.time_ms:.{decimals}f}", format_share(each.now.share))
+                if each.now.count
+                else ("-", "-")
+            ),
             f"{each.change_ms:+z.{decimals}f}",
         ]
         for each in changes

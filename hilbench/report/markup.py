@@ -24,7 +24,7 @@ def prose(sentence: str) -> str:
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]], left: int = 1) -> str:
-    """The first `left` columns are text, and the others figures."""
+    """The first `left` columns are text, and the others figures. Without rows, there is no table."""
     rule = ["---" if index < left else "--:" for index in range(len(headings))]
     lines = [map(escaped, headings), rule, *(map(escaped, row) for row in rows)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines) if rows else ""

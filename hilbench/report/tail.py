@@ -1,11 +1,11 @@
 """The reports' answer to "Why is P99 high?"."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from hilbench.report.naming import about, once_each
 from hilbench.results.figures import by_stream
-from hilbench.results.labels import counted, listed, one_line
+from hilbench.results.labels import counted, one_line
 from hilbench.results.records import CaseResult, Latency, Tail
 from hilbench.results.samples import was_measured
 
@@ -44,22 +44,18 @@ def tail_lines(cases: Sequence[CaseResult], labels: Sequence[str]) -> list[str]:
         for each in _long_tails(case, label)
     ]
     explained = sorted((each for each in long if each.tail.causes), key=lambda each: -each.ratio)
-    lines = [
-        f"{label}: " * (len(cases) > 1)
-        + f"{figure} is {ratio:.1f} times P50. "
-        + " ".join(_causes(tail, timed))
-        for tail, ratio, label, figure, timed in explained[:MOST_CASES]
-    ]
+    lines = []
+    for each in explained[:MOST_CASES]:
+        causes = " ".join(_causes(each.tail, each.timed))
+        lines.append(
+            about(f"{each.figure} is {each.ratio:.1f} times P50. {causes}", [each.label], len(cases))
+        )
     if left_out := len(explained[MOST_CASES:]):
         lines.append(f"A report of one case shows the causes in {counted(left_out, 'more case')}.")
-    unexplained: dict[str, list[str]] = defaultdict(list)
     with_cause = {each.label for each in explained}
-    for each in long:
-        if each.label not in with_cause:
-            unexplained[_no_cause(each.tail)].append(each.label)
-    lines += [
-        text if len(own) == len(cases) else f"{listed(own)}: {text}" for text, own in unexplained.items()
-    ]
+    lines += once_each(
+        ((each.label, _no_cause(each.tail)) for each in long if each.label not in with_cause), len(cases)
+    )
     if explained:
         lines.append("These go together with slowness, which is association and not proof.")
     return list(map(one_line, lines))
@@ -78,4 +74,4 @@ def _causes(tail: Tail, timed: str) -> Iterator[str]:
 
 
 def _no_cause(tail: Tail) -> str:
-    return "No cause seen." + f" Unobserved: {', '.join(tail.unobserved)}." * bool(tail.unobserved)
+    return "No cause seen." + (f" Unobserved: {', '.join(tail.unobserved)}." if tail.unobserved else "")

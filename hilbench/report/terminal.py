@@ -1,7 +1,6 @@
 """Pieces of a view for a terminal of 80 columns. Text goes in as `Text`, so none is read as markup."""
 
 import io
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -14,8 +13,7 @@ from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
-from hilbench.results.labels import case_labels, one_line, printable, shortened
-from hilbench.results.records import CaseResult
+from hilbench.results.labels import one_line, printable, shortened
 
 WIDTH = 80
 
@@ -60,24 +58,6 @@ def as_text(view: RenderableType) -> str:
     return "".join(f"{text.rstrip()}\n" for text in output.getvalue().splitlines()).rstrip() + "\n"
 
 
-def by_device(cases: Sequence[CaseResult]) -> dict[str, dict[int, str]]:
-    """The labels for one table, by the case's place in `cases`, under the heading of their column.
-
-    A label with its device seldom fits a line, so each device gets a table, or else the device is the label.
-    """
-    labels = case_labels(cases)
-    devices = [one_line(case.device.address) for case in cases]
-    short = [label.removesuffix(f" on {device}") for label, device in zip(labels, devices, strict=True)]
-    if len(set(devices)) < 2:
-        return {"case": dict(enumerate(labels))}
-    if len(set(short)) == 1:
-        return {f"{short[0]} on": dict(enumerate(devices))}
-    tables: dict[str, dict[int, str]] = defaultdict(dict)
-    for at, device in enumerate(devices):
-        tables[device][at] = short[at]
-    return tables
-
-
 @dataclass(frozen=True)
 class Shortened:
     """A name in a table. It is cut in the middle to the width that its column gets, and never wrapped."""
@@ -94,7 +74,7 @@ class Shortened:
 
 def grid(*columns: str, left: int = 1) -> Table:
     """A table whose first `left` columns are text, and the others figures."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
     for index, column in enumerate(columns):
         table.add_column(
             line(column), justify="left" if index < left else "right", overflow="fold", no_wrap=index >= left
@@ -104,7 +84,6 @@ def grid(*columns: str, left: int = 1) -> Table:
 
 def spaced(table: Table) -> RenderableType:
     """With one empty line after it and none before, so that tables can follow each other."""
-    table.show_edge = False
     return Padding(table, (0, 0, 1, 1), expand=False)
 
 
@@ -115,6 +94,11 @@ def line(text: object, style: str = "") -> Text:
 def styled(word: str, like: str | None = None) -> Text:
     """In the colour of its verdict, or of the verdict `like`."""
     return line(word, _STYLES.get(like or word, ""))
+
+
+def stacked(verdicts: Iterable[str]) -> Text:
+    """One below the other, for a table's cell."""
+    return Text("\n").join(map(styled, verdicts))
 
 
 def section(title: str, body: Iterable[RenderableType]) -> list[RenderableType]:

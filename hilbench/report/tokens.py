@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from rich.console import RenderableType
-from rich.text import Text
 
 from hilbench.inputs.units import format_ms
 from hilbench.report import markup
 from hilbench.report.facts import standing
-from hilbench.report.terminal import grid, line, spaced, styled
+from hilbench.report.interval_notes import with_intervals
+from hilbench.report.terminal import grid, line, spaced, stacked
 from hilbench.results.figures import PERCENTILES, by_stream
-from hilbench.results.labels import interval, with_stream
+from hilbench.results.labels import with_stream
 from hilbench.results.records import CaseResult, Latency
 
 NOTE = "Prefill gives the first token, and its rate counts the prompt's tokens. Decode gives each next one."
@@ -60,24 +60,21 @@ def terminal_table(
                 )
                 for token, times, per_s in rows
             ]
-            status = Text("\n").join(map(styled, standing(cases[at])))
+            status = stacked(standing(cases[at]))
             table.add_row(line(name), status, *map("\n".join, zip(*cells, strict=True)))
     if table.rows:
         yield spaced(table)
 
 
 def markdown_table(cases: Sequence[CaseResult], labels: Mapping[int, str]) -> str:
-    def percentile(times: Latency, name: str) -> str:
-        return format_ms(getattr(times, name)) + (f" ({text})" if (text := interval(times, name)) else "")
-
     table: list[list[object]] = [
         [
             *(name, ", ".join(standing(cases[at])), token, times.n),
-            *(percentile(times, figure.name) for figure in PERCENTILES),
+            *with_intervals(times),
             *map(format_ms, (times.mean, per_s)),
         ]
         for at, label in labels.items()
         for _, name, rows in streams_of(cases[at], label)
         for token, times, per_s in rows
     ]
-    return markup.table(["case", "status", *_HEADINGS, "mean ms", "tokens/s"], table, left=3) if table else ""
+    return markup.table(["case", "status", *_HEADINGS, "mean ms", "tokens/s"], table, left=3)

@@ -59,7 +59,7 @@ def case_labels(cases: Sequence[CaseResult]) -> list[str]:
     for case in cases:
         label = case_label(case.name, case.params)
         # An imported case is named after its parameters.
-        if len(names) > 1 and case.params and case.device.address != "imported":
+        if len(names) > 1 and case.params and not case.device.is_imported:
             label = f"{case.name} {label}"
         labels.append(one_line(f"{label} on {case.device.address}" if several_devices else label))
     return labels

@@ -10,6 +10,7 @@ from hilbench.vocabulary import Fallback
 
 FORMAT = 1
 CALIBRATION = "calibrate"  # the experiment whose answer a calibration's folder holds
+IMPORTED = "imported"  # the address of a case that was read from a log
 
 Status = Literal["valid", "suspect", "failed", "skipped"]
 Severity = Literal["note", "suspect", "failed"]
@@ -202,6 +203,10 @@ class DeviceRecord(Record):
     model: str | None = None
     soc: str | None = None
 
+    @property
+    def is_imported(self) -> bool:
+        return self.address == IMPORTED
+
 
 class EarlierAttempt(Record):
     """An earlier try at a case, kept when it was repeated."""
@@ -320,6 +325,9 @@ class CaseResult(Record):
     def service_ms(self) -> Latency:
         """The calls alone: a paced case's `latency_ms` includes their time in the queue."""
         return self.pacing.service_ms if self.pacing else self.latency_ms
+
+    def finding(self, code: str) -> Finding | None:
+        return next((item for item in self.findings if item.code == code), None)
 
 
 class Manifest(Record):

@@ -13,7 +13,7 @@ from hilbench.errors import InputError
 from hilbench.inputs.text import MIB, read_text
 from hilbench.results.findings import finding
 from hilbench.results.folder import Run, RunFolder, load_run, new_manifest
-from hilbench.results.records import CaseResult, DeviceRecord
+from hilbench.results.records import IMPORTED, CaseResult, DeviceRecord
 from hilbench.results.settings import CaseSettings
 from hilbench.workloads.logs import lines, readers, recognise
 from hilbench.workloads.logs.reading import Reading
@@ -87,7 +87,7 @@ def _case(case_id: str, params: dict[str, Any], program: str, reading: Reading) 
         id=case_id,
         name=name or program,
         params=params,
-        device=DeviceRecord(address="imported"),
+        device=DeviceRecord(address=IMPORTED),
         settings=cast(CaseSettings, {"workload": workload}),
         file_sha256={},
     )

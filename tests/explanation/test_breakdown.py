@@ -2,7 +2,7 @@
 
 import pytest
 
-from hilbench.report.explanation import account
+from hilbench.report.explanation import in_words
 from hilbench.report.layers import layer_tables
 from hilbench.results.records import Layer, Placement
 from hilbench.workloads.onnxruntime.python.trace import layers_in_trace
@@ -13,18 +13,18 @@ def test_operators_are_summed_and_the_rest_of_the_latency_is_named(tmp_path):
     told = explained(tmp_path, timed(32, layers=layers(Add=[1, 1, 2], MatMul=[5, 7])))
     rows = [(each.op, each.count, each.time_ms, each.share) for each in told.breakdown.operators]
     assert rows == [("MatMul", 2, 12, 0.75), ("Add", 3, 4, 0.25)]
-    assert "16.0 ms, which leaves 16.0 ms (50%) unaccounted for" in account(told).time
+    assert "16.0 ms, which leaves 16.0 ms (50%) unaccounted for" in in_words(told).time
 
 
 def test_layers_that_outlast_the_call_promise_no_more_than_their_share(tmp_path):
     told = explained(tmp_path, timed(10, layers=layers(Resize=16, Conv=4)))
-    assert "100% more" in account(told).time
+    assert "100% more" in in_words(told).time
     assert [(each.code, each.gain_ms(told.case)) for each in told.advice] == [("slow-operator", 8)]
 
 
 def test_a_long_table_ends_in_the_sum_of_the_rest(tmp_path):
     told = explained(tmp_path, timed(layers=layers(**{f"Op{n}": 1 for n in range(20)})))
-    assert account(told).operators.rows[-1] == ["8 more", "8", "8.00", "40%"]
+    assert in_words(told).operators.rows[-1] == ["8 more", "8", "8.00", "40%"]
 
 
 def test_no_layer_is_lost_twice(tmp_path):
@@ -39,7 +39,7 @@ def test_no_layer_is_lost_twice(tmp_path):
 
 def test_a_profile_of_cycles_without_types_is_ranked_by_name(tmp_path):
     told = explained(tmp_path, timed(layers=[Layer(name="a", cycles=100), Layer(name="b", cycles=300)]))
-    assert account(told).operators.rows == [["b", "1", "300", "75%"], ["a", "1", "100", "25%"]]
+    assert in_words(told).operators.rows == [["b", "1", "300", "75%"], ["a", "1", "100", "25%"]]
     assert (told.breakdown.layers_ms, told.advice) == (None, [])
 
 
@@ -67,10 +67,10 @@ def test_against_tells_what_came_went_and_changed(tmp_path):
         "Cast": ("came", 0.8),
         "BiasGelu": ("went", -0.6),
     }
-    assert "Fusion lost: BiasGelu x2, with Erf in its place." in account(told).losses
-    assert "Against old, the latency changes by +2.00 ms (+20%)" in account(told).time
+    assert "Fusion lost: BiasGelu x2, with Erf in its place." in in_words(told).losses
+    assert "Against old, the latency changes by +2.00 ms (+20%)" in in_words(told).time
     back = explained(tmp_path, old, new, against="new")
-    assert "Fusion gained: BiasGelu x2, in place of Erf." in account(back).losses
+    assert "Fusion gained: BiasGelu x2, in place of Erf." in in_words(back).losses
 
 
 def test_against_a_case_without_layers_compares_only_the_latency(tmp_path):

@@ -1,4 +1,4 @@
-"""What to change. Each rule looks for one cause, and the few that promise most are kept."""
+"""What to change. Each rule looks for one cause, and the few that priority most are kept."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -33,7 +33,9 @@ def advise(situation: Situation) -> list[Advice]:
     def found_by(*rules: Rule) -> list[Advice]:
         return _worthwhile([_as_measured(each, situation) for rule in rules for each in rule(situation)])
 
-    if situation.finding("simulated"):  # its times say nothing, but what it refuses, the hardware refuses too
+    if situation.case.finding(
+        "simulated"
+    ):  # its times say nothing, but what it refuses, the hardware refuses too
         return found_by(graph.fallback) or found_by(switches.software_accelerator)
     disturbances = found_by(*_DISTURBANCES)
     advice = _by_gain(disturbances + found_by(*_FAULTS))
@@ -51,10 +53,10 @@ def _worthwhile(advice: Sequence[Advice]) -> list[Advice]:
 def _by_gain(advice: Sequence[Advice]) -> list[Advice]:
     """A bound is seldom reached, so it counts for less. Other work on the device is no fault of the case."""
 
-    def promise(each: Advice) -> tuple[bool, float]:
+    def priority(each: Advice) -> tuple[bool, float]:
         return each.code != "quiet-device", (each.gain or 0.0) * (0.75 if each.basis == "bound" else 1)
 
-    return sorted(advice, key=promise, reverse=True)
+    return sorted(advice, key=priority, reverse=True)
 
 
 def _distinct(advice: Sequence[Advice]) -> list[Advice]:
@@ -79,14 +81,14 @@ def _as_measured(advice: Advice, situation: Situation) -> Advice:
 
 
 def _tries(peer: Peer, advice: Advice) -> bool:
-    def meant(settings: dict[str, object]) -> dict[str, object]:
+    def essential(settings: dict[str, object]) -> dict[str, object]:
         """With another file, these two only describe it."""
         has_model = any(key.endswith("workload.model") for key in settings)
         return {
             k: v for k, v in settings.items() if not (has_model and k.endswith((".sha256", ".precision")))
         }
 
-    return meant(dict(peer.changes)) == meant(dict(advice.settings))
+    return essential(dict(peer.changes)) == essential(dict(advice.settings))
 
 
 def _as_other_case(situation: Situation, found: Sequence[Advice]) -> Iterator[Advice]:
@@ -98,10 +100,8 @@ def _as_other_case(situation: Situation, found: Sequence[Advice]) -> Iterator[Ad
     peer = min(as_fast, key=lambda peer: len(peer.changes))
     if _may_be_noise(situation, peer) or any(_tries(peer, each) for each in found):
         return
-    case, other = situation.case, peer.case
-    times = f"{format_ms(typical_ms(other))} ms, against {format_ms(typical_ms(case))} ms"
-    evidence = f"It did the same work on this device in {times}."
-    if not other.accuracy and any(key.endswith((".model", ".precision")) for key in peer.changes):
+    evidence = f"It did the same work on this device in {situation.times_against(peer)}."
+    if not peer.case.accuracy and any(key.endswith((".model", ".precision")) for key in peer.changes):
         evidence += " Its outputs were not checked, and another precision changes them."
     change = f"Use the settings of {peer.label}."
     yield Advice("as-other-case", change, evidence, peer.gain, "measured", peer.changes)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal
 from hilbench.comparison.differences import device_facts
 from hilbench.explanation.breakdown import Breakdown, typical_ms
 from hilbench.explanation.peers import Peer
-from hilbench.explanation.trial import can_run_again
+from hilbench.inputs.units import format_ms
 from hilbench.results.folder import Run
-from hilbench.results.records import CaseResult, Finding
+from hilbench.results.records import CaseResult
 
 if TYPE_CHECKING:
     from hilbench.model.compute import Compute
@@ -84,7 +84,7 @@ class Situation:
             key: value for part in (shared, own) for key, value in part.items() if value not in (None, [])
         }
 
-    def keys(self, section: str, **values: Any) -> dict[str, Any]:
+    def dotted(self, section: str, **values: Any) -> dict[str, Any]:
         """The dotted keys that give the timed workload these values."""
         prefix = f"streams.{self.stream}." if self.stream else ""
         return {f"{prefix}{section}.{key}": value for key, value in values.items()}
@@ -92,13 +92,13 @@ class Situation:
     def with_model(self, model: object) -> dict[str, Any]:
         """Without the keys that describe the present file."""
         stale = {key: None for key in ("sha256", "precision") if key in self.workload}
-        return self.keys("workload", model=str(model), **stale)
+        return self.dotted("workload", model=str(model), **stale)
 
     def with_edited_model(self) -> dict[str, Any]:
         """The lines that will name a file which is yet to be made. As they stand, they measure this one again."""
-        if not (can_run_again(self.case) and (model := self.workload.get("model"))):
+        if self.case.device.is_imported or not (model := self.workload.get("model")):
             return {}
-        return self.keys("workload", model=model, **({"sha256": None} if "sha256" in self.workload else {}))
+        return self.dotted("workload", model=model, **({"sha256": None} if "sha256" in self.workload else {}))
 
     def with_backend(self, backend: str) -> dict[str, Any]:
         """Without the keys that tune the present one."""
@@ -107,7 +107,7 @@ class Situation:
         )
         its_own |= {"precision": None, "options": {}, "cache": False}
         stale = {key: value for key, value in its_own.items() if self.workload.get(key)}
-        return self.keys("workload", backend=backend, **stale)
+        return self.dotted("workload", backend=backend, **stale)
 
-    def finding(self, code: str) -> Finding | None:
-        return next((item for item in self.case.findings if item.code == code), None)
+    def times_against(self, peer: Peer) -> str:
+        return f"{format_ms(typical_ms(peer.case))} ms, against {format_ms(typical_ms(self.case))} ms"

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from hilbench.explanation.advice import modelled
 from hilbench.explanation.advice.base import Advice, Situation
-from hilbench.explanation.breakdown import typical_ms
 from hilbench.inputs.units import format_ms
+from hilbench.results.records import CaseResult
 from hilbench.results.samples import read_samples
 from hilbench.scenario.settings import MAX_ROUNDS
 from hilbench.vocabulary import unit_of
@@ -18,7 +18,7 @@ FEWEST_COOL_CALLS = 5
 
 def low_lock(situation: Situation) -> Iterator[Advice]:
     case, unit = situation.case, unit_of(situation.workload.get("backend"))
-    share = case.conditions.get("clock_share", {}).get(unit, 1.0)
+    share = _shares(case).get(unit or "", 1.0)
     locks = [name for name in case.settings.get("lock", {}) if name.partition(".")[0] == unit]
     if locks and 0 < share < LOW_SHARE and case.placement.fallback != "full":
         yield Advice(
@@ -33,7 +33,7 @@ def low_lock(situation: Situation) -> Iterator[Advice]:
 
 def heat(situation: Situation) -> Iterator[Advice]:
     """A scenario that allows throttling, as a soak does, is there to measure it."""
-    case, found = situation.case, situation.finding("throttled")
+    case, found = situation.case, situation.case.finding("throttled")
     if not found or found.severity == "note" or situation.streams or case.tokens or case.rounds > 1:
         return
     samples, cool_s = read_samples(situation.run, case).measured(), found.evidence.get("start_s")
@@ -58,21 +58,20 @@ def heat(situation: Situation) -> Iterator[Advice]:
         )
 
 
+def _shares(case: CaseResult) -> dict[str, float]:
+    """Each clock's mean, as a share of its top step."""
+    return dict(case.conditions.get("clock_share", {}))
+
+
 def lower_at_no_loss(situation: Situation) -> Iterator[Advice]:
-    shares = situation.case.conditions.get("clock_share", {})
-    for peer in sorted(
-        situation.peers, key=lambda peer: sum(peer.case.conditions.get("clock_share", {}).values())
-    ):
-        theirs = peer.case.conditions.get("clock_share", {})
+    shares = _shares(situation.case)
+    for peer in sorted(situation.peers, key=lambda peer: sum(_shares(peer.case).values())):
         clocks = {key.split(".")[1] if key.startswith("lock.") else key for key in peer.changes}
-        if abs(peer.gain) <= NO_LOSS and all(
-            theirs.get(name, 1) < 0.9 * shares.get(name, 0) for name in clocks
-        ):
-            times = (
-                f"{format_ms(typical_ms(peer.case))} ms, against {format_ms(typical_ms(situation.case))} ms"
-            )
+        are_lower = all(_shares(peer.case).get(name, 1) < 0.9 * shares.get(name, 0) for name in clocks)
+        if are_lower and abs(peer.gain) <= NO_LOSS:
             change = f"Lock a lower clock, at no loss: {', '.join(sorted(clocks))}."
-            yield Advice("lower-clock", change, f"{peer.label} took {times}.", 0.0, "measured", peer.changes)
+            evidence = f"{peer.label} took {situation.times_against(peer)}."
+            yield Advice("lower-clock", change, evidence, 0.0, "measured", peer.changes)
             return
     if not situation.peers:
         yield from modelled.lower_clock(situation, NO_LOSS)

@@ -33,7 +33,7 @@ def fallback(situation: Situation) -> Iterator[Advice]:
         evidence = f"{unit} left {names} to the CPU"
         evidence += f", and ran the rest in {placement.partitions} partitions." if splits else "."
         gain = None
-        if lost and not situation.finding("simulated"):
+        if lost and not situation.case.finding("simulated"):
             evidence += f" The CPU's layers take {lost.spelt}"
             evidence += f", and the hand-offs {handoffs.spelt}." if handoffs else "."
             # Where the profile does not show the hand-offs, they are in the time that no layer accounts for.
@@ -44,7 +44,7 @@ def fallback(situation: Situation) -> Iterator[Advice]:
         )
         yield Advice("replace-operator", change, evidence, gain, "bound", settings, needs=EDITED_MODEL)
     elif lost and placement.fallback != "full" and lost.share >= PLAIN_KERNELS:
-        names = _names([each.op for each in _most_of(lost.operators)])
+        names = _names([each.op for each in _costliest(lost.operators)])
         layers = counted(sum(each.count for each in lost.operators), "layer")
         evidence = f"XNNPACK left {layers} to the runtime's plain kernels, with {lost.spelt} of the time."
         gain = breakdown.share_of_latency(lost.time_ms)
@@ -60,7 +60,7 @@ def conversions(situation: Situation) -> Iterator[Advice]:
     if quantising and quantising.share >= QUANTISATION:
         yield _quantisation(situation, quantising)
     if layout and layout.share >= LAYOUT:
-        yield _about(situation, "fewer-layout-changes", "Keep the tensors in one layout.", layout)
+        yield _edit_the_model(situation, "fewer-layout-changes", "Keep the tensors in one layout.", layout)
 
 
 def _casts(situation: Situation, casts: Overhead) -> Iterator[Advice]:
@@ -68,7 +68,7 @@ def _casts(situation: Situation, casts: Overhead) -> Iterator[Advice]:
     # An Arm CPU has fp16 kernels for some operators, and these may win back what a few casts lose.
     gains_nothing = str(situation.device.get("abi")).startswith("x86")
     if inserted and is_cpu(situation.workload.get("backend")) and (gains_nothing or casts.share >= ARM_CASTS):
-        advice = _about(situation, "fp32", "Run the model in fp32 on this CPU.", casts)
+        advice = _edit_the_model(situation, "fp32", "Run the model in fp32 on this CPU.", casts)
         cause = (
             "ONNX Runtime lacks fp16 kernels here. It adds casts, which also keep it from fusing operators."
         )
@@ -83,7 +83,7 @@ def _casts(situation: Situation, casts: Overhead) -> Iterator[Advice]:
         )
         yield _with_file(advice, situation, other_file(situation, "fp32"))
     elif casts.share >= CASTS:
-        yield _about(situation, "fewer-casts", "Keep the tensors in one type.", casts)
+        yield _edit_the_model(situation, "fewer-casts", "Keep the tensors in one type.", casts)
 
 
 def _quantisation(situation: Situation, quantising: Overhead) -> Advice:
@@ -92,14 +92,16 @@ def _quantisation(situation: Situation, quantising: Overhead) -> Advice:
         is_integer(each.op) or not all(map(is_cpu, each.units)) for each in situation.breakdown.operators
     )
     if not is_in_vain:
-        return _about(
+        return _edit_the_model(
             situation, "stay-quantised", "Keep the tensors quantised from layer to layer.", quantising
         )
-    advice = _about(situation, "fp32", "Run the fp32 model, since no layer computes in integers.", quantising)
+    advice = _edit_the_model(
+        situation, "fp32", "Run the fp32 model, since no layer computes in integers.", quantising
+    )
     return _with_file(advice, situation, other_file(situation, "fp32"))
 
 
-def _about(situation: Situation, code: str, change: str, overhead: Overhead) -> Advice:
+def _edit_the_model(situation: Situation, code: str, change: str, overhead: Overhead) -> Advice:
     gain = situation.breakdown.share_of_latency(overhead.time_ms)
     evidence = f"It spends {overhead.spelt} in {overhead.names}."
     return Advice(code, change, evidence, gain, "bound", situation.with_edited_model(), needs=EDITED_MODEL)
@@ -146,7 +148,7 @@ def slow_operator(situation: Situation) -> Iterator[Advice]:
     )
 
 
-def _most_of(operators: Sequence[OperatorTime]) -> list[OperatorTime]:
+def _costliest(operators: Sequence[OperatorTime]) -> list[OperatorTime]:
     return [each for each in operators if each.share >= operators[0].share / 4]
 
 

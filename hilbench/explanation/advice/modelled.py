@@ -1,5 +1,6 @@
 """Changes that only the scheduler model can foresee. They need a calibrated profile, and a case that it explains."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from hilbench.model.plan import Plan
 
 MOST_MISMATCH = 1.5  # between a case and its prediction
-MIN_GAIN = 0.2  # well above the error of two predictions
+MIN_PREDICTED_GAIN = 0.2  # well above the error of two predictions
 LOWER_SHARES = (0.5, 0.75)  # of the clock that it ran at
 
 
@@ -52,7 +53,7 @@ def _as_run(situation: Situation) -> "Plan | None":
 def _gain(changed: "Plan", now: "Plan") -> float | None:
     _, slowest_ms = changed.interval_ms or (None, changed.latency_ms)
     gain = 1 - changed.latency_ms / now.latency_ms
-    return gain if gain >= MIN_GAIN and slowest_ms < now.latency_ms else None
+    return gain if gain >= MIN_PREDICTED_GAIN and slowest_ms < now.latency_ms else None
 
 
 def _evidence(changed: "Plan", now: "Plan") -> str:
@@ -102,12 +103,10 @@ def lower_clock(situation: Situation, most_loss: float) -> Iterator[Advice]:
     locked = [name for name in situation.case.settings.get("lock", {}) if name in shares]
     if not (locked and (now := _as_run(situation))):
         return
-    for clock, part in ((clock, part) for clock in locked for part in LOWER_SHARES):
+    for clock, part in itertools.product(locked, LOWER_SHARES):
         slower = _plan(situation, clock_share=shares | {clock: shares[clock] * part})
         if slower and slower.latency_ms <= (1 + most_loss) * now.latency_ms:
-            change, settings = (
-                f"Lock a lower clock, at no loss: {clock}.",
-                {f"lock.{clock}": f"{shares[clock] * part:.0%}"},
-            )
+            change = f"Lock a lower clock, at no loss: {clock}."
+            settings = {f"lock.{clock}": f"{shares[clock] * part:.0%}"}
             yield Advice("lower-clock", change, _evidence(slower, now), 0.0, "model", settings)
             return

@@ -18,7 +18,7 @@ HEADROOM = 0.8  # the share of the time that a paced load may take
 
 
 def too_many_threads(situation: Situation) -> Iterator[Advice]:
-    found = situation.finding("contended")
+    found = situation.case.finding("contended")
     if not found or found.evidence.get("in_the_way") not in ("own threads", "both"):
         return
     cores = _allowed_cores(situation)
@@ -27,21 +27,21 @@ def too_many_threads(situation: Situation) -> Iterator[Advice]:
         yield Advice(
             "fewer-threads",
             f"Use {counted(cores, 'thread')}, one for each core that it may run on.",
-            f"{threads} threads shared {counted(cores, 'core')}. {_wait(situation)}",
+            f"{threads} threads shared {counted(cores, 'core')}. {_wait_sentence(situation)}",
             min(_waiting_share(situation), 1 - cores / threads),
             "estimated",
-            situation.keys("workload", threads=cores),
+            situation.dotted("workload", threads=cores),
             "mean",
         )
     elif situation.qos.get("cpus"):
-        evidence = f"Its threads outnumbered the cores of `qos.cpus`. {_wait(situation)}"
-        gain, settings = min(_waiting_share(situation), MOST_GAIN), situation.keys("qos", cpus=[])
+        evidence = f"Its threads outnumbered the cores of `qos.cpus`. {_wait_sentence(situation)}"
+        gain, settings = min(_waiting_share(situation), MOST_GAIN), situation.dotted("qos", cpus=[])
         yield Advice("more-cores", "Let it run on every core.", evidence, gain, "bound", settings, "mean")
 
 
 def rival(situation: Situation) -> Iterator[Advice]:
     """The stages of a pipeline are meant to share the device."""
-    found = situation.finding("contended")
+    found = situation.case.finding("contended")
     if (
         not found
         or found.evidence.get("in_the_way") == "own threads"
@@ -53,7 +53,7 @@ def rival(situation: Situation) -> Iterator[Advice]:
     if found.evidence.get("in_the_way") == "both":
         gain /= 2  # its own threads have the rest
     who = listed(list(situation.streams)[1:]) or "Other processes"
-    evidence = f"{who} ran on its cores. {_wait(situation)}"
+    evidence = f"{who} ran on its cores. {_wait_sentence(situation)}"
     if remedy := _beside_streams(situation) if len(situation.streams) > 1 else _by_its_qos(situation):
         change, settings = remedy
         yield Advice("rival", change, evidence, gain, "estimated", settings, "mean")
@@ -79,20 +79,20 @@ def _by_its_qos(situation: Situation) -> tuple[str, dict[str, Any]] | None:
         change = (
             f"Unpin it from the cores of `qos.cpus` ({', '.join(qos['cpus'])}), or stop the other work there."
         )
-        return change, situation.keys("qos", cpus=[])
+        return change, situation.dotted("qos", cpus=[])
     if qos.get("nice", 0) > 0:
-        return "Give it its usual priority back.", situation.keys("qos", nice=0)
+        return "Give it its usual priority back.", situation.dotted("qos", nice=0)
     if situation.device.get("android") and "nice" not in qos:
-        return "Close other apps, or give it priority over them.", situation.keys("qos", nice=-10)
+        return "Close other apps, or give it priority over them.", situation.dotted("qos", nice=-10)
     return None
 
 
 def _waiting_share(situation: Situation) -> float:
-    found, mean_ms = situation.finding("contended"), situation.case.service_ms.mean
+    found, mean_ms = situation.case.finding("contended"), situation.case.service_ms.mean
     return float(found.evidence.get("wait_ms", 0.0) / mean_ms) if found and mean_ms else 0.0
 
 
-def _wait(situation: Situation) -> str:
+def _wait_sentence(situation: Situation) -> str:
     mean_ms = situation.case.service_ms.mean or 0.0
     wait_ms = _waiting_share(situation) * mean_ms
     return f"On average, a call of {format_ms(mean_ms)} ms waited {format_ms(wait_ms)} ms for a CPU."
@@ -122,7 +122,7 @@ def queue(situation: Situation) -> Iterator[Advice]:
             "so they queue.",
             1 - service_ms / latency_ms,
             "estimated",
-            situation.keys("load", rate=int(rate_hz) if rate_hz >= 10 else rate_hz),
+            situation.dotted("load", rate=int(rate_hz) if rate_hz >= 10 else rate_hz),
             "mean",
         )
 
@@ -136,7 +136,7 @@ def little_cores(situation: Situation) -> Iterator[Advice]:
         evidence = (
             f"It is pinned to the little cores, of {format_hz(little)}. The big ones reach {format_hz(big)}."
         )
-        settings = situation.keys("qos", cpus=["big"])
+        settings = situation.dotted("qos", cpus=["big"])
         yield Advice(
             "big-cores", "Run it on the big cores.", evidence, 1 - little / big, "estimated", settings
         )

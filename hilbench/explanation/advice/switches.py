@@ -38,15 +38,14 @@ def switched_off(situation: Situation) -> Iterator[Advice]:
     yield from _options(situation, workload.get("options", {}))
     if workload.get("backend") == "builtin":
         evidence = "`backend: builtin` leaves every operator to LiteRT's plain kernels."
-        settings = situation.keys("workload", backend="cpu")
+        settings = situation.dotted("workload", backend="cpu")
         yield Advice("xnnpack", "Let XNNPACK run it.", evidence, XNNPACK_SAVING, "typical", settings)
     profile = workload.get("performance_profile")
-    if re.search("power_saver|low_balanced", profile or "") and "npu" not in situation.case.settings.get(
-        "lock", {}
-    ):
+    is_locked = "npu" in situation.case.settings.get("lock", {})
+    if re.search("power_saver|low_balanced", profile or "") and not is_locked:
         section = "qos" if "performance_profile" in situation.qos else "workload"
         evidence = f"It ran with the performance profile `{profile}`, which holds the clocks down."
-        settings = situation.keys(section, performance_profile="sustained_high_performance")
+        settings = situation.dotted(section, performance_profile="sustained_high_performance")
         yield Advice(
             "performance-profile",
             "Ask for a faster performance profile.",
@@ -72,12 +71,12 @@ def _options(situation: Situation, options: Mapping[str, Any]) -> Iterator[Advic
             f"`options` has {', '.join(f'`{key}`' for key in found)}.",
             1 - math.prod(1 - switch.saving for switch in found.values()),
             "typical",
-            situation.keys("workload", options={key: options[key] for key in options if key not in found}),
+            situation.dotted("workload", options={key: options[key] for key in options if key not in found}),
         )
 
 
 def software_accelerator(situation: Situation) -> Iterator[Advice]:
-    if found := situation.finding("simulated"):
+    if found := situation.case.finding("simulated"):
         change = "Run it on the CPU, or on a device that has the hardware."
         evidence = (
             f"It ran on {found.evidence.get('simulator')}, which only imitates an accelerator on the CPU."

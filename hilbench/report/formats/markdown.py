@@ -4,20 +4,21 @@ from collections.abc import Iterator
 
 from hilbench.inputs.units import format_ms
 from hilbench.report import choice, explanation, markup, tail, tokens
-from hilbench.report.digest import Digest, digest
+from hilbench.report.digest import Digest, digest_run
 from hilbench.report.facts import standing
-from hilbench.results.figures import PERCENTILES, by_stream
+from hilbench.report.interval_notes import with_intervals
+from hilbench.results.figures import by_stream
 from hilbench.results.folder import Run
-from hilbench.results.labels import INTERVALS, interval, with_stream
+from hilbench.results.labels import INTERVALS, with_stream
 
 MOST_ROWS = 150  # GitHub takes 65,536 characters in a comment
 
 
 def render(run: Run) -> str:
-    told = digest(run)
+    digest = digest_run(run)
     shown = _shown(run)
     left_out = len(run.cases) - len(shown)
-    figures = [[told.labels[at], *(values[at] for values in told.varying.values())] for at in shown]
+    figures = [[digest.labels[at], *(values[at] for values in digest.varying.values())] for at in shown]
     answers = [
         f"**{markup.escaped(answer.experiment)}{' failed' if answer.passed is False else ''}**: "
         + markup.escaped(answer.sentence)
@@ -25,23 +26,23 @@ def render(run: Run) -> str:
     ]
     headings = ["case", "status", "n", "P50 ms", "P95 ms", "P99 ms", "mean ms", "max ms", "per s"]
     return markup.document(
-        f"## {markup.escaped(told.title)}",
-        f"**{told.headline.word.capitalize()}.** {told.headline.outcome} {told.headline.verified}".rstrip(),
-        *(f"> {markup.prose(caution)}" for caution in told.cautions),
+        f"## {markup.escaped(digest.title)}",
+        f"**{digest.headline.word.capitalize()}.** {digest.headline.outcome} {digest.headline.verified}".rstrip(),
+        *(f"> {markup.prose(caution)}" for caution in digest.cautions),
         *answers,
-        *map(markup.escaped, told.best_backends),
-        choice.markdown_section(told.choice),
-        tokens.markdown_table(run.cases, {at: told.labels[at] for at in shown}),
-        markup.table(headings, calls, left=2) if (calls := list(_percentiles(run, told, shown))) else "",
+        *map(markup.escaped, digest.best_backends),
+        choice.markdown_section(digest.choice),
+        tokens.markdown_table(run.cases, {at: digest.labels[at] for at in shown}),
+        markup.table(headings, list(_percentiles(run, digest, shown)), left=2),
         f"{left_out} more cases are in the HTML, CSV and JSON reports." if left_out else "",
-        markup.section(tail.TITLE, told.tail),
+        markup.section(tail.TITLE, digest.tail),
         explanation.markdown_section(run),
-        _findings(told),
+        _findings(digest),
         "<details><summary>Conditions and other figures</summary>",
-        f"Every case: {markup.escaped(', '.join(told.shared))}." if told.shared else "",
-        markup.table(["case", *(fact.heading for fact in told.varying)], figures) if told.varying else "",
+        f"Every case: {markup.escaped(', '.join(digest.shared))}." if digest.shared else "",
+        markup.table(["case", *(fact.heading for fact in digest.varying)], figures) if digest.varying else "",
         "</details>",
-        markup.prose(" ".join([INTERVALS, *told.latency_notes, *told.fact_notes])),
+        markup.prose(" ".join([INTERVALS, *digest.latency_notes, *digest.fact_notes])),
     )
 
 
@@ -54,7 +55,7 @@ def _shown(run: Run) -> list[int]:
     return sorted(sorted(range(len(run.cases)), key=in_order.__getitem__)[:MOST_ROWS])
 
 
-def _percentiles(run: Run, told: Digest, shown: list[int]) -> Iterator[list[object]]:
+def _percentiles(run: Run, digest: Digest, shown: list[int]) -> Iterator[list[object]]:
     for at in shown:
         case = run.cases[at]
         status = ", ".join(standing(case))
@@ -62,18 +63,15 @@ def _percentiles(run: Run, told: Digest, shown: list[int]) -> Iterator[list[obje
             if own.tokens:
                 continue
             latency = own.latency_ms
-            percentiles = [
-                format_ms(figure.of(own)) + (f" ({text})" if (text := interval(latency, figure.name)) else "")
-                for figure in PERCENTILES
-            ]
+            percentiles = with_intervals(latency)
             others = map(format_ms, (latency.mean, latency.max, own.throughput_per_s))
-            yield [with_stream(told.labels[at], stream), status, latency.n or "-", *percentiles, *others]
+            yield [with_stream(digest.labels[at], stream), status, latency.n or "-", *percentiles, *others]
 
 
-def _findings(told: Digest) -> str:
+def _findings(digest: Digest) -> str:
     lines = []
-    for remark in told.remarks:
+    for remark in digest.remarks:
         weight = "" if remark.weight == remark.code else f" ({remark.weight})"
         lines.append(f"- **{markup.escaped(remark.code)}**{weight} {markup.prose(remark.advice)}".rstrip())
-        lines += [f"  - {markup.escaped(text)}" for text in remark.lines(told.labels)]
+        lines += [f"  - {markup.escaped(text)}" for text in remark.lines(digest.labels)]
     return "\n".join(["### Findings\n", *lines]) if lines else ""

@@ -34,9 +34,9 @@ def render(run: Run) -> str:
             rows.append(row | {"effective_n": own.latency_ms.effective_n.get("p50")})
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
-    writer.writerows(
-        [[inert(value) for value in row] for row in (*rows[:1], *(row.values() for row in rows))]
-    )
+    if rows:
+        writer.writerow(map(inert, rows[0].keys()))
+    writer.writerows(map(inert, row.values()) for row in rows)
     return output.getvalue()
 
 

@@ -12,20 +12,21 @@ from rich.text import Text
 
 from hilbench.inputs.units import format_ms
 from hilbench.report import backends, choice, explanation, tail, tokens
-from hilbench.report.digest import Digest, digest
+from hilbench.report.digest import Digest, Remark, digest_run
 from hilbench.report.facts import Fact, standing
 from hilbench.report.layers import TEXT_COLUMNS, LayerTable, layer_tables
+from hilbench.report.naming import labels_by_device
 from hilbench.report.shapes import Stretch, histogram, plan_stretches
 from hilbench.report.terminal import (
     WIDTH,
     Shortened,
     as_text,
     bars,
-    by_device,
     grid,
     line,
     section,
     spaced,
+    stacked,
     styled,
 )
 from hilbench.results.figures import FIGURES, PERCENTILES, by_stream
@@ -48,61 +49,45 @@ def render(run: Run) -> str:
 
 
 def view(run: Run) -> RenderableType:
-    told = digest(run)
-    return Group(*opening(run, told), *_body(run, told), *closing(told))
+    digest = digest_run(run)
+    is_brief = bool(digest.best_backends) and not any(
+        case.workload.get("layers") is True for case in run.cases
+    )
+    body = [
+        *(backends.tables(run.cases) if is_brief else latencies(run)),
+        *section(tail.TITLE, map(line, digest.tail)),
+        *explanation.terminal_section(run, FEW_CASES),
+        *findings(digest.remarks, digest.labels, below_backends=is_brief),
+    ]
+    footnotes = list(digest.latency_notes)
+    if not is_brief:
+        body += [*_figures(digest, labels_by_device(run.cases)), *_layers(run.cases, digest.labels)]
+        footnotes += digest.fact_notes
+    return Group(*opening(run, digest), *body, *(line(each, "dim") for each in footnotes), *closing(digest))
 
 
-def opening(run: Run, told: Digest) -> Iterator[RenderableType]:
-    yield line(told.title, "bold")
-    yield from (line(caution, "yellow") for caution in told.cautions)
+def opening(run: Run, digest: Digest) -> Iterator[RenderableType]:
+    yield line(digest.title, "bold")
+    yield from (line(caution, "yellow") for caution in digest.cautions)
     for answer in run.manifest.answers:
-        yield Text.assemble(
-            "\n",
-            styled(
-                f"{answer.experiment}{' failed' if answer.passed is False else ''}: ",
-                _ANSWERED[answer.passed],
-            ),
-            line(answer.sentence, "bold"),
-        )
+        name = f"{answer.experiment}{' failed' if answer.passed is False else ''}: "
+        yield Text.assemble("\n", styled(name, _ANSWERED[answer.passed]), line(answer.sentence, "bold"))
     yield Text()
 
 
-def closing(told: Digest) -> Iterator[RenderableType]:
-    yield from choice.terminal_section(None if told.best_backends else told.choice)
-    yield Text.assemble(styled(told.headline.word, told.headline.tone), f". {told.headline.outcome}")
-    yield from [line(told.headline.verified)] * bool(told.headline.verified)
-    yield from (line(sentence, "bold") for sentence in told.best_backends)
-
-
-def _body(run: Run, told: Digest) -> Iterator[RenderableType]:
-    is_brief = told.best_backends and not any(case.workload.get("layers") is True for case in run.cases)
-    return (_across_backends if is_brief else _in_full)(run, told)
-
-
-def _across_backends(run: Run, told: Digest) -> Iterator[RenderableType]:
-    """The table says itself why a backend was skipped."""
-    yield from backends.tables(run.cases)
-    yield from section(tail.TITLE, map(line, told.tail))
-    yield from explanation.terminal_section(run, FEW_CASES)
-    yield from section("Findings", remarks(told, but="backend-absent"))
-    yield from (line(footnote, "dim") for footnote in told.latency_notes)
+def closing(digest: Digest) -> Iterator[RenderableType]:
+    yield from choice.terminal_section(None if digest.best_backends else digest.choice)
+    yield Text.assemble(styled(digest.headline.word, digest.headline.tone), f". {digest.headline.outcome}")
+    if digest.headline.verified:
+        yield line(digest.headline.verified)
+    yield from (line(sentence, "bold") for sentence in digest.best_backends)
 
 
 def latencies(run: Run) -> Iterator[RenderableType]:
-    for heading, labels in by_device(run.cases).items():
+    for heading, labels in labels_by_device(run.cases).items():
         yield from tokens.terminal_table(run.cases, heading, labels)
         if others := {at: label for at, label in labels.items() if tokens.has_plain_calls(run.cases[at])}:
             yield _percentiles(run, heading, others)
-
-
-def _in_full(run: Run, told: Digest) -> Iterator[RenderableType]:
-    yield from latencies(run)
-    yield from section(tail.TITLE, map(line, told.tail))
-    yield from explanation.terminal_section(run, FEW_CASES)
-    yield from section("Findings", remarks(told))
-    yield from _figures(told, by_device(run.cases))
-    yield from _layers(run.cases, told.labels)
-    yield from (line(footnote, "dim") for footnote in (*told.latency_notes, *told.fact_notes))
 
 
 def _percentiles(run: Run, heading: str, labels: Mapping[int, str]) -> RenderableType:
@@ -125,7 +110,7 @@ def _percentiles(run: Run, heading: str, labels: Mapping[int, str]) -> Renderabl
             shape = bars(list(histogram(times_ms, HISTOGRAM_BINS))) if len(times_ms) > 1 else ""
             table.add_row(
                 line(with_stream(label, stream)),
-                Text("\n").join(map(styled, standing(case))),
+                stacked(standing(case)),
                 str(own.latency_ms.n or "-"),
                 *(format_ms(figure.of(own)) for figure in figures),
                 *[format_ms(own.throughput_per_s)] * has_room,
@@ -134,28 +119,32 @@ def _percentiles(run: Run, heading: str, labels: Mapping[int, str]) -> Renderabl
     return spaced(table)
 
 
-def remarks(told: Digest, but: str = "") -> Iterator[RenderableType]:
-    for remark in (each for each in told.remarks if each.code != but):
-        name, others = styled(remark.code, remark.weight), remark.lines(told.labels)
-        if len(others) == 1 and cell_len(f"  {remark.code}: {others[0]}") <= WIDTH:
-            name, others = Text.assemble(name, line(f": {others[0]}")), []
-        yield name
-        rest = [*map(line, others), *([line(remark.advice, "dim")] if remark.advice else [])]
-        if rest:
-            yield Padding(Group(*rest), (0, 0, 0, 2), expand=False)
+def findings(remarks: Sequence[Remark], labels: Sequence[str], below_backends: bool) -> list[RenderableType]:
+    """The table of backends says itself why one was skipped."""
+    shown = [each for each in remarks if not (below_backends and each.code == "backend-absent")]
+    return section("Findings", (part for remark in shown for part in _remark(remark, labels)))
 
 
-def _figures(told: Digest, tables: Mapping[str, Mapping[int, str]]) -> Iterator[RenderableType]:
+def _remark(remark: Remark, labels: Sequence[str]) -> Iterator[RenderableType]:
+    name, texts = styled(remark.code, remark.weight), remark.lines(labels)
+    if len(texts) == 1 and cell_len(f"  {remark.code}: {texts[0]}") <= WIDTH:
+        name, texts = Text.assemble(name, line(f": {texts[0]}")), []
+    yield name
+    if rest := [*map(line, texts), *([line(remark.advice, "dim")] if remark.advice else [])]:
+        yield Padding(Group(*rest), (0, 0, 0, 2), expand=False)
+
+
+def _figures(digest: Digest, tables: Mapping[str, Mapping[int, str]]) -> Iterator[RenderableType]:
     """What all cases share as a sentence, and the rest in tables: one page of them, unless the cases are few."""
-    title = "Every case" if len(told.labels) > 1 else "Conditions and figures"
-    yield from section(title, [line(", ".join(told.shared))] if told.shared else [])
+    title = "Every case" if len(digest.labels) > 1 else "Conditions and figures"
+    yield from section(title, [line(", ".join(digest.shared))] if digest.shared else [])
     widest = max(cell_len(text) for heading, own in tables.items() for text in (heading, *own.values()))
-    pages = _pages(told.varying, WIDTH - 2 - min(widest, _LABEL_WIDTH))
-    shown = len(pages) if len(told.labels) <= FEW_CASES else 1
+    pages = _pages(digest.varying, WIDTH - 2 - min(widest, _LABEL_WIDTH))
+    shown = len(pages) if len(digest.labels) <= FEW_CASES else 1
     for page, (heading, labels) in itertools.product(pages[:shown], tables.items()):
-        table = grid(heading, *(_stacked(fact, told.varying[fact]) for fact in page))
+        table = grid(heading, *(_narrow_heading(fact, digest.varying[fact]) for fact in page))
         for at, label in labels.items():
-            values = [told.varying[fact][at] for fact in page]
+            values = [digest.varying[fact][at] for fact in page]
             if set(values) != {"-"}:
                 table.add_row(*map(line, (label, *values)))
         if table.rows:
@@ -182,7 +171,7 @@ def _width(fact: Fact, values: Sequence[str]) -> int:
     return max(map(cell_len, [*values, *fact.heading.split()]))
 
 
-def _stacked(fact: Fact, values: Sequence[str]) -> str:
+def _narrow_heading(fact: Fact, values: Sequence[str]) -> str:
     """The heading on as many lines as keep its column narrow."""
     return textwrap.fill(fact.heading, _width(fact, values), break_on_hyphens=False)
 
@@ -202,7 +191,6 @@ def _layers(cases: Sequence[CaseResult], labels: Sequence[str]) -> Iterator[Rend
 def _slowest(layers: LayerTable) -> RenderableType:
     headings = (heading.removesuffix(" ms") for heading in layers.headings[1:])
     table = grid(f"slowest of {len(layers.rows)}", *headings, left=TEXT_COLUMNS)
-    table.show_edge = False
     for name, op, *rest in layers.rows[: LAYERS_SHOWN[layers.kind]]:
         table.add_row(Shortened(name), Shortened(op), *map(line, rest))
     return table

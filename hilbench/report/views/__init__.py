@@ -1,1 +1,1 @@
-"""What is not one run: a comparison, a history, a matrix of backends, the scheduler model's answers."""
+"""What a command shows other than a run in full: one module for each, such as a comparison or a history."""

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from rich.console import Group, RenderableType
@@ -11,9 +10,9 @@ from rich.text import Text
 from hilbench.comparison.change import RISK, FigureChange
 from hilbench.comparison.verdicts import CaseComparison, Comparison
 from hilbench.report import markup
-from hilbench.report.digest import about
 from hilbench.report.formats.junit import OUTCOMES, JunitTest, suite
-from hilbench.report.terminal import as_text, by_device, grid, line, section, spaced, styled
+from hilbench.report.naming import labels_by_device, once_each
+from hilbench.report.terminal import as_text, grid, line, section, spaced, styled
 from hilbench.report.views import pairs
 from hilbench.results.folder import Run
 from hilbench.results.labels import EMULATED, case_labels, counted, listed, percent, with_stream
@@ -23,7 +22,7 @@ CASES_IN_FULL = 8  # beyond this many, a tail gets a row only if it moved
 
 
 def view(comparison: Comparison) -> RenderableType:
-    tables = by_device(comparison.subjects)
+    tables = labels_by_device(comparison.subjects)
     return Group(
         line(comparison.title, "bold"),
         *([line(EMULATED, "yellow")] if comparison.emulated else []),
@@ -87,7 +86,7 @@ def as_junit(comparison: Comparison) -> str:
         outcome = (
             "skipped" if case.verdict == "skipped" else OUTCOMES.get(case.exit_code(comparison.allow_suspect))
         )
-        message = f"{', '.join(case.verdict_words)}: {'; '.join([*_remarks(case), *details])}"
+        message = f"{', '.join(case.verdict_words)}: {'; '.join([*_doubts(case), *details])}"
         output = [*details, *map(str, case.differences)]
         tests.append(JunitTest(label, case.candidate.name, outcome, message, output))
     if comparison.exit_code and not any(test.outcome in OUTCOMES.values() for test in tests):
@@ -114,23 +113,19 @@ def _outcome(comparison: Comparison) -> str:
     )
 
 
-def _remarks(case: CaseComparison) -> list[str]:
+def _doubts(case: CaseComparison) -> list[str]:
     doubts = [f"the {side} is suspect ({', '.join(codes)})." for side, codes in case.doubts.items()]
     return [*doubts, *filter(None, [case.reason])]
 
 
 def _sections(comparison: Comparison) -> Iterator[tuple[str, list[str]]]:
     labelled = comparison.labelled
-
-    def once_each(texts_of: Callable[[CaseComparison], list[str]]) -> list[str]:
-        labels = defaultdict(list)
-        for label, case in labelled:
-            for text in texts_of(case):
-                labels[text].append(label)
-        return [about(text, own, len(labelled)) for text, own in labels.items()]
-
-    yield "What differs", once_each(lambda case: [str(difference) for difference in case.differences])
-    yield "Doubts", once_each(_remarks)
+    differences = ((label, str(each)) for label, case in labelled for each in case.differences)
+    yield "What differs", once_each(differences, len(labelled))
+    yield (
+        "Doubts",
+        once_each(((label, text) for label, case in labelled for text in _doubts(case)), len(labelled)),
+    )
     alone = {
         "baseline": _named(comparison.only_in_baseline, comparison.baseline),
         "candidate": _named(comparison.only_in_candidate, comparison.candidate),

@@ -11,10 +11,10 @@ from rich.text import Text
 
 from hilbench.explanation.advice.base import Advice
 from hilbench.explanation.breakdown import Breakdown
-from hilbench.explanation.calibrations import calibration_command, label_of
+from hilbench.explanation.calibrations import calibration_command, prediction_label
 from hilbench.explanation.explain import Explanation
 from hilbench.explanation.trial import scenario_lines, trial_scenario
-from hilbench.report.explanation import Account, AdviceText, TextTable, account
+from hilbench.report.explanation import AdviceText, ExplanationText, TextTable, in_words
 from hilbench.report.terminal import Shortened, Unwrapped, grid, line, styled
 from hilbench.results.folder import Run
 from hilbench.results.labels import EMULATED, one_line
@@ -29,23 +29,23 @@ def view(run: Run, explanations: Sequence[Explanation], next_steps: dict[str, li
     is_emulated = any(each.case.device.emulated for each in explanations)
     parts: list[RenderableType] = [line(one_line(run.manifest.name), "bold")]
     parts += [*(line(caution, "yellow") for caution in (*[EMULATED] * is_emulated, *run.gaps)), Text()]
-    for told in map(account, explanations):
-        parts.append(Text.assemble(line(told.label, "bold"), " (", styled(told.case.status), ")"))
-        parts += _figures(told)
-        parts += [part for numbered in enumerate(told.advice, 1) for part in _advice(*numbered)]
+    for worded in map(in_words, explanations):
+        parts.append(Text.assemble(line(worded.label, "bold"), " (", styled(worded.case.status), ")"))
+        parts += _figures(worded)
+        parts += [part for numbered in enumerate(worded.advice, 1) for part in _advice(*numbered)]
     for purpose, commands in next_steps.items():
         parts += [line(purpose), *(Unwrapped(f"  {command}", "cyan") for command in commands)]
     return Group(*parts)
 
 
-def _figures(told: Account) -> Iterator[RenderableType]:
+def _figures(worded: ExplanationText) -> Iterator[RenderableType]:
     blocks = (
-        [line(told.time)] * bool(told.time),
-        _grid(told.operators),
-        list(map(line, told.losses)),
-        _grid(told.behind),
-        [line(note, "dim") for note in told.notes],
-        [line(NO_ADVICE)] * (was_measured(told.case) and not told.advice),
+        [line(worded.time)] * bool(worded.time),
+        _grid(worded.operators),
+        list(map(line, worded.losses)),
+        _grid(worded.behind),
+        [line(note, "dim") for note in worded.notes],
+        [line(NO_ADVICE)] * (was_measured(worded.case) and not worded.advice),
     )
     return (Padding(Group(*block), (0, 0, 1, 2), expand=False) for block in blocks if block)
 
@@ -61,7 +61,6 @@ def _grid(table: TextTable | None) -> list[RenderableType]:
     if table is None:
         return []
     rows = grid(*table.headings, left=table.left)
-    rows.show_edge = False
     for row in table.rows:
         rows.add_row(*map(Shortened, row[: table.left]), *map(line, row[table.left :]))
     return [line(table.title), rows] if table.title else [rows]
@@ -72,19 +71,19 @@ def as_json(run: Run, explanations: Sequence[Explanation]) -> dict[str, Any]:
     return header | {"unfinished": run.unfinished, "cases": list(map(_case_as_json, explanations))}
 
 
-def _case_as_json(told: Explanation) -> dict[str, Any]:
-    case, breakdown, against = told.case, told.breakdown, told.against
+def _case_as_json(explanation: Explanation) -> dict[str, Any]:
+    case, breakdown, against = explanation.case, explanation.breakdown, explanation.against
     return {
-        **_identity(case, told.label, breakdown),
-        "operators": _operators_as_json(told),
+        **_identity(case, explanation.label, breakdown),
+        "operators": _operators_as_json(explanation),
         "overheads": [asdict(each) for each in breakdown.overheads],
         "behind_model": [asdict(each) for each in breakdown.behind_model],
-        "prediction_label": label_of(case),
+        "prediction_label": prediction_label(case),
         "calibrate": calibration_command(case),
         "against": against and _identity(against.case, against.label, against.breakdown),
         "fusions": [asdict(each) for each in (against.fusions if against else ())],
-        "advice": [_advice_as_json(each, case) for each in told.advice],
-        "notes": told.notes,
+        "advice": [_advice_as_json(each, case) for each in explanation.advice],
+        "notes": explanation.notes,
     }
 
 
@@ -94,11 +93,11 @@ def _identity(case: CaseResult, label: str, breakdown: Breakdown) -> dict[str, A
     return stored | {"label": label, "emulated": case.device.emulated} | sums
 
 
-def _operators_as_json(told: Explanation) -> list[dict[str, Any]]:
+def _operators_as_json(explanation: Explanation) -> list[dict[str, Any]]:
     """Those that went come last, with no time."""
-    unknown = dict.fromkeys(("change_ms", "change_count", "status")) if told.against else {}
-    operators = {each.op: asdict(each) | unknown for each in told.breakdown.operators}
-    for each in told.against.operators if told.against else ():
+    unknown = dict.fromkeys(("change_ms", "change_count", "status")) if explanation.against else {}
+    operators = {each.op: asdict(each) | unknown for each in explanation.breakdown.operators}
+    for each in explanation.against.operators if explanation.against else ():
         change = {"change_ms": each.change_ms, "change_count": each.added, "status": each.status}
         operators[each.now.op] = asdict(each.now) | change
     return list(operators.values())

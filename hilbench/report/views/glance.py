@@ -1,14 +1,10 @@
 """A run at a glance: its table, what counts against it, and its verdict. `formats/table` has everything."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-
 from rich.console import Group, RenderableType
 
 from hilbench.report import backends
-from hilbench.report.digest import Digest, Remark, digest
+from hilbench.report.digest import digest_run
 from hilbench.report.formats import table
-from hilbench.report.terminal import section
 from hilbench.results.folder import Run
 
 # Notes that say that something else was measured than the reader would think, or that the device needs attention.
@@ -24,29 +20,20 @@ _TELLING_NOTES = {
 
 
 def view(run: Run) -> RenderableType:
-    told = digest(run)
-    return Group(*table.opening(run, told), *_body(run, told), *table.closing(told))
+    digest = digest_run(run)
+    remarks = [each for each in digest.remarks if each.weight != "note" or _is_telling(each.code, run)]
+    return Group(
+        *table.opening(run, digest),
+        *(backends.tables(run.cases) if digest.best_backends else table.latencies(run)),
+        *table.findings(remarks, digest.labels, below_backends=bool(digest.best_backends)),
+        *table.closing(digest),
+    )
 
 
-def _body(run: Run, told: Digest) -> Iterator[RenderableType]:
-    remarks = [each for each in told.remarks if _is_telling(each, run)]
-    if told.best_backends:
-        yield from backends.tables(run.cases)
-        remarks = [each for each in remarks if each.code != "backend-absent"]  # which the table explains
-    else:
-        yield from table.latencies(run)
-    yield from section("Findings", table.remarks(replace(told, remarks=remarks)))
-
-
-def _is_telling(remark: Remark, run: Run) -> bool:
-    if remark.code == "made-up-inputs":
-        ones = (
-            name
-            for case in run.cases
-            for item in case.findings
-            for name in item.evidence.get("set_to_one", ())
-        )
-        return remark.weight != "note" or any(
-            "batch" not in name.lower() for name in ones
-        )  # a batch of 1 is usual
-    return remark.weight != "note" or remark.code in _TELLING_NOTES
+def _is_telling(note: str, run: Run) -> bool:
+    if note != "made-up-inputs":
+        return note in _TELLING_NOTES
+    ones = (
+        name for case in run.cases for item in case.findings for name in item.evidence.get("set_to_one", ())
+    )
+    return any("batch" not in name.lower() for name in ones)  # a batch of 1 is usual

@@ -8,7 +8,8 @@ from rich.text import Text
 from hilbench.comparison.change import movements
 from hilbench.comparison.history import CaseSeries, History
 from hilbench.inputs.units import format_ms
-from hilbench.report.terminal import bars, by_device, grid, line, section, spaced, styled
+from hilbench.report.naming import labels_by_device
+from hilbench.report.terminal import bars, grid, line, section, spaced, styled
 from hilbench.results.labels import EMULATED, case_labels, shortened, why_unmeasured, with_stream
 
 TREND_RUNS = 20
@@ -18,7 +19,7 @@ LISTED_RUNS = 100  # of such a case. Its changes are listed however long ago the
 
 def view(history: History, left_out: Sequence[str] = ()) -> RenderableType:
     latest = [each.latest for each in history.cases]
-    tables = [_table(history, heading, labels) for heading, labels in by_device(latest).items()]
+    tables = [_table(history, heading, labels) for heading, labels in labels_by_device(latest).items()]
     details: list[RenderableType] = []
     for label, each in zip(case_labels(latest), history.cases, strict=True):
         every_run = [_runs(each)] if len(history.cases) <= CASES_IN_FULL else []
@@ -67,7 +68,6 @@ def _runs(history: CaseSeries) -> RenderableType:
         history.figure.name.replace("p50", name) if "p50" in history.figure.name else name
         for name in ("p95", "p99")
     ]
-    table.show_edge = False
     if len(history.points) > LISTED_RUNS:
         table.caption = f"The last {LISTED_RUNS} runs. --json has them all."
     for point, value in zip(history.points[-LISTED_RUNS:], _values(history)[-LISTED_RUNS:], strict=True):

@@ -20,6 +20,7 @@ def view(matrix: Matrix) -> RenderableType:
         parts.append(line(f"{EMULATED}\n", "yellow"))
     for device, cells in by_device.items():
         table = grid("model", "precision", "best", "the others", left=4)
+        table.show_edge = True
         for cell in cells:
             runtimes = len({backend.runtime for backend in cell.backends}) > 1
             others = [_backend(backend, runtimes) for backend in cell.backends if backend is not cell.best]

@@ -264,7 +264,6 @@ def _lines(*lines: object) -> list[Text]:
 def _table(*headings: str) -> Table:
     """`<` aligns a column left. Only the first column, a name, may wrap."""
     table = grid(*(heading.lstrip("<") for heading in headings))
-    table.show_edge = False
     for column, heading in zip(table.columns, headings, strict=True):
         column.justify = "left" if heading.startswith("<") else "right"
     return table

@@ -37,13 +37,10 @@ def as_markdown(comparison: Comparison) -> str:
 
 def as_html(comparison: PairedComparison) -> str:
     """The page of the two sides' cases, which opens with the answer and its pictures."""
-    run, cases = (
-        comparison.candidate,
-        [each for row in comparison.cases for each in (row.baseline, row.candidate)],
-    )
-    cases = list({case.id: case for case in cases}.values())
-    own = {"cases": [case.id for case in cases], "answers": [paired_answer(comparison)]}
-    return render(replace(run, manifest=run.manifest.model_copy(update=own), cases=cases), "html")
+    run = comparison.candidate
+    cases = {each.id: each for row in comparison.cases for each in (row.baseline, row.candidate)}
+    manifest = run.manifest.model_copy(update={"cases": list(cases), "answers": [paired_answer(comparison)]})
+    return render(replace(run, manifest=manifest, cases=list(cases.values())), "html")
 
 
 def _picture(label: str, case: PairedCase, effect_pct: float) -> Iterator[str]:

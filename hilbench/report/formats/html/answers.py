@@ -1,13 +1,13 @@
 """The experiments' own pictures, from the series that they stored, and their evidence."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from markupsafe import Markup
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from hilbench.report.formats.html.canvas import (
@@ -18,8 +18,10 @@ from hilbench.report.formats.html.canvas import (
     MOST_POINTS,
     WIDE,
     Canvas,
+    Entries,
     Picture,
     colour,
+    legend_height,
     thinned,
 )
 from hilbench.results.labels import one_line, shortened
@@ -73,18 +75,17 @@ def _picture(chart: Chart, is_wide: bool) -> Picture:
 
 
 def _draw(chart: Chart, width: int) -> Markup:
-    columns = max(
-        min(width // int(CHARACTER * (6 + max((len(s.name) for s in chart.series), default=0))), 6), 1
-    )
+    longest = max((len(series.name) for series in chart.series), default=0)
+    columns = max(min(width // int(CHARACTER * (6 + longest)), 6), 1)
     has_legend = len(chart.series) > 1
-    canvas = Canvas(width, _HEIGHT + 64 + has_legend * 17 * -(-len(chart.series) // columns))
+    canvas = Canvas(width, _HEIGHT + 64 + (legend_height(len(chart.series), columns) if has_legend else 0))
     axes = canvas.axes(60, 12, width - 74, _HEIGHT)
     names = {
         name: at
         for at, name in enumerate(dict.fromkeys(x for s in chart.series for x in s.x if isinstance(x, str)))
     }
     barred = [series.name for series in chart.series if series.style == "bars"]
-    entries: list[tuple[str, Artist]] = []
+    entries: Entries = []
     for index, series in enumerate(chart.series):
         pairs = [(names[x] if isinstance(x, str) else x, y) for x, y in zip(series.x, series.y, strict=False)]
         x, y = np.array(pairs, dtype=float).reshape(-1, 2).T
@@ -98,7 +99,7 @@ def _draw(chart: Chart, width: int) -> Markup:
             [line] = axes.plot(*thinned(x, y), look, color=colour(index), markersize=5 if len(x) <= 60 else 2)
             entries.append((series.name, line))
     if names:
-        shown = list(names)[:: -(-len(names) // (width // 50))]
+        shown = list(names)[:: math.ceil(len(names) / (width // 50))]
         letters = int((width - 74) / len(shown) / CHARACTER)
         axes.set_xticks([names[name] for name in shown], [shortened(name, letters) for name in shown])
         axes.grid(False, axis="x")

@@ -6,6 +6,7 @@ Axes are placed by hand, because matplotlib's own layout would draw every figure
 import contextlib
 import io
 import itertools
+import math
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -25,6 +26,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from hilbench.profile import Role
 from hilbench.results.labels import shortened
 from hilbench.results.telemetry import Values
+
+Entries = list[tuple[str, Artist]]  # of a legend
 
 WIDE, HALF = 1040, 510
 CHARACTER = 7.4  # about the width of one, in the widest of the usual fonts
@@ -74,7 +77,7 @@ class Picture:
 
 
 @contextlib.contextmanager
-def styled() -> Iterator[None]:
+def page_style() -> Iterator[None]:
     """The same look whatever the user's matplotlibrc says."""
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
@@ -123,6 +126,10 @@ class Canvas:
         return opening.format(description, *sizes) + Markup(re.sub(r"\s*\n\s*", " ", body))
 
 
+def legend_height(entries: int, columns: int) -> int:
+    return 17 * math.ceil(entries / columns)
+
+
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
@@ -152,7 +159,7 @@ def thinned(x: Values, y: Values) -> tuple[Values, Values]:
     """Few enough points to draw. Each stretch keeps its lowest and its highest, so that no spike is lost."""
     if len(y) <= MOST_POINTS:
         return x, y
-    size = -(-2 * len(y) // MOST_POINTS)
+    size = math.ceil(2 * len(y) / MOST_POINTS)
     rows = np.pad(y, (0, -len(y) % size), "edge").reshape(-1, size)
     extremes = np.nan_to_num(rows, nan=np.inf).argmin(axis=1), np.nan_to_num(rows, nan=-np.inf).argmax(axis=1)
     kept = np.unique(np.append(np.arange(len(rows)) * size + extremes, [0, len(y) - 1]))

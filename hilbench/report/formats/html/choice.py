@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from markupsafe import Markup
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from hilbench.report.choice import Choice, Contender
-from hilbench.report.formats.html.canvas import BAD, CHARACTER, COLOURS, HALF, MUTED, Canvas, Picture
+from hilbench.report.formats.html.canvas import BAD, CHARACTER, COLOURS, HALF, MUTED, Canvas, Entries, Picture
 from hilbench.results.labels import shortened
 
 MOST_PICTURES, MOST_NAMED = 6, 8
@@ -41,7 +40,7 @@ def _draw(choice: Choice, contenders: Sequence[Contender], title: str) -> Markup
             {"markersize": 14, "fillstyle": "none"},
         ),
     }
-    entries: list[tuple[str, Artist]] = []
+    entries: Entries = []
     for kind, (own, look, colour, style) in kinds.items():
         if own:
             x, y = [each.value for each in own], [each.quality[name] for each in own]

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from markupsafe import Markup
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
@@ -20,6 +19,7 @@ from hilbench.report.formats.html.canvas import (
     MUTED,
     WIDE,
     Canvas,
+    Entries,
     colour,
     colours_of,
     scale_latency,
@@ -31,7 +31,7 @@ from hilbench.results.records import CaseResult
 from hilbench.results.telemetry import ColumnKind, Telemetry, Values
 from hilbench.results.tokens import TokenTimes, step_ms
 
-Entries = list[tuple[str, Artist]]
+ShiftedRounds = Sequence[tuple[Round, float]]  # each with the seconds to add to its times
 Curves = dict[str, tuple[Values, Values]]
 
 _LEFT, _WIDTH, _SIDE = 60, 790, 862
@@ -45,55 +45,70 @@ def draw(case: CaseResult, rounds: Sequence[Round], tokens: Mapping[int, TokenTi
     """The rounds are set end to end, without the other cases' time between them. `tokens` is by stream."""
     decoding = {place: each for place, each in tokens.items() if len(each.next)}
     starts_s = np.cumsum([0.0, *(each.end_s - each.start_s for each in rounds)])
-    shifts_s = [float(start_s - each.start_s) for start_s, each in zip(starts_s, rounds, strict=False)]
+    shifted = [(each, float(start_s - each.start_s)) for start_s, each in zip(starts_s, rounds, strict=False)]
     calls = [each.samples.where(~each.samples.is_warmup) for each in rounds]
     has_calls, has_times = any(map(len, calls)), all(each.has_timestamps for each in calls if len(each))
-    readings = {"clock, MHz": _clocks_mhz, "temperature, °C": _hottest_c}
-    panels = {name: curves for name, read in readings.items() if (curves := _curves(rounds, shifts_s, read))}
-    if decoding:
-        firsts = {
-            case.streams[place].name if case.streams else "each request": _first_s(each, rounds, shifts_s)
-            for place, each in decoding.items()
-        }
-        panels = {"first token, s": firsts} | panels
+    panels = _panels(case, shifted, decoding)
     if not has_calls and not panels:
         return None
-    head = bool(decoding) * (_LEGEND + _LATENCY_HEIGHT + _AXIS + _GAP)
-    top = head + _LEGEND + has_calls * (_LATENCY_HEIGHT + (_GAP if has_times or not panels else _AXIS + 6))
+    # From the top: tokens by their position, latency over time, and the panels.
+    latency_top = _LEGEND + _LATENCY_HEIGHT + _AXIS + _GAP if decoding else 0
+    top = latency_top + _LEGEND
+    if has_calls:
+        top += _LATENCY_HEIGHT + (_GAP if has_times or not panels else _AXIS + 6)
     canvas = Canvas(WIDE, top + len(panels) * (_PANEL_HEIGHT + _GAP) - _GAP + _AXIS)
     timed, entries = [], []
     if decoding:
         drawn = token_positions.draw(canvas.axes(_LEFT, _LEGEND, _WIDTH, _LATENCY_HEIGHT), case, decoding)
         canvas.legend(drawn, _LEFT, 0, columns=len(drawn))
     if has_calls:
-        axes = canvas.axes(_LEFT, head + _LEGEND, _WIDTH, _LATENCY_HEIGHT)
-        side = canvas.axes(_SIDE, head + _LEGEND, WIDE - _SIDE - 20, _LATENCY_HEIGHT)
-        entries += _latency(axes, side, case, rounds, shifts_s if has_times else None, decoding)
+        axes = canvas.axes(_LEFT, latency_top + _LEGEND, _WIDTH, _LATENCY_HEIGHT)
+        side = canvas.axes(_SIDE, latency_top + _LEGEND, WIDE - _SIDE - 20, _LATENCY_HEIGHT)
+        entries += _latency(axes, side, case, shifted, has_times, decoding)
         timed += [axes] if has_times else []
     for name, curves in panels.items():
         timed.append(canvas.axes(_LEFT, top, _WIDTH, _PANEL_HEIGHT))
         canvas.legend(_panel(timed[-1], name, curves), _SIDE, top - 6)
         top += _PANEL_HEIGHT + _GAP
-    shaded: Entries = []
-    for axes in timed:
-        shaded = _shade(axes, rounds, shifts_s)
-        axes.vlines(starts_s[1:-1], 0, 1, transform=axes.get_xaxis_transform(), color=MUTED, linewidth=0.6)
-        axes.set_xlim(0, starts_s[-1] or 1)
-        axes.tick_params(labelbottom=axes is timed[-1])
     if timed:
-        timed[-1].set_xlabel("seconds" + (f", {len(rounds)} rounds end to end" if len(rounds) > 1 else ""))
-    canvas.legend([*entries, *shaded], _LEFT, head, columns=len(entries) + len(shaded))
+        entries += _share_the_time_axis(timed, shifted, starts_s)
+    canvas.legend(entries, _LEFT, latency_top, columns=len(entries))
     return canvas.svg("Latency, clocks and temperatures over time")
 
 
-def _timed(tokens: TokenTimes, rounds: Sequence[Round], shifts_s: Sequence[float]) -> tuple[Values, Values]:
-    places = np.searchsorted([each.number for each in rounds], tokens.round)
-    return tokens.start_ns / 1e9 + np.take(shifts_s, places, mode="clip"), tokens.latency_ms
+def _panels(case: CaseResult, rounds: ShiftedRounds, decoding: Mapping[int, TokenTimes]) -> dict[str, Curves]:
+    firsts = {
+        case.streams[place].name if case.streams else "each request": _first_s(each, rounds)
+        for place, each in decoding.items()
+    }
+    panels = {
+        "first token, s": firsts,
+        "clock, MHz": _curves(rounds, _clocks_mhz),
+        "temperature, °C": _curves(rounds, _hottest_c),
+    }
+    return {name: curves for name, curves in panels.items() if curves}
 
 
-def _first_s(tokens: TokenTimes, rounds: Sequence[Round], shifts_s: Sequence[float]) -> tuple[Values, Values]:
+def _share_the_time_axis(stack: Sequence[Axes], rounds: ShiftedRounds, starts_s: Values) -> Entries:
+    """Returns the legend of the shading, which is the same in each."""
+    for axes in stack:
+        entries = _shade(axes, rounds)
+        axes.vlines(starts_s[1:-1], 0, 1, transform=axes.get_xaxis_transform(), color=MUTED, linewidth=0.6)
+        axes.set_xlim(0, starts_s[-1] or 1)
+        axes.tick_params(labelbottom=axes is stack[-1])
+    stack[-1].set_xlabel("seconds" + (f", {len(rounds)} rounds end to end" if len(rounds) > 1 else ""))
+    return entries
+
+
+def _timed(tokens: TokenTimes, rounds: ShiftedRounds) -> tuple[Values, Values]:
+    places = np.searchsorted([each.number for each, _ in rounds], tokens.round)
+    shifts_s = np.take([shift_s for _, shift_s in rounds], places, mode="clip")
+    return tokens.start_ns / 1e9 + shifts_s, tokens.latency_ms
+
+
+def _first_s(tokens: TokenTimes, rounds: ShiftedRounds) -> tuple[Values, Values]:
     """Each request's wait for its first token, as a step that lasts until the next."""
-    x, times_ms = _timed(tokens, rounds, shifts_s)
+    x, times_ms = _timed(tokens, rounds)
     is_first = tokens.position == 1
     return thinned(np.append(x[is_first], x[-1]), np.pad(times_ms[is_first], (0, 1), "edge") / 1e3)
 
@@ -102,48 +117,52 @@ def _latency(
     axes: Axes,
     side: Axes,
     case: CaseResult,
-    rounds: Sequence[Round],
-    shifts_s: Sequence[float] | None,
+    rounds: ShiftedRounds,
+    has_times: bool,
     decoding: Mapping[int, TokenTimes],
 ) -> Entries:
     side.set_axis_off()
     entries: Entries = []
     streams = {}
     for index, (name, _) in enumerate(by_stream(case)):
-        own = [each.samples.measured(index) for each in rounds]
-        times_ms = np.concatenate([each.latency_ms for each in own])
+        own = [(each.samples.measured(index), shift_s) for each, shift_s in rounds]
+        times_ms = np.concatenate([calls.latency_ms for calls, _ in own])
         if not len(times_ms):
             continue
-        x = np.arange(1.0, len(times_ms) + 1)
-        if shifts_s:
-            x = np.concatenate(
-                [each.start_ns / 1e9 + shift for each, shift in zip(own, shifts_s, strict=True)]
-            )
-        if shifts_s and index in decoding:
-            x, times_ms = _timed(decoding[index].next, rounds, shifts_s)
+        if not has_times:
+            x = np.arange(1.0, len(times_ms) + 1)
+        elif index in decoding:
+            x, times_ms = _timed(decoding[index].next, rounds)
+        else:
+            x = np.concatenate([calls.start_ns / 1e9 + shift_s for calls, shift_s in own])
         entries += _calls(axes, x, times_ms, name, "token" if index in decoding else "call", colour(index))
         streams[index] = times_ms
     if not streams:
         return []
-    scale_latency(
-        axes.yaxis, min(each.min() for each in streams.values()), max(each.max() for each in streams.values())
-    )
-    marks = (
-        {"P50": (step_ms(case).p50, INK, "-"), "P99": (step_ms(case).p99, INK, "--")}
-        if not case.streams
-        else {}
-    )
-    marks["deadline"] = (case.pacing.deadline_ms if case.pacing and 0 not in decoding else None, BAD, ":")
-    for mark, (time_ms, tint, dashes) in marks.items():
-        if time_ms:
-            rule = axes.axhline(time_ms, color=tint, linestyle=dashes, linewidth=0.9)
-            entries.append((f"{mark} {format_ms(time_ms)} ms", rule))
+    scale_latency(axes.yaxis, min(map(np.min, streams.values())), max(map(np.max, streams.values())))
+    entries += _marks(axes, case, shows_tokens=0 in decoding)
     axes.set(
         ylabel="next token, ms" if len(decoding) == len(streams) else "latency, ms",
-        xlabel="" if shifts_s else "call (the program gives no timestamps)",
+        xlabel="" if has_times else "call (the program gives no timestamps)",
     )
     _histograms(side, axes, streams)
     return entries
+
+
+def _marks(axes: Axes, case: CaseResult, shows_tokens: bool) -> Entries:
+    marks = []
+    if not case.streams:
+        marks += [("P50", step_ms(case).p50, INK, "-"), ("P99", step_ms(case).p99, INK, "--")]
+    if case.pacing and not shows_tokens:
+        marks.append(("deadline", case.pacing.deadline_ms, BAD, ":"))
+    return [
+        (
+            f"{name} {format_ms(time_ms)} ms",
+            axes.axhline(time_ms, color=tint, linestyle=dashes, linewidth=0.9),
+        )
+        for name, time_ms, tint, dashes in marks
+        if time_ms
+    ]
 
 
 def _calls(axes: Axes, x: Values, times_ms: Values, stream: str | None, step: str, tint: str) -> Entries:
@@ -191,11 +210,9 @@ def _hottest_c(telemetry: Telemetry) -> dict[str, Values]:
     return {role: max(columns, key=np.nanmax) for role, columns in by_role.items()}
 
 
-def _curves(
-    rounds: Sequence[Round], shifts_s: Sequence[float], read: Callable[[Telemetry], dict[str, Values]]
-) -> Curves:
+def _curves(rounds: ShiftedRounds, read: Callable[[Telemetry], dict[str, Values]]) -> Curves:
     parts = defaultdict(list)
-    for each, shift_s in zip(rounds, shifts_s, strict=True):
+    for each, shift_s in rounds:
         for name, values in read(each.telemetry).items():
             times_s, values = each.telemetry.time_s[~np.isnan(values)], values[~np.isnan(values)]
             if len(values):
@@ -224,9 +241,9 @@ def _panel(axes: Axes, name: str, curves: Curves) -> Entries:
     return entries
 
 
-def _shade(axes: Axes, rounds: Sequence[Round], shifts_s: Sequence[float]) -> Entries:
+def _shade(axes: Axes, rounds: ShiftedRounds) -> Entries:
     boxes = defaultdict(list)
-    for each, shift_s in zip(rounds, shifts_s, strict=True):
+    for each, shift_s in rounds:
         for span in each.spans:
             left, right = span.start_s + shift_s, span.start_s + span.duration_s + shift_s
             # Heat fills the panel. Anything else is a strip along its top, so that both show at once.

@@ -1,7 +1,7 @@
 """One HTML file that works offline. It has no script, and its pictures are inline SVG."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,10 +13,10 @@ from hilbench.comparison.differences import circumstances
 from hilbench.inputs.units import format_ms
 from hilbench.report import explanation, tokens
 from hilbench.report.backends import ran_on
-from hilbench.report.digest import describe_expectation, digest
+from hilbench.report.digest import describe_expectation, digest_run
 from hilbench.report.facts import facts_of, standing
 from hilbench.report.formats.html import answers, choice, distributions, over_time, overview, prediction
-from hilbench.report.formats.html.canvas import styled
+from hilbench.report.formats.html.canvas import page_style
 from hilbench.report.interval_notes import sample_count
 from hilbench.report.layers import layer_tables
 from hilbench.report.shapes import histogram, plan_stretches
@@ -25,13 +25,13 @@ from hilbench.results.figures import by_stream
 from hilbench.results.folder import Run
 from hilbench.results.labels import INTERVALS, device_label, interval, printable, with_stream
 from hilbench.results.records import CaseResult, Latency
-from hilbench.results.samples import read_samples
+from hilbench.results.samples import Samples, read_samples
 from hilbench.results.telemetry import Values
 from hilbench.results.tokens import TokenTimes, read_tokens
 
 # A picture takes a tenth of a second or two, so a long sweep gets them only for the cases most worth a look.
 CASES_DRAWN = 6
-LAYERS_LISTED = {True: 300, False: 5}  # by whether the case is drawn
+LAYERS_LISTED, LAYERS_OF_UNDRAWN = 300, 5
 OPERATORS_LISTED = 30
 
 _SPARK_BINS = 24
@@ -51,49 +51,65 @@ class PercentileRow:
 
 
 def render(run: Run) -> str:
-    told, order = digest(run), _by_interest(run)
+    digest, order = digest_run(run), _by_interest(run)
     drawn, compared = set(order[:CASES_DRAWN]), set(order[: distributions.MOST_ROWS])
-    rows, token_rows, side_by_side, details = [], [], [], []
-    for at, (case, label) in enumerate(zip(run.cases, told.labels, strict=True)):
-        samples, generated = read_samples(run, case), read_tokens(run, case)
-        details.append(
-            (case, rounds_of(run, case, samples) if at in drawn else None, generated if at in drawn else {})
-        )
-        for index, name, own_rows in tokens.streams_of(case, label):
-            for token, latency, per_s in own_rows:
-                spark = _spark(getattr(generated[index], token).latency_ms) if generated else ""
-                token_rows.append(PercentileRow(at, name, case, latency, per_s, spark, token))
-        for index, (stream, own) in enumerate(by_stream(case)):
-            latency, per_s = own.latency_ms, own.throughput_per_s
-            name, times_ms = with_stream(label, stream), samples.measured(index).latency_ms
-            if not own.tokens:
-                rows.append(PercentileRow(at, name, case, latency, per_s, _spark(times_ms)))
-            elif index in generated and own.tokens.next_ms.n:
-                name, latency, times_ms = (
-                    f"{name}, next token",
-                    own.tokens.next_ms,
-                    generated[index].next.latency_ms,
-                )
-            if at in compared and latency.typical:
-                side_by_side.append(
-                    distributions.Distribution(name, case.status == "suspect", latency, times_ms)
-                )
-    with styled():
+    rows: list[PercentileRow] = []
+    side_by_side: list[distributions.Distribution] = []
+    details = []
+    with page_style():
+        for at, (case, label) in enumerate(zip(run.cases, digest.labels, strict=True)):
+            samples, generated = read_samples(run, case), read_tokens(run, case)
+            rows += _percentile_rows(at, label, case, samples, generated)
+            if at in compared:
+                side_by_side += _distributions(label, case, samples, generated)
+            details.append(_details(case, rounds_of(run, case, samples) if at in drawn else None, generated))
+        streams = sum(len(case.streams) or 1 for case in run.cases)
         return _template().render(
             run=run,
-            told=told,
-            rows=rows,
-            token_rows=token_rows,
-            trade_offs=choice.pictures(told.choice),
+            digest=digest,
+            rows=[row for row in rows if not row.token],
+            token_rows=[row for row in rows if row.token],
+            trade_offs=choice.pictures(digest.choice),
             experiments=answers.exhibits(run.manifest.answers),
-            pictures=list(
-                overview.pictures(run.cases, side_by_side, sum(len(case.streams) or 1 for case in run.cases))
-            ),
-            cases=[_details(*each) for each in details],
+            pictures=list(overview.pictures(run.cases, side_by_side, streams)),
+            cases=details,
             undrawn=len(run.cases) - len(drawn),
-            accounts=[explanation.account(each, OPERATORS_LISTED) for each in explanation.reported(run)],
+            explanations=[explanation.in_words(each, OPERATORS_LISTED) for each in explanation.reported(run)],
             setup=_setup(run),
         )
+
+
+def _percentile_rows(
+    at: int, label: str, case: CaseResult, samples: Samples, generated: Mapping[int, TokenTimes]
+) -> Iterator[PercentileRow]:
+    for index, name, token_rows in tokens.streams_of(case, label):
+        for token, latency, per_s in token_rows:
+            spark = _spark(getattr(generated[index], token).latency_ms) if index in generated else ""
+            yield PercentileRow(at, name, case, latency, per_s, spark, token)
+    for index, (stream, own) in enumerate(by_stream(case)):
+        if not own.tokens:
+            name, spark = with_stream(label, stream), _spark(samples.measured(index).latency_ms)
+            yield PercentileRow(at, name, case, own.latency_ms, own.throughput_per_s, spark)
+
+
+def _distributions(
+    label: str, case: CaseResult, samples: Samples, generated: Mapping[int, TokenTimes]
+) -> Iterator[distributions.Distribution]:
+    """Of each stream's calls or, where it generates, of its next tokens."""
+    for index, (stream, own) in enumerate(by_stream(case)):
+        name, latency, times_ms = (
+            with_stream(label, stream),
+            own.latency_ms,
+            samples.measured(index).latency_ms,
+        )
+        if own.tokens and own.tokens.next_ms.n and index in generated:
+            name, latency, times_ms = (
+                f"{name}, next token",
+                own.tokens.next_ms,
+                generated[index].next.latency_ms,
+            )
+        if latency.typical:
+            yield distributions.Distribution(name, case.status == "suspect", latency, times_ms)
 
 
 def _template() -> jinja2.Template:
@@ -164,7 +180,7 @@ def _details(
         "over_time": over_time.draw(case, rounds, generated) if rounds and case.status != "skipped" else None,
         "plan": prediction.timeline(stretches) if stretches else None,
         "layer_tables": layer_tables(case)[: None if is_drawn else 1],
-        "layers_listed": LAYERS_LISTED[is_drawn],
+        "layers_listed": LAYERS_LISTED if is_drawn else LAYERS_OF_UNDRAWN,
     }
 
 

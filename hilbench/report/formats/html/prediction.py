@@ -5,7 +5,17 @@ from collections.abc import Sequence
 from markupsafe import Markup
 from matplotlib.artist import Artist
 
-from hilbench.report.formats.html.canvas import HALF, MUTED, WIDE, Canvas, colour, colours_of, scale_latency
+from hilbench.report.formats.html.canvas import (
+    HALF,
+    MUTED,
+    WIDE,
+    Canvas,
+    Entries,
+    colour,
+    colours_of,
+    legend_height,
+    scale_latency,
+)
 from hilbench.report.shapes import Stretch
 from hilbench.results.records import CaseResult
 
@@ -25,12 +35,12 @@ def against_measured(cases: Sequence[CaseResult]) -> Markup | None:
     times_ms = [time_ms for pairs in by_policy.values() for pair in pairs for time_ms in pair]
     if len(times_ms) < 4:
         return None
-    canvas = Canvas(HALF, 296 + 17 * -(-(len(by_policy) + 1) // 4))
+    canvas = Canvas(HALF, 296 + legend_height(len(by_policy) + 1, columns=4))
     axes, ends = canvas.axes(56, 8, HALF - 70, 236), (min(times_ms) / 1.15, max(times_ms) * 1.1)
     for axis in (axes.xaxis, axes.yaxis):
         scale_latency(axis, *ends)
     [equal] = axes.plot(ends, ends, color=MUTED, linewidth=1, linestyle="--")
-    entries: list[tuple[str, Artist]] = [
+    entries: Entries = [
         (policy, axes.plot(*zip(*pairs, strict=True), "o", color=colour(index), alpha=0.8)[0])
         for index, (policy, pairs) in enumerate(by_policy.items())
     ]

@@ -20,6 +20,7 @@ from hilbench.report.formats.html.canvas import (
     WIDE,
     Canvas,
     colour,
+    legend_height,
     scale_latency,
 )
 from hilbench.results.figures import by_stream
@@ -122,8 +123,7 @@ def _curves(points: Sequence[_Point], key: str) -> Markup:
         lines[point.others(key)].append(
             (x, point.time_ms, point.p99_ms or point.time_ms, point.case.status == "suspect")
         )
-    legend_rows = -(-(len(lines) + 2) // 2)
-    canvas = Canvas(HALF, 296 + 17 * legend_rows)
+    canvas = Canvas(HALF, 296 + legend_height(len(lines) + 2, columns=2))
     axes = canvas.axes(56, 8, HALF - 70, 236)
     times_ms = [point.time_ms for point in points]
     scale_latency(axes.yaxis, min(times_ms), max(times_ms))

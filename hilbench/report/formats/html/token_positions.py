@@ -1,26 +1,26 @@
 """A token's latency against its position in the answer, which shows what the growing cache costs."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from hilbench.report.formats.html.canvas import DOUBT, INK, colour, scale_latency, thinned
+from hilbench.report.formats.html.canvas import DOUBT, INK, Entries, colour, scale_latency, thinned
 from hilbench.results.records import CaseResult
 from hilbench.results.tokens import TokenTimes
 
 _MOST_POSITIONS = 300  # beyond these, neighbours are taken together
 
 
-def draw(axes: Axes, case: CaseResult, streams: Mapping[int, TokenTimes]) -> list[tuple[str, Artist]]:
+def draw(axes: Axes, case: CaseResult, streams: Mapping[int, TokenTimes]) -> Entries:
     """The first token would dwarf the others, and is left out. Returns the legend's entries."""
-    entries: list[tuple[str, Artist]] = []
+    entries: Entries = []
     shown_ms: list[float] = []
     for place, tokens in streams.items():
         later, requests, tint = tokens.next, len(tokens.first), colour(place)
         order = np.argsort(later.position, kind="stable")
-        width = -(-int(later.position.max()) // _MOST_POSITIONS)
+        width = math.ceil(later.position.max() / _MOST_POSITIONS)
         edges = np.flatnonzero(np.diff(later.position[order] // width)) + 1
         x = [part.mean() for part in np.split(later.position[order], edges)]
         low, middle, high = np.transpose(
@@ -43,9 +43,9 @@ def draw(axes: Axes, case: CaseResult, streams: Mapping[int, TokenTimes]) -> lis
     return entries
 
 
-def _first_and_last(axes: Axes, tokens: TokenTimes) -> list[tuple[str, Artist]]:
+def _first_and_last(axes: Axes, tokens: TokenTimes) -> Entries:
     """Where they lie apart, the device changed on the way."""
-    entries: list[tuple[str, Artist]] = []
+    entries: Entries = []
     for name, request, tint in (("the first", 0, INK), ("the last", tokens.request[-1], DOUBT)):
         later = tokens.where(tokens.request == request).next
         [line] = axes.plot(
