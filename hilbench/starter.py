@@ -22,17 +22,7 @@ from hilbench.workloads import reference, runtime_named
 from hilbench.workloads.usual_request import usual_request
 
 MODEL_SUFFIXES = tuple(suffix for suffix, each in FORMATS.items() if each.module != "table")
-_OTHER_MODELS = (
-    ".bin",
-    ".h5",
-    ".keras",
-    ".mlmodel",
-    ".pb",
-    ".pt",
-    ".pth",
-    ".safetensors",
-    ".task",
-)
+_OTHER_MODELS = (".bin", ".h5", ".keras", ".mlmodel", ".pb", ".pt", ".pth", ".safetensors", ".task")
 
 _ADVICE = """
 # Without counts, hilbench warms up until steady and measures until P99 is bounded.
@@ -163,9 +153,8 @@ class Starter:
                 yield "  min_cosine: 0.9  # processors round differently at this precision"
         if "layers" in runtime_named(self._runtime).keys:
             # A decoder's profile takes as long as a whole request.
-            yield (
-                "# layers: true" if self._request else "layers: optional"
-            ) + "  # time each layer, for `explain`"
+            setting = "# layers: true" if self._request else "layers: optional"
+            yield f"{setting}  # time each layer, for `explain`"
 
     def tried_backends(self) -> Sequence[str]:
         known = runtime_named(self._runtime).choices.get("backend", UNITS)

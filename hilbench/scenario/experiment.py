@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import model_validator
 
 from hilbench.inputs.schema import Lower, Schema
+from hilbench.scenario.keys import split_key, value_at, with_value
 from hilbench.scenario.settings import Settings, Share
 
 Type = Literal["paced", "soak", "ramp", "zones", "corun", "pipeline", "fusion"]
@@ -24,6 +25,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "pipeline": {"measure.warmup": 10, "measure.iterations": 700},
     "fusion": {"measure.duration": "10s"},
 }
+_OTHER_LENGTH = {"measure.duration": "iterations", "measure.iterations": "duration"}
 _OWN_KEYS = {"margin": "ramp", "max_spread": "zones", "expect_fusion": "fusion"}
 
 
@@ -44,10 +46,13 @@ class Experiment(Schema):
                 raise ValueError(f"`{key}` belongs to the {owner} experiment")
         return self
 
-    @property
-    def defaults(self) -> dict[str, Any]:
-        """Settings by dotted key, for where the scenario says nothing."""
-        return _DEFAULTS.get(self.type, {})
+    def with_defaults(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """The settings as written, with this experiment's own where they say nothing."""
+        for key, value in _DEFAULTS.get(self.type, {}).items():
+            has_other_length = key in _OTHER_LENGTH and value_at(settings, ("measure", _OTHER_LENGTH[key]))
+            if value_at(settings, split_key(key)) is None and not has_other_length:
+                settings = with_value(settings, split_key(key), value)
+        return settings
 
     def companions(self, settings: Settings, swept: Sequence[str]) -> list[dict[str, str]]:
         """The settings that tell apart the cases which this one becomes. Raises ValueError if it does not fit."""

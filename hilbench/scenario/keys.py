@@ -62,11 +62,9 @@ def with_value(data: Any, path: Sequence[str], value: Any) -> Any:
 
 def value_at(data: Any, path: Sequence[str]) -> Any:
     for part in path:
-        data = (
-            next((v for key, v in data.items() if key.lower() == part), None)
-            if isinstance(data, dict)
-            else None
-        )
+        if not isinstance(data, dict):
+            return None
+        data = next((value for key, value in data.items() if key.lower() == part), None)
     return data
 
 

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, create_model
 
 from hilbench.errors import InputError
 from hilbench.inputs import shipped
@@ -21,7 +21,7 @@ from hilbench.inputs.schema import Count, Listed, Schema, check_format, validate
 from hilbench.inputs.secrets import FROM_HOST, has_mask, masked_params, texts
 from hilbench.inputs.units import format_hz
 from hilbench.scenario.experiment import Experiment, type_alone
-from hilbench.scenario.keys import Override, origin_of, split_key, sweepable_keys, value_at, with_value
+from hilbench.scenario.keys import Override, origin_of, split_key, sweepable_keys, with_value
 from hilbench.scenario.placeholders import fill_placeholders
 from hilbench.scenario.settings import Settings
 from hilbench.scenario.sweep import (
@@ -36,14 +36,11 @@ from hilbench.scenario.sweep import (
 FORMAT = 1
 GATE_ROUNDS = 10
 VARIANT = "variant"
-_OTHER_LENGTH = {"measure.duration": "iterations", "measure.iterations": "duration"}
 
 StepsOf = Callable[[str], Sequence[int]]
 
 
-class Header(Schema):
-    """The top level. The sections of `Settings` are checked for each case, since a sweep can complete them."""
-
+class _OwnKeys(Schema):
     format: Count = FORMAT
     name: str | None = None
     description: str | None = None
@@ -54,22 +51,13 @@ class Header(Schema):
     variants: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
     exclude: Annotated[tuple[dict[str, Any], ...], Listed] = ()
     experiment: Annotated[Experiment, BeforeValidator(type_alone)] | None = None
-    workload: Any = None
-    streams: Any = None
-    alone: Any = None
-    pipeline: Any = None
-    params: Any = None
-    load: Any = None
-    hooks: Any = None
-    trace: Any = None
-    lock: Any = None
-    qos: Any = None
-    measure: Any = None
-    conditions: Any = None
-    requires: Any = None
-    expect: Any = None
-    allow: Any = None
-    deny: Any = None
+
+
+if TYPE_CHECKING:
+    Header = _OwnKeys
+else:
+    # The top level. The sections of `Settings` are checked for each case, since a sweep can complete them.
+    Header = create_model("Header", __base__=_OwnKeys, **dict.fromkeys(Settings.model_fields, (Any, None)))
 
 
 @dataclass(frozen=True)
@@ -107,11 +95,10 @@ class Scenario:
     def as_gate(self) -> "Scenario":
         """In rounds, unless the scenario says how many or cannot have any. One launch says nothing of the next."""
         settings = [case.settings for case in self.cases()]
-        if self.header.experiment or any(
-            s.streams or "rounds" in s.measure.model_fields_set for s in settings
-        ):
+        has_rounds = any("rounds" in each.measure.model_fields_set for each in settings)
+        if has_rounds or self.header.experiment or any(each.streams for each in settings):
             return self
-        rounds = min(GATE_ROUNDS, *(s.measure.iterations or GATE_ROUNDS for s in settings))
+        rounds = min([GATE_ROUNDS, *(each.measure.iterations or GATE_ROUNDS for each in settings)])
         return self.with_overrides({"measure.rounds": rounds}, "--baseline")
 
     def cases(self, steps_of: StepsOf | None = None) -> list[Case]:
@@ -136,12 +123,11 @@ class Scenario:
         choices = {key.lower(): [override.value for override in axis] for key, axis in axes.items()}
         self._check_exclusions(choices | ({VARIANT: list(variants)} if variants else {}), steps_of)
         cases = []
-        for variant, *point in itertools.product(variants or [""], *axes.values()):
-            swept = [override for override in point if isinstance(override, Override)]
+        for variant, swept in itertools.product(variants or [""], itertools.product(*axes.values())):
             params = {VARIANT: variant} if variants else {}
             params |= {key: override.value for key, override in zip(axes, swept, strict=True)}
             if not any(rule_matches(rule, params) for rule in self.header.exclude):
-                cases += self._with_companions(params, (*variants.get(str(variant), ()), *swept, *self.extra))
+                cases += self._with_companions(params, (*variants.get(variant, ()), *swept, *self.extra))
         if not cases and (steps_of or not self._needs_a_device):
             raise self.document.error(("exclude",), "leaves no case")
         return cases
@@ -159,21 +145,18 @@ class Scenario:
             companions = experiment.companions(case.settings, list(self._sweep))
         except ValueError as error:
             raise self.document.error(("experiment",), str(error)) from error
-        return [
-            self._case(
-                params | more, (*overrides, *(Override((k,), v, ("experiment",)) for k, v in more.items()))
-            )
-            for more in companions
-        ]
+        cases = []
+        for keys in companions:
+            added = [Override((key,), value, ("experiment",)) for key, value in keys.items()]
+            cases.append(self._case(params | keys, (*overrides, *added)) if keys else case)
+        return cases
 
     def _case(self, params: dict[str, Any], overrides: tuple[Override, ...]) -> Case:
         data = self._written
         for override in overrides:
             data = with_value(data, override.path, override.value)
-        for key, value in self.header.experiment.defaults.items() if self.header.experiment else ():
-            has_other_length = key in _OTHER_LENGTH and value_at(data, ("measure", _OTHER_LENGTH[key]))
-            if value_at(data, split_key(key)) is None and not has_other_length:
-                data = with_value(data, split_key(key), value)
+        if self.header.experiment:
+            data = self.header.experiment.with_defaults(data)
         settings = self._validated(data, overrides)
         shown = masked_params(params)
         case = Case(case_id(self.name, shown), self.name, shown, settings, self.document, overrides)

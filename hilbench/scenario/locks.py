@@ -86,18 +86,17 @@ def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
     """A `lock:` section from `gpu=680MHz`, `cpu=1GHz..2GHz` and `cpu=governor:performance`."""
     locks: dict[str, Any] = {}
     for assignment in assignments:
-        name, equals, value = (part.strip() for part in assignment.lower().partition("="))
+        name, equals, value = (part.strip() for part in assignment.partition("="))
+        name = name.lower()
         if not (name and equals and value):
             raise InputError(f"'{assignment}' is not CLOCK=LEVEL, such as gpu=max")
         if name in locks:
             raise InputError(f"'{name}' is locked twice")
-        value = assignment.partition("=")[2].strip()
         if value.startswith("governor:"):
             locks[name] = {"governor": value.removeprefix("governor:")}
         elif ".." in value:
-            locks[name] = {
-                key: level for key, level in zip(("min", "max"), value.split("..", 1), strict=True) if level
-            }
+            low, _, high = value.partition("..")
+            locks[name] = {key: level for key, level in (("min", low), ("max", high)) if level}
         else:
             locks[name] = value
     return locks

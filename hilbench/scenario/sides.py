@@ -46,7 +46,7 @@ def _partners(of_a: Sequence[Case], of_b: Sequence[Case]) -> Iterator[tuple[Case
     if len(of_a) == len(of_b) == 1:
         yield of_a[0], of_b[0]
         return
-    a, b = ({_likeness(case): case for case in cases} for cases in (of_a, of_b))
+    a, b = ({_pairing_key(case): case for case in cases} for cases in (of_a, of_b))
     for own, other in ((a, b), (b, a)):
         if alone := [case for key, case in own.items() if key not in other]:
             raise InputError(
@@ -57,7 +57,7 @@ def _partners(of_a: Sequence[Case], of_b: Sequence[Case]) -> Iterator[tuple[Case
     yield from ((case, replace(b[key], params=case.params)) for key, case in a.items())
 
 
-def _likeness(case: Case) -> frozenset[tuple[str, str]]:
+def _pairing_key(case: Case) -> frozenset[tuple[str, str]]:
     return frozenset((key.lower(), str(value)) for key, value in case.params.items())
 
 

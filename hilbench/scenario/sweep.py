@@ -20,9 +20,7 @@ def sweeps_all_steps(key: str, written: Any) -> bool:
 
 def swept_values(written: Any) -> list[Any]:
     """A list as it is, `{from, to, step}` counted out, or a single value. Raises ValueError."""
-    values = (
-        written if isinstance(written, list) else _range(written) if isinstance(written, dict) else [written]
-    )
+    values = _range(written) if isinstance(written, dict) else as_list(written)
     if not values or written is None:
         raise ValueError("has no values")
     seen = set()
@@ -71,10 +69,10 @@ def as_list(value: Any) -> list[Any]:
 def same_value(first: Any, second: Any) -> bool:
     if str(first).lower() == str(second).lower():
         return True
+    if not all("hz" in str(value).lower() for value in (first, second)):
+        return False
     try:
-        return all("hz" in str(value).lower() for value in (first, second)) and units.parse_hz(
-            first
-        ) == units.parse_hz(second)
+        return units.parse_hz(first) == units.parse_hz(second)
     except ValueError:
         return False
 

@@ -51,12 +51,10 @@ def _switch_or_optional(value: object) -> object:
     """With one error, where pydantic would give one for each alternative."""
     if isinstance(value, bool):
         return value
+    if str(value).strip().lower() == "optional":
+        return "optional"
     try:
-        return (
-            "optional"
-            if str(value).strip().lower() == "optional"
-            else TypeAdapter(bool).validate_python(value)
-        )
+        return TypeAdapter(bool).validate_python(value)
     except ValueError:
         raise ValueError(f"should be true, false or optional, not '{value}'") from None
 

@@ -167,3 +167,9 @@ def test_a_placeholder_stays_text_in_any_quoting(value):
     )
     printed = subprocess.run(["sh", "-c", line], env=env, capture_output=True, text=True, check=True).stdout
     assert printed == f"<{value}><a {value}><b\\><c {value}><'{value}><{{print}}><>"
+
+
+def test_a_gate_leaves_the_exclusion_of_an_unknown_step_to_be_refused(load):
+    scenario = load(BASE + "sweep: {lock.gpu: all}\nexclude: [{lock.gpu: max}]\n").as_gate()
+    with pytest.raises(InputError, match="unknown value 'max'"):
+        scenario.cases(lambda clock: [300_000_000, 600_000_000])
