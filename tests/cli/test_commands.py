@@ -1,5 +1,6 @@
 import json
 import re
+import shlex
 import subprocess
 import sys
 
@@ -144,3 +145,8 @@ def test_the_json_schema_accepts_the_shipped_files_and_no_typo(cli, kind, folder
         validator.validate(data)
     with pytest.raises(jsonschema.ValidationError):
         validator.validate(data | {"measure" if kind == "scenario" else "thermal": {"tpyo": 1}})
+
+
+def test_the_address_of_a_saved_device_can_be_typed_as_it_is_shown(cli):
+    shown = cli("inspect", "-d", "emu:rk3588", "--save", "my board.yaml").err
+    assert shlex.split(shown.partition("Try it with:")[2]) == ["-d", "emu:my board.yaml"]
