@@ -1,7 +1,7 @@
 """A measured case in the scheduler model's terms, for predicting it and for fitting a profile to it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -89,7 +89,7 @@ def model_inputs(case: CaseResult) -> ModelInputs:
         graph = load_graph(path, parse_given_shape(shape) if shape else None, case.batch)
     return ModelInputs(
         path,
-        graph,
+        replace(graph, runtime_version=case.software.get(graph.runtime or "")),
         policy,
         precision_of(workload.get("precision"), graph),
         workload.get("threads"),

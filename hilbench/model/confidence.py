@@ -87,6 +87,9 @@ def _outside(
             f"The {name} was fitted to {calibration.runtime}, and this model runs on {graph.runtime}.",
             whole,
         )
+    elif graph.runtime_version and calibration.version not in (None, graph.runtime_version):
+        versions = f"{graph.runtime} {calibration.version}, and this ran on {graph.runtime_version}"
+        yield f"The {name} was calibrated with {versions}.", whole
     threads = problem.costs[name].threads
     if name == "cpu" and threads and calibration.threads not in (None, threads):
         yield f"The cpu was calibrated with threads: {calibration.threads}, and this has {threads}.", whole

@@ -8,6 +8,8 @@ import hilbench
 from hilbench.analysis.fit_sources import read_run
 from hilbench.analysis.model_inputs import ModelInputs
 from hilbench.analysis.prediction import explain, with_prediction
+from hilbench.calibration.network import Network
+from hilbench.calibration.writers import write
 from hilbench.model.compute import Calibration
 from hilbench.model.predict import predict
 from hilbench.results.records import CaseResult, Latency, Layer
@@ -118,3 +120,18 @@ def test_an_fp16_file_is_costed_as_fp16(tmp_path):
     scenario = write_scenario(tmp_path, workload=workload, measure={"warmup": 1, "iterations": 5})
     run = hilbench.run(scenario, "emu:reference", tmp_path / "run")
     assert run.cases[0].prediction["precision"] == read_run(run.path).usable[0].precision == "fp16"
+
+
+@pytest.mark.parametrize(
+    ("version", "label"), [("1.0", "calibrated"), (None, "calibrated"), ("1.1", "rough")]
+)
+def test_another_version_of_the_runtime_lies_outside_the_calibration(tmp_path, reference, version, label):
+    calibration = Calibration(networks=20, error_percent=8, runtime="ncnn", version="1.0")
+    net = Network()
+    net.conv(net.input((8, 8, 8)), 8)
+    workload = {"model": str(write(net, tmp_path / "net.param"))}
+    _, fields = case(id="a", settings={"workload": workload}, software={"ncnn": version})
+    predicted = with_prediction(CaseResult(**fields), reference.with_unit("cpu", calibration=calibration))
+
+    reasons = ["The cpu was calibrated with ncnn 1.0, and this ran on 1.1."] if label == "rough" else []
+    assert (predicted.prediction["label"], predicted.prediction["outside"]) == (label, reasons)

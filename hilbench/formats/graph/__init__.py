@@ -64,7 +64,8 @@ class Graph:
 
     `precision` is set where the file itself settles it, as a quantised one does. `runtime_fuses` is
     whether the format's runtime fuses operators when it loads a file. A quantised file with
-    `float_activations` converts them for each product. `runtime` is the one that the file was made for.
+    `float_activations` converts them for each product. `runtime` is the one that the file was made for,
+    and `runtime_version` that of a case which ran it.
     """
 
     name: str
@@ -75,6 +76,7 @@ class Graph:
     float_activations: bool = False
     sparse: bool = False
     runtime: str | None = None
+    runtime_version: str | None = None
 
     @property
     def flops(self) -> float:
