@@ -9,7 +9,8 @@ from hilbench.calibration.choosing import Chooser
 from hilbench.calibration.costs import ProbedCosts
 from hilbench.calibration.prober import Prober, objection
 from hilbench.calibration.survey import Survey
-from hilbench.calibration.timing import TimedProbe
+from hilbench.calibration.timing import TimedProbe, as_measured
+from hilbench.calibration.writers.base import costed_as
 from hilbench.errors import ExitCode, HilbenchError, InputError
 from hilbench.model.compute import Compute
 from hilbench.model.corrections import Corrections
@@ -98,7 +99,7 @@ class Campaign:
             start = Compute(memory=known.memory, units=units, nnapi_call_us=start.nnapi_call_us)
         unit = start.units[name]
         # Each precision needs a peak of its own, or its probes would count as another's.
-        peaks = {each.removesuffix("-dynamic"): min(unit.gflops.values()) for each in self._survey.precisions}
+        peaks = {costed_as(each): min(unit.gflops.values()) for each in self._survey.precisions}
         start = start.with_unit(
             name,
             gflops=peaks | unit.gflops,
@@ -147,7 +148,7 @@ class Campaign:
             if not costs or count >= _REFIT_GROWTH * fitted_count + MIN_PROBES:
                 costs, fitted_count = self._fitted(), count
             if chosen := chooser.choose(number, costs.kernels.outlook):
-                self._time(chosen.probe, chosen.calls)
+                self._time(chosen.probe, chosen.calls, chosen.unmeasured)
             else:
                 self._lost_in_a_row += 1
 
@@ -163,16 +164,19 @@ class Campaign:
     def _fitted(self) -> ProbedCosts:
         return ProbedCosts.fitted(self.timings, self.start, self._keeps_peaks)
 
-    def _time(self, probe: TimedProbe, calls: int = _FIXED_CALLS) -> None:
+    def _time(
+        self, probe: TimedProbe, calls: int = _FIXED_CALLS, unmeasured: Measurement | None = None
+    ) -> None:
+        """`unmeasured` spares building the graph again, where the caller has it."""
         if probe in self._lost_earlier:
             self._lost_earlier.remove(probe)
             del self._prober.cases[self._lost.pop(probe)[1].id]
         if probe not in self.timings and probe not in self._lost:
             case = self._prober.measure(probe.params, probe.net, probe.precision, calls, clock=probe.clock)
-            self._record(probe, case)
+            self._record(probe, case, unmeasured)
 
-    def _record(self, probe: TimedProbe, case: CaseResult) -> None:
-        measured = probe.measured(self._subject, self._threads, case)
+    def _record(self, probe: TimedProbe, case: CaseResult, unmeasured: Measurement | None = None) -> None:
+        measured = as_measured(unmeasured or probe.unmeasured(self._subject, self._threads), case)
         if reason := self._reason_against(measured, case):
             self._lost[probe] = reason, case
             self._lost_in_a_row += 1

@@ -9,11 +9,12 @@ from typing import NamedTuple
 from hilbench.calibration.probes import FAMILIES
 from hilbench.calibration.timing import TimedProbe
 from hilbench.calibration.writers import Unwritable
+from hilbench.calibration.writers.base import DYNAMIC_INT8
 from hilbench.model.fitting.measurement import Measurement
 from hilbench.vocabulary import ELEMENT_BYTES
 
 # Of the probes. Only networks of tokens are quantised dynamically.
-PRECISION_SHARES = {"fp32": 64, "int8": 18, "fp16": 12, "int8-dynamic": 18}
+PRECISION_SHARES = {"fp32": 64, "int8": 18, "fp16": 12, DYNAMIC_INT8: 18}
 
 _CANDIDATES = 4
 _MAX_DRAWS = 40
@@ -33,6 +34,7 @@ Outlook = Callable[[Measurement], tuple[float, float]]
 class ProbeChoice(NamedTuple):
     worth: float
     probe: TimedProbe
+    unmeasured: Measurement
     calls: int
 
 
@@ -50,7 +52,7 @@ class Chooser:
         dice = random.Random(number)
         [family] = dice.choices(list(FAMILIES), [each.share for each in FAMILIES.values()])
         precisions = [
-            name for name in self._precisions if FAMILIES[family].has_tokens or "dynamic" not in name
+            name for name in self._precisions if FAMILIES[family].has_tokens or name != DYNAMIC_INT8
         ]
         [precision] = dice.choices(precisions, [PRECISION_SHARES[name] for name in precisions])
         probes = (TimedProbe(family, number * _MAX_DRAWS + draw, precision) for draw in range(_MAX_DRAWS))
@@ -72,4 +74,4 @@ class Chooser:
                     cost_ms = _LAUNCH_MS + size / _PUSHED_BYTES_PER_MS + 1.5 * calls * predicted_ms
                     information = math.log1p(max(variance, 0) / _NOISE**2)
                     relevance = math.sqrt(min(predicted_ms / _RELEVANT_MS, 1))
-                    yield ProbeChoice(information * relevance / cost_ms, probe, calls)
+                    yield ProbeChoice(information * relevance / cost_ms, probe, unmeasured, calls)

@@ -71,7 +71,7 @@ def survey_fusions(prober: Prober) -> tuple[str, ...] | None:
         wanted = [FusionTrial(host, follower) for host in hosts for follower in (None, *hosts[host])]
         trials = [trial for trial in wanted if _is_writable(_chain(shape, spacer, [trial]), suffix)]
         net = _chain(shape, spacer, trials)
-        ran = _between_softmaxes(prober.measure({"probe": "fusions", "on": name}, net, layers=True).layers)
+        ran = _between_softmaxes(prober.try_out({"probe": "fusions", "on": name}, net, layers=True).layers)
         if len(ran) != len(trials):
             return None
         written = _between_softmaxes(fuse_as_listed(graph_of(net, suffix), [ASSUMED_FUSION]).layers)

@@ -17,7 +17,7 @@ from hilbench.measure.plan import CasePlan, plan_cases
 from hilbench.measure.session import DeviceSession
 from hilbench.results.folder import load_run
 from hilbench.results.labels import one_line
-from hilbench.results.records import CALIBRATION, Answer, CaseResult
+from hilbench.results.records import CALIBRATION, Answer, CaseResult, Finding
 from hilbench.scenario.load import case_id
 from hilbench.workloads.errands import forgetting
 
@@ -36,6 +36,7 @@ class Prober:
     def __init__(self, session: DeviceSession, subject: Subject, scratch: Path, on_probe: OnProbe) -> None:
         self.session, self.subject, self._scratch, self._on_probe = session, subject, scratch, on_probe
         earlier = load_run(session.folder.path)
+        self._manifest = earlier.manifest
         self.cases = {case.id: case for case in earlier.cases}
         self._spent_s = sum(float(answer.evidence.get("spent_s", 0)) for answer in earlier.manifest.answers)
         self._began_s = self._now_s()
@@ -77,19 +78,27 @@ class Prober:
             self._on_probe(len(self.cases), self.spent_s)
         return self.cases[identity]
 
+    def try_out(
+        self, params: Mapping[str, Any], net: Network, precision: str = "fp32", layers: bool = False
+    ) -> CaseResult:
+        """A probe that asks whether the unit runs something. If it does not, that is an answer: it is skipped."""
+        case = self.measure(params, net, precision, layers=layers)
+        if _refusal(case):
+            notes = [item.model_copy(update={"severity": "note"}) for item in case.findings]
+            case = self.cases[case.id] = case.model_copy(update={"status": "skipped", "findings": notes})
+            self.session.folder.write_case(case)
+        return case
+
     def save(self, sentence: str = "The calibration was cut short.") -> None:
-        folder = self.session.folder
         answer = Answer(experiment=CALIBRATION, sentence=sentence, evidence={"spent_s": self.spent_s})
         update = {"cases": list(self.cases), "answers": [answer]}
-        folder.write_manifest(folder.read_manifest().model_copy(update=update))
+        self.session.folder.write_manifest(self._manifest.model_copy(update=update))
 
     @contextlib.contextmanager
     def _written(self, net: Network, precision: str, name: str) -> Iterator[Path]:
         """Hundreds of probes would fill a phone. The first launch also brings the runtime's libraries, which stay."""
-        model, target = (
-            write(net, self._scratch / f"{name}{self.subject.suffix}", precision),
-            self.session.target,
-        )
+        model = write(net, self._scratch / f"{name}{self.subject.suffix}", precision)
+        target = self.session.target
         with contextlib.ExitStack() as stack:
             for file in with_weights(model):
                 stack.callback(file.unlink)
@@ -128,10 +137,15 @@ class Prober:
         return case
 
 
+def _refusal(case: CaseResult) -> Finding | None:
+    fallback = case.finding("fallback") if case.placement.fallback == "full" else None
+    return case.finding("workload-failed") or fallback
+
+
 def objection(case: CaseResult, code: str | None = None) -> str:
     """What its finding with that code says, or else why it is not valid."""
     named = [f"{item.message} {item.advice}" for item in case.findings if item.code == code]
-    grave = [item.message for item in case.findings if item.severity == case.status]
+    grave = [item.message for item in case.findings if item.severity == case.status or item is _refusal(case)]
     return one_line(next(iter(named + grave), f"It was {case.status}.")).strip()
 
 

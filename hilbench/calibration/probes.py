@@ -21,7 +21,7 @@ from hilbench.calibration.blocks import (
 from hilbench.calibration.network import Activation, Network
 
 # A stored run names its probes by family and seed, so this must grow whenever what they give changes.
-VERSION = 1
+VERSION = 2
 
 _USUAL_SIDES = (4, 7, 8, 13, 14, 16, 20, 26, 28, 32, 40, 56, 64, 80, 112, 128, 160, 224, 256, 320)
 _UNFUSED = ("prelu", "leaky_relu", "hard_swish", "hard_sigmoid", "sigmoid", "tanh", "swish")
@@ -66,10 +66,8 @@ def _depthwise(net: Network, x: Activation, kernel: int = 3, stride: int = 1) ->
 
 
 def _stem(net: Network, dice: Dice) -> None:
-    side, (kernel, stride) = (
-        dice.side(96),
-        dice.choice(((3, 1), (3, 2), (3, 2), (5, 2), (7, 2), (4, 4), (11, 4), (16, 16))),
-    )
+    side = dice.side(96)
+    kernel, stride = dice.choice(((3, 1), (3, 2), (3, 2), (5, 2), (7, 2), (4, 4), (11, 4), (16, 16)))
     channels = dice.rounded(dice.size(8, 96) * max(stride // 2, 1))
     x = net.unary(
         net.conv(net.input((dice.choice((3, 3, 3, 1)), side, side)), channels, kernel, stride), "relu"
@@ -181,11 +179,8 @@ def _classifier(net: Network, dice: Dice) -> None:
 
 
 def _attention(net: Network, dice: Dice) -> None:
-    heads, rows, width = (
-        dice.choice((2, 4, 8, 12)),
-        dice.size(16, 512),
-        dice.choice((16, 32, 32, 64, 64, 128)),
-    )
+    heads, rows = dice.choice((2, 4, 8, 12)), dice.size(16, 512)
+    width = dice.choice((16, 32, 32, 64, 64, 128))
     x = net.input((rows, heads, width))
     has_softmax = dice.random() < 0.6
     for _ in range(dice.randint(1, 3)):

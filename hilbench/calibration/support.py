@@ -11,6 +11,7 @@ from hilbench.calibration.prober import Prober
 from hilbench.calibration.writers import Unwritable, graph_of
 from hilbench.formats.graph.kinds import plain_name
 from hilbench.results.records import CaseResult
+from hilbench.results.samples import was_measured
 
 _LARGEST_GROUP = 24
 
@@ -35,16 +36,15 @@ def survey_support(prober: Prober, precision: str) -> Support:
     split: dict[str, CaseResult] = {}
 
     def try_out(names: Sequence[str]) -> None:
-        case = prober.measure({"probe": "operators", "of": " ".join(names)}, side_by_side(names), precision)
-        if case.status != "failed" and case.placement.fallback == "none":
+        case = prober.try_out({"probe": "operators", "of": " ".join(names)}, side_by_side(names), precision)
+        if was_measured(case) and case.placement.fallback == "none":
             taken.update(*(ops[name] for name in names))
             return
         named = names if len(names) == 1 else [name for name in names if _named(case, own[name])]
         split.update(dict.fromkeys(named, case))
         others = [name for name in names if name not in named]
-        for part in filter(
-            None, [others] if named else [others[: len(others) // 2], others[len(others) // 2 :]]
-        ):
+        middle = 0 if named else len(others) // 2  # where none is to blame, the group is halved
+        for part in filter(None, [others[:middle], others[middle:]]):
             try_out(part)
 
     for first in range(0, len(ops), _LARGEST_GROUP):
@@ -54,7 +54,7 @@ def survey_support(prober: Prober, precision: str) -> Support:
     for name, case in split.items():
         suspects = ops[name] - taken
         blamed = _named(case, suspects) or (suspects if len(suspects) == 1 else set())
-        (failing if case.status == "failed" else refused).update(blamed)
+        (failing if case.finding("workload-failed") else refused).update(blamed)
     plantable = [name for name in ops if name in split and split[name].placement.fallback == "partial"]
     return Support(sorted(taken), sorted(refused), sorted(failing - refused), plantable)
 

@@ -7,8 +7,10 @@ from hilbench.calibration.fusions import survey_fusions
 from hilbench.calibration.operators import side_by_side
 from hilbench.calibration.prober import Prober, objection
 from hilbench.calibration.support import Support, survey_support
+from hilbench.calibration.writers.base import DYNAMIC_INT8
 from hilbench.errors import DeviceError, InputError
 from hilbench.results.records import CaseResult
+from hilbench.results.samples import was_measured
 
 
 class NothingRanError(DeviceError):
@@ -55,8 +57,8 @@ def survey(prober: Prober) -> Survey:
 
 def _tried(prober: Prober, precision: str) -> CaseResult:
     """Raises InputError if the format, the runtime or the unit does not have the precision."""
-    net = side_by_side(["dense" if "dynamic" in precision else "conv"])
-    case = prober.measure({"probe": "precision", "precision": precision}, net, precision)
-    if case.status == "failed" or case.placement.fallback == "full":
+    net = side_by_side(["dense" if precision == DYNAMIC_INT8 else "conv"])
+    case = prober.try_out({"probe": "precision", "precision": precision}, net, precision)
+    if not was_measured(case):
         raise InputError(objection(case))
     return case

@@ -10,6 +10,7 @@ from hilbench.calibration.operators import planted
 from hilbench.calibration.probes import FAMILIES, drawn
 from hilbench.calibration.subject import Subject
 from hilbench.calibration.writers import graph_of
+from hilbench.calibration.writers.base import costed_as
 from hilbench.model.fitting.measurement import Measurement
 from hilbench.results.records import CaseResult
 
@@ -50,15 +51,16 @@ class TimedProbe:
             graph=graph_of(self.net, subject.suffix, self.precision),
             unit=subject.unit,
             latency_ms=0.0,
-            precision=self.precision.removesuffix("-dynamic"),
+            precision=costed_as(self.precision),
             threads=threads,
         )
 
-    def measured(self, subject: Subject, threads: int | None, case: CaseResult) -> Measurement:
-        return replace(
-            self.unmeasured(subject, threads),
-            latency_ms=case.latency_ms.typical or 0.0,
-            clock_share=case.conditions.get("clock_share"),
-            emulated=case.device.emulated,
-            without_fallback=case.placement.fallback != "unknown",
-        )
+
+def as_measured(unmeasured: Measurement, case: CaseResult) -> Measurement:
+    return replace(
+        unmeasured,
+        latency_ms=case.latency_ms.typical or 0.0,
+        clock_share=case.conditions.get("clock_share"),
+        emulated=case.device.emulated,
+        without_fallback=case.placement.fallback != "unknown",
+    )

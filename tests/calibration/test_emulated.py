@@ -16,6 +16,7 @@ from hilbench.measure.progress import Observer
 from hilbench.measure.session import RunOptions
 from hilbench.model.compute import load_compute
 from hilbench.model.predict import predict
+from hilbench.report import render
 from hilbench.report.views.calibration import as_json
 from hilbench.results.findings import finding
 from hilbench.results.folder import load_run
@@ -99,6 +100,25 @@ def test_a_calibration_that_was_cut_short_goes_on_without_repeating(tmp_path, sm
     assert len(before) == 12 < len(after) and after[1:12] == before[1:]
     assert after[0].params == before[0].params == {"probe": "precision", "precision": "fp32"}
     assert load_compute(run.profile).runtimes["ncnn"].units["cpu"].calibration.threads == 2
+
+
+def test_a_precision_that_the_runtime_refuses_is_no_failure(tmp_path, monkeypatch, small_opening):
+    measure_round = CaseRun.measure_round
+
+    def without_int8(run):
+        case = measure_round(run)
+        if case.params.get("precision") == "int8":
+            refusal = [finding("workload-failed", "It has no kernels for int8.")]
+            case = case.model_copy(update={"status": "failed", "findings": refusal})
+            run.session.folder.write_case(case)
+        return case
+
+    monkeypatch.setattr(CaseRun, "measure_round", without_int8)
+    for resume in (False, True):
+        run = calibrated(tmp_path, Subject("ncnn", threads=2), 0.1, resume=resume)
+        assert as_json(run)["refused_precisions"]["int8"] == "It has no kernels for int8."
+    report = render(load_run(run.folder), "md")
+    assert "**Pass" in report and "1 skipped" in report and "It has no kernels for int8." in report
 
 
 class Notices(Observer):

@@ -66,6 +66,7 @@ CASES = {
     "max_pool": (IMAGE, lambda net, x: net.pool(x, "max", 3, 2)),
     "average_pool": (IMAGE, lambda net, x: net.pool(x, "average", 3, 1)),
     "mean": (TOKENS, lambda net, x: net.binary(x, net.mean(x), "sub")),
+    "squared": (TOKENS, lambda net, x: net.binary(net.unary(x, "tanh"), 2.0, "pow")),
     "batch_norm": (IMAGE, lambda net, x: net.batch_norm(x)),
     "lrn": (IMAGE, lambda net, x: net.lrn(x)),
     "concat": (IMAGE, lambda net, x: net.concat([x, net.unary(x, "sigmoid"), net.slice(x, 3)])),
@@ -94,6 +95,7 @@ LACKING = {
         "sqrt",
         "neg",
         "sin",
+        "squared",
         *(name for name in CASES if name[:3] in ("div", "pow")),
     },
 }
@@ -136,6 +138,12 @@ def test_dynamic_quantisation_stores_bytes_and_computes_the_same(tmp_path, expec
     for output, right in zip(run(network(*names), path, "int8-dynamic"), expected(names), strict=True):
         np.testing.assert_allclose(output, right, atol=0.06)
     assert stored_precision(path) == load_graph(path).precision == "int8"
+
+
+def test_ncnn_computes_in_floats_between_quantised_dense_layers(tmp_path):
+    graph = load_graph(write(network("dense"), tmp_path / "dense.param", "int8"))
+    precisions = [(layer.op, layer.precision or graph.precision) for layer in graph.layers[1:]]
+    assert precisions == [("Gemm", "int8"), ("ReLU", "fp32"), ("Gemm", "int8")]
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

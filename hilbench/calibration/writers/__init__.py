@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hilbench.calibration.network import Network
-from hilbench.calibration.writers.base import Unwritable, Writer
+from hilbench.calibration.writers.base import DYNAMIC_INT8, Unwritable, Writer
 from hilbench.calibration.writers.ncnn import NcnnWriter
 from hilbench.calibration.writers.onnx import OnnxWriter
 from hilbench.calibration.writers.tflite import TfliteWriter
@@ -16,14 +16,14 @@ WRITERS: dict[str, type[Writer]] = {".onnx": OnnxWriter, ".tflite": TfliteWriter
 
 
 def write(net: Network, path: Path, precision: str = "fp32") -> Path:
-    """In the format of the path's ending. "int8-dynamic" stores integers for `dense` and leaves the rest in fp32."""
+    """In the format of the path's ending."""
     _lowered(net, path.suffix, precision).save(path)
     return path
 
 
 def graph_of(net: Network, suffix: str, precision: str = "fp32") -> Graph:
     """As `load_graph` would read the file, for which it needs an extra."""
-    return replace(_lowered(net, suffix, precision).graph(), float_activations=precision == "int8-dynamic")
+    return replace(_lowered(net, suffix, precision).graph(), float_activations=precision == DYNAMIC_INT8)
 
 
 def _lowered(net: Network, suffix: str, precision: str) -> Writer:

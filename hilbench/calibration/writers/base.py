@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 # One step of a quantised activation. `Network` keeps values near 1, so a byte holds them.
 ACTIVATION_SCALE = 1 / 32
+# The precision of a probe that stores integers for `dense`, and leaves the rest in fp32.
+DYNAMIC_INT8 = "int8-dynamic"
 WEIGHTED = ("conv", "deconv", "dense")
 
 
@@ -31,7 +33,7 @@ class Writer(ABC):
     """Has a method `_NAME(operation)` for each method of `Network` that the format can express."""
 
     format: ClassVar[str]
-    precisions: ClassVar[tuple[str, ...]] = ("fp32", "fp16", "int8", "int8-dynamic")
+    precisions: ClassVar[tuple[str, ...]] = ("fp32", "fp16", "int8", DYNAMIC_INT8)
 
     def __init__(self, net: Network, precision: str) -> None:
         if precision not in self.precisions:
@@ -63,6 +65,11 @@ class Writer(ABC):
         return Unwritable(f"{self.format} has no {operation.op} in {self.precision}")
 
 
+def costed_as(precision: str) -> str:
+    """The scheduler model's name for a probe's precision."""
+    return "int8" if precision == DYNAMIC_INT8 else precision
+
+
 def fused(net: Network, hosts: Collection[str], activations: Collection[str]) -> list[Operation]:
     """Batch norms go into the weights before them, and activations into their hosts' option `activation`."""
     readers = Counter(source for operation in net.operations for source in operation.inputs)
@@ -88,12 +95,8 @@ def _with_norm(conv: Operation, norm: Operation) -> Operation:
 
 def work_of(op: str, operation: Operation) -> Work:
     """For `op`, which is one of the operators that a format spells the operation with."""
-    kind, options, x, channels = (
-        kind_of(op),
-        operation.options,
-        operation.inputs[0],
-        operation.output.channels,
-    )
+    kind, options = kind_of(op), operation.options
+    x, channels = operation.inputs[0], operation.output.channels
     window, stride = options.get("kernel", 1) ** 2, options.get("stride", 1)
     if kind in CONVOLUTIONS:
         flops = 2.0 * math.prod(x.shape) * channels * window if operation.method == "deconv" else None

@@ -191,6 +191,11 @@ class NcnnWriter(Writer):
         self._by_channel(operation, "BatchNorm", {1: EPSILON}, scale, scale * 0, np.ones_like(scale), shift)
 
     def _binary(self, operation: Operation) -> None:
+        if operation.op == "pow" and operation.weights and np.array_equal(operation.weights[0](), 2):
+            # As pnnx does. ncnn's power goes by a logarithm, which is NaN for a negative number.
+            op, square = _UNARY["square"]
+            self._layer(op, operation.inputs, square)
+            return
         inputs: list[str | Activation] = list(operation.inputs)
         params: dict[int, Any] = {0: self.look_up(_BINARY, operation)}
         for values in (each() for each in operation.weights):

@@ -23,7 +23,15 @@ from hilbench.calibration.network import (
     Network,
     Operation,
 )
-from hilbench.calibration.writers.base import ACTIVATION_SCALE, WEIGHTED, Writer, fused, quantised, work_of
+from hilbench.calibration.writers.base import (
+    ACTIVATION_SCALE,
+    DYNAMIC_INT8,
+    WEIGHTED,
+    Writer,
+    fused,
+    quantised,
+    work_of,
+)
 from hilbench.formats.graph import Graph
 from hilbench.formats.graph.builder import GraphBuilder, Shape, Work
 from hilbench.formats.graph.kinds import kind_of
@@ -186,7 +194,7 @@ class OnnxWriter(Writer):
 
     def _dense(self, operation: Operation) -> None:
         (x,), (matrix, bias) = operation.inputs, operation.weights
-        if self.precision == "int8-dynamic":
+        if self.precision == DYNAMIC_INT8:
             self._node("Add", self._dynamic_product(x, matrix().T), self._constant(bias()))
         elif len(x.shape) == 1:
             self._node("Gemm", x, *self._with_bias(operation, matrix(), 0), transB=1)

@@ -21,7 +21,15 @@ from hilbench.calibration.network import (
     Network,
     Operation,
 )
-from hilbench.calibration.writers.base import ACTIVATION_SCALE, Unwritable, Writer, fused, quantised, work_of
+from hilbench.calibration.writers.base import (
+    ACTIVATION_SCALE,
+    DYNAMIC_INT8,
+    Unwritable,
+    Writer,
+    fused,
+    quantised,
+    work_of,
+)
 from hilbench.calibration.writers.tflite_file import Quantisation, StoredOperator, StoredTensor, encode
 from hilbench.formats.graph import Graph
 from hilbench.formats.graph.builder import GraphBuilder, Shape
@@ -180,11 +188,8 @@ class TfliteWriter(Writer):
 
     def _conv(self, operation: Operation) -> None:
         (x,), (filters, bias) = self._operands(operation), (each() for each in operation.weights)
-        stride, groups, activation = (
-            operation.options["stride"],
-            operation.options["groups"],
-            _fused(operation),
-        )
+        stride, groups = operation.options["stride"], operation.options["groups"]
+        activation = _fused(operation)
         if 1 < groups == x.shape[-1]:
             weights = self._with_bias(x, filters.transpose(1, 2, 3, 0), bias, axis=3)
             options = (_SAME, stride, stride, len(bias) // groups, activation)
@@ -203,7 +208,7 @@ class TfliteWriter(Writer):
 
     def _dense(self, operation: Operation) -> None:
         (x,), (matrix, bias) = self._operands(operation), (each() for each in operation.weights)
-        is_dynamic = self.precision == "int8-dynamic"
+        is_dynamic = self.precision == DYNAMIC_INT8
         weights = (
             [self._bytes(matrix, 0), self._operand(bias)] if is_dynamic else self._with_bias(x, matrix, bias)
         )

@@ -18,7 +18,7 @@ from hilbench.formats.graph.builder import (
     convolution,
     recurrence,
 )
-from hilbench.formats.graph.kinds import kind_of
+from hilbench.formats.graph.kinds import CONVOLUTIONS, kind_of
 from hilbench.formats.graph.lookups import rows_by_input
 from hilbench.formats.ncnn.expressions import evaluate
 from hilbench.inputs.shapes import DeclaredInput, ShapeError, ncnn_sizes
@@ -89,22 +89,32 @@ def graph_in(text: str, path: Path, shape: GivenShape | None) -> Graph:
     builder = GraphBuilder()
     named = sizes_by_input(path, shape) if isinstance(shape, dict) else {}
     plain = None if isinstance(shape, dict) else shape
-    quantised = has_input = False
+    quantised, has_input = set(), False
     for number, words in rows[2 : 2 + int(declared)]:
         try:
             line = _parse(words)
             # `shape` is for the first input, and for any other that has no size of its own.
             asked = None if has_input and line.op == "Input" and line.extent() else plain
             _add(builder, line, named.get(line.outputs[0], asked) if line.op == "Input" else None)
-            quantised |= kind_of(line.op) in ("conv", "depthwise") and line.get(8) != 0
         except GraphError as error:
             raise InputError(f"{path}:{number}: {error}") from error
         except (ValueError, LookupError, ArithmeticError) as error:
             cause = f"the parameters of this {words[0]} are malformed, or do not suit its input"
             raise InputError(f"{path}:{number}: {cause}") from error
         has_input |= line.op == "Input"
+        if _QUANTISED.match(" ".join(words)):
+            quantised.add(line.name)
     # ncnn fuses operators in a tool of its own, and runs a file as it is written.
-    return replace(builder.finish(path.stem, precision="int8" if quantised else None), runtime_fuses=False)
+    graph = replace(builder.finish(path.stem), runtime_fuses=False)
+    return _in_int8(graph, quantised) if quantised else graph
+
+
+def _in_int8(graph: Graph, quantised: set[str]) -> Graph:
+    """Only convolutions pass bytes on. Without those, every layer that is not quantised itself computes in floats."""
+    layers = graph.layers
+    if not any(layer.kind in CONVOLUTIONS and layer.name in quantised for layer in layers):
+        layers = tuple(each if each.name in quantised else replace(each, precision="fp32") for each in layers)
+    return replace(graph, layers=layers, precision="int8")
 
 
 def sizes_by_input(path: Path, named: Mapping[str, int | Shape]) -> dict[str, Shape]:
