@@ -97,6 +97,16 @@ def test_the_guide_for_a_phone(follow, make_phone, published_libraries, monkeypa
     assert cpu.accuracy.cosine > 0.9999
 
 
+def test_the_guide_to_a_slow_model(follow, tmp_path):
+    follow(GUIDES / "slow.md", is_real=True)
+
+    tried = {
+        case.params["variant"]: case.workload["backend"]
+        for case in hilbench.load_run(tmp_path / "tried").cases
+    }
+    assert (tried["as-run"], tried["xnnpack"]) == ("builtin", "cpu")
+
+
 @pytest.mark.rig
 def test_the_guide_to_precisions(follow, monkeypatch, tmp_path):
     page = GUIDES / "precision.md"

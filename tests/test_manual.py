@@ -121,7 +121,28 @@ def test_every_finding_and_key_is_in_the_manual():
     assert [key for section in sections for key in section.model_fields if f"`{key}`" not in scenarios] == []
 
 
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(link, source):
+    file, _, anchor = link.partition("#")
+    target = source.parent / file if file else source
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)]+)", page.read_text())
+    assert [link for link in links if not leads_somewhere(link, page)] == []
+
+
+def test_the_sources_pointers_to_the_manual_lead_somewhere():
+    source = "".join(file.read_text() for file in (ROOT / "hilbench").rglob("*.py"))
+    pointers = set(re.findall(r"(?<!'s )\bdocs/[\w/-]+\.md(?:#[\w-]+)?", source))  # not "ncnn's docs/..."
+
+    assert pointers
+    assert [pointer for pointer in pointers if not leads_somewhere(pointer, ROOT / "README.md")] == []

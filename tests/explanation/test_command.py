@@ -31,19 +31,6 @@ ROOT = Path(__file__).parents[2]
 FINISHED = (0, 4)  # whether a real case is valid is for the machine to say
 
 
-def test_the_manuals_guide_works(cli, tmp_path):
-    guide = (ROOT / "docs/explain.md").read_text().partition("\n## The time")[0]
-    blocks = re.findall(r"```sh\n(.*?)```", guide, re.DOTALL)
-    example, *others = (shlex.split(line)[1:] for line in "".join(blocks).splitlines())
-    assert cli(*example).code == 0
-    models.tflite_classifier(tmp_path / example[-1])  # in its place, to save time
-    done = [cli(*arguments) for arguments in others]
-
-    assert [each.code in FINISHED for each in done] == [True] * 5, [each.err for each in done]
-    assert "Let XNNPACK run it." in done[1].out and "backend: cpu" in done[1].out
-    assert re.search(r"xnnpack \(.*Against\s+as-run", done[-1].out, re.DOTALL)
-
-
 def feed_forward(path, dtype):
     """A transformer's, with its GELU spelt out as exporters do."""
     weights = {"w": np.eye(64), "bias": np.ones(64), "root": np.sqrt(2), "one": 1, "half": 0.5}
