@@ -109,7 +109,8 @@ def test_the_manuals_runtime_runs(tmp_path, importable):
 
 
 def test_every_finding_and_key_is_in_the_manual():
-    findings, scenarios = ((ROOT / "docs" / name).read_text() for name in ("findings.md", "scenarios.md"))
+    findings = (ROOT / "docs/findings.md").read_text()
+    scenarios = "".join((ROOT / "docs" / name).read_text() for name in ("scenarios.md", "language-models.md"))
     assert set(re.findall(r"^\| `([a-z-]+)`", findings, re.M)) == set(CATALOGUE)
     sections = [
         Header,
