@@ -5,6 +5,7 @@ import gc
 import importlib
 import io
 import os
+import shlex
 import sys
 import traceback
 from typing import Annotated, Any
@@ -46,7 +47,7 @@ JOBS = {
         "lock": "Hold clocks until `restore`.",
         "restore": "Undo whatever hilbench left changed.",
     },
-    "Predict without a device": {
+    "Predict and emulate": {
         "calibrate": "Time made-up networks on a device, so that yours can be predicted.",
         "model": "Predict, fit and arbitrate with the reference scheduler model.",
         "emulate": "Mount an emulated device's nodes with FUSE.",
@@ -73,6 +74,8 @@ class LazyGroup(PlainGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            if os.path.isfile(args[0]):
+                ctx.fail(f"a command comes first, as in: hilbench run {shlex.quote(args[0])}")
             ctx.fail(unknown("command", args[0], COMMANDS))
         name, listed, rest = super().resolve_command(ctx, args)
         if listed is None:

@@ -93,7 +93,8 @@ def ab(
     budget: Annotated[float, budget_option("The most device time to spend on pairs.")] = BUDGET_S,
     allow_suspect: AllowSuspectOption = False,
     format_name: Annotated[
-        str | None, typer.Option("--format", "-f", help=f"What to print: {', '.join(FORMATS)}.")
+        str | None,
+        typer.Option("--format", "-f", metavar="FORMAT", help=f"What to print: {', '.join(FORMATS)}."),
     ] = None,
     as_json: JsonOption = False,
     lock: LockOption = None,

@@ -15,6 +15,7 @@ from hilbench.cli.compare_options import (
 from hilbench.cli.options import JsonOption, OutputOption, format_option
 from hilbench.cli.output import warn_of_damage
 from hilbench.comparison import MIN_EFFECT_PCT, compare_runs
+from hilbench.errors import InputError
 from hilbench.report.files import choose_format, deliver, show
 from hilbench.report.views.comparison import FORMATS, view
 from hilbench.results.folder import load_run
@@ -44,6 +45,8 @@ def compare(
     ```
     """
     format_name = choose_format("json" if as_json else format_name, output, FORMATS)
+    if baseline.is_file() and candidate.is_file():
+        raise InputError("`compare` takes two run folders. For two models or scenarios, use `hilbench ab`")
     runs = load_run(baseline), load_run(candidate)
     warn_of_damage(runs)
     comparison = compare_runs(

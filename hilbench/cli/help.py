@@ -20,6 +20,10 @@ class PlainCommand(TyperCommand):
     def format_help(self, ctx: Any, formatter: Any) -> None:
         _write_help(self, ctx, formatter)
 
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """`RUN`, where Typer writes `{run}`."""
+        return [re.sub("[{}]", "", piece).upper() for piece in super().collect_usage_pieces(ctx)]
+
 
 class PlainGroup(TyperGroup):
     def format_help(self, ctx: Any, formatter: Any) -> None:
@@ -64,7 +68,7 @@ def _rows(command: TyperCommand | TyperGroup, context: Any) -> Iterator[tuple[st
     parameters: list[Any] = command.get_params(context)
     for each in sorted(parameters, key=lambda each: each.param_type_name != "argument"):
         if each.param_type_name == "argument":
-            yield "Arguments", each.name, each.help or ""
+            yield "Arguments", (each.metavar or each.name).upper(), each.help or ""
         elif not each.hidden:
             flags = ", ".join(sorted([*each.opts, *each.secondary_opts], key=len))
             name = flags if each.is_flag else f"{flags} {_value_name(each, context)}"

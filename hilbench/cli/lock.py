@@ -20,7 +20,7 @@ app = new_app()
 @app.command("lock")
 def lock(
     locks: Annotated[
-        list[str], typer.Argument(metavar="CLOCK=LEVEL...", help="A level, LOW..HIGH or governor:NAME.")
+        list[str], typer.Argument(metavar="CLOCK=LEVEL", help="A level, LOW..HIGH or governor:NAME.")
     ],
     device: DeviceOption = None,
     profile: ProfileOption = None,

@@ -77,7 +77,7 @@ def predict(
     clock: Annotated[
         list[str] | None, _repeated("--clock", "UNIT=SHARE", "A share of the top clock, as gpu=50%.")
     ] = None,
-    skin: Annotated[float, typer.Option(help="Skin temperature in degrees C.")] = 25.0,
+    skin: Annotated[float, typer.Option(metavar="CELSIUS", help="The skin's temperature.")] = 25.0,
     settings: Annotated[
         list[str] | None, _repeated("--set", "KEY=VALUE", "A scheduler setting, as min_segment=4.")
     ] = None,

@@ -54,7 +54,10 @@ RunFolderOption = Annotated[
 
 def format_option(formats: Iterable[str]) -> Any:
     return typer.Option(
-        "--format", "-f", help=f"{', '.join(formats)}. Default: by the ending of -o, else table."
+        "--format",
+        "-f",
+        metavar="FORMAT",
+        help=f"{', '.join(formats)}. Default: by the ending of -o, else table.",
     )
 
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from hilbench.addresses import ready_addresses, see_the_doctor
+from hilbench.addresses import ready_addresses
 from hilbench.analysis.expectations import exit_code
 from hilbench.cli import new_app
 from hilbench.cli.compare_options import (
@@ -63,8 +63,6 @@ app = new_app()
 
 LAB = "Several devices and CI"
 
-_NOT_RUN = ("workload-failed", "backend-absent")
-
 
 class RunCommand(PlainCommand):
     """Keeps what follows `--` apart from the scenario's name."""
@@ -83,7 +81,8 @@ def _lab_option(*names: str, **settings: Any) -> Any:
 def run(
     context: typer.Context,
     scenario: Annotated[
-        str | None, typer.Argument(help="A model file, a scenario file, or a shipped scenario by name.")
+        str | None,
+        typer.Argument(metavar="FILE", help="A model file, a scenario file, or a shipped scenario by name."),
     ] = None,
     device: Annotated[
         list[str] | None,
@@ -153,6 +152,10 @@ def run(
         gate = Gate(load_run(baseline), min_effect, allow_emulated, allow_suspect, max_regression, budget)
     else:
         _check_gate_options(context)
+    if output and output.suffix.lower() in (".html", ".md", ".json", ".csv", ".xml") and not output.is_dir():
+        say(
+            f"warning: -o names the run folder. `hilbench report RUN -o FILE` then writes a {output.suffix} file"
+        )
     command = context.meta.get("command")
     for_a_model = ModelOptions(backend, shape, threads, prompt_tokens, generated_tokens, program)
     model = model_named(scenario) if scenario and not command else None
@@ -192,8 +195,6 @@ def run(
         code = worst([code, exit_code(finished.cases, finished.manifest.answers)])
         _report(finished, display.comparison, as_json, verbose)
         say(f"Run folder: {finished.path}")
-        for address in _where_nothing_ran(finished) if model and not message else ():
-            say(f"The model ran on no backend. {see_the_doctor(address)}")
     if message:
         say(message)
     raise typer.Exit(code)
@@ -252,16 +253,6 @@ def _report(finished: Run, comparison: Comparison | None, as_json: bool, verbose
         if comparison:
             show(view(comparison))
         print_run(finished, as_json, verbose)  # last, since its verdict covers the comparison too
-
-
-def _where_nothing_ran(finished: Run) -> list[str]:
-    """The real devices that tried a model and failed. A tiny one would show which of the two is at fault."""
-    failed = {
-        case.device.address
-        for case in finished.cases
-        if not case.device.emulated and any(item.code in _NOT_RUN for item in case.findings)
-    }
-    return sorted(failed - {case.device.address for case in finished.cases if case.latency_ms.n})
 
 
 def _show_dry_run(scenario: Scenario, options: RunOptions, as_json: bool) -> None:

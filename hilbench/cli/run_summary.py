@@ -69,12 +69,15 @@ def _explanation(run: Run) -> Iterator[NextStep]:
 
 
 def _doctor(cases: Sequence[CaseResult]) -> Iterator[NextStep]:
+    working = {case.device.address for case in cases if case.latency_ms.n}
     troubled = [
         case.device.address
         for case in cases
         if "model" in case.workload and not case.device.emulated
         if any(
-            item.code in ("workload-failed", "fallback") and item.severity != "note" for item in case.findings
+            (item.code in ("workload-failed", "fallback") and item.severity != "note")
+            or (item.code == "backend-absent" and case.device.address not in working)
+            for item in case.findings
         )
     ]
     if troubled:

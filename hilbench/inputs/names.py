@@ -8,7 +8,8 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     """A closing sentence that gives the nearest valid name, or else all of them."""
     names = list(valid)
     spellings = {each.lower(): each for each in names}
-    if nearest := difflib.get_close_matches(name.lower(), spellings, n=1, cutoff=0.6):
+    in_full = [each for each in spellings if each.endswith(f".{name.lower()}")]  # as `lock.gpu` for `gpu`
+    if nearest := in_full or difflib.get_close_matches(name.lower(), spellings, n=1, cutoff=0.6):
         return f"Did you mean '{spellings[nearest[0]]}'?"
     return f"Valid names: {', '.join(names) or 'none'}."
 

@@ -75,6 +75,9 @@ def with_pip(wheel: Wheel, version: str, file: Path, limit_bytes: int, progress:
         finally:
             pip.kill()
     if pip.returncode or not (downloaded := list(folder.glob("*.whl"))):
+        # Its retries would bury the cause, which its last lines leave out.
+        if unreached := re.findall(r"WARNING: Retrying.*\[Errno -?\d+\] ([\w ]+)", said):
+            said = f"{unreached[-1]}. {re.sub('WARNING: Retrying.*', '', said)}"
         raise TransferError("pip says: " + without_password(" ".join(said.split()))[-600:])
     size_bytes = downloaded[0].replace(file).stat().st_size
     _require_within(limit_bytes, size_bytes)

@@ -245,9 +245,18 @@ def scenario_from(document: Document) -> Scenario:
         if has_mask(text):
             cause = f"a secret was masked here. Write it in again or, in `env`, {{{FROM_HOST}: NAME}}"
             raise document.error(keys, cause)
+    _check_levels(document)
     scenario = Scenario(document, validate(Header, document.data, document))
     scenario.cases()
     return scenario
+
+
+def _check_levels(document: Document) -> None:
+    """A section's key at the top level is spelt well, so the nearest name there would mislead."""
+    for key in document.data if isinstance(document.data, dict) else ():
+        homes = [each.partition(".")[0] for each in sweepable_keys() if each.endswith(f".{key.lower()}")]
+        if homes and key.lower() not in Header.model_fields:
+            raise document.error((key,), f"this key belongs under `{homes[0]}`")
 
 
 def case_id(name: str, params: Mapping[str, Any]) -> str:

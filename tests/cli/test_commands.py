@@ -35,6 +35,14 @@ def test_every_command_has_help_with_an_example(name, capsys, monkeypatch):
     shown = capsys.readouterr().out
     assert shown.count(f"hilbench {name}") > 1
     assert not re.search(r"<\w+[]>[]", shown)  # a Python type, such as <bool> or <list[Path]>
+    assert "{" not in shown.partition("\n")[0]
+
+
+def test_a_wrong_guess_is_told_the_right_command(cli, tmp_path):
+    (tmp_path / "net.onnx").touch()
+    assert "hilbench run net.onnx" in cli("net.onnx").err
+    assert "use `hilbench ab`" in cli("compare", "net.onnx", "net.onnx").err
+    assert "`hilbench report RUN -o FILE`" in cli("run", "quickstart", "--dry-run", "-o", "page.html").err
 
 
 def test_help_groups_the_commands_by_job(cli):

@@ -139,4 +139,4 @@ def test_a_model_that_runs_nowhere_names_the_doctor(cli, tmp_path):
     (tmp_path / "onnxruntime.py").write_text("raise SystemExit(1)")
     broken = {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(Path(hilbench.__file__).parents[1])])}
     done = cli("run", backends.tiny_model(".onnx"), "-d", "local", "--backend", "cpu", env=broken)
-    assert "The model ran on no backend. `hilbench doctor -d local`" in done.err
+    assert (done.out + done.err).count("hilbench doctor -d local") == 1

@@ -1,5 +1,6 @@
 import dataclasses
 import hashlib
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -140,6 +141,15 @@ def test_a_wheel_that_differs_from_the_indexs_hash_is_refused(repository, cache)
     with pytest.raises(DownloadError, match=r"(?i)pip says.*hash.*`pip download .*example-engine==1\.2`"):
         obtain(WHEEL)
     assert stored(cache) == []
+
+
+def test_an_index_out_of_reach_is_told_without_pips_retries(repository, monkeypatch):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("PIP_INDEX_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}/simple")
+        monkeypatch.setenv("PIP_RETRIES", "1")
+        with pytest.raises(DownloadError, match=r"pip says: Connection refused\. ERROR"):
+            obtain(WHEEL)
 
 
 def test_an_environment_without_pip_is_told_how_to_get_it(repository, monkeypatch, tmp_path):

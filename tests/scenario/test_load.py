@@ -29,6 +29,9 @@ def params(scenario, steps_of=None):
     ("text", "line", "words"),
     [
         ("mesure: {iterations: 5}\n", 4, "Did you mean 'measure'?"),
+        ("duration: 10min\n", 4, "belongs under `measure`"),
+        ("Backend: gpu\n", 4, "belongs under `workload`"),
+        ("sweep:\n  gpu: [min, max]\n", 5, "Did you mean 'lock.gpu'?"),
         ("measure:\n  warmup: 1\n  iteration: 5\n", 6, "Did you mean 'iterations'?"),
         ("measure:\n  warmup: 1\n  warmup: 2\n", 6, "already on line 5"),
         ("measure: {warmup: 1, Warmup: 2}\n", 4, "repeated in another letter case"),
