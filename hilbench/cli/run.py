@@ -54,7 +54,6 @@ from hilbench.measure.session import RunOptions
 from hilbench.report import render
 from hilbench.report.files import show
 from hilbench.report.views import dry_run as dry_run_view
-from hilbench.report.views.comparison import view
 from hilbench.results.folder import Run, load_run
 from hilbench.scenario.load import Scenario, command_scenario, load_scenario
 from hilbench.starter import model_named
@@ -251,6 +250,8 @@ def _report(finished: Run, comparison: Comparison | None, as_json: bool, verbose
         print_json(json.loads(render(finished, "json")) | {"comparison": comparison.as_json()})
     elif finished.cases or as_json:
         if comparison:
+            from hilbench.report.views.comparison import view  # few runs have a baseline
+
             show(view(comparison))
         print_run(finished, as_json, verbose)  # last, since its verdict covers the comparison too
 
