@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import time
 from collections.abc import Mapping
 from typing import Annotated
@@ -66,7 +67,9 @@ def _view(title: str, hardware: Hardware, values: Mapping[str, float]) -> Group:
 
     clocks = grid("clock", "MHz", "floor", "ceiling", "thermal cap", "load %")
     for clock in hardware.clocks:
-        limits = (shown(kind.column(clock.name), 1e6) for kind in _CLOCK_COLUMNS)
+        limits = [shown(kind.column(clock.name), 1e6) for kind in _CLOCK_COLUMNS]
+        if values.get(ColumnKind.THERMAL_CAP.column(clock.name), 0) > max(clock.steps_hz, default=math.inf):
+            limits[-1] = "none"  # for which a kernel has some huge number
         clocks.add_row(clock.name, *limits, shown(ColumnKind.LOAD.column(clock.name)))
     others = grid("sensor", "value")
     for name, value in values.items():

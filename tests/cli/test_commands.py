@@ -158,3 +158,8 @@ def test_the_json_schema_accepts_the_shipped_files_and_no_typo(cli, kind, folder
 def test_the_address_of_a_saved_device_can_be_typed_as_it_is_shown(cli):
     shown = cli("inspect", "-d", "emu:rk3588", "--save", "my board.yaml").err
     assert shlex.split(shown.partition("Try it with:")[2]) == ["-d", "emu:my board.yaml"]
+
+
+def test_watch_shows_no_thermal_cap_on_a_cool_cpu(cli):
+    shown = cli("watch", "-d", "emu:reference", "-n", "1", env={"FORCE_COLOR": "1", "TERM": "xterm"}).out
+    assert re.search(r"cpu\.big +499 +499 +2803 +none", shown)
