@@ -167,12 +167,14 @@ def _has_kv_cache(inputs: Sequence[DeclaredInput]) -> bool:
 
 def _still_open(declared: DeclaredInput, sizes: OpenShape, axes: Sequence[int]) -> str:
     names = [declared.axis_name(axis) for axis in axes]
-    example = [f"{name}: N" for name in dict.fromkeys(names)]
+    key = ", ".join(f"{name}: N" for name in dict.fromkeys(names))
+    option = ",".join(f"{name}=N" for name in dict.fromkeys(names))
     if None in names:
-        example = [f"{declared.name}: [{', '.join(str(size or 'N') for size in sizes)}]"]
+        words = [str(size or "N") for size in sizes]
+        key, option = f"{declared.name}: [{', '.join(words)}]", f"{declared.name}={'x'.join(words)}"
     return (
-        f"input '{declared.name}' is {spelt(declared.shape)}: give its size with `shape`, or with --shape for a "
-        f"model file, as in `shape: {{{', '.join(example)}}}`"
+        f"input '{declared.name}' is {spelt(declared.shape)}: give its size with `--shape {option}`, "
+        f"or in a scenario with `shape: {{{key}}}`"
     )
 
 

@@ -56,7 +56,7 @@ def test_a_dimension_that_is_a_sum():
     ("shape", "cause"),
     [
         ({"length": 32}, r"no dimension or input 'length'.*batch_size, sequence_length.*input_ids \(\?x\?\)"),
-        ({"batch_size": 2}, r"`shape: \{sequence_length: N\}`"),
+        ({"batch_size": 2}, r"`--shape sequence_length=N`.*`shape: \{sequence_length: N\}`"),
         ({"sequence_length": (1, 32)}, "takes one number"),
         ({"input_ids": (1, 2, 3)}, "wrong number of dimensions"),
     ],

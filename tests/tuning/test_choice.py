@@ -129,6 +129,7 @@ def test_a_run_marks_the_best_and_the_front_within_each_length(tmp_path):
     assert "| &lt;b&gt;int8 | best, front | 3.00 | 0.99 |" in render(run, "md")
     page = render(run, "html")
     assert page.count('aria-label="P50 against cosine"') == 2 and "<b>int8" not in page
+    assert not re.search(r">[01]\.\d{7,}<", page)  # 1 - 1e-9 is drawn as 1
 
 
 DOWNLOAD = """import pathlib, sys, requests

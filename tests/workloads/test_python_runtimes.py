@@ -255,7 +255,7 @@ def test_a_bad_model_or_input_fails_only_its_case(measure, tmp_path):
         good={"inputs": "short.npy"},
     )
     assert "Protobuf" in failure(cases["junk"])
-    assert "give its size with `shape`" in failure(cases["no_shape"])
+    assert "give its size with `--shape " in failure(cases["no_shape"])
     assert "short.npy is 1x5" in failure(cases["mismatch"])
     assert cases["good"].latency_ms.n == 6
 

@@ -1,6 +1,7 @@
 """Speed against accuracy: a picture for each size of the work, with a line along the front."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from markupsafe import Markup
 from matplotlib.axes import Axes
@@ -28,6 +29,9 @@ def pictures(choice: Choice | None) -> list[Picture]:
 
 def _draw(choice: Choice, contenders: Sequence[Contender], title: str) -> Markup:
     name, canvas = choice.quality[0].name, Canvas(HALF, _HEIGHT + 84)
+    # As the table rounds them. Rounding errors would otherwise fill the axis, with labels of fifteen digits.
+    rounded = choice.quality[0].quantity.format
+    contenders = [replace(each, quality={name: float(rounded(each.quality[name]))}) for each in contenders]
     axes = canvas.axes(76, 12, HALF - 90, _HEIGHT)
     kinds: dict[str, tuple[list[Contender], str, str, dict[str, object]]] = {
         "front": ([c for c in contenders if c.on_front], "o-", COLOURS[0], {"drawstyle": "steps-post"}),
