@@ -32,12 +32,11 @@ def read_text(path: Path, max_bytes: int = 4 * MIB) -> str:
     return decode(read_bytes(path, max_bytes))
 
 
-def _encoding_of(data: bytes) -> str:
-    utf = json.detect_encoding(data)  # chardet alone mistakes the byte order of a table that is mostly spaces
-    if utf == "utf-8" and data.isascii():
-        return utf
-    import chardet  # late, since most files are ASCII and need none of its tables
+def decode(data: bytes) -> str:
+    """Text with `\\n` line ends, from UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    import chardet  # a run of a model file reads no text of the user's, and is spared its tables
 
+    utf = json.detect_encoding(data)  # chardet alone mistakes the byte order of a table that is mostly spaces
     found = chardet.detect(
         data,
         max_bytes=len(data) + 1,
@@ -45,12 +44,7 @@ def _encoding_of(data: bytes) -> str:
         no_match_encoding=utf,
         empty_input_encoding=utf,
     )
-    return found["encoding"] or utf
-
-
-def decode(data: bytes) -> str:
-    """Text with `\\n` line ends, from UTF-8, UTF-16, UTF-32 or Windows-1252."""
-    text = data.decode(_encoding_of(data), errors="replace")
+    text = data.decode(found["encoding"] or utf, errors="replace")
     # Old adb on Windows doubles the carriage return; DOS tools end a file with Ctrl-Z.
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text.replace("\ufeff", "").replace("\u00a0", " ").rstrip("\x1a")
