@@ -21,8 +21,8 @@ from hilbench.profile import NamedNodes, load_profile
 
 TIMEOUT_S = 15.0  # more than the 10 s after which the guard ends a command, and Magisk its question
 # These grow with a longer timeout. The rest of the minute is for starting, for a last hang-up and for the report.
-_TRIALS_END_S = 44.0
-_ALL_ENDS_S = 52.0
+_TRIALS_END_S = 42.0
+_ALL_ENDS_S = 50.0
 _PUTTING_BACK_S = 10.0  # any longer, and the device counts as unreachable
 _LAST_HANG_UP_S = 1.0  # enough to tell the guard, which needs no host to finish
 

@@ -6,7 +6,9 @@ from typing import NamedTuple
 from hilbench.doctor.observations import Observations, TrialOutcome
 
 ANY_DEVICE = "DEV"
-LINK_LOST = "The link was lost. Mend it, as with another cable or port, and run `hilbench restore -d DEV`."
+LINK_LOST = (
+    "The link was lost or stalls. Mend it, as with another cable or port, and run `hilbench restore -d DEV`."
+)
 
 
 class KnownCause(NamedTuple):

@@ -23,6 +23,7 @@ RESTART_TIMEOUT_S = 20.0
 
 _HEADER = struct.Struct("<BI")
 _STDIN, _STDOUT, _STDERR, _EXIT = range(4)
+_DISCARD_ON_CLOSE = struct.pack("ii", 1, 0)
 _MAX_FRAME = 4000  # the oldest adbd with this protocol reads no more at once
 
 
@@ -45,6 +46,12 @@ class _Connection(adbutils.AdbConnection):  # type: ignore[misc]
         connection.settimeout(self._timeout_s)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return connection
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        if error_type:  # or the rest of a push that was given up on would still fill a slow link
+            with contextlib.suppress(OSError):
+                self.conn.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _DISCARD_ON_CLOSE)
+        self.close()
 
     def close(self) -> None:
         """Without the 10 ms sleep."""

@@ -18,7 +18,7 @@ from tests.rig.phone import wait_until
 from tests.rig.scenarios import emulated
 from tests.rig.state import state_of
 
-MOST_S = 56  # the rest of the minute is for Python to start, and for the report
+MOST_S = 54  # the rest of the minute is for Python to start, and for the report
 FILES = "/data/local/tmp/hilbench/files"
 
 

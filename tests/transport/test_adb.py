@@ -8,7 +8,7 @@ from hilbench.addresses import connector
 from hilbench.device.lease import connected
 from hilbench.device.target import read
 from hilbench.errors import LinkError
-from hilbench.transport.adb import AdbServer, AdbTransport
+from hilbench.transport.adb import AdbServer, AdbTransport, _Connection
 from hilbench.transport.states import usb_states
 from tests.rig.phone import free_port, listening
 from tests.rig.scenarios import codes, command, write_scenario
@@ -36,6 +36,15 @@ def test_the_timeout_holds_while_the_command_is_being_started(phone):
     phone.cut_link()
     with pytest.raises(LinkError, match=r"no answer within 0\.1 s"):
         transport.run("true", 0.1)
+
+
+def test_a_push_that_is_given_up_on_is_not_sent_to_its_end():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        with pytest.raises(KeyboardInterrupt), _Connection(AdbServer(*server.getsockname()), 60):
+            peer = server.accept()[0]
+            raise KeyboardInterrupt
+        with peer, pytest.raises(ConnectionResetError):
+            peer.recv(1)
 
 
 def test_a_dropped_link_is_an_error_not_a_short_answer(phone):
