@@ -11,7 +11,7 @@ from hilbench.cli.options import CaseOption, JsonOption, RunsArgument
 from hilbench.cli.output import say, warn_of_damage
 from hilbench.comparison import MIN_EFFECT_PCT
 from hilbench.comparison.collection import load_runs, with_cases
-from hilbench.comparison.history import history_of
+from hilbench.comparison.history import history_of, without_layers
 from hilbench.errors import ExitCode
 from hilbench.report.files import deliver, show
 from hilbench.report.views.history import view
@@ -36,7 +36,7 @@ def history(
     """
     gc.disable()  # all that is read stays until the end, so looking for garbage among it only takes time
     context.call_on_close(gc.enable)
-    loaded, unopened = load_runs(runs or [DEFAULT_PARENT])
+    loaded, unopened = load_runs(runs or [DEFAULT_PARENT], without_layers)
     left_out = warn_of_damage(loaded, unopened)
     found = history_of(with_cases(loaded, case or []), min_effect)
     if as_json:

@@ -1,19 +1,22 @@
 """Finding many runs, and choosing cases among them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from hilbench.errors import InputError
-from hilbench.results.folder import MANIFEST, Run, RunFolder, load_run
+from hilbench.results.folder import MANIFEST, Run, RunFolder, load_cases
 from hilbench.results.labels import case_label, listed
 from hilbench.results.records import CaseResult
 
 
-def load_runs(paths: Iterable[Path]) -> tuple[list[Run], list[str]]:
+def load_runs(
+    paths: Iterable[Path], reduced: Callable[[Run], Run] = lambda run: run
+) -> tuple[list[Run], list[str]]:
     """The runs, oldest first, and why any other could not be opened. A path is a run, or a folder of runs.
 
     A calibration's hundreds of probes would bury the rest, so it counts only where it is named itself.
+    `reduced` gives what is kept of each run, as soon as it is read.
     """
     named: set[Path] = set()
     folders: dict[Path, Path] = {}
@@ -29,10 +32,12 @@ def load_runs(paths: Iterable[Path]) -> tuple[list[Run], list[str]]:
         named |= {found[0].resolve()} if is_run else set()
         folders |= {folder.resolve(): folder for folder in found}
     runs, unopened = [], []
-    for folder in folders.values():
+    for resolved, path in folders.items():
         try:
-            if folder.resolve() in named or not RunFolder(folder).read_manifest().is_calibration:
-                runs.append(load_run(folder))
+            folder = RunFolder(path)
+            manifest = folder.read_manifest()
+            if resolved in named or not manifest.is_calibration:
+                runs.append(reduced(load_cases(folder, manifest)))
         except InputError as error:
             unopened.append(str(error))
     if not runs:

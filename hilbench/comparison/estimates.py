@@ -61,7 +61,7 @@ def side_of(stream: CaseResult, samples: Samples | None = None, tokens: TokenTim
     latency = stream.latency_ms
     side = from_samples(samples.latency_ms, samples.round, latency) if samples else from_summary(latency)
     others = dict([*_from_tokens(stream, tokens), *_from_deviations(stream)])
-    return replace(side, estimates={**side.estimates, **others})
+    return replace(side, estimates={**side.estimates, **others}) if others else side
 
 
 def _from_tokens(case: CaseResult, times: TokenTimes | None) -> Iterator[tuple[str, Estimate]]:

@@ -2,8 +2,8 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -120,6 +120,16 @@ class History:
         return {"format": FORMAT, "min_effect_pct": self.min_effect_pct, "cases": cases}
 
 
+def without_layers(run: Run) -> Run:
+    """A history has no use for them, and they are most of a case's memory."""
+
+    def reduced(case: CaseResult) -> CaseResult:
+        prediction = case.prediction and {**case.prediction, "layers": []}
+        return case.model_copy(update={"layers": [], "prediction": prediction})
+
+    return replace(run, cases=list(map(reduced, run.cases)))
+
+
 def history_of(runs: Sequence[Run], min_effect_pct: float = MIN_EFFECT_PCT) -> History:
     """`runs` come oldest first. Cases are matched, and each run is judged, as `compare` would."""
     check_min_effect(min_effect_pct)
@@ -141,7 +151,7 @@ def history_of(runs: Sequence[Run], min_effect_pct: float = MIN_EFFECT_PCT) -> H
 
 def _numbered(runs: Sequence[Run]) -> Iterator[tuple[Run, CaseResult, int]]:
     """Each case with the number of its history, which is that of the earlier case that it matches."""
-    latest: dict[tuple[str, str], dict[int, CaseResult]] = defaultdict(dict)
+    latest: dict[Hashable, dict[int, CaseResult]] = defaultdict(dict)
     fresh = itertools.count()
     for run in runs:
         alike = defaultdict(list)

@@ -1,14 +1,13 @@
 """Which case of one run is which of another. Ids and model hashes play no part."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
 from hilbench.results.records import CaseResult
 
 
-def params_key(case: CaseResult) -> str:
-    return json.dumps({key.lower(): str(value) for key, value in case.params.items()}, sort_keys=True)
+def params_key(case: CaseResult) -> Hashable:
+    return frozenset({key.lower(): str(value) for key, value in case.params.items()}.items())
 
 
 def _on_such_a_device(case: CaseResult) -> Hashable:
@@ -36,6 +35,8 @@ def match(
         keys.append(lambda case: (params_key(case), across_emulation or case.device.emulated))
     partners: dict[str, CaseResult] = {}
     for key in keys:
+        if len(partners) == len(candidate):
+            break
         taken = {id(case) for case in partners.values()}  # a history's cases come from several runs
         free = defaultdict(list)
         for case in baseline:

@@ -5,6 +5,7 @@ To add a figure, store it in the case, as a field or as one of `Outcome.metrics`
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean, median
 from typing import Any, Literal
 
@@ -56,9 +57,16 @@ class Figure:
 
     def stored_in(self, case: CaseResult) -> float | None:
         value: Any = case
-        for key in self.path.split(".", 1 if self.path.startswith(METRICS) else -1):
+        for key in self._keys:
             value = value.get(key) if isinstance(value, dict) else getattr(value, key, None)
+            if value is None:
+                return None
         return value if isinstance(value, int | float) else None
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        """A runtime's metric may have dots in its name."""
+        return self.path.split(".", 1 if self.path.startswith(METRICS) else -1)
 
     def percentile_in(self, case: CaseResult) -> tuple[Latency, str] | None:
         """For a percentile, the times that it is of, and its name among their fields."""

@@ -32,7 +32,7 @@ from hilbench.results.samples import (
     Samples,
     checked_samples,
 )
-from hilbench.results.tokens import TOKENS, checked_tokens
+from hilbench.results.tokens import checked_tokens
 
 MANIFEST, RESOLVED, CASE, OUTPUT = "run.json", "resolved.yaml", "case.json", "output.txt"
 DEFAULT_PARENT = Path("reports")
@@ -93,18 +93,21 @@ def id_on_device(case_id: str, address: str) -> str:
 
 def load_run(path: str | Path) -> Run:
     folder = RunFolder(Path(path).parent if Path(path).name == MANIFEST else Path(path))
-    manifest = folder.read_manifest()
+    return load_cases(folder, folder.read_manifest())
+
+
+def load_cases(folder: "RunFolder", manifest: Manifest) -> Run:
     cases, damaged, at_hand = [], {}, {}
     for case_id in manifest.cases:
         case_folder = folder.case_folder(case_id)
-        if not (case_folder / CASE).exists():
+        if not (record := case_folder / CASE).exists():
             continue
         try:
-            case = _read(CaseResult, case_folder / CASE)
+            case = _read(CaseResult, record)
             if case.id != case_id:
-                raise InputError(f"{case_folder / CASE} is damaged: it holds another case, '{case.id}'")
+                raise InputError(f"{record} is damaged: it holds another case, '{case.id}'")
             samples = checked_samples(case_folder / SAMPLES, case)
-            checked_tokens(case_folder / TOKENS, case)
+            checked_tokens(case_folder, case)
         except InputError as error:
             damaged[case_id] = str(error)
             continue
@@ -194,9 +197,9 @@ class RunFolder:
         write_atomically(self.path / MANIFEST, manifest.model_dump_json(indent=2) + "\n")
 
     def read_manifest(self) -> Manifest:
-        if not (self.path / MANIFEST).is_file():
+        if not (path := self.path / MANIFEST).is_file():
             raise InputError(f"{self.path} is not a run folder: it has no {MANIFEST}")
-        return _read(Manifest, self.path / MANIFEST)
+        return _read(Manifest, path)
 
     def write_resolved(self, scenario: object, cases: Sequence[dict[str, Any]]) -> None:
         """The scenario as written, and each case's `id`, `params` and `settings`."""
@@ -208,7 +211,7 @@ class RunFolder:
     def case_folder(self, case_id: str) -> Path:
         if not re.fullmatch(r"\w[\w.-]*", case_id):
             raise InputError(f"{self.path}: '{case_id}' is not a case id")
-        return self.path / "cases" / case_id
+        return self.path.joinpath("cases", case_id)
 
     def samples_table(self, case_id: str, round_number: int = 1, counted: bool = False) -> GrowingCsv:
         columns = [*SAMPLE_COLUMNS, *(COUNTER_COLUMNS if counted else ())]

@@ -87,10 +87,10 @@ def step_ms(result: CaseResult | StreamResult) -> Latency:
 
 def read_tokens(run: "Run", case: CaseResult) -> Mapping[int, TokenTimes]:
     """By stream, for those that generated."""
-    return checked_tokens(run.case_folder(case) / TOKENS, case)
+    return checked_tokens(run.case_folder(case), case)
 
 
-def checked_tokens(path: Path, case: CaseResult) -> Mapping[int, TokenTimes]:
+def checked_tokens(case_folder: Path, case: CaseResult) -> Mapping[int, TokenTimes]:
     """Raises unless they are the ones that the case's figures were taken from."""
     if case.tokens and case.tokens.first_ms.source == "program":  # a log's totals
         return {}
@@ -98,6 +98,7 @@ def checked_tokens(path: Path, case: CaseResult) -> Mapping[int, TokenTimes]:
     # A case that ended early has rows that no figure counts.
     if not (any(figures) and was_measured(case)):
         return {}
+    path = case_folder / TOKENS
     columns = read_columns(path, TOKEN_COLUMNS, np.int64, b"-1", PHASE_WORDS)
     every = TokenTimes(*(columns[field.name] for field in fields(TokenTimes)))
     if (every.position < 1).any() or any((column < 0).any() for column in every.columns()):

@@ -2,8 +2,9 @@ import itertools
 
 import numpy as np
 
+import hilbench
 from hilbench.comparison import compare_runs
-from hilbench.comparison.history import history_of
+from hilbench.comparison.history import history_of, without_layers
 from hilbench.report.terminal import as_text
 from hilbench.report.views.history import view
 from hilbench.results.findings import finding
@@ -47,6 +48,13 @@ def test_cases_are_matched_as_compare_matches_them(tmp_path):
     )
     both = [write_run(tmp_path / name, case(), case(noisy(20), device=twin)) for name in "ab"]
     assert [[p.verdict for p in each.points] for each in history_of(both).cases] == [[None, "no-change"]] * 2
+
+
+def test_the_layers_play_no_part(tmp_path):
+    run = hilbench.run("quickstart", output=tmp_path / "run")
+    reduced = without_layers(run)
+    assert run.cases[0].prediction["layers"] and not reduced.cases[0].prediction["layers"]
+    assert history_of([reduced] * 2).as_json() == history_of([run] * 2).as_json()
 
 
 def test_a_long_history_lists_its_last_runs_and_every_change(tmp_path):
