@@ -68,7 +68,8 @@ class AndroidCompiler:
         archive, source = scratch / "builtins.a", self.zig.parent / "lib" / "compiler_rt.zig"
         system = "androideabi" if self.architecture.name == "arm" else "android"
         target = ("-target", f"{self.architecture.name}-linux-{system}")
-        flags = ("-OReleaseSmall", "-fPIC", "-ffunction-sections", "-fno-compiler-rt")
+        # They bring a memcpy and a memset that hide bionic's. Built for size, those go byte by byte.
+        flags = ("-OReleaseFast", "-fPIC", "-ffunction-sections", "-fno-compiler-rt")
         run_tool(
             self.zig, "build-lib", source, *target, *flags, "--cache-dir", scratch, f"-femit-bin={archive}"
         )
