@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #define GLIBC(function) ((__typeof__(&function))dlsym(RTLD_NEXT, #function))
 
@@ -18,14 +17,6 @@ void __libc_init(long *stack, void *unused, void *main, void *structors) {
 }
 
 int *__errno(void) { return &errno; }
-
-/* No runtime asks for what these three numbers mean to glibc. */
-long sysconf(int name) {
-    if (name == 0x27) name = _SC_PAGESIZE;
-    else if (name == 0x60) name = _SC_NPROCESSORS_CONF;
-    else if (name == 0x61) name = _SC_NPROCESSORS_ONLN;
-    return GLIBC(sysconf)(name);
-}
 
 char __sF[3][152];
 

@@ -3,6 +3,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define UNUSED __attribute__((unused))
 #define NS_PER_S INT64_C(1000000000)
 /* Records are sent in batches, since every write wakes whatever carries it to the host. */
 #define REPORT_EVERY_NS (NS_PER_S / 20)
@@ -20,6 +21,6 @@ void send_records(void);
 
 /* Gives the cause as an `error` record and as plain text, and ends the program. */
 __attribute__((noreturn, format(printf, 1, 2))) void fail(const char *format, ...);
-/* Zeroed memory that lasts until the program ends. */
+/* Zeroed memory, and never NULL, also for a count of 0. */
 void *allocate(size_t count, size_t size);
 double number_within(const char *what, const char *text, double least, double most);

@@ -8,6 +8,7 @@
 #include "feeding.h"
 #include "libraries.h"
 #include "records.h"
+#include "reports.h"
 #include "settings.h"
 #include "timing.h"
 #include "vulkan.h"
@@ -54,15 +55,11 @@ static void require_success(int status) {
 
 /* getrusage would count the peak of the process that forked this one. */
 static void report_peak_memory(void) {
-    FILE *status = fopen("/proc/self/status", "r");
-    char line[256];
-    double peak_kb;
-    while (status && fgets(line, sizeof line, status))
-        if (sscanf(line, "VmHWM: %lf", &peak_kb) == 1) info_number("peak_memory_mb", peak_kb / 1024);
-    if (status) fclose(status);
+    double peak_kb = own_status("VmHWM:");
+    if (peak_kb > 0) info_number("peak_memory_mb", peak_kb / 1024);
 }
 
-static int invoke(__attribute__((unused)) void *subject) { return engine->invoke(); }
+static int invoke(UNUSED void *subject) { return engine->invoke(); }
 
 static void time_inferences(Pace pace, bool profiled) {
     Tensors inputs = read_tensors(open_file("inputs", "rb"));

@@ -5,6 +5,7 @@
 #include "records.h"
 
 #define MAX_SETTINGS 256
+#define MAX_TOKENS 1e7
 
 static struct {
     const char *name;
@@ -45,4 +46,9 @@ bool setting_is(const char *name, const char *value) { return setting(name) && !
 
 int thread_count(int usual) {
     return setting("num_threads") ? (int)number_within("`threads`", setting("num_threads"), 1, 1024) : usual;
+}
+
+int token_count(const char *name) {
+    if (!setting(name)) fail("this engine needs --%s", name);
+    return (int)number_within(name, setting(name), 1, MAX_TOKENS);
 }

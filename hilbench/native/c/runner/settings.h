@@ -13,3 +13,5 @@ char *nth_setting(const char *name, int index);
 bool setting_is(const char *name, const char *value);
 /* `--num_threads`, or else `usual`. */
 int thread_count(int usual);
+/* A setting that counts tokens, and has to be given. */
+int token_count(const char *name);

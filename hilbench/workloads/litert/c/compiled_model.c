@@ -123,7 +123,7 @@ static Tensors describe(void) {
     return inputs.tensors;
 }
 
-static void keep(__attribute__((unused)) void *text) {}
+static void keep(UNUSED void *text) {}
 
 /* `own_line`, and the values of the setting `flag`. */
 static void add_group(LiteRtOptions *options, const char *group, const char *flag, const char *own_line) {

@@ -5,7 +5,7 @@
 
 #include "libraries.h"
 #include "records.h"
-#include "steps.h"
+#include "reports.h"
 
 /* Calls a function that only some libraries have, with two arguments. */
 #define ASK(name, subject, answer, purpose) \
@@ -80,7 +80,7 @@ void report_profile(void) {
         bool delegated = event->type == DELEGATES_OPERATOR || event->type == DELEGATES_PROFILED_OPERATOR;
         /* A loop or a condition in the main graph stands for the graphs that it runs. */
         if (event->subgraph == 0 && (delegated || event->type == OPERATOR))
-            put_step((int64_t)event->node, event->name, (double)event->elapsed_us / 1e3, delegated);
+            report_step((int64_t)event->node, event->name, (double)event->elapsed_us / 1e3, delegated);
     }
     free(events);
 }

@@ -1,11 +1,8 @@
 #include "steps.h"
 
-#include <inttypes.h>
-#include <stdbool.h>
-#include <stdio.h>
-
 #include "libraries.h"
 #include "records.h"
+#include "reports.h"
 
 /* TfLiteTelemetryProfilerStruct. The library calls every hook without checking it. */
 typedef struct Hooks {
@@ -18,22 +15,12 @@ typedef struct Hooks {
     void (*timed)(struct Hooks *, const char *name, uint64_t elapsed_us, int64_t node, int64_t subgraph);
 } Hooks;
 
-#define UNUSED __attribute__((unused))
-
 /* Steps nest, in loops and in delegates. The outermost one stands for those inside it. */
 static uint32_t depth;
 static struct {
     const char *name;
     int64_t node, start_ns;
 } outermost;
-
-void put_step(int64_t node, const char *name, double time_ms, bool delegated) {
-    static int count;
-    printf("@hb info step.%d [%" PRId64 ",", count++, node);
-    put_json_string(name);
-    printf(",%.6f,%s]\n", time_ms, delegated ? "true" : "false");
-    send_records();
-}
 
 static uint32_t begin(UNUSED Hooks *hooks, const char *name, int64_t node, UNUSED int64_t subgraph) {
     if (depth++ == 0) {
@@ -46,12 +33,12 @@ static uint32_t begin(UNUSED Hooks *hooks, const char *name, int64_t node, UNUSE
 
 static void end(UNUSED Hooks *hooks, UNUSED uint32_t handle) {
     if (depth && --depth == 0)
-        put_step(outermost.node, outermost.name, (double)(now_ns() - outermost.start_ns) / 1e6, false);
+        report_step(outermost.node, outermost.name, (double)(now_ns() - outermost.start_ns) / 1e6, false);
 }
 
 /* A delegate that times its own operators has no step as a whole. */
 static void timed(UNUSED Hooks *hooks, const char *name, uint64_t elapsed_us, int64_t node, UNUSED int64_t subgraph) {
-    if (depth == 0) put_step(node, name, (double)elapsed_us / 1e3, true);
+    if (depth == 0) report_step(node, name, (double)elapsed_us / 1e3, true);
 }
 
 static void ignore_event(UNUSED Hooks *hooks, UNUSED const char *name, UNUSED uint64_t status) {}

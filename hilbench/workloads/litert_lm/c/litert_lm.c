@@ -71,13 +71,11 @@ static void require(bool succeeded, const char *action) {
     if (!succeeded) fail("LiteRT-LM cannot %s: %s", action, lm.get_last_error_message() ?: "it gives no cause");
 }
 
-static int count_of(const char *name) { return (int)number_within(name, setting(name) ?: "", 1, 1e7); }
-
 /* Past the end of its cache, the library fails with a message about something else. */
 static void require_room(void) {
     void *file = lm.loaded_file_create(setting("graph"));
     require(file, "open the model");
-    int room = setting("max_num_tokens") ? count_of("max_num_tokens") : (int)lm.loaded_file_max_context_tokens(file);
+    int room = setting("max_num_tokens") ? token_count("max_num_tokens") : (int)lm.loaded_file_max_context_tokens(file);
     lm.loaded_file_delete(file);
     if (room > 0 && prompt_tokens + generated_tokens > room)
         fail("`prompt_tokens` and `generated_tokens` add up to %d, and the model's context holds %d",
@@ -98,15 +96,15 @@ static void *engine_settings(void) {
     if (setting("dispatch_dir")) lm.engine_settings_set_litert_dispatch_lib_dir(settings, setting("dispatch_dir"));
     if (setting("precision"))
         lm.engine_settings_set_activation_data_type(settings, setting_is("precision", "fp16") ? FLOAT16 : FLOAT32);
-    if (setting("max_num_tokens")) lm.engine_settings_set_max_num_tokens(settings, count_of("max_num_tokens"));
+    if (setting("max_num_tokens")) lm.engine_settings_set_max_num_tokens(settings, token_count("max_num_tokens"));
     if (setting("prefill_chunk_size"))
-        lm.engine_settings_set_prefill_chunk_size(settings, count_of("prefill_chunk_size"));
+        lm.engine_settings_set_prefill_chunk_size(settings, token_count("prefill_chunk_size"));
     return settings;
 }
 
-static int load(__attribute__((unused)) Tensors inputs, __attribute__((unused)) bool profiled) {
-    prompt_tokens = count_of("prompt_tokens");
-    generated_tokens = count_of("generated_tokens");
+static int load(UNUSED Tensors inputs, UNUSED bool profiled) {
+    prompt_tokens = token_count("prompt_tokens");
+    generated_tokens = token_count("generated_tokens");
     require_room();
     lm.set_min_log_level(LOG_VERBOSE); /* the host reads placement from that level */
     require((engine = lm.engine_create(engine_settings())), "load the model");
@@ -119,7 +117,7 @@ static void report(void) {
     if (setting_is("backend", "cpu")) info_number("threads", thread_count(USUAL_THREADS));
 }
 
-static void bind(__attribute__((unused)) Tensors example) {}
+static void bind(UNUSED Tensors example) {}
 
 /* The library's own count of the first request, which is no sample. */
 static void check_lengths_once(void *session) {

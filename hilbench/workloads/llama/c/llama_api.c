@@ -3,13 +3,14 @@
 #include <stdio.h>
 
 #include "libraries.h"
+#include "records.h"
 
 enum { LOG_INFO = 2, LOG_WARNING = 3, LOG_ERROR = 4, LOG_CONTINUED = 5 };
 
 LlamaApi llama;
 static int least_level = LOG_INFO; /* the host reads placement from that level */
 
-static void pass_on(int level, const char *text, __attribute__((unused)) void *user_data) {
+static void pass_on(int level, const char *text, UNUSED void *user_data) {
     static int last_level;
     if (level != LOG_CONTINUED) last_level = level;
     if (last_level >= least_level) fprintf(stderr, "%s%s", level == LOG_ERROR ? "ERROR: " : "", text);

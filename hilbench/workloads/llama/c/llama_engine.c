@@ -11,7 +11,6 @@
 #include "timing.h"
 
 #define USUAL_THREADS 4 /* the library's default */
-#define MAX_TOKENS 1e6
 #define PROCESS_DECODE 1
 
 static const char *const SETTINGS[] = {
@@ -90,9 +89,9 @@ static void make_up_prompt(void *vocabulary) {
     if (llama.llama_vocab_get_add_bos(vocabulary)) prompt[0] = llama.llama_vocab_bos(vocabulary);
 }
 
-static int load(__attribute__((unused)) Tensors inputs, __attribute__((unused)) bool profiled) {
-    prompt_tokens = (int)number_within("`prompt_tokens`", setting("prompt_tokens") ?: "", 1, MAX_TOKENS);
-    generated_tokens = (int)number_within("`generated_tokens`", setting("generated_tokens") ?: "", 1, MAX_TOKENS);
+static int load(UNUSED Tensors inputs, UNUSED bool profiled) {
+    prompt_tokens = token_count("prompt_tokens");
+    generated_tokens = token_count("generated_tokens");
     caches_prompt = setting_is("prompt_cache", "true");
     load_backends();
     void *model = load_model();
@@ -120,7 +119,7 @@ static void report(void) {
     send_records();
 }
 
-static void bind(__attribute__((unused)) Tensors example) {}
+static void bind(UNUSED Tensors example) {}
 
 /* At most one batch. Only its last token gets logits. */
 static int evaluate(int32_t *tokens, int count, int32_t position) {

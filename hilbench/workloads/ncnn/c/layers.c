@@ -8,6 +8,7 @@
 
 #include "libraries.h"
 #include "records.h"
+#include "reports.h"
 
 enum { EXTRACT_WITHOUT_UNPACKING = 1 };
 
@@ -59,7 +60,6 @@ void report_ncnn_placement(Net *net, const char *gpu) {
 
 /* An extractor computes only what it lacks, so asking for each layer's output in turn times it. */
 int time_ncnn_layers(Net *net, Extractor *extractor) {
-    static int step_count;
     void (*set_light_mode)(Extractor *, bool) = required_function(EXTRACTOR_SET_LIGHT_MODE, "`layers`");
     int (*extract)(Extractor *, int blob, Mat *, int type) = required_function(EXTRACTOR_EXTRACT, "`layers`");
     Layers layers = layers_of(net);
@@ -74,11 +74,8 @@ int time_ncnn_layers(Net *net, Extractor *extractor) {
         status = extract(extractor, blob, output, EXTRACT_WITHOUT_UNPACKING);
         double time_ms = (double)(now_ns() - start_ns) / 1e6;
         ncnn.mat_destroy(output);
-        printf("@hb info step.%d [%d,", step_count++, index);
-        put_json_string(ncnn.layer_get_name(layer));
-        printf(",%.6f,false]\n", time_ms);
+        report_step(index, ncnn.layer_get_name(layer), time_ms, false);
     }
-    send_records();
     free(layers.items);
     return status;
 }

@@ -122,7 +122,7 @@ static void set_raw_options(void) {
     }
 }
 
-static size_t read_zeros(__attribute__((unused)) DataReader *reader, void *into, size_t bytes) {
+static size_t read_zeros(UNUSED DataReader *reader, void *into, size_t bytes) {
     memset(into, 0, bytes);
     return bytes;
 }
@@ -141,7 +141,7 @@ static Blob *blobs(int count, int (*index_of)(Net *, int)) {
 }
 
 /* A net takes inputs of any size, so it needs none to get ready. */
-static int load(__attribute__((unused)) Tensors inputs, bool profiled) {
+static int load(UNUSED Tensors inputs, bool profiled) {
     Option *options = ncnn.net_get_option(net);
     ncnn.option_set_num_threads(options, thread_count(ncnn.option_get_num_threads(options)));
     if (setting("gpu")) use_gpu(setting("gpu"));

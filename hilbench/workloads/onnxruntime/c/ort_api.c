@@ -23,9 +23,8 @@ void require_ort(OrtStatus *status) {
 }
 
 /* On Android the library would write to logcat, and its log has the reason when a provider takes nothing. */
-static void log_to_stderr(__attribute__((unused)) void *unused, int severity,
-                          __attribute__((unused)) const char *category, __attribute__((unused)) const char *id,
-                          __attribute__((unused)) const char *place, const char *message) {
+static void log_to_stderr(UNUSED void *unused, int severity, UNUSED const char *category, UNUSED const char *id,
+                          UNUSED const char *place, const char *message) {
     fprintf(stderr, "%s: %s\n", severity > SEVERITY_WARNING ? "ERROR" : "WARNING", message);
 }
 

@@ -15,7 +15,7 @@ static const char *const SETTINGS[] = {
     ORT_SETTINGS, "feed", "logits", "prompt_tokens", "generated_tokens", "prefill_step", NULL,
 };
 
-enum { LENGTH = -1, MOST_TOKENS = 1 << 20 };
+enum { LENGTH = -1 };
 typedef enum { TOKENS, POSITIONS, MASK, ZEROS, ONES, HAS_PAST, CACHE, BUFFER, ROLE_COUNT } Role;
 static const char *const ROLES[ROLE_COUNT] = {"tokens", "positions", "mask",  "zeros",
                                               "ones",   "has_past",  "cache", "buffer"};
@@ -40,11 +40,6 @@ static int prompt_tokens, generated_tokens, prefill_step;
 static const int64_t *prompt;
 static int64_t *generated;
 static bool is_profiled;
-
-static int token_count(const char *flag) {
-    if (!setting(flag)) fail("this engine needs --%s", flag);
-    return (int)number_within(flag, setting(flag), 1, MOST_TOKENS);
-}
 
 static Tensors token_row(const char *name, int count, int64_t *tokens) {
     static Tensor row;

@@ -4,6 +4,7 @@
 
 #include "ort_options.h"
 #include "records.h"
+#include "reports.h"
 #include "settings.h"
 
 /* An ONNX model whose one float `x` is both its input and its output. python/library.py has the same. */
@@ -42,25 +43,15 @@ void report_ort_placement(const OrtSession *session) {
     send_records();
 }
 
-/* 0 if it cannot be read. */
-static int threads_of_process(void) {
-    FILE *status = fopen("/proc/self/status", "r");
-    char line[256];
-    int count = 0;
-    while (status && fgets(line, sizeof line, status)) sscanf(line, "Threads: %d", &count);
-    if (status) fclose(status);
-    return count;
-}
-
 /* No function tells the default size of the pool. The threads that an empty session starts show it, without those
    that a provider's driver starts. The caller's own thread works too. */
 static int default_thread_count(void) {
     OrtSession *empty;
-    int before = threads_of_process();
+    int before = (int)own_status("Threads:");
     if (!before || ort.CreateSessionFromArray(ort_environment, EMPTY_MODEL, sizeof EMPTY_MODEL - 1,
                                               plain_ort_options(), &empty))
         return 0;
-    int started = threads_of_process() - before;
+    int started = (int)own_status("Threads:") - before;
     ort.ReleaseSession(empty);
     return started + 1;
 }

@@ -36,7 +36,7 @@ const char *open_ort_session(void) {
 }
 
 static OrtPorts ports_of(OrtStatus *(*get_count)(const OrtSession *, size_t *),
-                      OrtStatus *(*get_name)(const OrtSession *, size_t, OrtAllocator *, char **)) {
+                         OrtStatus *(*get_name)(const OrtSession *, size_t, OrtAllocator *, char **)) {
     OrtPorts ports;
     require_ort(get_count(ort_session, &ports.count));
     ports.names = allocate(ports.count, sizeof *ports.names);
@@ -122,7 +122,7 @@ static const char *cached_model(OrtSessionOptions *options) {
     return setting("graph");
 }
 
-int load_ort_session(__attribute__((unused)) Tensors example, bool profiled) {
+int load_ort_session(UNUSED Tensors example, bool profiled) {
     OrtSessionOptions *options = requested_ort_options();
     is_profiled = profiled;
     if (profiled && !setting("profile")) fail("`steps` needs --profile");

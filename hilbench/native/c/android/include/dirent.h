@@ -1,9 +1,6 @@
 #pragma once
 #include <stdint.h>
 
-#define DT_DIR 4
-#define DT_REG 8
-
 typedef struct DIR DIR;
 
 struct dirent {

@@ -1,6 +1,5 @@
 #pragma once
 
-#define RTLD_LOCAL 0
 #ifdef __LP64__
 #define RTLD_NOW 2
 #define RTLD_GLOBAL 0x100
@@ -12,4 +11,3 @@
 void *dlopen(const char *path, int flags);
 void *dlsym(void *library, const char *name);
 char *dlerror(void);
-int dlclose(void *library);

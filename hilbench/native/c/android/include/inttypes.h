@@ -2,8 +2,4 @@
 #include <stdint.h>
 
 #define PRId32 __INT32_FMTd__
-#define PRIu32 __UINT32_FMTu__
-#define PRIx32 __UINT32_FMTx__
 #define PRId64 __INT64_FMTd__
-#define PRIu64 __UINT64_FMTu__
-#define PRIx64 __UINT64_FMTx__

@@ -13,7 +13,6 @@ typedef struct {
 
 int __sched_cpucount(size_t bytes, const cpu_set_t *cpus);
 #define CPU_COUNT(cpus) __sched_cpucount(sizeof(cpu_set_t), cpus)
-#define CPU_ISSET(cpu, cpus) ((cpus)->__bits[(cpu) / __LONG_WIDTH__] >> (cpu) % __LONG_WIDTH__ & 1)
 
 int sched_getaffinity(pid_t thread, size_t bytes, cpu_set_t *cpus);
 int sched_getcpu(void);

@@ -6,7 +6,6 @@
 #define _IOFBF 0
 #define SEEK_SET 0
 #define SEEK_CUR 1
-#define SEEK_END 2
 
 typedef struct __sFILE {
     _Alignas(void *) char opaque[sizeof(void *) == 8 ? 152 : 84];
@@ -20,25 +19,15 @@ extern FILE __sF[3];
 FILE *fopen(const char *path, const char *mode);
 int fclose(FILE *file);
 int fflush(FILE *file);
-int feof(FILE *file);
 int ferror(FILE *file);
 int setvbuf(FILE *file, char *buffer, int mode, size_t bytes);
-int fseek(FILE *file, long offset, int whence);
 int fseeko(FILE *file, off_t offset, int whence);
-long ftell(FILE *file);
-off_t ftello(FILE *file);
-void rewind(FILE *file);
-int remove(const char *path);
-int rename(const char *path, const char *new_path);
 
 size_t fread(void *into, size_t size, size_t count, FILE *file);
 char *fgets(char *line, int bytes, FILE *file);
-ssize_t getline(char **line, size_t *bytes, FILE *file);
 int getc(FILE *file);
-int fgetc(FILE *file);
 int ungetc(int character, FILE *file);
 int sscanf(const char *text, const char *format, ...);
-int fscanf(FILE *file, const char *format, ...);
 
 size_t fwrite(const void *from, size_t size, size_t count, FILE *file);
 int fputs(const char *text, FILE *file);
@@ -47,6 +36,5 @@ int puts(const char *line);
 int putchar(int character);
 int printf(const char *format, ...);
 int fprintf(FILE *file, const char *format, ...);
-int vfprintf(FILE *file, const char *format, va_list arguments);
 int snprintf(char *into, size_t bytes, const char *format, ...);
 int vsnprintf(char *into, size_t bytes, const char *format, va_list arguments);

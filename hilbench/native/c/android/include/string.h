@@ -8,17 +8,11 @@ void *memmove(void *into, const void *from, size_t bytes);
 void *memset(void *into, int byte, size_t bytes);
 
 size_t strlen(const char *text);
-size_t strnlen(const char *text, size_t most);
 int strcmp(const char *left, const char *right);
 int strncmp(const char *left, const char *right, size_t most);
-int strcasecmp(const char *left, const char *right);
 char *strchr(const char *text, int character);
 char *strrchr(const char *text, int character);
-char *strstr(const char *text, const char *part);
 size_t strspn(const char *text, const char *accepted);
 size_t strcspn(const char *text, const char *rejected);
 char *strsep(char **rest, const char *separators);
-char *strcpy(char *into, const char *from);
-char *strdup(const char *text);
-char *strndup(const char *text, size_t most);
 char *strerror(int code);

@@ -1,9 +1,6 @@
 #pragma once
 #include <sys/types.h>
 
-#define CLOCK_MONOTONIC 1
-#define CLOCK_PROCESS_CPUTIME_ID 2
-#define CLOCK_THREAD_CPUTIME_ID 3
 #define CLOCK_BOOTTIME 7
 #define TIMER_ABSTIME 1
 

@@ -2,8 +2,6 @@
 #include <sys/types.h>
 
 #define RLIMIT_NOFILE 7
-#define RUSAGE_SELF 0
-#define RUSAGE_CHILDREN (-1)
 #define RUSAGE_THREAD 1
 
 struct rlimit {

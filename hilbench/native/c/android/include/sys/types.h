@@ -5,8 +5,3 @@
 typedef long time_t, off_t; /* so 4 bytes on arm and x86 */
 typedef __PTRDIFF_TYPE__ ssize_t;
 typedef int pid_t;
-#ifdef __LP64__
-typedef unsigned mode_t;
-#else
-typedef unsigned short mode_t;
-#endif
