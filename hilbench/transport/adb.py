@@ -193,9 +193,13 @@ class AdbTransport(Transport):
         return connection
 
     def open(self, command: str) -> Channel:
-        return self._open_within(command, self.capped())
+        return self._shell(command, self.capped())
 
-    def _open_within(self, command: str, timeout_s: float) -> Channel:
+    def _open_for_run(self, command: str, timeout_s: float) -> Channel:
+        return self._shell(command, timeout_s)
+
+    def _shell(self, command: str, timeout_s: float) -> Channel:
+        """Starting it takes an answer from the device."""
         if len(command.encode()) > 65_000:
             raise InputError(f"adb takes commands of up to 65,000 bytes: {command[-100:]}")
         with _errors(self.address, timeout_s):

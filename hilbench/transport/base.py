@@ -84,7 +84,7 @@ class Transport(ABC):
         timeout_s = self.capped(timeout_s)
         deadline = time.monotonic() + timeout_s
         streams = {"stdout": bytearray(), "stderr": bytearray()}
-        channel = self._open_within(f"exec </dev/null; {command}", timeout_s)
+        channel = self._open_for_run(f"exec </dev/null; {command}", timeout_s)
         try:
             while (left_s := deadline - time.monotonic()) > 0 and (chunk := channel.receive(left_s)):
                 if chunk[0] == "exit":
@@ -99,6 +99,6 @@ class Transport(ABC):
         finally:
             channel.close()
 
-    def _open_within(self, command: str, timeout_s: float) -> Channel:
-        """For a transport whose `open` waits for the device."""
+    def _open_for_run(self, command: str, timeout_s: float) -> Channel:
+        """For a command that takes no input, and that is given up on after `timeout_s`."""
         return self.open(command)

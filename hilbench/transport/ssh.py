@@ -14,6 +14,14 @@ from hilbench.transport.process import ProcessChannel
 # Nobody is there to answer a prompt, and a dead link must end the client.
 _OPTIONS = ("BatchMode=yes", "ConnectTimeout=10", "ServerAliveInterval=5", "ServerAliveCountMax=3")
 _CLIENT_ERROR = 255
+# Without a terminal, sshd leaves a command running when its client has gone. The shell that stays also turns a
+# crash into a status, where ssh would give that of a dropped link.
+_ENDING_WITH_THE_CLIENT = """exec 9<&0
+(exec >/dev/null 2>&1; read -r line <&9; kill -s KILL -- -$$ || kill -KILL -$$) &
+watcher=$!
+( {command}
+) 9<&-
+status=$?; exec 2>/dev/null; kill -s KILL $watcher; exit $status"""
 
 
 class _SshChannel(ProcessChannel):
@@ -64,6 +72,9 @@ class SshTransport(Transport):
 
     def open(self, command: str) -> Channel:
         return _SshChannel(self._argv(command), self.address)
+
+    def _open_for_run(self, command: str, timeout_s: float) -> Channel:
+        return self.open(_ENDING_WITH_THE_CLIENT.format(command=command))
 
     def push(self, local: Path, remote: str) -> None:
         with local.open("rb") as file:

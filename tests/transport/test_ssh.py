@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from hilbench.transport.process import ProcessChannel
+from hilbench.transport.ssh import SshTransport
 from tests.conftest import require
 from tests.rig import isolation
 from tests.rig.phone import wait_until
@@ -63,6 +65,21 @@ def test_a_killed_host_leaves_the_board_as_it_was(board, tmp_path):
         assert state_of(board.device) != before
         host.kill()
     wait_until(lambda: state_of(board.device) == before)
+
+
+def test_a_crash_is_a_status_and_a_command_that_is_given_up_on_ends(board, monkeypatch):
+    def interrupted(channel, timeout_s):
+        wait_until(board.path("/tmp/began").exists)
+        raise KeyboardInterrupt
+
+    for name, value in board.env.items():
+        monkeypatch.setenv(name, value)
+    transport = SshTransport(board.address)
+    assert transport.run("exec sh -c 'kill -KILL $$' # a comment").status == 137
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(ProcessChannel, "receive", interrupted)
+        transport.run("exec 7>/tmp/held; flock 7; touch /tmp/began; sleep 1000")
+    assert transport.run("exec 7>/tmp/held; flock 7", 60).status == 0
 
 
 def test_an_unknown_host_key_is_refused(board, cli):
