@@ -22,7 +22,8 @@ _ROUTES: dict[str, Callable[[int, str], str]] = {
     "sudo": lambda uid, line: f"exec sudo -n sh -c {shlex.quote(line)}",
 }
 
-_COMMENT = re.compile(r"(?m)^ *#.*\n")
+# Comments, empty lines and indentation. dropbear takes a command of 9,000 bytes at most.
+_FOR_READERS = re.compile(r"(?m)^ *(#.*)?\n|^ +")
 
 _PROBE = r"""
 echo "uid=$(id -u)"
@@ -115,7 +116,7 @@ class Login:
         )
         settings = f"source=$1; shift; shell={shlex.quote(self.shell)} patience={patience_s:g}"
         settings += f" mark={mark[:-1]}\\{mark[-1]}"  # broken by a backslash, so that `ps` does not print it
-        text = f"{settings} can_time_reads={self.can_time_reads:d}\n" + _COMMENT.sub("", source)
+        text = f"{settings} can_time_reads={self.can_time_reads:d}\n" + _FOR_READERS.sub("", source)
         # The script gets its own text, so that it can start again as a session leader.
         run = f'exec {shlex.quote(self.shell)} -c "$script" hilbench-{name} "$script" {shlex.join(arguments)}'
         return f"script={shlex.quote(text)}; {run}"
