@@ -67,8 +67,10 @@ class Samples:
     @property
     def latency_ms(self) -> Values:
         """A call that came on a schedule has waited since its scheduled time."""
-        waited_ns = np.where(self.scheduled_ns == ABSENT, 0, self.start_ns - self.scheduled_ns)
-        return (waited_ns + self.duration_ns) / 1e6
+        latency_ns = self.start_ns - self.scheduled_ns  # in place from here on: there may be ten million
+        latency_ns[self.scheduled_ns == ABSENT] = 0
+        latency_ns += self.duration_ns
+        return latency_ns / 1e6
 
 
 def cells_of(call: Sample) -> tuple[int | None, ...]:
@@ -131,7 +133,7 @@ def read_columns(
     keeps_others: bool = True,
 ) -> dict[str, NDArray[Any]]:
     """Every cell is read as `dtype`, and a required column is kept as its own type."""
-    parts: dict[str, list[NDArray[Any]]] = {name: [] for name in required}
+    cells = {name: bytearray() for name in required}  # these grow in place, where joining would copy
     gap, header = (b",,", b",%b," % blank), b""
     for lines in _whole_lines(path):
         if not header:
@@ -153,14 +155,12 @@ def read_columns(
             )
         for name, values in dict(zip(names, table.T, strict=True)).items():
             if keeps_others or name in required:
-                parts.setdefault(name, []).append(values.astype(required.get(name, dtype)))
-    columns = {name: _joined(parts.pop(name), required.get(name, dtype)) for name in list(parts)}
+                cells.setdefault(name, bytearray()).extend(values.astype(required.get(name, dtype)).data)
+    columns: dict[str, NDArray[Any]] = {
+        name: np.frombuffer(cells.pop(name), required.get(name, dtype)) for name in list(cells)
+    }
     counted = _of_last_attempts(columns["round"], columns["attempt"])
     return columns if counted.all() else {name: columns.pop(name)[counted] for name in list(columns)}
-
-
-def _joined(parts: list[NDArray[Any]], dtype: type) -> NDArray[Any]:
-    return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts])
 
 
 def _whole_lines(path: Path) -> Iterator[bytes]:
