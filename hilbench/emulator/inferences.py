@@ -2,8 +2,9 @@
 
 import math
 import random
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from hilbench.device.site import Launch
 from hilbench.emulator.domain import Domain
@@ -51,6 +52,7 @@ class Inferences(EmulatedStream):
         self._random = random.Random(seed)
         self._gaps = random.Random(self._arrivals.poisson_seed if self._arrivals else 0)
         self._costs: dict[tuple[float, ...], Cost] = {}
+        self._calls_at: Counter[Cost] = Counter()
         self._calls_left = math.inf if self.inference.calls is None else self.inference.calls
         self._noise = 0.0
         self._first = True
@@ -71,8 +73,7 @@ class Inferences(EmulatedStream):
         """At the start of a quantum, for which the clocks stand still."""
         self.cost = self._present_cost()
         if self._stopping and self.began_ns is None:
-            self.running = False
-            return [Exit(0)]
+            return self._end()
         if self.due_ns != NEVER:
             return []
         plan = self.cost.plan
@@ -83,10 +84,7 @@ class Inferences(EmulatedStream):
             "unsupported": list(plan.unsupported),
             "partitions": plan.partitions,
         }
-        return [
-            Info("init_ms", init_ms),
-            Info("plan", facts | {"layers": [asdict(step) for step in plan.layers]}),
-        ]
+        return [Info("init_ms", init_ms), Info("plan", facts)]
 
     def next_start_ns(self) -> int:
         waits_for_a_slot = self.relay and not self._first and not self.slots
@@ -106,8 +104,14 @@ class Inferences(EmulatedStream):
         sample = Sample(began_ns, now_ns - began_ns, self.due_ns if self._arrivals else None)
         self.due_ns = self.due_ns + self._gap_ns() if self._arrivals else now_ns
         self._calls_left -= 1
-        self.running = self._calls_left > 0
-        return [sample] if self.running else [sample, Exit(0)]
+        self._calls_at[self.cost] += 1
+        return [sample] if self._calls_left > 0 else [sample, *self._end()]
+
+    def _end(self) -> list[Event]:
+        """With the layers' times at the clocks that most calls had, since a governor starts from idle."""
+        self.running = False
+        typical = max(self._calls_at, key=self._calls_at.__getitem__, default=self.cost)
+        return [Info("layers", typical.plan.layers), Exit(0)]
 
     def _first_arrival(self, now_ns: int) -> int:
         if not self._arrivals:

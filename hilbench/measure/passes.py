@@ -56,7 +56,8 @@ class Passes:
             stream.outcome = replace(stream.outcome, placement=placement)
 
     def _profile(self) -> None:
-        if not self.workload.layers:
+        [stream] = self.evidence.streams
+        if not self.workload.layers or stream.outcome.layers:  # the timed launch may have given them
             return
         try:
             layers = self.runtime.profile(self.workload, self.pace, self.site, self.execute).layers
@@ -67,7 +68,6 @@ class Passes:
                 raise
             self.evidence.findings.append(finding("no-layers", f"The layers were not timed: {error}"))
             return
-        [stream] = self.evidence.streams
         stream.outcome = replace(stream.outcome, layers=layers)
 
     def _check(self) -> None:

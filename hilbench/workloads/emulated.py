@@ -15,7 +15,7 @@ from hilbench.results.records import Layer, Placement, Startup
 from hilbench.scenario.workload import Workload
 from hilbench.vocabulary import PRECISIONS
 from hilbench.workloads import model_files, placing
-from hilbench.workloads.base import Execute, Outcome, Pace, Runtime, Transcript
+from hilbench.workloads.base import Outcome, Pace, Runtime, Transcript
 from hilbench.workloads.generating import asked_lengths
 
 
@@ -71,20 +71,17 @@ class Emulated(Runtime):
 
     def read(self, workload: Workload, pace: Pace, transcript: Transcript, site: Site) -> Outcome:
         info = transcript.info
+        layers = (
+            Layer(
+                name=step.name, op=step.op, unit=step.unit, time_ms=step.time_ms, transfer_ms=step.handoff_ms
+            )
+            for step in (info.get("layers", ()) if workload.layers else ())
+        )
         return Outcome(
             startup=Startup(init=info.get("init_ms"), first=info.get("first_ms")),
             placement=_placement(str(policy_of(workload.backend)), info["plan"]),
+            layers=tuple(layers),
         )
-
-    def profile(self, workload: Workload, pace: Pace, site: Site, execute: Execute) -> Outcome:
-        steps = execute(self.launch(workload, Pace(0, 1, None, pace.stop_file), site)).info["plan"]["layers"]
-        layers = (
-            Layer(
-                name=s["name"], op=s["op"], unit=s["unit"], time_ms=s["time_ms"], transfer_ms=s["handoff_ms"]
-            )
-            for s in steps
-        )
-        return Outcome(layers=tuple(layers))
 
 
 def _graph(workload: Workload) -> Graph:

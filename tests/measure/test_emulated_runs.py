@@ -380,3 +380,11 @@ def test_a_quantised_file_runs_as_it_is_stored(tmp_path):
     }
     int8, unnamed = run_on(emulated(noise=0), tmp_path, variants=variants, **sections).cases
     assert unnamed.latency_ms.p50 == int8.latency_ms.p50
+
+
+@pytest.mark.parametrize("backend", ["cpu", "gpu"])
+def test_the_layers_of_an_unlocked_case_add_up_to_its_calls(tmp_path, backend):
+    [case] = run_on(emulated(), tmp_path, workload=model(backend=backend, layers=True)).cases
+
+    total_ms = sum(layer.time_ms + (layer.transfer_ms or 0) for layer in case.layers)
+    assert total_ms == pytest.approx(case.latency_ms.p50, rel=0.05)
