@@ -9,6 +9,7 @@ from rich.text import Text
 from hilbench.cli.output import as_argument, as_command
 from hilbench.explanation.calibrations import calibration_command, prediction_label
 from hilbench.explanation.trial import AS_RUN
+from hilbench.inputs.shapes import ASKS_FOR_A_SIZE
 from hilbench.inputs.units import format_ms
 from hilbench.report import render
 from hilbench.report.explanation import reported
@@ -78,6 +79,7 @@ def _doctor(cases: Sequence[CaseResult]) -> Iterator[NextStep]:
             (item.code in ("workload-failed", "fallback") and item.severity != "note")
             or (item.code == "backend-absent" and case.device.address not in working)
             for item in case.findings
+            if ASKS_FOR_A_SIZE not in item.message
         )
     ]
     if troubled:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     SizesByName = Mapping[str, int | Sequence[int]]
     AnyShape = Sequence[int] | SizesByName
 
+ASKS_FOR_A_SIZE = "give its size with"  # a runner on the device can only send back words
 _GENERATE = ". Or give `prompt_tokens` and `generated_tokens`, and this decoder generates"
 
 
@@ -173,7 +174,7 @@ def _still_open(declared: DeclaredInput, sizes: OpenShape, axes: Sequence[int]) 
         words = [str(size or "N") for size in sizes]
         key, option = f"{declared.name}: [{', '.join(words)}]", f"{declared.name}={'x'.join(words)}"
     return (
-        f"input '{declared.name}' is {spelt(declared.shape)}: give its size with `--shape {option}`, "
+        f"input '{declared.name}' is {spelt(declared.shape)}: {ASKS_FOR_A_SIZE} `--shape {option}`, "
         f"or in a scenario with `shape: {{{key}}}`"
     )
 

@@ -82,6 +82,14 @@ def test_a_model_that_fails_leads_to_the_doctor(tmp_path, capsys, workload, is_a
     assert (["doctor", "-d", "A1"] in advised(capsys.readouterr().out)) == is_advised
 
 
+def test_an_open_size_leads_to_the_shape_and_not_to_the_doctor(cli, tmp_path):
+    onnx_doubler(tmp_path / "net.onnx", [1, "length"])
+    done = cli("run", "net.onnx", "-d", "local", "--backend", "cpu")
+
+    assert "--shape length=N" in " ".join((done.out + done.err).split())
+    assert "doctor" not in done.out + done.err
+
+
 def test_a_long_layer_name_is_cut_to_one_line(tmp_path):
     name = "/encoder/layer.0/attention/self/" * 4 + "MatMul_7"
     layer = Layer(
