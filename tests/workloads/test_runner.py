@@ -86,7 +86,7 @@ def test_other_inputs_follow_the_main_one(other, expected):
 def test_a_size_that_nothing_tells_is_asked_for():
     ports = [Port("ids", (None, None), "int64"), Port("past", (None, 3, None, 64), "float32")]
 
-    with pytest.raises(JobError, match=r"'past'.*`shape`"):
+    with pytest.raises(JobError, match=r"'past'.*`--shape height=N`"):
         tensors.shapes(ports, (8,), None)
 
 

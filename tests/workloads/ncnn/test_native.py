@@ -143,7 +143,7 @@ def test_weights_may_be_absent_and_each_failure_names_its_cause(measure, library
     assert ran(cases["zeros"]).latency_ms.n == 6
     assert "load_model 1 first failed" in failure(cases["cut"])
     assert "Swish2" in failure(cases["layer"])
-    assert "`shape`" in failure(cases["sizeless"])
+    assert "`--shape channels=N,height=N,width=N`" in failure(cases["sizeless"])
     assert "use_magic" in failure(cases["option"])
 
 
