@@ -21,7 +21,8 @@ EXPERIMENTS = {
     "soak": {"workload": WORK, "measure": BRIEF},
     "ramp": {"workload": WORK, "measure": BRIEF, "sweep": {"workload.run": ["sleep 0.01"]}},
     "zones": {"workload": WORK, "measure": BRIEF, "sweep": {"conditions.ambient": [25]}},
-    "corun": {"streams": STREAMS, "measure": FEW},
+    # With a warm-up, the first stream counts only once the second is under way, however slowly that starts.
+    "corun": {"streams": STREAMS, "measure": {"warmup": 1, "iterations": 30}},
     "pipeline": {"streams": STREAMS, "measure": FEW, "pipeline": "overlapped"},
     "fusion": {"workload": WORK, "measure": BRIEF},
 }
