@@ -56,7 +56,7 @@ class Domain:
             return min(self.fixed, self.thermal_cap)
         if self.governor in _ALWAYS_TOP:
             return self.high
-        # This is read at every tick, and comparisons take a third of the time of `min` and `max`.
+        # This is read at every tick, and comparing spares the calls of `min` and `max`.
         if self.governor == "powersave" or self.wanted < self.low:
             return self.low
         return self.high if self.wanted > self.high else self.wanted

@@ -29,7 +29,7 @@ def run_together(soc: Soc, jobs: Sequence[Inferences], until_ns: int) -> Events:
 
 
 def _run_alone(soc: Soc, job: Inferences, until_ns: int, busy_ns: BusyTimes) -> Events:
-    """What `_run_sharing` gives for one stream, in about half the time."""
+    """What `_run_sharing` gives for one stream, without its bookkeeping for each call."""
     events: Events = []
     now_ns = soc.now_ns
     while now_ns < until_ns:

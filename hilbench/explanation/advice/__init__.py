@@ -1,4 +1,4 @@
-"""What to change. Each rule looks for one cause, and the few that priority most are kept."""
+"""What to change. Each rule looks for one cause, and the few that promise most are kept."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -33,9 +33,8 @@ def advise(situation: Situation) -> list[Advice]:
     def found_by(*rules: Rule) -> list[Advice]:
         return _worthwhile([_as_measured(each, situation) for rule in rules for each in rule(situation)])
 
-    if situation.case.finding(
-        "simulated"
-    ):  # its times say nothing, but what it refuses, the hardware refuses too
+    # A simulator's times say nothing, but what it refuses, the hardware refuses too.
+    if situation.case.finding("simulated"):
         return found_by(graph.fallback) or found_by(switches.software_accelerator)
     disturbances = found_by(*_DISTURBANCES)
     advice = _by_gain(disturbances + found_by(*_FAULTS))
